@@ -1,0 +1,59 @@
+//! Conditions of an Instance.
+
+use jiff::Timestamp;
+
+use crate::wire::api_struct;
+
+/// The values of [`Condition::kind`].
+pub mod condition_type {
+    /// Always present. True when the plan for the current spec completed and everything is healthy.
+    pub const READY: &str = "Ready";
+    /// Present while work is under way; never together with `Stalled`.
+    pub const RECONCILING: &str = "Reconciling";
+    /// Present while the Instance cannot go on without help.
+    pub const STALLED: &str = "Stalled";
+    /// Present while an object of the tree differs from what was applied.
+    pub const DRIFTED: &str = "Drifted";
+}
+
+/// Stable values of [`Condition::reason`]. A failed plan gives `Stalled` the reason of its Warning event.
+pub mod reason {
+    pub const PLAN_IN_PROGRESS: &str = "PlanInProgress";
+    pub const PLAN_IN_FATAL_ERROR: &str = "PlanInFatalError";
+    pub const RESOURCES_READY: &str = "ResourcesReady";
+    pub const RESOURCE_NOT_READY: &str = "ResourceNotReady";
+    pub const UNINSTALLING: &str = "Uninstalling";
+    pub const SUSPENDED: &str = "Suspended";
+    /// The spec was refused, and nothing was touched.
+    pub const INVALID_SPEC: &str = "InvalidSpec";
+    pub const INVALID_OPERATOR_VERSION: &str = "InvalidOperatorVersion";
+    pub const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
+    pub const CANCELLED: &str = "Cancelled";
+    pub const DEPENDENCY_FAILED: &str = "DependencyFailed";
+    /// An object or Instance belongs to someone else, or users of a shared Instance disagree.
+    pub const CONFLICT: &str = "Conflict";
+    pub const IMMUTABLE_FIELD: &str = "ImmutableField";
+    /// A shared Instance cannot be removed while it has users.
+    pub const IN_USE: &str = "InUse";
+    pub const FIELDS_CHANGED: &str = "FieldsChanged";
+}
+
+api_struct! {
+    /// A standard Kubernetes condition.
+    pub struct Condition {
+        #[serde(rename = "type")]
+        pub kind: String,
+        /// `True`, `False` or `Unknown`.
+        pub status: String,
+        pub reason: String,
+        pub message: String,
+        pub observed_generation: i64,
+        pub last_transition_time: Option<Timestamp>,
+    }
+}
+
+impl Condition {
+    pub fn is_true(&self) -> bool {
+        self.status == "True"
+    }
+}

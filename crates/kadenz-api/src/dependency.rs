@@ -1,0 +1,122 @@
+//! What `kadenz.dev/v1` adds to a package: dependencies, outputs, health rules and patches.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::wire::api_struct;
+
+api_struct! {
+    /// A child that settles before the package's own plan, as resolved when it was published.
+    pub struct Dependency {
+        /// The name under `Deps`, and the suffix of the child Instance's name.
+        pub name: String,
+        /// The child's operator.
+        pub package: String,
+        /// The range of versions that the author allows; any if absent.
+        pub version: String,
+        /// The version chosen.
+        pub operator_version: String,
+        pub app_version: String,
+        /// The name of the child's OperatorVersion; KUDO's conventional name if absent.
+        pub resolved: String,
+        /// Handlebars. `<parent>-<name>` if absent, or `<name>` when shared.
+        pub instance_name: String,
+        /// Handlebars. The parent's namespace if absent; created if missing.
+        pub namespace: String,
+        /// The child's parameters. Each string, at any depth, is Handlebars; lists and maps are passed as YAML.
+        #[schemars(schema_with = "crate::wire::any_object")]
+        pub parameters: BTreeMap<String, Value>,
+        /// A template that gives the child's parameters, beneath those of `parameters`.
+        pub parameter_file: String,
+        /// Dependencies that must be ready first, including those whose outputs this one reads.
+        pub needs: Vec<String>,
+        /// A boolean parameter that switches the child on, or with a leading `!`, off.
+        pub when: String,
+        /// How long the child may take to become ready, such as `5m`.
+        pub timeout: String,
+        /// One Instance serves all its users, and goes with the last.
+        pub shared: bool,
+        /// Changes to the child's objects.
+        pub patches: Vec<Patch>,
+    }
+}
+
+impl Dependency {
+    /// The child's OperatorVersion.
+    pub fn version_name(&self) -> String {
+        if self.resolved.is_empty() {
+            crate::names::operator_version(&self.package, &self.app_version, &self.operator_version)
+        } else {
+            self.resolved.clone()
+        }
+    }
+
+    /// The parameter that `when` names, and the value at which the child is on.
+    pub fn switch(&self) -> Option<(&str, bool)> {
+        match self.when.strip_prefix('!') {
+            Some(parameter) => Some((parameter.trim(), false)),
+            None => (!self.when.is_empty()).then_some((self.when.as_str(), true)),
+        }
+    }
+}
+
+api_struct! {
+    /// A value that an Instance publishes. Exactly one of `value` and `from` is set.
+    pub struct Output {
+        pub name: String,
+        pub description: String,
+        /// Handlebars.
+        pub value: Option<String>,
+        pub from: Option<OutputSource>,
+    }
+}
+
+api_struct! {
+    /// A field of a live object. What comes from a Secret stays secret.
+    pub struct OutputSource {
+        pub api_version: String,
+        pub kind: String,
+        /// Handlebars.
+        pub name: String,
+        /// Handlebars. The Instance's namespace if absent.
+        pub namespace: String,
+        /// Such as `.data.password`, `.spec.ports[0].port` or `.data["tls.crt"]`.
+        pub path: String,
+    }
+}
+
+api_struct! {
+    /// How to judge the health of one kind, in CEL over `self`.
+    pub struct HealthRule {
+        pub api_version: String,
+        pub kind: String,
+        /// True once the object is healthy.
+        pub ready: String,
+        /// True once it has failed for good.
+        pub failed: String,
+    }
+}
+
+api_struct! {
+    /// A change to rendered objects. Exactly one of `merge` and `json` is set.
+    pub struct Patch {
+        pub target: PatchTarget,
+        /// A merge patch that matches containers, env, volumes and mounts by name.
+        #[schemars(schema_with = "crate::wire::any_object")]
+        pub merge: Option<Value>,
+        /// RFC 6902 operations.
+        #[schemars(schema_with = "crate::wire::any_objects")]
+        pub json: Vec<Value>,
+    }
+}
+
+api_struct! {
+    /// The objects that a patch changes. An absent field matches any object.
+    pub struct PatchTarget {
+        pub api_version: String,
+        pub kind: String,
+        pub name: String,
+        pub namespace: String,
+    }
+}

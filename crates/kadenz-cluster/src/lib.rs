@@ -1,0 +1,1 @@
+//! Internal to kadenz: discovery, the watch cache, and writes to a cluster

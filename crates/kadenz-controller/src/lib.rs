@@ -1,0 +1,1 @@
+//! Internal to kadenz: runs the engine against a cluster

@@ -1,0 +1,1 @@
+//! Internal to kadenz: plans, tasks and health, as pure functions

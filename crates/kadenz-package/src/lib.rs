@@ -1,0 +1,1 @@
+//! Internal to kadenz: loads, verifies, fetches and resolves packages

@@ -1,0 +1,1 @@
+//! Internal to kadenz: templates, and YAML read as Kubernetes reads it

@@ -1,0 +1,1 @@
+//! Internal to kadenz: a local control plane with a simulated node

@@ -1,0 +1,3 @@
+//! A dependency-aware operator of operators for Kubernetes
+
+fn main() {}

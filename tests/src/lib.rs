@@ -1,0 +1,1 @@
+//! Internal to kadenz: cluster tests and benchmarks
