@@ -1,1 +1,5 @@
 //! Internal to kadenz: discovery, the watch cache, and writes to a cluster
+
+pub mod connect;
+pub mod crds;
+pub mod kudo;

@@ -1,0 +1,216 @@
+//! Reaching a cluster, by kubectl's conventions.
+//!
+//! Opening a connection makes no request. Requests are never retried here, and each has a deadline
+//! for the start of its answer, so a silent server cannot hold a caller forever.
+
+mod kubeconfig;
+mod transport;
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::version::Info;
+
+/// How long the first request may take, unless the user says otherwise.
+const GREETING_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// Which cluster to reach. Whatever is absent comes from the environment, as with kubectl.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Target {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub namespace: Option<String>,
+    /// How long a request may go unanswered. Zero is no limit; absent is 75 s, past the server's own.
+    pub request_timeout: Option<Duration>,
+}
+
+/// A client for one cluster and one identity. Clones share their sockets.
+#[derive(Clone)]
+pub struct Connection {
+    pub client: kube::Client,
+    pub config: kube::Config,
+    /// The kubeconfig context, or `in-cluster`.
+    pub context: String,
+    pub namespace: String,
+    /// The server's URL, for messages.
+    pub server: String,
+    request_timeout: Option<Duration>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("no cluster is configured: {0}")]
+    NotConfigured(String),
+    #[error("cannot use the kubeconfig {path}: {cause}")]
+    Kubeconfig { path: String, cause: String },
+    #[error("the kubeconfig has no context named {name:?}")]
+    UnknownContext { name: String, known: Vec<String> },
+    #[error("cannot load the credentials of context {context}: {cause}")]
+    Credentials { context: String, cause: String },
+    #[error("cannot reach the cluster at {server}: {cause}")]
+    Unreachable { server: String, cause: String },
+    #[error("the cluster at {server} refused the credentials of context {context}")]
+    Unauthorized { server: String, context: String },
+    #[error("cannot write a kubeconfig to {}: {source}", path.display())]
+    Write { path: PathBuf, source: std::io::Error },
+}
+
+impl ConnectError {
+    /// Whether the fault is in what the user passed, and not in the cluster.
+    pub fn is_usage(&self) -> bool {
+        matches!(self, Self::Kubeconfig { .. } | Self::UnknownContext { .. })
+    }
+
+    /// What to try.
+    pub fn hint(&self) -> String {
+        match self {
+            Self::NotConfigured(_) => {
+                "pass --kubeconfig or --context, or start a local cluster with `kadenz sandbox up`"
+            }
+            Self::Kubeconfig { .. } => "check --kubeconfig and KUBECONFIG",
+            Self::UnknownContext { known, .. } if known.is_empty() => "it has no contexts at all",
+            Self::UnknownContext { known, .. } => {
+                return format!("its contexts are {}", known.join(", "));
+            }
+            Self::Credentials { .. } | Self::Unauthorized { .. } => {
+                "log in again, and check that `kubectl version` works"
+            }
+            Self::Unreachable { .. } => {
+                "check that the cluster is running, and that --kubeconfig and --context name it"
+            }
+            Self::Write { .. } => "check that the folder exists and has room",
+        }
+        .into()
+    }
+}
+
+impl Connection {
+    /// Reads the kubeconfig, or else a pod's service account, and runs any credential plugin.
+    pub async fn open(target: &Target) -> Result<Self, ConnectError> {
+        let (context, config) = kubeconfig::load(target)?;
+        let (name, timeout) = (context.clone(), target.request_timeout);
+        // A credential plugin may take seconds, during which other clusters should not wait.
+        let built = tokio::task::spawn_blocking(move || Self::build(name, config, timeout)).await;
+        built.map_err(|error| ConnectError::Credentials { context, cause: error.to_string() })?
+    }
+
+    /// The same cluster, as `user`, such as `system:serviceaccount:shop:deployer`.
+    pub fn impersonating(&self, user: &str) -> Result<Self, ConnectError> {
+        let mut config = self.config.clone();
+        let identity = &mut config.auth_info;
+        identity.impersonate = Some(user.into());
+        identity.impersonate_uid = None;
+        identity.impersonate_groups = None;
+        identity.impersonate_user_extra = None;
+        Self::build(self.context.clone(), config, self.request_timeout)
+    }
+
+    fn build(
+        context: String,
+        config: kube::Config,
+        request_timeout: Option<Duration>,
+    ) -> Result<Self, ConnectError> {
+        let client = transport::client(&config, request_timeout).map_err(|error| {
+            ConnectError::Credentials { context: context.clone(), cause: explain(&error) }
+        })?;
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let namespace = config.default_namespace.clone();
+        Ok(Self { client, config, context, namespace, server, request_timeout })
+    }
+
+    /// Writes a kubeconfig with this connection's identity, readable only by its owner.
+    pub fn write_kubeconfig(&self, path: &Path) -> Result<(), ConnectError> {
+        kubeconfig::write(&self.config, path)
+            .map_err(|source| ConnectError::Write { path: path.into(), source })
+    }
+
+    /// The server's version. Fails within seconds if the server is down or silent.
+    pub async fn version(&self) -> Result<Info, ConnectError> {
+        let limit = self.request_timeout.filter(|time| !time.is_zero()).unwrap_or(GREETING_TIMEOUT);
+        let server = self.server.clone();
+        let cause = match tokio::time::timeout(limit, self.client.apiserver_version()).await {
+            Ok(Ok(version)) => return Ok(version),
+            Ok(Err(kube::Error::Api(status))) if status.code == 401 => {
+                return Err(ConnectError::Unauthorized { server, context: self.context.clone() });
+            }
+            Ok(Err(kube::Error::SerdeError(_))) => "it is not a Kubernetes API server".into(),
+            Ok(Err(error)) => explain(&error),
+            Err(_) => transport::silence(limit),
+        };
+        Err(ConnectError::Unreachable { server, cause })
+    }
+}
+
+/// An error of the client in plain words: the server's own message, or else the root cause.
+pub fn explain(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) if !status.message.is_empty() => status.message.trim().into(),
+        kube::Error::Api(status) => format!("the server answered with status {}", status.code),
+        kube::Error::Auth(error) => error.to_string(),
+        _ => {
+            let chain = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
+            chain.last().map(ToString::to_string).unwrap_or_default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    fn target_for(folder: &Path, listener: &TcpListener) -> Target {
+        let server = format!("http://{}", listener.local_addr().unwrap());
+        let path = folder.join("config");
+        let text = format!(
+            "current-context: a\n\
+             clusters: [{{name: c, cluster: {{server: '{server}'}}}}]\n\
+             users: [{{name: u, user: {{token: t0ken, as-groups: [admins]}}}}]\n\
+             contexts: [{{name: a, context: {{cluster: c, user: u, namespace: shop}}}}]\n"
+        );
+        std::fs::write(&path, text).unwrap();
+        Target { kubeconfig: Some(path), ..Target::default() }
+    }
+
+    fn listener() -> (tempfile::TempDir, TcpListener) {
+        (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap())
+    }
+
+    #[tokio::test]
+    async fn a_silent_server_is_named_once_the_deadline_passes() {
+        let (folder, listener) = listener();
+        let request_timeout = Some(Duration::from_millis(50));
+        let target = Target { request_timeout, ..target_for(folder.path(), &listener) };
+        let connection = Connection::open(&target).await.unwrap();
+        let expected = format!("cannot reach the cluster at {}: no answer", connection.server);
+        assert!(connection.version().await.unwrap_err().to_string().starts_with(&expected));
+        let other = connection.client.list_api_groups().await.unwrap_err();
+        assert_eq!(explain(&other), "no answer within 50ms");
+    }
+
+    #[tokio::test]
+    async fn an_unknown_context_lists_the_known_ones() {
+        let (folder, listener) = listener();
+        let target = Target { context: Some("b".into()), ..target_for(folder.path(), &listener) };
+        let error = Connection::open(&target).await.err().unwrap();
+        assert_eq!((error.is_usage(), error.hint().as_str()), (true, "its contexts are a"));
+    }
+
+    #[tokio::test]
+    async fn a_written_kubeconfig_is_private_and_keeps_the_impersonation() {
+        let (folder, listener) = listener();
+        let connection = Connection::open(&target_for(folder.path(), &listener)).await.unwrap();
+        let path = folder.path().join("copy");
+        connection.impersonating("deployer").unwrap().write_kubeconfig(&path).unwrap();
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+        let target = Target { kubeconfig: Some(path), ..Target::default() };
+        let copy = Connection::open(&target).await.unwrap();
+        assert_eq!((&copy.server, copy.namespace.as_str()), (&connection.server, "shop"));
+        let identity = serde_json::json!(copy.config.auth_info);
+        assert_eq!(identity, serde_json::json!({"token": "t0ken", "as": "deployer"}));
+    }
+}

@@ -1,0 +1,276 @@
+//! Checking, installing and upgrading the CRDs of kadenz.
+//!
+//! [`ensure`] writes nothing when the CRDs are current, never downgrades them, and touches nothing
+//! while KUDO still runs. Several processes may call it at once.
+
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kadenz_api::FORMAT_REVISION;
+use kadenz_api::names::{API_VERSION, FIELD_MANAGER, GROUP, annotation};
+use kube::Api;
+use kube::api::{ObjectMeta, Patch, PatchParams};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::connect::{Connection, explain};
+use crate::kudo::{self, Remnant};
+
+const PLURALS: [&str; 3] = ["operators", "operatorversions", "instances"];
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// How a cluster's CRDs compare with those of this release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Missing,
+    /// KUDO's own, an earlier release's, or an installation that is not finished.
+    Older,
+    Current,
+    /// A later release installed them, with this format revision.
+    Newer(u32),
+    /// The resources are served, but this user may not read their CRDs.
+    Forbidden,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CrdError {
+    #[error(
+        "the cluster's CRDs have format revision {0}, and this kadenz knows only {FORMAT_REVISION}"
+    )]
+    Newer(u32),
+    #[error("KUDO is still installed: {}", list(.0))]
+    KudoRemains(Vec<Remnant>),
+    #[error("the cluster's CRDs are KUDO's, and this user may not upgrade them")]
+    KudoSchema,
+    #[error("cannot install the CRDs: {}", explain(.0))]
+    Forbidden(#[source] kube::Error),
+    #[error("the CRD {0} is being deleted")]
+    Terminating(String),
+    #[error("the CRDs are still not served after {SETTLE_TIMEOUT:?}")]
+    NotServed,
+    #[error("cannot check or install the CRDs: {}", explain(.0))]
+    Request(#[source] kube::Error),
+}
+
+fn list(remnants: &[Remnant]) -> String {
+    remnants.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ")
+}
+
+impl CrdError {
+    /// What to try.
+    pub fn hint(&self) -> Option<String> {
+        Some(match self {
+            Self::Newer(_) => "upgrade kadenz".into(),
+            Self::KudoRemains(remnants) => {
+                let commands: Vec<_> = remnants.iter().map(|it| it.command.as_str()).collect();
+                let commands = commands.join("\n  ");
+                format!(
+                    "remove it, which leaves its Instances running, and try again:\n  {commands}"
+                )
+            }
+            Self::KudoSchema | Self::Forbidden(_) => {
+                "ask an administrator to run `kadenz init --crd-only` once".into()
+            }
+            Self::Terminating(_) => {
+                "wait until it is gone; `kubectl get instances -A` shows what holds it".into()
+            }
+            Self::NotServed => "`kubectl describe crd instances.kudo.dev` says why".into(),
+            Self::Request(_) => return None,
+        })
+    }
+}
+
+impl From<kube::Error> for CrdError {
+    fn from(error: kube::Error) -> Self {
+        if has_code(&error, 403) { Self::Forbidden(error) } else { Self::Request(error) }
+    }
+}
+
+fn has_code(error: &kube::Error, code: u16) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == code)
+}
+
+/// What one round of requests found.
+struct Survey {
+    /// The CRDs that exist; `None` if this user may not read them.
+    found: Option<Vec<ObjectMeta>>,
+    /// Discovery lists all three resources, which it does only once they are Established.
+    served: bool,
+}
+
+impl Survey {
+    async fn take(connection: &Connection) -> kube::Result<Self> {
+        let api = Api::<CustomResourceDefinition>::all(connection.client.clone());
+        let names = PLURALS.map(|plural| format!("{plural}.{GROUP}"));
+        let (found, discovery) = tokio::join!(
+            try_join_all(names.iter().map(|name| api.get_metadata_opt(name))),
+            connection.client.list_api_group_resources(API_VERSION),
+        );
+        let found = match found {
+            Ok(found) => Some(found.into_iter().flatten().map(|crd| crd.metadata).collect()),
+            Err(error) if has_code(&error, 403) => None,
+            Err(error) => return Err(error),
+        };
+        let served = match discovery {
+            Ok(list) => PLURALS.iter().all(|name| list.resources.iter().any(|it| it.name == *name)),
+            Err(error) if has_code(&error, 404) => false,
+            Err(error) => return Err(error),
+        };
+        Ok(Self { found, served })
+    }
+
+    fn state(&self) -> State {
+        let Some(found) = &self.found else {
+            return if self.served { State::Forbidden } else { State::Missing };
+        };
+        match found.iter().map(revision).max() {
+            None => State::Missing,
+            Some(newest) if newest > FORMAT_REVISION => State::Newer(newest),
+            Some(_) if self.served && self.is_written() => State::Current,
+            Some(_) => State::Older,
+        }
+    }
+
+    fn existing(&self) -> impl Iterator<Item = &ObjectMeta> {
+        self.found.iter().flatten()
+    }
+
+    fn is_written(&self) -> bool {
+        self.existing().filter(|crd| revision(crd) == FORMAT_REVISION).count() == PLURALS.len()
+    }
+}
+
+/// KUDO's CRDs have no revision, which counts as 0.
+fn revision(crd: &ObjectMeta) -> u32 {
+    let text = crd.annotations.as_ref().and_then(|all| all.get(annotation::FORMAT_REVISION));
+    text.and_then(|text| text.parse().ok()).unwrap_or(0)
+}
+
+/// Compares the cluster's CRDs with ours, by their metadata alone.
+pub async fn state(connection: &Connection) -> Result<State, CrdError> {
+    Ok(Survey::take(connection).await?.state())
+}
+
+/// Installs or upgrades the CRDs if need be, and returns once they are served.
+/// Gives the state in which it found them.
+pub async fn ensure(connection: &Connection) -> Result<State, CrdError> {
+    let deadline = Instant::now() + SETTLE_TIMEOUT;
+    let mut survey = Survey::take(connection).await?;
+    let first = survey.state();
+    let replacing_kudo = survey.existing().any(|crd| revision(crd) == 0);
+    let mut pause = Duration::from_millis(5);
+    loop {
+        if let Some(crd) = survey.existing().find(|crd| crd.deletion_timestamp.is_some()) {
+            return Err(CrdError::Terminating(crd.name.clone().unwrap_or_default()));
+        }
+        match survey.state() {
+            State::Newer(revision) => return Err(CrdError::Newer(revision)),
+            State::Forbidden if serves_kudo_schema(connection).await => {
+                return Err(CrdError::KudoSchema);
+            }
+            // Until the server has taken up the new schema, it drops our fields in silence.
+            State::Current if replacing_kudo && serves_kudo_schema(connection).await => {}
+            State::Current | State::Forbidden => return Ok(first),
+            State::Missing | State::Older if survey.is_written() => {}
+            State::Missing | State::Older => install(connection, &survey).await?,
+        }
+        if Instant::now() > deadline {
+            return Err(CrdError::NotServed);
+        }
+        // Discovery cannot be watched.
+        tokio::time::sleep(pause).await;
+        pause = (pause * 3 / 2).min(Duration::from_millis(250));
+        survey = Survey::take(connection).await?;
+    }
+}
+
+/// Whether the published schema, which every user may read, is known to lack our fields.
+async fn serves_kudo_schema(connection: &Connection) -> bool {
+    let Ok(request) = http::Request::get(format!("/openapi/v3/apis/{API_VERSION}")).body(vec![])
+    else {
+        return false;
+    };
+    let Ok(schema) = connection.client.request::<Value>(request).await else { return false };
+    ["Instance", "OperatorVersion"].iter().any(|kind| {
+        let published = schema.pointer(&format!("/components/schemas/dev.kudo.v1beta1.{kind}"));
+        published.is_some_and(|schema| !schema.to_string().contains("\"formatRevision\""))
+    })
+}
+
+async fn install(connection: &Connection, survey: &Survey) -> Result<(), CrdError> {
+    let has_kudo_crds = survey.existing().any(|crd| revision(crd) == 0);
+    if has_kudo_crds || survey.existing().next().is_none() {
+        match kudo::remains(connection).await {
+            Ok(remnants) if remnants.is_empty() => {}
+            Ok(remnants) => return Err(CrdError::KudoRemains(remnants)),
+            // With no CRDs, KUDO has nothing to drive.
+            Err(error) if has_code(&error, 403) && !has_kudo_crds => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    let api = Api::<CustomResourceDefinition>::all(connection.client.clone());
+    let writes = kadenz_api::crds().into_iter().map(|crd| async {
+        match write(&api, crd, survey).await {
+            // Someone else wrote it first; the next survey shows what.
+            Err(error) if has_code(&error, 409) => Ok(()),
+            other => other,
+        }
+    });
+    try_join_all(writes).await?;
+    Ok(())
+}
+
+async fn write(
+    api: &Api<CustomResourceDefinition>,
+    mut crd: Value,
+    survey: &Survey,
+) -> kube::Result<()> {
+    let name = crd["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+    let manager = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
+    if let Some(existing) = survey.existing().find(|crd| crd.name.as_ref() == Some(&name)) {
+        if revision(existing) == FORMAT_REVISION {
+            return Ok(());
+        }
+        // An apply replaces the list of versions whole, but cannot remove what another manager set.
+        let reset = Patch::Merge(json!({
+            "metadata": {
+                "resourceVersion": existing.resource_version,
+                "annotations": {"cert-manager.io/inject-ca-from": null},
+            },
+            "spec": {"conversion": {"strategy": "None", "webhook": null}},
+        }));
+        let reset = api.patch_metadata(&name, &manager, &reset).await?;
+        crd["metadata"]["resourceVersion"] = json!(reset.metadata.resource_version);
+        crd["spec"]["preserveUnknownFields"] = json!(false);
+    }
+    api.patch_metadata(&name, &manager.force(), &Patch::Apply(crd)).await.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_state_follows_from_revisions_and_discovery() {
+        const NOW: u32 = FORMAT_REVISION;
+        let crd = |revision: &u32| ObjectMeta {
+            annotations: (*revision > 0)
+                .then(|| [(annotation::FORMAT_REVISION.into(), revision.to_string())].into()),
+            ..ObjectMeta::default()
+        };
+        for (revisions, served, state) in [
+            (Some(&[][..]), false, State::Missing),
+            (Some(&[0, 0, 0]), true, State::Older),
+            (Some(&[NOW, NOW]), false, State::Older),
+            (Some(&[NOW, NOW, NOW]), false, State::Older),
+            (Some(&[NOW, NOW, NOW]), true, State::Current),
+            (Some(&[0, NOW + 1]), false, State::Newer(NOW + 1)),
+            (None, true, State::Forbidden),
+            (None, false, State::Missing),
+        ] {
+            let found = revisions.map(|all| all.iter().map(crd).collect());
+            assert_eq!(Survey { found, served }.state(), state, "{revisions:?}");
+        }
+    }
+}
