@@ -1,3 +1,5 @@
-//! A dependency-aware operator of operators for Kubernetes
+//! The `kadenz` binary, which also answers to the name `kubectl-kudo`.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    kadenz::main()
+}

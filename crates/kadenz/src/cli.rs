@@ -1,0 +1,81 @@
+//! The verbs of the command line. Each is an `Args` struct with a `run` method, in `verbs/`.
+
+use std::path::Path;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::failure::Result;
+use crate::global::Global;
+use crate::verbs;
+
+const EXIT_CODES: &str =
+    "Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 timed out, 4 `diff` found changes.";
+
+/// Installs and runs stacks of Kubernetes software whose parts depend on each other
+#[derive(Debug, Parser)]
+#[command(name = "kadenz", version, after_help = EXIT_CODES, max_term_width = 100)]
+pub struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+/// Declares [`Command`] and its dispatch. A verb's help is the doc comment of its `Args`.
+macro_rules! verbs {
+    ($($variant:ident => $module:ident,)*) => {
+        #[derive(Debug, Subcommand)]
+        pub enum Command {
+            $($variant(Box<verbs::$module::Args>),)*
+        }
+
+        impl Command {
+            async fn run(self, global: &Global) -> Result {
+                match self {
+                    $(Self::$variant(args) => Box::pin(args.run(global)).await,)*
+                }
+            }
+        }
+    };
+}
+
+// In the order of `--help`.
+verbs! {
+    // Changing a cluster
+
+    // Looking at a cluster
+
+    // Packages and repositories
+
+    // Setting up
+
+    Completion => completion,
+}
+
+impl Cli {
+    /// Parses the process's arguments. On bad usage or `--help`, prints and exits.
+    pub fn from_process() -> Self {
+        let invoked = std::env::args_os().next().unwrap_or_default();
+        let stem = Path::new(&invoked).file_stem().and_then(|stem| stem.to_str());
+        let program = stem.unwrap_or("kadenz").to_owned();
+        let matches = Self::command().bin_name(crate::global::as_typed(&program)).get_matches();
+        let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        cli.global.program = program;
+        cli
+    }
+
+    pub async fn run(self) -> Result {
+        self.global.start()?;
+        self.command.run(&self.global).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_flags_clash() {
+        Cli::command().debug_assert();
+    }
+}

@@ -1,0 +1,218 @@
+//! How a verb fails, and how errors and warnings are shown.
+//!
+//! A problem with a place in a file is shown with that line, unless the file may hold secrets.
+
+use std::fmt::{self, Display};
+use std::path::Path;
+
+use console::style;
+use kadenz_cluster::connect::{self, ConnectError};
+use kadenz_cluster::crds::CrdError;
+use kadenz_render::Problem;
+
+use crate::output::{self, clean, clean_line};
+
+pub type Result<T = (), E = Failure> = std::result::Result<T, E>;
+
+/// The exit code of a verb that did not simply succeed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Failed = 1,
+    /// Bad usage or input.
+    Usage = 2,
+    TimedOut = 3,
+    /// `diff` found something that would change.
+    Differs = 4,
+}
+
+/// Why a verb ends with a code other than 0.
+#[derive(Debug)]
+pub struct Failure {
+    pub exit: Exit,
+    pub problems: Vec<Problem>,
+}
+
+impl Failure {
+    pub fn new(exit: Exit, problems: Vec<Problem>) -> Self {
+        Self { exit, problems }
+    }
+
+    pub fn failed(message: impl Display) -> Self {
+        Self::new(Exit::Failed, vec![Problem::new(message.to_string())])
+    }
+
+    pub fn usage(message: impl Display) -> Self {
+        Self::new(Exit::Usage, vec![Problem::new(message.to_string())])
+    }
+
+    pub fn timed_out(message: impl Display) -> Self {
+        Self::new(Exit::TimedOut, vec![Problem::new(message.to_string())])
+    }
+
+    /// An exit code alone, for a verb whose output has said everything.
+    pub fn silent(exit: Exit) -> Self {
+        Self::new(exit, Vec::new())
+    }
+
+    /// A file that could not be used: `Failure::io("write", path, error)`.
+    pub fn io(verb: &str, path: &Path, error: impl Display) -> Self {
+        Self::failed(format!("cannot {verb} {}: {error}", path.display()))
+    }
+
+    /// Says what to try. It follows the last problem.
+    #[must_use]
+    pub fn hint(mut self, hint: impl Display) -> Self {
+        if let Some(last) = self.problems.last_mut() {
+            last.hint = Some(hint.to_string());
+        }
+        self
+    }
+
+    /// Writes every problem to standard error.
+    pub fn print(&self) {
+        for problem in &self.problems {
+            let label = style("error:").for_stderr().red().bold();
+            output::note(describe(label, problem, source_of(problem).as_deref()));
+        }
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let problems: Vec<_> = self.problems.iter().map(ToString::to_string).collect();
+        f.write_str(&problems.join("; "))
+    }
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self::new(Exit::Usage, vec![problem])
+    }
+}
+
+impl From<Vec<Problem>> for Failure {
+    fn from(problems: Vec<Problem>) -> Self {
+        Self::new(Exit::Usage, problems)
+    }
+}
+
+impl From<ConnectError> for Failure {
+    fn from(error: ConnectError) -> Self {
+        let failure = if error.is_usage() { Self::usage(&error) } else { Self::failed(&error) };
+        failure.hint(error.hint())
+    }
+}
+
+impl From<CrdError> for Failure {
+    fn from(error: CrdError) -> Self {
+        error.hint().into_iter().fold(Self::failed(&error), Self::hint)
+    }
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        Self::failed(connect::explain(&error))
+    }
+}
+
+/// Writes `warning: …` to standard error.
+pub fn warn(message: impl Display) {
+    warn_about(&Problem::new(message.to_string()));
+}
+
+/// Writes a problem as a warning, with its source line and hint.
+pub fn warn_about(problem: &Problem) {
+    let label = style("warning:").for_stderr().yellow().bold();
+    output::note(describe(label, problem, source_of(problem).as_deref()));
+}
+
+/// Says that one of KUDO's flags was accepted, and why it does nothing.
+pub fn obsolete(flag: &str, because: &str) {
+    warn(format!("{flag} has no effect: {because}"));
+}
+
+fn describe(label: impl Display, problem: &Problem, source: Option<&str>) -> String {
+    let mut lines = vec![format!("{label} {}", clean(&problem.to_string()))];
+    lines.extend(source.and_then(|text| excerpt(text, problem.line?, problem.column)));
+    if let Some(hint) = &problem.hint {
+        lines.push(format!("{} {}", style("hint:").for_stderr().cyan().bold(), clean(hint)));
+    }
+    lines.join("\n")
+}
+
+/// The text of the problem's file, if it may be shown.
+fn source_of(problem: &Problem) -> Option<String> {
+    const LARGEST: u64 = 8 << 20;
+    problem.line?;
+    let path = Path::new(&problem.file);
+    std::fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST)?;
+    let text = kadenz_render::yaml::decode(&std::fs::read(path).ok()?).ok()?;
+    is_public(path, &text).then_some(text)
+}
+
+/// Package files and manifests may be quoted, unless they hold a Secret. Files of values never.
+fn is_public(path: &Path, text: &str) -> bool {
+    let declares_secret = |line: &str| {
+        line.contains("secretGenerator")
+            || line.contains("stringData")
+            || line.contains("kind") && line.contains("Secret")
+    };
+    let of_package = ["operator.yaml", "params.yaml"].iter().any(|name| path.ends_with(name))
+        || path.components().any(|part| part.as_os_str() == "templates");
+    let is_manifest = text.contains("apiVersion") && text.contains("kind");
+    (of_package || is_manifest) && !text.lines().any(declares_secret)
+}
+
+/// Line `number` of `text`, cut to a window around `column`, with a marker beneath.
+fn excerpt(text: &str, number: usize, column: Option<usize>) -> Option<String> {
+    const WINDOW: usize = 100;
+    let line = text.lines().nth(number.checked_sub(1)?)?;
+    let indent = line.chars().take_while(|c| c.is_whitespace()).count();
+    let at = column.map_or(indent, |column| column.saturating_sub(1)).min(line.chars().count());
+    let start = at.saturating_sub(WINDOW * 3 / 4);
+    let part = |length| clean_line(&line.chars().skip(start).take(length).collect::<String>());
+    let (shown, offset) = (part(WINDOW), console::measure_text_width(&part(at - start)));
+    let rest = console::measure_text_width(&shown).saturating_sub(offset);
+    let marker = "^".repeat(if column.is_some() { 1 } else { rest.max(1) });
+    let gutter = " ".repeat(number.to_string().len());
+    Some(format!(" {number} | {shown}\n {gutter} | {:offset$}{marker}", ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_problem_shows_its_line_with_a_marker_and_then_its_hint() {
+        let problem =
+            Problem::new("unknown key").in_file("operator.yaml").at(2, 3).hint("try needs");
+        let text = describe("error:", &problem, Some("a:\n  neds: [b]\n"));
+        assert_eq!(
+            console::strip_ansi_codes(&text),
+            "error: operator.yaml:2:3: unknown key\n 2 |   neds: [b]\n   |   ^\nhint: try needs"
+        );
+    }
+
+    #[test]
+    fn places_outside_the_file_do_no_harm() {
+        assert_eq!(excerpt("a\n", 0, None), None);
+        assert_eq!(excerpt("a\n", 7, None), None);
+        assert_eq!(excerpt("é\n", 1, Some(900)).unwrap(), " 1 | é\n   |  ^");
+        assert!(excerpt(&"x".repeat(9000), 1, Some(5000)).unwrap().len() < 200);
+    }
+
+    #[test]
+    fn files_that_may_hold_secrets_are_not_quoted() {
+        for (path, text, public) in [
+            ("p/operator.yaml", "name: a", true),
+            ("p/templates/a.yaml", "{{ .Name }}", true),
+            ("app.yaml", "apiVersion: v1\nkind: Service", true),
+            ("app.yaml", "apiVersion: v1\nkind: Secret", false),
+            ("app.json", r#"{"apiVersion": "v1", "kind": "Secret"}"#, false),
+            ("app.yaml", "apiVersion: v1\nkind: Secert\nstringData: {}", false),
+            ("values.yaml", "PASSWORD: hunter2", false),
+        ] {
+            assert_eq!(is_public(Path::new(path), text), public, "{path}: {text}");
+        }
+    }
+}

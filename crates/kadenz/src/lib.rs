@@ -1,0 +1,34 @@
+//! Internal to kadenz: the command line, its progress display and its output.
+//!
+//! This library exists for the binary and its tests, and has no stable API.
+
+pub mod cli;
+pub mod failure;
+pub mod global;
+pub mod output;
+pub mod verbs;
+
+use std::process::ExitCode;
+
+use crate::cli::Cli;
+use crate::failure::Failure;
+
+/// Runs the command line of this process, and gives its exit code.
+pub fn main() -> ExitCode {
+    let cli = Cli::from_process();
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
+    let outcome = runtime.map_err(|error| Failure::failed(format!("cannot start: {error}")));
+    let outcome = outcome.and_then(|runtime| {
+        let outcome = runtime.block_on(cli.run());
+        // A blocked name lookup or credential plugin must not hold the exit up.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome.and_then(|()| output::check_written()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            failure.print();
+            ExitCode::from(failure.exit as u8)
+        }
+    }
+}

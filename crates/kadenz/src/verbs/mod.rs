@@ -1,0 +1,3 @@
+//! One module for each verb: its flags as `Args`, and `Args::run`.
+
+pub mod completion;
