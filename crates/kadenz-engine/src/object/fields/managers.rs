@@ -1,0 +1,111 @@
+//! Moves the fields of an earlier installer to kadenz, so that the next apply can remove them.
+
+use kadenz_api::names::FIELD_MANAGER;
+use serde_json::{Map, Value, json};
+
+use super::{is_main_resource, is_ours};
+use crate::object::{items, put, take, text};
+
+/// The `metadata.managedFields` to write, in which kadenz's apply owns what KUDO, Helm or kubectl
+/// set; `None` if they own nothing.
+///
+/// Status, finalizers and the binding of a claim to its volume stay with their manager: no
+/// template gives them, so the next apply would remove them.
+pub fn take_over_managers(live: &Value) -> Option<Value> {
+    let entries = items(live, "/metadata/managedFields");
+    let mut ours = entries.iter().find(|entry| is_ours(entry)).cloned();
+    let mut others = Vec::new();
+    let mut changed = false;
+    for entry in entries.iter().filter(|entry| !is_ours(entry)) {
+        let (moved, staying) = split(&entry["fieldsV1"], text(live, "/kind"));
+        if !is_installer(entry) || is_empty(&moved) {
+            others.push(entry.clone());
+            continue;
+        }
+        changed = true;
+        let ours = ours.get_or_insert_with(|| {
+            let mut first = json!({
+                "manager": FIELD_MANAGER,
+                "operation": "Apply",
+                "apiVersion": live.get("apiVersion").unwrap_or(&entry["apiVersion"]),
+                "fieldsType": "FieldsV1",
+            });
+            if let Some(time) = entry.get("time") {
+                put(&mut first, &["time"], time.clone());
+            }
+            first
+        });
+        match ours.get_mut("fieldsV1").filter(|owned| !is_empty(owned)) {
+            Some(owned) => unite(owned, &moved),
+            None => put(ours, &["fieldsV1"], moved),
+        }
+        if !is_empty(&staying) {
+            let mut rest = entry.clone();
+            put(&mut rest, &["fieldsV1"], staying);
+            others.push(rest);
+        }
+    }
+    changed.then(|| ours.into_iter().chain(others).collect())
+}
+
+fn is_installer(entry: &Value) -> bool {
+    is_main_resource(entry)
+        && match text(entry, "/manager") {
+            // Many operators' binaries have this name. KUDO's marks all that it writes.
+            "manager" => ["f:labels", "f:annotations"].iter().any(|map| {
+                let owned = entry["fieldsV1"]["f:metadata"][map].as_object();
+                owned.into_iter().flat_map(Map::keys).any(|key| key.starts_with("f:kudo.dev/"))
+            }),
+            other => matches!(
+                other,
+                "kudo-manager"
+                    | "helm"
+                    | "kubectl"
+                    | "kubectl-client-side-apply"
+                    | "kubectl-create"
+                    | "before-first-apply"
+            ),
+        }
+}
+
+/// The fields that move, and those that stay.
+fn split(owned: &Value, kind: &str) -> (Value, Value) {
+    let binding: &[&str] = match kind {
+        "PersistentVolumeClaim" => &["f:volumeName", "f:storageClassName"],
+        "PersistentVolume" => &["f:claimRef"],
+        _ => &[],
+    };
+    let (mut moved, mut staying) = (owned.clone(), Value::Null);
+    if let Some(status) = take(&mut moved, &["f:status"]) {
+        put(&mut staying, &["f:status"], status);
+    }
+    let nested = binding.iter().map(|field| ["f:spec", field]);
+    for path in nested.chain([["f:metadata", "f:finalizers"]]) {
+        if let Some(field) = take(&mut moved, &path) {
+            put(&mut staying, &path, field);
+            // Left empty, the parent would read as a field that is owned whole.
+            if is_empty(&moved[path[0]]) {
+                take(&mut moved, &[path[0]]);
+            }
+        }
+    }
+    (moved, staying)
+}
+
+fn is_empty(set: &Value) -> bool {
+    set.as_object().is_none_or(Map::is_empty)
+}
+
+/// A member with no children is `{}`; with children it has the key `.` beside them.
+fn unite(into: &mut Value, other: &Value) {
+    let (Some(into), Some(other)) = (into.as_object_mut(), other.as_object()) else { return };
+    if into.is_empty() != other.is_empty() {
+        into.insert(".".into(), json!({}));
+    }
+    for (key, inner) in other {
+        match into.get_mut(key) {
+            Some(own) => unite(own, inner),
+            None => drop(into.insert(key.clone(), inner.clone())),
+        }
+    }
+}
