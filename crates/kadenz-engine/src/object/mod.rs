@@ -16,6 +16,8 @@ pub mod pods;
 pub mod redact;
 pub mod replace;
 pub mod schema;
+#[cfg(test)]
+mod tests;
 pub mod tidy;
 
 use kadenz_api::{ObjectId, names};

@@ -108,11 +108,11 @@ fn parse(source: &str) -> Result<IdedExpr, String> {
     Ok(tree)
 }
 
-/// The variable at the start of `a.b.c`.
-fn root(expression: &Expr) -> Option<&str> {
+/// The variable at the start of `a.b.c`, if it is at most `reach` fields away.
+fn root(expression: &Expr, reach: usize) -> Option<&str> {
     match expression {
         Expr::Ident(name) => Some(name),
-        Expr::Select(select) if !select.test => root(&select.operand.expr),
+        Expr::Select(select) if !select.test => root(&select.operand.expr, reach.checked_sub(1)?),
         _ => None,
     }
 }
@@ -122,7 +122,7 @@ fn meter(node: &mut IdedExpr, variables: &[&str], depth: usize) -> Result<(), St
     if depth > MAX_DEPTH {
         return Err(format!("is nested more than {MAX_DEPTH} deep"));
     }
-    if let Some(name) = root(&node.expr) {
+    if let Some(name) = root(&node.expr, MAX_DEPTH - depth) {
         let is_type = matches!(
             name,
             "bool"
