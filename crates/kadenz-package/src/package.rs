@@ -1,0 +1,83 @@
+//! A loaded package, whatever it came from, and where its parts were written.
+
+use std::collections::BTreeMap;
+
+use kadenz_api::{OperatorSpec, OperatorVersionSpec};
+use kadenz_render::Problem;
+
+/// File contents by their `/`-separated relative path.
+pub type Files = BTreeMap<String, Vec<u8>>;
+
+/// One version of a package.
+#[derive(Clone, Debug, Default)]
+pub struct Package {
+    pub operator: OperatorSpec,
+    pub spec: OperatorVersionSpec,
+    /// A chart's archive or parsed manifests. Templates are in `spec`.
+    pub files: Files,
+    /// The path or URL that it came from, for messages.
+    pub origin: String,
+    pub warnings: Vec<Problem>,
+    /// The name of its OperatorVersion, if it was found in the cluster and needs no publishing.
+    pub published: Option<String>,
+    pub(crate) places: BTreeMap<Part, Place>,
+}
+
+/// A named part of a package.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    /// A top-level key of `operator.yaml`.
+    Key(String),
+    Dependency(String),
+    /// A key of a dependency, such as `("kafka", "instanceName")` or `("kafka", "parameters.X")`.
+    DependencyKey(String, String),
+    Task(String),
+    Plan(String),
+    /// A step, by plan, phase and step.
+    Step(String, String, String),
+    Parameter(String),
+    Group(String),
+    Output(String),
+}
+
+/// Where something was written.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub file: String,
+    pub line: Option<usize>,
+}
+
+impl Place {
+    /// A fault at this place.
+    pub fn problem(&self, message: impl Into<String>) -> Problem {
+        let mut problem = Problem::new(message.into()).in_file(self.file.clone());
+        problem.line = self.line;
+        problem
+    }
+}
+
+impl Package {
+    /// The operator's name.
+    pub fn name(&self) -> &str {
+        &self.spec.operator.name
+    }
+
+    /// The name and version, as messages show them.
+    pub fn title(&self) -> String {
+        format!("{} {}", self.name(), self.spec.version)
+    }
+
+    /// Where `part` was written; failing that, where the package came from.
+    pub fn place(&self, part: &Part) -> Place {
+        match (self.places.get(part), part) {
+            (Some(place), _) => place.clone(),
+            (None, Part::DependencyKey(name, _)) => self.place(&Part::Dependency(name.clone())),
+            (None, _) => Place { file: self.origin.clone(), line: None },
+        }
+    }
+
+    /// The path of a template, for messages.
+    pub fn template_file(&self, template: &str) -> String {
+        format!("{}/templates/{template}", self.origin.trim_end_matches('/'))
+    }
+}
