@@ -1,1 +1,17 @@
-//! Internal to kadenz: templates, and YAML read as Kubernetes reads it
+//! Internal to kadenz: templates, and YAML read as Kubernetes reads it.
+//!
+//! Nothing here reads a file, the environment or the network, and all work is bounded by
+//! [`limits`].
+
+mod context;
+pub mod go {
+    pub(crate) mod to_yaml;
+}
+pub mod limits;
+pub mod params;
+mod problem;
+pub mod references;
+pub mod yaml;
+
+pub use context::{Context, Output, Param, Site};
+pub use problem::{Problem, suggest};

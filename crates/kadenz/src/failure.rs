@@ -144,7 +144,7 @@ fn describe(label: impl Display, problem: &Problem, source: Option<&str>) -> Str
 fn source_of(problem: &Problem) -> Option<String> {
     const LARGEST: u64 = 8 << 20;
     problem.line?;
-    let path = Path::new(&problem.file);
+    let path = Path::new(problem.file.as_ref()?);
     std::fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST)?;
     let text = kadenz_render::yaml::decode(&std::fs::read(path).ok()?).ok()?;
     is_public(path, &text).then_some(text)

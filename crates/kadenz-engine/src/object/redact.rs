@@ -36,7 +36,7 @@ impl Redactor {
             self.add_forms(line.trim());
         }
         if secret.contains([':', '-', '[', '"', '\'']) {
-            for document in yaml::parse(secret).unwrap_or_default() {
+            for document in yaml::documents(secret).unwrap_or_default() {
                 self.add_leaves(&document);
             }
         }

@@ -1,0 +1,77 @@
+//! What a template sees, and what it gives.
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+
+use kadenz_api::ParameterType;
+use serde::Serialize;
+
+/// The variables of a template.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Context {
+    pub name: String,
+    pub namespace: String,
+    pub operator_name: String,
+    pub operator_version: String,
+    pub app_version: String,
+    /// Absent in parameter files and namespace manifests.
+    pub site: Option<Site>,
+    pub params: BTreeMap<String, Param>,
+    /// The outputs of each dependency. One that is switched off is absent.
+    pub deps: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+/// Where in a plan a template is rendered.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Site {
+    pub plan: String,
+    pub phase: String,
+    pub step: String,
+    /// The object name for each pipe key of the plan.
+    pub pipes: BTreeMap<String, String>,
+}
+
+/// A parameter's value as it was written, and its declared type.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Param {
+    pub text: String,
+    pub kind: ParameterType,
+}
+
+impl Param {
+    pub fn new(text: impl Into<String>, kind: ParameterType) -> Self {
+        Self { text: text.into(), kind }
+    }
+}
+
+impl Hash for Param {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.text, self.kind.as_str()).hash(state);
+    }
+}
+
+/// A rendered template.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Output {
+    pub text: String,
+    /// False once a random, clock or key-making function ran.
+    pub repeatable: bool,
+}
+
+impl Context {
+    /// The variables that are plain text, by the names that templates use.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let site = self.site.iter().flat_map(|site| {
+            [("PlanName", &site.plan), ("PhaseName", &site.phase), ("StepName", &site.step)]
+        });
+        [
+            ("Name", &self.name),
+            ("Namespace", &self.namespace),
+            ("OperatorName", &self.operator_name),
+            ("OperatorVersion", &self.operator_version),
+            ("AppVersion", &self.app_version),
+        ]
+        .into_iter()
+        .chain(site)
+    }
+}
