@@ -9,7 +9,9 @@ use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::credentials::{self, CA, CLIENT_CERT, CLIENT_KEY, CONTROLLERS, NODE, SERVER_CERT, SERVER_KEY};
+use crate::credentials::{
+    self, CA, CLIENT_CERT, CLIENT_KEY, CONTROLLERS, NODE, SERVER_CERT, SERVER_KEY,
+};
 use crate::error::{Error, Result};
 use crate::folder::{AUDIT_LOG, Folder};
 use crate::process::Process;
@@ -29,19 +31,28 @@ pub enum Audit {
     #[default]
     Writes,
     /// Reads as well, except those of the sandbox's own components.
-    All,
+    Requests,
+    /// As `Requests`, and each Instance as a write left it. No other body is ever recorded.
+    Full,
 }
 
 impl Audit {
     /// True if the policy changed. The API server reads it only when it starts.
     pub(crate) fn write_policy(self, folder: &Folder) -> Result<bool> {
-        let reads = if self == Self::All { "Metadata" } else { "None" };
+        let reads = if self == Self::Writes { "None" } else { "Metadata" };
+        let instances = if self == Self::Full { "RequestResponse" } else { "Metadata" };
         let policy = json!({
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
             "omitStages": ["RequestReceived"],
+            "omitManagedFields": true,
             "rules": [
                 {"level": "None", "users": ["system:apiserver"]},
+                {
+                    "level": instances,
+                    "verbs": ["create", "update", "patch"],
+                    "resources": [{"group": "kudo.dev", "resources": ["instances", "instances/status"]}],
+                },
                 {"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]},
                 {"level": "None", "users": [CONTROLLERS.name, NODE.name]},
                 {"level": reads},
@@ -76,7 +87,9 @@ impl Ports {
     }
 
     pub fn are_free(self) -> bool {
-        [self.api, self.etcd, self.etcd_peer].iter().all(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok())
+        [self.api, self.etcd, self.etcd_peer]
+            .iter()
+            .all(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok())
     }
 
     pub fn server(self) -> String {
@@ -99,11 +112,13 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn load(folder: &Folder) -> Result<Self> {
-        serde_json::from_str(&folder.read(SETTINGS)?).map_err(|cause| Error::failed(format!("read {SETTINGS}"), cause))
+        serde_json::from_str(&folder.read(SETTINGS)?)
+            .map_err(|cause| Error::failed(format!("read {SETTINGS}"), cause))
     }
 
     pub fn save(&self, folder: &Folder) -> Result<()> {
-        let text = serde_json::to_string(self).map_err(|cause| Error::failed(format!("write {SETTINGS}"), cause))?;
+        let text = serde_json::to_string(self)
+            .map_err(|cause| Error::failed(format!("write {SETTINGS}"), cause))?;
         folder.write(SETTINGS, &text)
     }
 }
@@ -120,7 +135,8 @@ pub(crate) enum Component {
 
 impl Component {
     /// In starting order.
-    pub const ALL: [Self; 5] = [Self::Etcd, Self::ApiServer, Self::Controllers, Self::GarbageCollector, Self::Node];
+    pub const ALL: [Self; 5] =
+        [Self::Etcd, Self::ApiServer, Self::Controllers, Self::GarbageCollector, Self::Node];
 
     pub fn process(self, folder: &Folder) -> Process {
         let name = match self {
@@ -138,7 +154,9 @@ impl Component {
         let (program, line) = match self {
             Self::Etcd => (server("etcd"), etcd(folder, settings.ports)),
             Self::ApiServer => (server("kube-apiserver"), api_server(folder, settings.ports)),
-            Self::Controllers => (server("kube-controller-manager"), controller_manager(folder, CONTROLLER_NAMES)),
+            Self::Controllers => {
+                (server("kube-controller-manager"), controller_manager(folder, CONTROLLER_NAMES))
+            }
             Self::GarbageCollector => {
                 (server("kube-controller-manager"), controller_manager(folder, "garbagecollector"))
             }

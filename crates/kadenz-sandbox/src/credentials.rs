@@ -9,7 +9,9 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
+};
 use ring::rand::{SecureRandom, SystemRandom};
 use rustls::crypto::CryptoProvider;
 
@@ -34,7 +36,8 @@ pub(crate) struct User {
 pub(crate) const ADMIN: User = User { name: "sandbox-admin", kubeconfig: KUBECONFIG };
 pub(crate) const CONTROLLERS: User =
     User { name: "system:kube-controller-manager", kubeconfig: "config/controllers.kubeconfig" };
-pub(crate) const NODE: User = User { name: "system:simulated-node", kubeconfig: "config/node.kubeconfig" };
+pub(crate) const NODE: User =
+    User { name: "system:simulated-node", kubeconfig: "config/node.kubeconfig" };
 const USERS: [User; 3] = [ADMIN, CONTROLLERS, NODE];
 
 pub(crate) fn crypto() -> Arc<CryptoProvider> {
@@ -43,7 +46,9 @@ pub(crate) fn crypto() -> Arc<CryptoProvider> {
 
 pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
-    SystemRandom::new().fill(&mut bytes).map_err(|cause| Error::failed("read random bytes", cause))?;
+    SystemRandom::new()
+        .fill(&mut bytes)
+        .map_err(|cause| Error::failed("read random bytes", cause))?;
     Ok(bytes)
 }
 
@@ -60,7 +65,8 @@ pub(crate) fn create(folder: &Folder) -> Result<()> {
 
 fn keys() -> std::result::Result<Vec<(&'static str, String)>, rcgen::Error> {
     let named = |name: &str, hosts: &[&str]| {
-        let mut params = CertificateParams::new(hosts.iter().map(|host| host.to_string()).collect::<Vec<_>>())?;
+        let mut params =
+            CertificateParams::new(hosts.iter().map(|host| host.to_string()).collect::<Vec<_>>())?;
         params.distinguished_name.push(DnType::CommonName, name);
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.use_authority_key_identifier_extension = true;
@@ -72,10 +78,18 @@ fn keys() -> std::result::Result<Vec<(&'static str, String)>, rcgen::Error> {
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
 
     let signing = KeyPair::generate()?;
-    let mut files =
-        vec![(CA, authority.pem()), (SIGNING_KEY, signing.serialize_pem()), (VERIFYING_KEY, signing.public_key_pem())];
+    let mut files = vec![
+        (CA, authority.pem()),
+        (SIGNING_KEY, signing.serialize_pem()),
+        (VERIFYING_KEY, signing.public_key_pem()),
+    ];
     for (mut params, usage, cert_file, key_file) in [
-        (named("kadenz sandbox", &["127.0.0.1", "localhost"])?, ServerAuth, SERVER_CERT, SERVER_KEY),
+        (
+            named("kadenz sandbox", &["127.0.0.1", "localhost"])?,
+            ServerAuth,
+            SERVER_CERT,
+            SERVER_KEY,
+        ),
         (named("kube-apiserver", &[])?, ClientAuth, CLIENT_CERT, CLIENT_KEY),
     ] {
         params.extended_key_usages = vec![usage];
@@ -88,8 +102,13 @@ fn keys() -> std::result::Result<Vec<(&'static str, String)>, rcgen::Error> {
 
 pub(crate) fn token(folder: &Folder, user: &User) -> Result<String> {
     let tokens = folder.read(TOKENS)?;
-    let found = tokens.lines().filter_map(|line| line.split_once(',')).find(|(_, rest)| rest.starts_with(user.name));
-    found.map(|(token, _)| token.to_owned()).ok_or_else(|| Error::failed(format!("read {TOKENS}"), "a user is missing"))
+    let found = tokens
+        .lines()
+        .filter_map(|line| line.split_once(','))
+        .find(|(_, rest)| rest.starts_with(user.name));
+    found
+        .map(|(token, _)| token.to_owned())
+        .ok_or_else(|| Error::failed(format!("read {TOKENS}"), "a user is missing"))
 }
 
 pub(crate) fn write_kubeconfigs(folder: &Folder, server: &str) -> Result<()> {

@@ -33,14 +33,16 @@ impl Error {
 
     pub fn hint(&self) -> Option<&'static str> {
         match self {
-            Self::NotASandbox(_) => Some("nothing was changed; give --dir a new folder, or that of a sandbox"),
+            Self::NotASandbox(_) => {
+                Some("nothing was changed; give --dir a new folder, or that of a sandbox")
+            }
             Self::NoHome(_) => Some("set one of them, or give both --dir and KADENZ_SANDBOX_BIN"),
-            Self::MissingBinary { .. } | Self::Fetch(_) => {
-                Some("set KADENZ_SANDBOX_BIN to a folder with etcd, kube-apiserver and kube-controller-manager")
-            }
-            Self::Exited { .. } | Self::NotReady { .. } => {
-                Some("if this sandbox ran before, `kadenz sandbox down` discards its data for a clean start")
-            }
+            Self::MissingBinary { .. } | Self::Fetch(_) => Some(
+                "set KADENZ_SANDBOX_BIN to a folder with etcd, kube-apiserver and kube-controller-manager",
+            ),
+            Self::Exited { .. } | Self::NotReady { .. } => Some(
+                "if this sandbox ran before, `kadenz sandbox down` discards its data for a clean start",
+            ),
             Self::StillRunning(_) | Self::Failed { .. } => None,
         }
     }

@@ -22,7 +22,8 @@ pub(crate) struct Folder {
 
 impl Folder {
     pub fn at(dir: &Path) -> Result<Self> {
-        let root = std::path::absolute(dir).map_err(io_error("resolve", dir))?.components().collect();
+        let root =
+            std::path::absolute(dir).map_err(io_error("resolve", dir))?.components().collect();
         Ok(Self { root })
     }
 
@@ -79,7 +80,10 @@ impl Folder {
 
     fn names(&self) -> Result<Vec<String>> {
         match fs::read_dir(&self.root) {
-            Ok(entries) => Ok(entries.flatten().map(|entry| entry.file_name().to_string_lossy().into()).collect()),
+            Ok(entries) => Ok(entries
+                .flatten()
+                .map(|entry| entry.file_name().to_string_lossy().into())
+                .collect()),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
             Err(error) => Err(io_error("read", &self.root)(error)),
         }
@@ -93,7 +97,8 @@ impl Folder {
     /// Writes a file that only its owner can read.
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
         let path = self.path(name);
-        let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path);
+        let file =
+            OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path);
         file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(io_error("write", &path))
     }
 

@@ -35,8 +35,12 @@ pub fn up(options: &Options) -> Result<Running> {
     let earlier = Settings::load(&folder).ok();
     let is_new = earlier.is_none();
     let mut started = Vec::new();
-    match configure(&folder, earlier, options).and_then(|settings| start(&folder, &settings, &mut started)) {
-        Ok(server) => Ok(Running { kubeconfig: folder.path(KUBECONFIG), server, already: started.is_empty() }),
+    match configure(&folder, earlier, options)
+        .and_then(|settings| start(&folder, &settings, &mut started))
+    {
+        Ok(server) => {
+            Ok(Running { kubeconfig: folder.path(KUBECONFIG), server, already: started.is_empty() })
+        }
         Err(error) => {
             // The first error is the one to report.
             if stop(&folder, &started).is_ok() && is_new {
@@ -76,7 +80,8 @@ fn configure(folder: &Folder, earlier: Option<Settings>, options: &Options) -> R
     {
         Component::ApiServer.stop(folder)?;
     }
-    let partly_running = Component::ALL.iter().any(|component| component.process(folder).is_running());
+    let partly_running =
+        Component::ALL.iter().any(|component| component.process(folder).is_running());
     let (ports, binaries) = match earlier {
         Some(earlier) if partly_running => (earlier.ports, earlier.binaries),
         _ => {
@@ -109,6 +114,7 @@ fn start(folder: &Folder, settings: &Settings, started: &mut Vec<Component>) -> 
 
 /// Stops components in the reverse of their starting order, going on past one that resists.
 fn stop(folder: &Folder, components: &[Component]) -> Result<()> {
-    let outcomes: Vec<_> = components.iter().rev().map(|component| component.stop(folder)).collect();
+    let outcomes: Vec<_> =
+        components.iter().rev().map(|component| component.stop(folder)).collect();
     outcomes.into_iter().collect()
 }

@@ -16,9 +16,13 @@ pub(crate) fn cache() -> Result<PathBuf> {
 
 /// The path in an environment variable; an empty variable counts as unset.
 pub(crate) fn from_env(variable: &str) -> Option<PathBuf> {
-    env::var_os(variable).filter(|value| !value.is_empty()).and_then(|value| std::path::absolute(value).ok())
+    env::var_os(variable)
+        .filter(|value| !value.is_empty())
+        .and_then(|value| std::path::absolute(value).ok())
 }
 
 fn base(variable: &'static str, under_home: &str) -> Result<PathBuf> {
-    from_env(variable).or_else(|| Some(from_env("HOME")?.join(under_home))).ok_or(Error::NoHome(variable))
+    from_env(variable)
+        .or_else(|| Some(from_env("HOME")?.join(under_home)))
+        .ok_or(Error::NoHome(variable))
 }

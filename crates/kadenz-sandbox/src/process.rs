@@ -28,14 +28,26 @@ pub(crate) struct Process {
 
 impl Process {
     pub fn new(folder: &Folder, name: &'static str) -> Self {
-        Self { name, pid_file: folder.path(&format!("run/{name}.pid")), log: folder.path(&format!("logs/{name}.log")) }
+        Self {
+            name,
+            pid_file: folder.path(&format!("run/{name}.pid")),
+            log: folder.path(&format!("logs/{name}.log")),
+        }
     }
 
     /// Starts the command in a process group of its own, out of reach of the terminal's Ctrl-C.
     pub fn start(&self, mut command: Command) -> Result<()> {
-        let mut pid_file = File::create(&self.pid_file).map_err(io_error("create", &self.pid_file))?;
-        let stdin = pid_file.lock().and_then(|()| pid_file.try_clone()).map_err(io_error("lock", &self.pid_file))?;
-        let log = OpenOptions::new().create(true).append(true).open(&self.log).map_err(io_error("open", &self.log))?;
+        let mut pid_file =
+            File::create(&self.pid_file).map_err(io_error("create", &self.pid_file))?;
+        let stdin = pid_file
+            .lock()
+            .and_then(|()| pid_file.try_clone())
+            .map_err(io_error("lock", &self.pid_file))?;
+        let log = OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(&self.log)
+            .map_err(io_error("open", &self.log))?;
         let errors = log.try_clone().map_err(io_error("open", &self.log))?;
         let spawned = command.stdin(stdin).stdout(log).stderr(errors).process_group(0).spawn();
         let mut child = spawned.map_err(io_error("run", command.get_program().as_ref()))?;
@@ -48,7 +60,8 @@ impl Process {
     }
 
     pub fn is_running(&self) -> bool {
-        File::open(&self.pid_file).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        File::open(&self.pid_file)
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     pub fn pid(&self) -> Option<i32> {

@@ -25,8 +25,8 @@ pub(crate) struct Probe<'a> {
 
 impl<'a> Probe<'a> {
     pub fn new(folder: &'a Folder, ports: Ports) -> Result<Self> {
-        let authority =
-            Certificate::from_pem(folder.read(CA)?.as_bytes()).map_err(|e| Error::failed(format!("read {CA}"), e))?;
+        let authority = Certificate::from_pem(folder.read(CA)?.as_bytes())
+            .map_err(|e| Error::failed(format!("read {CA}"), e))?;
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::new_with_certs(&[authority]))
             .unversioned_rustls_crypto_provider(credentials::crypto());
@@ -51,7 +51,11 @@ impl<'a> Probe<'a> {
             }
             if began.elapsed() > DEADLINE {
                 let seconds = DEADLINE.as_secs();
-                return Err(Error::NotReady { component: process.name, seconds, log: process.log_tail() });
+                return Err(Error::NotReady {
+                    component: process.name,
+                    seconds,
+                    log: process.log_tail(),
+                });
             }
             thread::sleep(Duration::from_millis(50));
         }
@@ -62,21 +66,27 @@ impl<'a> Probe<'a> {
             Component::Etcd => TcpStream::connect((Ipv4Addr::LOCALHOST, self.ports.etcd)).is_ok(),
             Component::ApiServer => self.get("/readyz").is_some(),
             // Until this account exists, pods are refused.
-            Component::Controllers => self.get("/api/v1/namespaces/default/serviceaccounts/default").is_some(),
+            Component::Controllers => {
+                self.get("/api/v1/namespaces/default/serviceaccounts/default").is_some()
+            }
             // It catches up on whatever it missed, so nobody needs to wait for it.
             Component::GarbageCollector => true,
-            Component::Node => self.node_pid().is_some_and(|pid| Some(pid) == component.process(self.folder).pid()),
+            Component::Node => {
+                self.node_pid().is_some_and(|pid| Some(pid) == component.process(self.folder).pid())
+            }
         }
     }
 
     /// The process that registered the Node object, which may be one from before a reboot.
     fn node_pid(&self) -> Option<i32> {
-        let node: Value = serde_json::from_str(&self.get(&format!("/api/v1/nodes/{}", node::NAME))?).ok()?;
+        let node: Value =
+            serde_json::from_str(&self.get(&format!("/api/v1/nodes/{}", node::NAME))?).ok()?;
         node.pointer("/status/nodeInfo/bootID")?.as_str()?.parse().ok()
     }
 
     fn get(&self, path: &str) -> Option<String> {
-        let request = self.agent.get(self.ports.server() + path).header("Authorization", &self.authorization);
+        let request =
+            self.agent.get(self.ports.server() + path).header("Authorization", &self.authorization);
         request.call().ok()?.body_mut().read_to_string().ok()
     }
 }

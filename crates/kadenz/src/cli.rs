@@ -48,6 +48,7 @@ verbs! {
     // Packages and repositories
 
     // Setting up
+    Sandbox => sandbox,
 
     Completion => completion,
 }

@@ -16,7 +16,9 @@ impl Tool {
     pub fn on_path() -> Vec<Self> {
         let path = env::var_os("PATH").unwrap_or_default();
         let find = |name| {
-            let program = env::split_paths(&path).map(|dir| dir.join(name)).find(|file| is_executable(file))?;
+            let program = env::split_paths(&path)
+                .map(|dir| dir.join(name))
+                .find(|file| is_executable(file))?;
             Some(Self { name, program })
         };
         ["micromamba", "mamba", "conda", "pixi"].into_iter().filter_map(find).collect()
@@ -31,15 +33,27 @@ impl Tool {
         let command = || Command::new(&self.program);
         let bin = if self.name == "pixi" {
             run(command().args(["init", "--channel", "conda-forge"]).arg(&prefix))?;
-            run(command().args(["add", "--manifest-path"]).arg(prefix.join("pixi.toml")).args(packages))?;
+            run(command()
+                .args(["add", "--manifest-path"])
+                .arg(prefix.join("pixi.toml"))
+                .args(packages))?;
             prefix.join(".pixi/envs/default/bin")
         } else {
-            let create = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"];
+            let create = [
+                "create",
+                "--yes",
+                "--quiet",
+                "--override-channels",
+                "--channel",
+                "conda-forge",
+                "--prefix",
+            ];
             run(command().args(create).arg(&prefix).args(packages))?;
             prefix.join("bin")
         };
         for name in NAMES {
-            fs::copy(bin.join(name), target.join(name)).map_err(|error| format!("cannot copy {name}: {error}"))?;
+            fs::copy(bin.join(name), target.join(name))
+                .map_err(|error| format!("cannot copy {name}: {error}"))?;
         }
         Ok(())
     }

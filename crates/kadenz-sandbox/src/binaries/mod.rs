@@ -19,27 +19,40 @@ const KUBERNETES_MINOR: &str = "1.34";
 
 /// The folder that holds the three programs.
 pub(crate) fn find(progress: &dyn Fn(&str)) -> Result<PathBuf> {
-    if let Some(dir) = named(places::from_env("KADENZ_SANDBOX_BIN"), places::from_env("KUBEBUILDER_ASSETS"), progress)? {
+    if let Some(dir) = named(
+        places::from_env("KADENZ_SANDBOX_BIN"),
+        places::from_env("KUBEBUILDER_ASSETS"),
+        progress,
+    )? {
         return Ok(dir);
     }
     let tools = conda::Tool::on_path();
     cached(&places::cache()?, |target| {
         let mut failures = Vec::new();
         for tool in tools {
-            progress(&format!("Fetching etcd and Kubernetes {KUBERNETES_MINOR} with {} (first run only)", tool.name));
+            progress(&format!(
+                "Fetching etcd and Kubernetes {KUBERNETES_MINOR} with {} (first run only)",
+                tool.name
+            ));
             match tool.install(target) {
                 Ok(()) => return Ok(()),
                 Err(failure) => failures.push(format!("\n  {}: {failure}", tool.name)),
             }
         }
-        progress(&format!("Downloading the releases of etcd and Kubernetes {KUBERNETES_MINOR} (first run only)"));
-        releases::Sites::official()
-            .and_then(|sites| sites.download(target))
-            .map_err(|failure| Error::Fetch(format!("{}\n  download: {failure}", failures.concat())))
+        progress(&format!(
+            "Downloading the releases of etcd and Kubernetes {KUBERNETES_MINOR} (first run only)"
+        ));
+        releases::Sites::official().and_then(|sites| sites.download(target)).map_err(|failure| {
+            Error::Fetch(format!("{}\n  download: {failure}", failures.concat()))
+        })
     })
 }
 
-fn named(ours: Option<PathBuf>, kubebuilder: Option<PathBuf>, progress: &dyn Fn(&str)) -> Result<Option<PathBuf>> {
+fn named(
+    ours: Option<PathBuf>,
+    kubebuilder: Option<PathBuf>,
+    progress: &dyn Fn(&str),
+) -> Result<Option<PathBuf>> {
     if let Some(dir) = ours {
         return match missing(&dir) {
             Some(name) => Err(Error::MissingBinary { dir, name }),
@@ -59,7 +72,9 @@ fn cached(cache: &Path, fetch: impl FnOnce(&Path) -> Result<()>) -> Result<PathB
     if missing(&dir).is_none() {
         return Ok(dir);
     }
-    let lock = fs::create_dir_all(cache).and_then(|()| File::open(cache)).map_err(io_error("create", cache))?;
+    let lock = fs::create_dir_all(cache)
+        .and_then(|()| File::open(cache))
+        .map_err(io_error("create", cache))?;
     lock.lock().map_err(io_error("lock", cache))?;
     if missing(&dir).is_some() {
         let staging = tempfile::tempdir_in(cache).map_err(io_error("write in", cache))?;
@@ -102,7 +117,10 @@ mod tests {
         assert_eq!(named(None, b.clone(), &|_| ()).unwrap(), b);
         assert_eq!(named(None, partial.clone(), &|_| ()).unwrap(), None);
         let refused = named(partial, b, &|_| ());
-        assert!(matches!(refused, Err(Error::MissingBinary { name: "kube-controller-manager", .. })));
+        assert!(matches!(
+            refused,
+            Err(Error::MissingBinary { name: "kube-controller-manager", .. })
+        ));
     }
 
     #[test]

@@ -53,8 +53,10 @@ impl Sites {
         for name in ["kube-apiserver", "kube-controller-manager"] {
             let url = format!("{}/{name}", self.kubernetes);
             let sum = self.text(&format!("{url}.sha256"))?;
-            let mut file = self.verified(&url, sum.split_whitespace().next().unwrap_or_default(), target)?;
-            install(&mut file, &target.join(name)).map_err(|error| format!("cannot save {name}: {error}"))?;
+            let mut file =
+                self.verified(&url, sum.split_whitespace().next().unwrap_or_default(), target)?;
+            install(&mut file, &target.join(name))
+                .map_err(|error| format!("cannot save {name}: {error}"))?;
         }
         let archive = &self.etcd_archive;
         let sums = self.text(&format!("{}/SHA256SUMS", self.etcd))?;
@@ -67,7 +69,11 @@ impl Sites {
     }
 
     fn text(&self, url: &str) -> Result<String, String> {
-        let text = self.agent.get(url).call().and_then(|mut response| response.body_mut().read_to_string());
+        let text = self
+            .agent
+            .get(url)
+            .call()
+            .and_then(|mut response| response.body_mut().read_to_string());
         text.map_err(|error| format!("{url}: {error}"))
     }
 
@@ -124,7 +130,8 @@ mod tests {
 
     fn release() -> Files {
         let sum = |bytes: &[u8]| hex::encode(ring::digest::digest(&SHA256, bytes));
-        let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Default::default()));
+        let mut archive =
+            tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Default::default()));
         for name in ["etcdctl", "etcd"] {
             let mut header = tar::Header::new_gnu();
             header.set_size(name.len() as u64);
@@ -132,7 +139,8 @@ mod tests {
         }
         let archive = archive.into_inner().unwrap().finish().unwrap();
         let sums = format!("{}  other.zip\n{}  etcd.tar.gz\n", sum(b""), sum(&archive));
-        let mut files = Files::from([("/SHA256SUMS".into(), sums.into()), ("/etcd.tar.gz".into(), archive)]);
+        let mut files =
+            Files::from([("/SHA256SUMS".into(), sums.into()), ("/etcd.tar.gz".into(), archive)]);
         for name in ["kube-apiserver", "kube-controller-manager"] {
             files.insert(format!("/{name}"), name.into());
             files.insert(format!("/{name}.sha256"), sum(name.as_bytes()).into());
@@ -148,8 +156,14 @@ mod tests {
                 let lines = BufReader::new(&stream).lines().map_while(Result::ok);
                 let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
                 let file = files.get(head[0].split(' ').nth(1).unwrap());
-                let (status, body) = file.map_or(("404 Not Found", &[][..]), |body| ("200 OK", body));
-                write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len()).unwrap();
+                let (status, body) =
+                    file.map_or(("404 Not Found", &[][..]), |body| ("200 OK", body));
+                write!(
+                    stream,
+                    "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+                    body.len()
+                )
+                .unwrap();
                 stream.write_all(body).unwrap();
             }
         });
@@ -174,7 +188,10 @@ mod tests {
             let mut files = release();
             files.get_mut(file).unwrap().push(0);
             let error = serve(files).download(dir.path()).unwrap_err();
-            assert!(error.ends_with(&format!("{file} does not match its published checksum")), "{error}");
+            assert!(
+                error.ends_with(&format!("{file} does not match its published checksum")),
+                "{error}"
+            );
             assert!(!dir.path().join(program).exists());
         }
     }

@@ -25,7 +25,9 @@ impl Kind {
             Self::Volume => ("", "PersistentVolume", "persistentvolumes"),
             Self::StorageClass => ("storage.k8s.io", "StorageClass", "storageclasses"),
             Self::Node => ("", "Node", "nodes"),
-            Self::Crd => ("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions"),
+            Self::Crd => {
+                ("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions")
+            }
         };
         ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, "v1", kind), plural)
     }
@@ -35,11 +37,18 @@ impl Kind {
     }
 
     fn collection(self, namespace: &str) -> String {
-        <DynamicObject as kube::Resource>::url_path(&self.resource(), Some(namespace).filter(|name| !name.is_empty()))
+        <DynamicObject as kube::Resource>::url_path(
+            &self.resource(),
+            Some(namespace).filter(|name| !name.is_empty()),
+        )
     }
 
     fn path_of(self, object: &Value) -> String {
-        format!("{}/{}", self.collection(text(object, "/metadata/namespace")), text(object, "/metadata/name"))
+        format!(
+            "{}/{}",
+            self.collection(text(object, "/metadata/namespace")),
+            text(object, "/metadata/name")
+        )
     }
 }
 
@@ -90,14 +99,20 @@ impl Write {
     }
 
     pub fn delete(kind: Kind, object: &Value) -> Self {
-        let body = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": object["metadata"]["uid"]}});
+        let body =
+            json!({"gracePeriodSeconds": 0, "preconditions": {"uid": object["metadata"]["uid"]}});
         Self { method: "DELETE", path: kind.path_of(object), body }
     }
 
     /// A write that lost a race counts as done: the event of the winning write is on its way.
     pub async fn send(self, client: &Client) -> Result<(), Error> {
-        let media = if self.method == "PATCH" { "application/strategic-merge-patch+json" } else { "application/json" };
-        let request = Request::builder().method(self.method).uri(self.path).header("Content-Type", media);
+        let media = if self.method == "PATCH" {
+            "application/strategic-merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let request =
+            Request::builder().method(self.method).uri(self.path).header("Content-Type", media);
         let request = request.body(self.body.to_string().into_bytes()).map_err(Error::HttpError)?;
         match client.request_text(request).await {
             Err(Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(()),
@@ -106,7 +121,12 @@ impl Write {
     }
 }
 
-pub(super) async fn get(client: &Client, kind: Kind, namespace: &str, name: &str) -> Result<Option<Value>, Error> {
+pub(super) async fn get(
+    client: &Client,
+    kind: Kind,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<Value>, Error> {
     if name.is_empty() {
         return Ok(None);
     }

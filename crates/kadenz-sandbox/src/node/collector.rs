@@ -26,7 +26,8 @@ pub(super) async fn keep_informed(client: kube::Client, folder: Folder) {
     let mut known = BTreeSet::new();
     let mut stale = false;
     loop {
-        let next = if stale { timeout(QUIET, changes.next()).await } else { Ok(changes.next().await) };
+        let next =
+            if stale { timeout(QUIET, changes.next()).await } else { Ok(changes.next().await) };
         match next {
             Ok(Some(Ok(crd))) => stale |= known.insert(crd.metadata.uid),
             Ok(Some(Err(error))) => eprintln!("watching CRDs: {error}"),
@@ -34,7 +35,8 @@ pub(super) async fn keep_informed(client: kube::Client, folder: Folder) {
             Err(_quiet) => {
                 stale = false;
                 let folder = folder.clone();
-                if let Ok(Err(error)) = tokio::task::spawn_blocking(move || restart(&folder)).await {
+                if let Ok(Err(error)) = tokio::task::spawn_blocking(move || restart(&folder)).await
+                {
                     eprintln!("restarting the garbage collector: {error}");
                 }
             }

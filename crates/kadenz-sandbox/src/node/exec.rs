@@ -27,10 +27,16 @@ pub(super) struct Failure {
 /// The command's standard output.
 pub(super) fn run(pod: &Value, command: &[&str]) -> Result<Vec<u8>, Failure> {
     let (program, output) = match command {
-        ["stat", "-c", "%s", path] => ("stat", content(pod, path).map(|bytes| format!("{}\n", bytes.len()).into())),
-        ["tar", "cf", "-", path] => ("tar", content(pod, path).and_then(|bytes| archive(path, &bytes))),
+        ["stat", "-c", "%s", path] => {
+            ("stat", content(pod, path).map(|bytes| format!("{}\n", bytes.len()).into()))
+        }
+        ["tar", "cf", "-", path] => {
+            ("tar", content(pod, path).and_then(|bytes| archive(path, &bytes)))
+        }
         _ => {
-            let message = "this pod is simulated: it answers only `stat -c %s FILE` and `tar cf - FILE`\n".into();
+            let message =
+                "this pod is simulated: it answers only `stat -c %s FILE` and `tar cf - FILE`\n"
+                    .into();
             return Err(Failure { code: 127, message });
         }
     };
@@ -39,12 +45,15 @@ pub(super) fn run(pod: &Value, command: &[&str]) -> Result<Vec<u8>, Failure> {
 
 fn content(pod: &Value, path: &str) -> Result<Vec<u8>, String> {
     let Some(files) = annotation(pod, FILES) else { return Ok(DEFAULT_CONTENT.into()) };
-    let mut files: BTreeMap<String, File> = serde_json::from_str(files)
-        .map_err(|error| format!("{FILES} is not a JSON map of paths to text or {{\"size\": N}}: {error}"))?;
+    let mut files: BTreeMap<String, File> = serde_json::from_str(files).map_err(|error| {
+        format!("{FILES} is not a JSON map of paths to text or {{\"size\": N}}: {error}")
+    })?;
     match files.remove(path) {
         Some(File::Text(text)) => Ok(text.into()),
         Some(File::Filler { size }) if size <= MAX_FILE_BYTES => Ok(vec![b'x'; size]),
-        Some(File::Filler { .. }) => Err(format!("{path}: a simulated file holds at most {MAX_FILE_BYTES} bytes")),
+        Some(File::Filler { .. }) => {
+            Err(format!("{path}: a simulated file holds at most {MAX_FILE_BYTES} bytes"))
+        }
         None => Err(format!("{path}: No such file or directory")),
     }
 }

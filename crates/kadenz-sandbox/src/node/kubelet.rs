@@ -11,7 +11,9 @@ use std::time::Duration;
 use futures::{SinkExt, StreamExt};
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
-use hyper::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_PROTOCOL, UPGRADE};
+use hyper::header::{
+    CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_PROTOCOL, UPGRADE,
+};
 use hyper::server::conn::http1;
 use hyper::upgrade::OnUpgrade;
 use hyper::{Request, Response, StatusCode};
@@ -36,7 +38,8 @@ use crate::folder::Folder;
 type Fallible<T> = Result<T, Box<dyn StdError + Send + Sync>>;
 type Reply = Response<Full<Bytes>>;
 
-const LOG_LINE: &str = "This pod is simulated by the kadenz sandbox: no container runs, so it has no logs.\n";
+const LOG_LINE: &str =
+    "This pod is simulated by the kadenz sandbox: no container runs, so it has no logs.\n";
 const PROTOCOLS: [&str; 2] = ["v5.channel.k8s.io", "v4.channel.k8s.io"];
 const STDOUT: u8 = 1;
 const STDERR: u8 = 2;
@@ -48,14 +51,18 @@ pub(super) fn tls(folder: &Folder) -> Result<TlsAcceptor, Error> {
     let config = || -> Fallible<_> {
         let mut roots = rustls::RootCertStore::empty();
         roots.add(CertificateDer::from_pem_file(folder.path(CA))?)?;
-        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), credentials::crypto()).build()?;
+        let clients =
+            WebPkiClientVerifier::builder_with_provider(roots.into(), credentials::crypto())
+                .build()?;
         let chain = vec![CertificateDer::from_pem_file(folder.path(SERVER_CERT))?];
         Ok(rustls::ServerConfig::builder_with_provider(credentials::crypto())
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(clients)
             .with_single_cert(chain, PrivateKeyDer::from_pem_file(folder.path(SERVER_KEY))?)?)
     };
-    config().map(|config| Arc::new(config).into()).map_err(|cause| Error::failed("load the node's certificates", cause))
+    config()
+        .map(|config| Arc::new(config).into())
+        .map_err(|cause| Error::failed("load the node's certificates", cause))
 }
 
 pub(super) async fn serve(listener: TcpListener, tls: TlsAcceptor, client: Client) {
@@ -68,8 +75,11 @@ pub(super) async fn serve(listener: TcpListener, tls: TlsAcceptor, client: Clien
         let (tls, client) = (tls.clone(), client.clone());
         tokio::spawn(async move {
             let stream = TokioIo::new(tls.accept(stream).await?);
-            let service = hyper::service::service_fn(move |request| answer(request, client.clone()));
-            Fallible::Ok(http1::Builder::new().serve_connection(stream, service).with_upgrades().await?)
+            let service =
+                hyper::service::service_fn(move |request| answer(request, client.clone()));
+            Fallible::Ok(
+                http1::Builder::new().serve_connection(stream, service).with_upgrades().await?,
+            )
         });
     }
 }
@@ -91,10 +101,16 @@ fn plain(status: StatusCode, text: &str) -> Reply {
     reply
 }
 
-async fn upgrade(mut request: Request<Incoming>, client: &Client, namespace: &str, pod: &str) -> Fallible<Reply> {
+async fn upgrade(
+    mut request: Request<Incoming>,
+    client: &Client,
+    namespace: &str,
+    pod: &str,
+) -> Fallible<Reply> {
     let upgraded = hyper::upgrade::on(&mut request);
     let headers = request.headers();
-    let offers = headers.get_all(SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|value| value.to_str().ok());
+    let offers =
+        headers.get_all(SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|value| value.to_str().ok());
     let offers: Vec<_> = offers.flat_map(|value| value.split(',')).map(str::trim).collect();
     let protocol = PROTOCOLS.into_iter().find(|protocol| offers.contains(protocol));
     let (protocol, key) = protocol
@@ -102,12 +118,16 @@ async fn upgrade(mut request: Request<Incoming>, client: &Client, namespace: &st
         .ok_or("the simulated node serves exec over WebSocket only (kubectl 1.30 or newer)")?;
 
     let pod = api::get(client, Kind::Pod, namespace, pod).await?.ok_or("the pod is gone")?;
-    let query: Vec<_> = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).collect();
+    let query: Vec<_> =
+        url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).collect();
     let values = |name: &str| -> Vec<&str> {
         query.iter().filter(|(key, _)| key == name).map(|(_, value)| value.as_ref()).collect()
     };
     let outcome = exec::run(&pod, &values("command"));
-    tokio::spawn(stream(upgraded, frames(outcome, values("output") == ["1"], values("error") == ["1"])));
+    tokio::spawn(stream(
+        upgraded,
+        frames(outcome, values("output") == ["1"], values("error") == ["1"]),
+    ));
 
     Ok(Response::builder()
         .status(StatusCode::SWITCHING_PROTOCOLS)
@@ -139,12 +159,14 @@ fn frames(outcome: Result<Vec<u8>, exec::Failure>, stdout: bool, stderr: bool) -
 }
 
 async fn stream(upgraded: OnUpgrade, frames: Vec<Vec<u8>>) -> Fallible<()> {
-    let mut socket = WebSocketStream::from_raw_socket(TokioIo::new(upgraded.await?), Role::Server, None).await;
+    let mut socket =
+        WebSocketStream::from_raw_socket(TokioIo::new(upgraded.await?), Role::Server, None).await;
     for frame in frames {
         socket.send(Message::binary(frame)).await?;
     }
     socket.close(None).await?;
     // Hanging up with unread input would reset the connection, and could cut the output short.
-    tokio::time::timeout(CLOSE_DEADLINE, async { while let Some(Ok(_)) = socket.next().await {} }).await?;
+    tokio::time::timeout(CLOSE_DEADLINE, async { while let Some(Ok(_)) = socket.next().await {} })
+        .await?;
     Ok(())
 }

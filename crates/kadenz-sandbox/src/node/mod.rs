@@ -30,12 +30,16 @@ const ADDRESS: &str = "127.0.0.1";
 /// Serves the sandbox in `dir` until the process is killed.
 pub async fn run(dir: &Path) -> Result<()> {
     let folder = Folder::at(dir)?;
-    let client = connect(&folder).await.map_err(|cause| Error::failed("connect to the API server", cause))?;
+    let client = connect(&folder)
+        .await
+        .map_err(|cause| Error::failed("connect to the API server", cause))?;
     let tls = kubelet::tls(&folder)?;
     let listen = |cause| Error::failed("listen on 127.0.0.1", cause);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(listen)?;
     let port = listener.local_addr().map_err(listen)?.port();
-    registration::register(&client, port).await.map_err(|cause| Error::failed("register the node", cause))?;
+    registration::register(&client, port)
+        .await
+        .map_err(|cause| Error::failed("register the node", cause))?;
     tokio::join!(
         kubelet::serve(listener, tls, client.clone()),
         reconcile::run(client.clone()),
@@ -44,11 +48,17 @@ pub async fn run(dir: &Path) -> Result<()> {
     Ok(())
 }
 
-async fn connect(folder: &Folder) -> std::result::Result<kube::Client, Box<dyn std::error::Error + Send + Sync>> {
+async fn connect(
+    folder: &Folder,
+) -> std::result::Result<kube::Client, Box<dyn std::error::Error + Send + Sync>> {
     // Fails only if the process has chosen a provider already.
     let _ = credentials::crypto().as_ref().clone().install_default();
     let kubeconfig = Kubeconfig::read_from(folder.path(NODE.kubeconfig))?;
-    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-    config.headers.push((hyper::header::USER_AGENT, hyper::header::HeaderValue::from_static("simulated-node")));
+    let mut config =
+        kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+    config.headers.push((
+        hyper::header::USER_AGENT,
+        hyper::header::HeaderValue::from_static("simulated-node"),
+    ));
     Ok(config.try_into()?)
 }

@@ -29,7 +29,9 @@ enum State {
 }
 
 pub(super) fn needs_node(pod: &Value) -> bool {
-    text(pod, "/spec/nodeName").is_empty() && items(pod, "/spec/schedulingGates").is_empty() && !is_deleted(pod)
+    text(pod, "/spec/nodeName").is_empty()
+        && items(pod, "/spec/schedulingGates").is_empty()
+        && !is_deleted(pod)
 }
 
 pub(super) fn claim_names(pod: &Value) -> Vec<String> {
@@ -44,7 +46,12 @@ pub(super) fn claim_names(pod: &Value) -> Vec<String> {
 pub(super) fn schedule(pod: &Value, claims: &[Option<Value>], now: Timestamp) -> Vec<Write> {
     let is_bound = |claim: &Value| claim["status"]["phase"] == "Bound" && !is_deleted(claim);
     if !claims.iter().all(|claim| claim.as_ref().is_some_and(is_bound)) {
-        return claims.iter().flatten().filter(|claim| !is_bound(claim)).filter_map(storage::select_node).collect();
+        return claims
+            .iter()
+            .flatten()
+            .filter(|claim| !is_bound(claim))
+            .filter_map(storage::select_node)
+            .collect();
     }
     let meta = &pod["metadata"];
     let binding = json!({
@@ -65,12 +72,17 @@ pub(super) fn advance(pod: &Value, now: Timestamp) -> (Option<Write>, Option<Dur
         if !finished && !items(pod, "/metadata/finalizers").is_empty() {
             return (report(pod, &State::Failed, now), None);
         }
-        return ((pod["metadata"]["deletionGracePeriodSeconds"] != 0).then(|| Write::delete(Kind::Pod, pod)), None);
+        return (
+            (pod["metadata"]["deletionGracePeriodSeconds"] != 0)
+                .then(|| Write::delete(Kind::Pod, pod)),
+            None,
+        );
     }
     if finished {
         return (None, None);
     }
-    let (state, wait) = state(pod, now).unwrap_or_else(|message| (State::BadAnnotation(message), None));
+    let (state, wait) =
+        state(pod, now).unwrap_or_else(|message| (State::BadAnnotation(message), None));
     (report(pod, &state, now), wait)
 }
 
@@ -85,19 +97,29 @@ fn state(pod: &Value, now: Timestamp) -> Result<(State, Option<Duration>), Strin
         "crash-loop" => State::CrashLoop,
         "never-ready" => return Ok((State::NotReady, None)),
         "image-pull-error" => return Ok((State::ImagePullError, None)),
-        other => return Err(format!("{OUTCOME}: {other:?} is not fail, never-ready, image-pull-error or crash-loop")),
+        other => {
+            return Err(format!(
+                "{OUTCOME}: {other:?} is not fail, never-ready, image-pull-error or crash-loop"
+            ));
+        }
     };
     let delay = match annotation(pod, READY_AFTER) {
         None | Some("" | "0") => return Ok((end, None)),
-        Some(delay) => delay.parse().map_err(|_| format!("{READY_AFTER}: {delay:?} is not a duration such as 2s"))?,
+        Some(delay) => delay
+            .parse()
+            .map_err(|_| format!("{READY_AFTER}: {delay:?} is not a duration such as 2s"))?,
     };
-    let left = SignedDuration::saturating_sub(delay, now.duration_since(started(pod).unwrap_or(now)));
+    let left =
+        SignedDuration::saturating_sub(delay, now.duration_since(started(pod).unwrap_or(now)));
     Ok(if left.is_positive() { (State::NotReady, Some(left.unsigned_abs())) } else { (end, None) })
 }
 
 fn has_workload(pod: &Value) -> bool {
-    let built_in = |owner: &Value| matches!(text(owner, "/apiVersion"), "v1" | "apps/v1" | "batch/v1");
-    items(pod, "/metadata/ownerReferences").iter().any(|owner| owner["controller"] == true && built_in(owner))
+    let built_in =
+        |owner: &Value| matches!(text(owner, "/apiVersion"), "v1" | "apps/v1" | "batch/v1");
+    items(pod, "/metadata/ownerReferences")
+        .iter()
+        .any(|owner| owner["controller"] == true && built_in(owner))
 }
 
 fn started(pod: &Value) -> Option<Timestamp> {
@@ -116,10 +138,17 @@ fn report(pod: &Value, state: &State, now: Timestamp) -> Option<Write> {
     };
     let finished = matches!(state, State::Succeeded | State::Failed);
     let main = items(pod, "/spec/containers").iter();
-    let main = main.map(|spec| container(pod, spec, state, &start, if finished { &now } else { &start }));
+    let main =
+        main.map(|spec| container(pod, spec, state, &start, if finished { &now } else { &start }));
     let init = items(pod, "/spec/initContainers").iter().map(|spec| {
         let is_sidecar = spec["restartPolicy"] == "Always";
-        container(pod, spec, if is_sidecar && !finished { &State::Ready } else { &State::Succeeded }, &start, &start)
+        container(
+            pod,
+            spec,
+            if is_sidecar && !finished { &State::Ready } else { &State::Succeeded },
+            &start,
+            &start,
+        )
     });
     let init = init.map(|mut status| {
         status["ready"] = true.into();
@@ -133,8 +162,10 @@ fn report(pod: &Value, state: &State, now: Timestamp) -> Option<Write> {
         ("containerStatuses", main.collect()),
         ("initContainerStatuses", init.collect()),
     ];
-    let differs = |(key, value): &(&str, Value)| pod["status"].get(key).unwrap_or(&json!([])) != value;
-    let mut patch: Map<_, _> = fields.into_iter().filter(differs).map(|(key, value)| (key.to_owned(), value)).collect();
+    let differs =
+        |(key, value): &(&str, Value)| pod["status"].get(key).unwrap_or(&json!([])) != value;
+    let mut patch: Map<_, _> =
+        fields.into_iter().filter(differs).map(|(key, value)| (key.to_owned(), value)).collect();
     let conditions = changed_conditions(pod, state, &now);
     if !conditions.is_empty() {
         patch.insert("conditions".into(), conditions.into());
@@ -165,17 +196,25 @@ fn changed_conditions(pod: &Value, state: &State, now: &str) -> Vec<Value> {
 fn container(pod: &Value, spec: &Value, state: &State, start: &str, end: &str) -> Value {
     let (name, image) = (text(spec, "/name"), text(spec, "/image"));
     let ended = |code: u8, reason: &str| json!({"terminated": {"exitCode": code, "reason": reason, "startedAt": start, "finishedAt": end}});
-    let waiting = |reason: &str, message: &str| json!({"waiting": {"reason": reason, "message": message}});
+    let waiting =
+        |reason: &str, message: &str| json!({"waiting": {"reason": reason, "message": message}});
     let current = match state {
         State::NotReady | State::Ready => json!({"running": {"startedAt": start}}),
         State::Succeeded => ended(0, "Completed"),
         State::Failed => ended(1, "Error"),
-        State::CrashLoop => waiting("CrashLoopBackOff", &format!("back-off 5m0s restarting failed container={name}")),
-        State::ImagePullError => waiting("ImagePullBackOff", &format!("Back-off pulling image {image:?}")),
+        State::CrashLoop => waiting(
+            "CrashLoopBackOff",
+            &format!("back-off 5m0s restarting failed container={name}"),
+        ),
+        State::ImagePullError => {
+            waiting("ImagePullBackOff", &format!("Back-off pulling image {image:?}"))
+        }
         State::BadAnnotation(message) => waiting("CreateContainerConfigError", message),
     };
-    let earlier = items(pod, "/status/containerStatuses").iter().find(|status| status["name"] == name);
-    let crashed = *state == State::CrashLoop || earlier.is_some_and(|status| status["restartCount"] != 0);
+    let earlier =
+        items(pod, "/status/containerStatuses").iter().find(|status| status["name"] == name);
+    let crashed =
+        *state == State::CrashLoop || earlier.is_some_and(|status| status["restartCount"] != 0);
     json!({
         "name": name,
         "image": image,
@@ -220,10 +259,20 @@ mod tests {
             ("Never", true, json!({OUTCOME: "never-ready"}), State::NotReady, None),
             ("Always", true, json!({READY_AFTER: "2s"}), State::NotReady, Some(500)),
             ("Always", true, json!({READY_AFTER: "1500ms"}), State::Ready, None),
-            ("Never", true, json!({READY_AFTER: "1m", OUTCOME: "fail"}), State::NotReady, Some(58_500)),
+            (
+                "Never",
+                true,
+                json!({READY_AFTER: "1m", OUTCOME: "fail"}),
+                State::NotReady,
+                Some(58_500),
+            ),
         ] {
             let actual = state(&pod(policy, owned, annotations.clone()), now());
-            assert_eq!(actual, Ok((expected, wait_ms.map(Duration::from_millis))), "{policy} {annotations}");
+            assert_eq!(
+                actual,
+                Ok((expected, wait_ms.map(Duration::from_millis))),
+                "{policy} {annotations}"
+            );
         }
     }
 

@@ -31,8 +31,9 @@ pub(super) async fn run(client: Client) {
 
 /// Serves one kind. `waits_for` is another kind whose changes wake the objects that still lack a field of `spec`.
 async fn control(client: &Client, kind: Kind, waits_for: Option<(Kind, &'static str)>) {
-    let mut controller = Controller::new_with(kind.everywhere(client), watcher::Config::default(), kind.resource())
-        .with_config(Config::default().concurrency(CONCURRENT_WRITES));
+    let mut controller =
+        Controller::new_with(kind.everywhere(client), watcher::Config::default(), kind.resource())
+            .with_config(Config::default().concurrency(CONCURRENT_WRITES));
     if let Some((other, field)) = waits_for {
         let store = controller.store();
         let waiting = move |changed: DynamicObject| {
@@ -44,7 +45,12 @@ async fn control(client: &Client, kind: Kind, waits_for: Option<(Kind, &'static 
                 .map(|object| ObjectRef::from_obj_with(object.as_ref(), kind.resource()))
                 .collect::<Vec<_>>()
         };
-        controller = controller.watches_with(other.everywhere(client), other.resource(), Default::default(), waiting);
+        controller = controller.watches_with(
+            other.everywhere(client),
+            other.resource(),
+            Default::default(),
+            waiting,
+        );
     }
     let retry = move |object: Arc<DynamicObject>, error: &kube::Error, _| {
         eprintln!("{kind:?} {}: {error}", object.metadata.name.as_deref().unwrap_or_default());
@@ -54,14 +60,21 @@ async fn control(client: &Client, kind: Kind, waits_for: Option<(Kind, &'static 
     controller.run(reconcile, retry, Arc::new(client.clone())).for_each(|_| async {}).await;
 }
 
-async fn reconcile(kind: Kind, object: Arc<DynamicObject>, client: Arc<Client>) -> Result<Action, kube::Error> {
+async fn reconcile(
+    kind: Kind,
+    object: Arc<DynamicObject>,
+    client: Arc<Client>,
+) -> Result<Action, kube::Error> {
     let object = &serde_json::to_value(object.as_ref()).map_err(kube::Error::SerdeError)?;
     let mut again = None;
     let writes = match kind {
         Kind::Pod if pods::needs_node(object) => {
             let mut claims = Vec::new();
             for name in pods::claim_names(object) {
-                claims.push(api::get(&client, Kind::Claim, text(object, "/metadata/namespace"), &name).await?);
+                claims.push(
+                    api::get(&client, Kind::Claim, text(object, "/metadata/namespace"), &name)
+                        .await?,
+                );
             }
             pods::schedule(object, &claims, Timestamp::now())
         }
@@ -71,7 +84,9 @@ async fn reconcile(kind: Kind, object: Arc<DynamicObject>, client: Arc<Client>) 
             Vec::from_iter(write)
         }
         Kind::Claim if storage::needs_volume(object) => {
-            let class = api::get(&client, Kind::StorageClass, "", text(object, "/spec/storageClassName")).await?;
+            let class =
+                api::get(&client, Kind::StorageClass, "", text(object, "/spec/storageClassName"))
+                    .await?;
             Vec::from_iter(class.and_then(|class| storage::provision(object, &class)))
         }
         Kind::Claim => storage::expand(object),
@@ -86,6 +101,13 @@ async fn reconcile(kind: Kind, object: Arc<DynamicObject>, client: Arc<Client>) 
 }
 
 fn balance(service: &Value) -> Option<Write> {
-    let waits = service["spec"]["type"] == "LoadBalancer" && items(service, "/status/loadBalancer/ingress").is_empty();
-    waits.then(|| Write::status(Kind::Service, service, json!({"loadBalancer": {"ingress": [{"ip": ADDRESS}]}})))
+    let waits = service["spec"]["type"] == "LoadBalancer"
+        && items(service, "/status/loadBalancer/ingress").is_empty();
+    waits.then(|| {
+        Write::status(
+            Kind::Service,
+            service,
+            json!({"loadBalancer": {"ingress": [{"ip": ADDRESS}]}}),
+        )
+    })
 }

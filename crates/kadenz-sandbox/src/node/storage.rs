@@ -28,7 +28,8 @@ pub(super) fn needs_volume(claim: &Value) -> bool {
 }
 
 pub(super) fn provision(claim: &Value, class: &Value) -> Option<Write> {
-    let waits = class["volumeBindingMode"] == "WaitForFirstConsumer" && annotation(claim, SELECTED_NODE).is_none();
+    let waits = class["volumeBindingMode"] == "WaitForFirstConsumer"
+        && annotation(claim, SELECTED_NODE).is_none();
     if waits || class["provisioner"] == "kubernetes.io/no-provisioner" {
         return None;
     }
@@ -52,7 +53,10 @@ pub(super) fn provision(claim: &Value, class: &Value) -> Option<Write> {
 pub(super) fn expand(claim: &Value) -> Vec<Write> {
     let (wanted, name) = (&claim["spec"]["resources"]["requests"]["storage"], volume_name(claim));
     let status = &claim["status"];
-    if status["phase"] != "Bound" || claim["spec"]["volumeName"] != name || status["capacity"]["storage"] == *wanted {
+    if status["phase"] != "Bound"
+        || claim["spec"]["volumeName"] != name
+        || status["capacity"]["storage"] == *wanted
+    {
         return Vec::new();
     }
     let capacity = json!({"capacity": {"storage": wanted}});
