@@ -1,0 +1,7 @@
+//! Tests of the `kadenz` binary against a real API server, with one module for each topic.
+//! They are one program, so that they share one sandbox.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod harness;
+mod sandbox;
