@@ -40,7 +40,9 @@ impl Api {
     /// The URL path of `kind/name`, or of `kind/name/subresource`.
     #[track_caller]
     pub fn path(&self, object: &str) -> String {
-        let Some((kind, name)) = object.split_once('/') else { panic!("{object} is not kind/name") };
+        let Some((kind, name)) = object.split_once('/') else {
+            panic!("{object} is not kind/name")
+        };
         format!("{}/{name}", self.resource(kind).collection(&self.ns))
     }
 
@@ -178,7 +180,8 @@ impl Api {
             let pods = self.names(&format!("pods {selector}"));
             if pods.is_empty() { Err(format!("no pod matches {selector}")) } else { Ok(pods) }
         });
-        let free = json!({"sandbox.kadenz.dev/outcome": null, "sandbox.kadenz.dev/ready-after": null});
+        let free =
+            json!({"sandbox.kadenz.dev/outcome": null, "sandbox.kadenz.dev/ready-after": null});
         for pod in pods {
             let patch = json!({"metadata": {"annotations": free}});
             let reply = self.try_patch(&format!("pod/{pod}"), patch);

@@ -100,7 +100,10 @@ impl Display for Request {
         let Self { verb, resource, name, namespace, subresource, code, .. } = self;
         let (time, by) = (self.time.strftime("%T%.3f"), self.agent.split('/').next().unwrap());
         let ready = if self.instance.is_ready() { " Ready" } else { "" };
-        write!(f, "{time} {code} {verb} {resource}/{name} {subresource}{ready} in {namespace} by {by}")
+        write!(
+            f,
+            "{time} {code} {verb} {resource}/{name} {subresource}{ready} in {namespace} by {by}"
+        )
     }
 }
 
@@ -218,7 +221,8 @@ impl Reader {
     /// Sends a request of its own and reads up to it, so that every finished request is included.
     pub fn catch_up(&mut self, api: &Api) -> Vec<Request> {
         let barrier = format!("audit-barrier-{}", uuid::Uuid::new_v4());
-        let reply = api.request("GET", &format!("/api/v1/namespaces/$NS/configmaps/{barrier}"), None);
+        let reply =
+            api.request("GET", &format!("/api/v1/namespaces/$NS/configmaps/{barrier}"), None);
         assert_eq!(reply.code, 404, "{reply:?}");
         wait_until("the audit log is written", || self.read_until(&barrier));
         self.requests.sort_by_key(|request| request.time);
@@ -227,11 +231,14 @@ impl Reader {
 
     fn read_until(&mut self, barrier: &str) -> bool {
         let inode = fs::metadata(&self.path).map(|file| file.ino());
-        let rotated = inode.is_ok_and(|inode| inode != self.file.get_ref().metadata().unwrap().ino());
-        while self.file.read_until(b'\n', &mut self.line).unwrap() > 0 && self.line.ends_with(b"\n") {
+        let rotated =
+            inode.is_ok_and(|inode| inode != self.file.get_ref().metadata().unwrap().ino());
+        while self.file.read_until(b'\n', &mut self.line).unwrap() > 0 && self.line.ends_with(b"\n")
+        {
             let line = std::mem::take(&mut self.line);
             // The first line may have begun before this reader did.
-            let whole = str::from_utf8(&line).ok().filter(|line| line.starts_with(r#"{"kind":"Event""#));
+            let whole =
+                str::from_utf8(&line).ok().filter(|line| line.starts_with(r#"{"kind":"Event""#));
             let Some(line) = whole.filter(|line| line.contains(&self.needle)) else { continue };
             if line.contains(barrier) {
                 return true;

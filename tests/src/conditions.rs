@@ -17,7 +17,8 @@ pub fn contradictions(instance: &Value) -> Vec<&'static str> {
     let generation = number(instance.at("/metadata/generation"));
     let observed = number(instance.at("/status/observedGeneration"));
     let behind = |kind| is(kind) && observed != seen(instance.condition(kind));
-    let repeated = |one: &Value| all.iter().filter(|other| other["type"] == one["type"]).count() > 1;
+    let repeated =
+        |one: &Value| all.iter().filter(|other| other["type"] == one["type"]).count() > 1;
     let pascal_case = |reason: &str| {
         reason.starts_with(char::is_uppercase) && reason.chars().all(char::is_alphanumeric)
     };
@@ -34,7 +35,10 @@ pub fn contradictions(instance: &Value) -> Vec<&'static str> {
             "a condition's observedGeneration is missing or ahead",
         ),
         (observed > generation, "status.observedGeneration is ahead"),
-        (behind("Ready") || behind("Stalled"), "status.observedGeneration is not that of the outcome"),
+        (
+            behind("Ready") || behind("Stalled"),
+            "status.observedGeneration is not that of the outcome",
+        ),
         (all.iter().any(|one| !pascal_case(one.text("/reason"))), "a reason is not PascalCase"),
         (
             all.iter().any(|one| one.text("/lastTransitionTime").is_empty()),
@@ -56,7 +60,11 @@ mod tests {
             (2, &[("Ready", "True")][..], None),
             (1, &[("Ready", "False"), ("Reconciling", "True")], None),
             (2, &[("Stalled", "True")], Some("Ready is missing")),
-            (2, &[("Ready", "True"), ("Stalled", "False")], Some("Stalled is present but not true")),
+            (
+                2,
+                &[("Ready", "True"), ("Stalled", "False")],
+                Some("Stalled is present but not true"),
+            ),
             (2, &[("Ready", "True"), ("Stalled", "True")], Some("both Ready and Stalled are true")),
             (1, &[("Ready", "True")], Some("status.observedGeneration is not that of the outcome")),
         ] {
@@ -65,8 +73,7 @@ mod tests {
                     "lastTransitionTime": "2025-01-01T00:00:00Z"})
             };
             let conditions: Vec<_> = conditions.iter().map(full).collect();
-            let status =
-                json!({"formatRevision": 1, "observedGeneration": observed, "conditions": conditions});
+            let status = json!({"formatRevision": 1, "observedGeneration": observed, "conditions": conditions});
             let instance = json!({"metadata": {"generation": 2}, "status": status});
             assert_eq!(contradictions(&instance), Vec::from_iter(expected), "{instance}");
         }

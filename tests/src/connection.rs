@@ -77,6 +77,7 @@ pub(crate) struct Connection {
 
 impl Connection {
     /// Connects to the one cluster of a kubeconfig that a sandbox or kind wrote.
+    #[allow(deprecated, reason = "ring is the one provider that kadenz links")]
     pub fn open(kubeconfig: &Path) -> Arc<Self> {
         let config = yaml(&fs::read_to_string(kubeconfig).unwrap()).remove(0);
         let (cluster, user) = (config.at("/clusters/0/cluster"), config.at("/users/0/user"));

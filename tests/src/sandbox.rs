@@ -33,7 +33,9 @@ static SHARED: LazyLock<Arc<Sandbox>> = LazyLock::new(|| {
     };
     let connection = sandbox.connection.clone();
     let api = Api { ns: String::new(), test: String::new(), connection };
-    api.apply(format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {SYSTEM_NAMESPACE}}}}}"));
+    api.apply(format!(
+        "{{apiVersion: v1, kind: Namespace, metadata: {{name: {SYSTEM_NAMESPACE}}}}}"
+    ));
     for crd in kadenz_api::crds() {
         api.apply_as(FIELD_MANAGER, &crd).ok();
         api.resource(crd["metadata"]["name"].as_str().unwrap());

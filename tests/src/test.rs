@@ -161,7 +161,8 @@ impl Test {
 
     /// Writes a package's `params.yaml`. `list` is YAML, such as `[{name: SIZE, default: 1}]`.
     pub fn params(&self, folder: &str, list: &str) {
-        let text = format!("apiVersion: kadenz.dev/v1\nparameters:\n  {}\n", list.replace('\n', "\n  "));
+        let text =
+            format!("apiVersion: kadenz.dev/v1\nparameters:\n  {}\n", list.replace('\n', "\n  "));
         self.write(&format!("{folder}/params.yaml"), text);
     }
 

@@ -40,6 +40,7 @@ pub(crate) const NODE: User =
     User { name: "system:simulated-node", kubeconfig: "config/node.kubeconfig" };
 const USERS: [User; 3] = [ADMIN, CONTROLLERS, NODE];
 
+#[allow(deprecated, reason = "ring is the one provider that kadenz links")]
 pub(crate) fn crypto() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }

@@ -38,7 +38,9 @@ impl Test {
         let metadata = json!({"name": name});
         self.apply(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}));
         let rules = crate::yaml(&rules.source()).remove(0);
-        self.apply(json!({"apiVersion": RBAC, "kind": "Role", "metadata": metadata, "rules": rules}));
+        self.apply(
+            json!({"apiVersion": RBAC, "kind": "Role", "metadata": metadata, "rules": rules}),
+        );
         self.apply(json!({
             "apiVersion": RBAC,
             "kind": "RoleBinding",
@@ -182,7 +184,9 @@ fn empty_kubeconfig(current: &str) -> Value {
 
 fn add_context(config: &mut Value, name: &str, api: &Api, user: &Value) {
     let context = json!({"cluster": name, "user": name, "namespace": api.ns});
-    for (key, value) in [("cluster", &api.connection.cluster), ("user", user), ("context", &context)] {
+    for (key, value) in
+        [("cluster", &api.connection.cluster), ("user", user), ("context", &context)]
+    {
         config[format!("{key}s")].as_array_mut().unwrap().push(json!({"name": name, key: value}));
     }
 }

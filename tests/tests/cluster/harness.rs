@@ -20,9 +20,7 @@ fn the_audit_log_gives_the_order_of_this_tests_writes() {
     let (t, other) = (Test::new(), Test::new());
     other.apply(config_map("foreign", ""));
     t.apply(INSTANCE);
-    let ready = |status| {
-        json!({"conditions": [{"type": "Ready", "status": status, "observedGeneration": 1}]})
-    };
+    let ready = |status| json!({"conditions": [{"type": "Ready", "status": status, "observedGeneration": 1}]});
     t.patch_status("instance/a", ready("False"));
     t.apply(config_map("early", "in: $NS"));
     t.patch_status("instance/a", ready("True"));

@@ -158,7 +158,8 @@ spec:
     let version = "$NS.example.org/v1";
     let owner = t.apply(json!({"apiVersion": version, "kind": "Owner", "metadata": {"name": "a"}}));
     t.apply(config_map("owned", ""));
-    let reference = json!({"apiVersion": version, "kind": "Owner", "name": "a", "uid": owner.uid()});
+    let reference =
+        json!({"apiVersion": version, "kind": "Owner", "name": "a", "uid": owner.uid()});
     t.patch("cm/owned", json!({"metadata": {"ownerReferences": [reference]}}));
     t.delete("owner.$NS.example.org/a");
     t.wait_gone("cm/owned");

@@ -26,8 +26,10 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
-use tokio_tungstenite::tungstenite::{Message, protocol::Role};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role};
 
 use super::api::{self, Kind};
 use super::exec;
@@ -164,7 +166,8 @@ async fn stream(upgraded: OnUpgrade, frames: Vec<Vec<u8>>) -> Fallible<()> {
     for frame in frames {
         socket.send(Message::binary(frame)).await?;
     }
-    socket.close(None).await?;
+    // kubectl takes a close without this code for a broken stream.
+    socket.close(Some(CloseFrame { code: CloseCode::Normal, reason: "".into() })).await?;
     // Hanging up with unread input would reset the connection, and could cut the output short.
     tokio::time::timeout(CLOSE_DEADLINE, async { while let Some(Ok(_)) = socket.next().await {} })
         .await?;

@@ -71,7 +71,7 @@ impl Args {
             let flag = self.dir.as_deref().map(|dir| format!(" --dir {}", quoted(dir)));
             format!("{} sandbox {action}{}", global.command(), flag.unwrap_or_default())
         };
-    
+
         match self.action {
             Action::Up { audit } => output::write(welcome(&up(&dir, audit)?, &command("down"))),
             Action::Down if kadenz_sandbox::down(&dir)? => {
@@ -95,7 +95,8 @@ fn up(dir: &Path, audit: Option<Audit>) -> Result<Running> {
     let kadenz = std::env::current_exe()
         .map_err(|error| Failure::failed(format!("cannot find this program's file: {error}")))?;
     let progress = |message: &str| output::note(message);
-    let options = Options { dir, audit: audit.map(Into::into), kadenz: &kadenz, progress: &progress };
+    let options =
+        Options { dir, audit: audit.map(Into::into), kadenz: &kadenz, progress: &progress };
     Ok(kadenz_sandbox::up(&options)?)
 }
 
