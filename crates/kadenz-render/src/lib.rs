@@ -7,11 +7,15 @@ mod context;
 pub mod go {
     pub(crate) mod to_yaml;
 }
+mod hbs;
 pub mod limits;
 pub mod params;
 mod problem;
 pub mod references;
+mod template;
 pub mod yaml;
 
 pub use context::{Context, Output, Param, Site};
+pub use hbs::{render_parameter, render_value};
 pub use problem::{Problem, suggest};
+pub use template::render;

@@ -15,6 +15,8 @@ pub const TEMPLATE_WORK_BYTES: usize = 256 << 20;
 pub const TEMPLATE_STEPS: usize = 1_000_000;
 /// Blocks and parentheses inside each other.
 pub const TEMPLATE_DEPTH: usize = 64;
+/// A Handlebars template's tags times its bytes, which is what its parsing time follows.
+pub const HANDLEBARS_TAGS_TIMES_BYTES: usize = 500_000_000;
 /// The numbers in one range.
 pub const RANGE_ITEMS: usize = 100_000;
 

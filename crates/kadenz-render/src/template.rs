@@ -1,0 +1,38 @@
+//! Chooses a template's language by its file name.
+
+use serde_json::{Map, Value, json};
+
+use crate::{Context, Output, Problem, hbs, params};
+
+/// Renders `text`: as Handlebars if `file` ends in `.hbs`, and otherwise as a Go template.
+pub fn render(file: &str, text: &str, context: &Context) -> Result<Output, Problem> {
+    let output = if is_handlebars(file) {
+        hbs::render(text, context)
+    } else {
+        go_data(context).and_then(|_data| Err(Problem::new("Go templates are not supported")))
+    };
+    output.map_err(|problem| problem.in_file(file))
+}
+
+pub(crate) fn is_handlebars(file: &str) -> bool {
+    file.ends_with(".hbs")
+}
+
+/// KUDO's variables, and `Deps`. Only arrays and maps are parsed; other parameters stay strings.
+fn go_data(context: &Context) -> Result<Value, Problem> {
+    let mut values = Map::new();
+    for (name, param) in &context.params {
+        let value = if params::is_structure(param.kind) {
+            params::node_of(name, param)?.to_value()
+        } else {
+            param.text.as_str().into()
+        };
+        values.insert(name.clone(), value);
+    }
+    let texts = context.texts().map(|(name, text)| (name, json!(text)));
+    let pipes = context.site.iter().map(|site| ("Pipes", json!(site.pipes)));
+    Ok(texts
+        .chain(pipes)
+        .chain([("Params", values.into()), ("Deps", json!(context.deps))])
+        .collect())
+}
