@@ -1,0 +1,48 @@
+CARGO ?= cargo
+CARGO_TARGET_DIR ?= target
+IMAGE ?= kadenz:dev
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kadenz/tools
+
+export CARGO CARGO_TARGET_DIR TOOLS
+export PATH := $(TOOLS):$(PATH)
+
+SCRIPTS := .ci/run $(wildcard scripts/*.sh)
+
+.PHONY: help tools test lint demo conformance image e2e-prepare e2e-kind
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+tools: ## Fetch the programs that the tests run, into a cache folder
+	@scripts/tools.sh helm kustomize kubectl docker-registry
+
+test: tools ## Run the unit tests, and the cluster tests in a sandbox
+	$(CARGO) test --locked --workspace --no-fail-fast
+
+lint: ## Check formatting, and lint the Rust code, the scripts and the workflow
+	@scripts/tools.sh shellcheck actionlint
+	$(CARGO) fmt --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	env shellcheck $(SCRIPTS)
+	env actionlint .github/workflows/*.yml
+
+demo: ## Install Kafka, with ZooKeeper as its child, in a sandbox
+	@scripts/tools.sh kubectl
+	$(CARGO) build --locked --package kadenz
+	@scripts/demo.sh "$(CARGO_TARGET_DIR)/debug/kadenz"
+
+conformance: tools ## Test against real packages: CORPUS=folder
+	@test -d "$(CORPUS)" || { echo "name a corpus folder: make conformance CORPUS=path" >&2; exit 2; }
+	KADENZ_CORPUS="$$(cd "$(CORPUS)" && pwd)" $(CARGO) test --locked --workspace --no-fail-fast -- --ignored conformance
+
+image: ## Build the controller's container image: IMAGE=name
+	@scripts/tools.sh helm
+	$(CARGO) build --locked --release --package kadenz
+	scripts/image-context.sh "$(CARGO_TARGET_DIR)/release/kadenz" "$(CARGO_TARGET_DIR)/image"
+	docker build --tag "$(IMAGE)" "$(CARGO_TARGET_DIR)/image"
+
+e2e-prepare: ## Do all that e2e-kind needs a network for, and assemble images that need no registry
+	@scripts/e2e.sh prepare
+
+e2e-kind: ## Run real Kafka in a new kind cluster: KIND_NODE_IMAGE=name, ONLY=test
+	@scripts/e2e.sh run $(ONLY)
