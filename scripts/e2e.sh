@@ -2,6 +2,7 @@
 # Usage: e2e.sh prepare | run [TEST]
 # Runs the kind suite in a cluster of its own. After `prepare`, `run` needs no network and uses the
 # assembled images; without it, or with E2E_IMAGES=upstream, the packages' default images.
+# E2E_KEEP=1 keeps the cluster.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 umask 022
@@ -56,7 +57,10 @@ finish() {
     say "the logs are in $out/logs"
   fi
   if [[ ${E2E_KEEP:-} ]]; then
-    say "kept; to remove it: KUBECONFIG=$KUBECONFIG kind delete cluster --name $cluster"
+    export -p | grep -E ' (KADENZ_E2E_[A-Z_]+|KUBECONFIG)=' >"$out/env"
+    say "kept the cluster. After \`source $out/env\`:"
+    say "  test again: ${suite[*]} -- --ignored --test-threads 1"
+    say "  remove it:  kind delete cluster --name $cluster"
   else
     kind delete cluster --name "$cluster"
   fi
