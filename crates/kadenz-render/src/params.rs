@@ -19,7 +19,12 @@ pub fn check(parameter: &Parameter, text: &str) -> Result<(), String> {
         format!("parameter {} must be {wanted}{found}", parameter.name)
     };
     let kind = parameter.kind();
-    let value = typed(text, kind).map_err(refuse)?;
+    let value = typed(text, kind).map_err(|wanted| match yaml::document(text) {
+        Err(cause) if is_structure(kind) && !parameter.secret => {
+            format!("{} ({cause})", refuse(wanted))
+        }
+        _ => refuse(wanted),
+    })?;
     let allowed = parameter.allowed.as_deref().unwrap_or_default();
     let same_structure = |entry: &str| {
         is_structure(kind)

@@ -3,6 +3,8 @@
 //! The parser recurses without a limit, takes time in proportion to size times tags, and reports an
 //! unclosed block at the end of the file. This pass refuses all three with the right line.
 
+use std::collections::VecDeque;
+
 use crate::{Problem, limits};
 
 /// The parser's time grows with the square of a run of backslashes.
@@ -15,16 +17,17 @@ struct Block<'a> {
     depth: usize,
 }
 
-pub(super) fn check(text: &str) -> Result<(), Problem> {
+/// Returns the line of each `{{else if}}`, for which the parser keeps no place.
+pub(super) fn check(text: &str) -> Result<VecDeque<usize>, Problem> {
     let tags = text.matches("{{").count();
     if tags.saturating_mul(text.len()) > limits::HANDLEBARS_TAGS_TIMES_BYTES {
         let size = text.len() >> 10;
         return Err(Problem::new(format!("the template is too large: {tags} tags in {size} KiB"))
             .hint("split it into several files"));
     }
-    let place = |problem: Problem, offset: usize| {
-        problem.at_line(text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1)
-    };
+    let line = |offset| text.get(..offset).unwrap_or_default().matches('\n').count() + 1;
+    let place = |problem: Problem, offset: usize| problem.at_line(line(offset));
+    let mut chains = Vec::new();
     if let Some(offset) = text.find(&"\\".repeat(LONGEST_BACKSLASH_RUN)) {
         let message = format!("the template holds {LONGEST_BACKSLASH_RUN} backslashes in a row");
         return Err(place(Problem::new(message), offset));
@@ -40,17 +43,26 @@ pub(super) fn check(text: &str) -> Result<(), Problem> {
         } else if in_raw {
             rest = after;
         } else {
-            rest = tag(after, offset, &mut open).map_err(|problem| place(problem, offset))?;
+            rest = tag(after, offset, &mut open, &mut chains)
+                .map_err(|problem| place(problem, offset))?;
         }
     }
-    open.pop().map_or(Ok(()), |Block { name, offset, .. }| {
-        let problem = Problem::new(format!("`{{{{#{name}}}}}` is never closed"));
-        Err(place(problem.hint(format!("end the block with `{{{{/{name}}}}}`")), offset))
-    })
+    open.pop().map_or(
+        Ok(chains.into_iter().map(line).collect()),
+        |Block { name, offset, .. }| {
+            let problem = Problem::new(format!("`{{{{#{name}}}}}` is never closed"));
+            Err(place(problem.hint(format!("end the block with `{{{{/{name}}}}}`")), offset))
+        },
+    )
 }
 
 /// Reads the tag whose `{{` stands just before `text`, and returns what follows it.
-fn tag<'a>(text: &'a str, offset: usize, open: &mut Vec<Block<'a>>) -> Result<&'a str, Problem> {
+fn tag<'a>(
+    text: &'a str,
+    offset: usize,
+    open: &mut Vec<Block<'a>>,
+    chains: &mut Vec<usize>,
+) -> Result<&'a str, Problem> {
     if let Some(comment) = text.strip_prefix('!') {
         let long = skip_space(comment).strip_prefix("--").and_then(|rest| rest.split_once("--}}"));
         return Ok(long.or_else(|| comment.split_once("}}")).ok_or_else(unclosed)?.1);
@@ -82,6 +94,7 @@ fn tag<'a>(text: &'a str, offset: usize, open: &mut Vec<Block<'a>>) -> Result<&'
         && let Some(block) = open.last_mut()
     {
         block.depth += 1;
+        chains.push(offset);
     }
     end_of_tag(inside.strip_prefix('{').unwrap_or(inside), depth)
 }

@@ -1,5 +1,7 @@
 //! A parsed template, with helpers and scopes resolved. Unknown names fail here, in every branch.
 
+use std::collections::VecDeque;
+
 use handlebars::template::{BlockParam, HelperTemplate, Parameter, TemplateElement};
 use handlebars::{PathSeg, TemplateErrorReason};
 
@@ -78,11 +80,11 @@ pub(super) enum Start {
 
 impl Template {
     pub(crate) fn parse(text: &str) -> Result<Self, Problem> {
-        outline::check(text)?;
+        let chain_lines = outline::check(text)?;
         let parsed = std::panic::catch_unwind(|| handlebars::Template::compile(text))
             .map_err(|_| Problem::new("invalid Handlebars"))?
             .map_err(|error| invalid(&error, text))?;
-        let mut resolver = Resolver::default();
+        let mut resolver = Resolver { chain_lines, ..Resolver::default() };
         let items = resolver.items(&parsed, 1)?;
         Ok(Self { items, random: resolver.random })
     }
@@ -151,6 +153,8 @@ fn invalid(error: &handlebars::TemplateError, text: &str) -> Problem {
 #[derive(Default)]
 struct Resolver {
     frames: Vec<Frame>,
+    /// The lines of the `{{else if}}` tags still to come.
+    chain_lines: VecDeque<usize>,
     random: Option<&'static str>,
 }
 
@@ -236,12 +240,10 @@ impl Resolver {
         }
         let body = self.branch(tag.template.as_ref(), line)?;
         self.frames.truncate(outer);
-        // The parser keeps no place for an `{{else if}}`, but its body starts on the same line.
-        let chained = tag.inverse.as_ref().and_then(|inverse| match inverse.elements.first()? {
-            TemplateElement::HelperBlock(next) => next.template.as_ref()?.mapping.first(),
-            _ => None,
-        });
-        let otherwise = self.branch(tag.inverse.as_ref(), chained.map_or(line, |place| place.0))?;
+        let is_chain = |next: &&handlebars::Template| next.mapping.len() < next.elements.len();
+        let chained =
+            tag.inverse.as_ref().filter(is_chain).and_then(|_| self.chain_lines.pop_front());
+        let otherwise = self.branch(tag.inverse.as_ref(), chained.unwrap_or(line))?;
         Ok(Block { kind, subject, body, otherwise, line })
     }
 
