@@ -31,7 +31,7 @@ pub(crate) fn agent(url: &str) -> ureq::Agent {
     if is_loopback(url) { config.proxy(None) } else { config }.build().into()
 }
 
-fn is_loopback(url: &str) -> bool {
+pub(crate) fn is_loopback(url: &str) -> bool {
     Url::parse(url).is_ok_and(|url| match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

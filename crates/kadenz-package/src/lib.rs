@@ -5,10 +5,12 @@
 pub mod archive;
 mod error;
 mod graph;
+pub mod helm;
 mod http;
 pub mod limits;
 mod package;
 mod resolve;
+pub mod source;
 pub mod version;
 
 pub use error::Error;

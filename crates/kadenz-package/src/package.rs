@@ -38,6 +38,8 @@ pub enum Part {
     Parameter(String),
     Group(String),
     Output(String),
+    /// An object of a folder or a chart's `crds/`, by kind, namespace and name.
+    Object(String, String, String),
 }
 
 /// Where something was written.
