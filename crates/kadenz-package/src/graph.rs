@@ -1,5 +1,6 @@
 //! A package with everything that it depends on, each identified by a digest of its content.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use kadenz_api::FORMAT_REVISION;
@@ -10,26 +11,41 @@ use crate::Package;
 
 /// The packages of one install.
 ///
-/// Every spec has its `digest` and `format_revision`, and each child's `resolved` field holds the
-/// child's digest.
+/// Each child's `resolved` field holds the [name](Package::version_name) of its OperatorVersion.
+/// Digests cover the children's content, and do not depend on those names.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Graph {
     /// Dependencies first and the root last, each once. Never empty.
     pub packages: Vec<Arc<Package>>,
     root: Arc<Package>,
+    by_name: HashMap<String, Arc<Package>>,
 }
 
 impl Graph {
     /// The graph of a package that has no children.
     pub fn single(mut package: Package) -> Self {
         seal(&mut package);
-        Self::new(Vec::new(), Arc::new(package))
+        Self::new(Vec::new(), package)
     }
 
-    pub(crate) fn new(mut packages: Vec<Arc<Package>>, root: Arc<Package>) -> Self {
-        packages.push(Arc::clone(&root));
-        Self { packages, root }
+    /// Names sealed packages, whose `resolved` fields hold digests. Published ones stay as they are.
+    pub(crate) fn new(mut children: Vec<Package>, mut root: Package) -> Self {
+        let names = choose_names(children.iter().chain([&root]));
+        for package in children.iter_mut().chain([&mut root]).filter(|package| package.published.is_none()) {
+            package.graph_name = names.get(&package.spec.digest).cloned();
+            let spec = &mut package.spec;
+            let dependencies = spec.dependencies.iter_mut().map(|child| &mut child.resolved);
+            for resolved in dependencies.chain(spec.tasks.iter_mut().map(|task| &mut task.spec.resolved)) {
+                if let Some(name) = names.get(resolved) {
+                    resolved.clone_from(name);
+                }
+            }
+        }
+        let root = Arc::new(root);
+        let packages: Vec<_> = children.into_iter().map(Arc::new).chain([Arc::clone(&root)]).collect();
+        let by_name = packages.iter().map(|package| (package.version_name(), Arc::clone(package))).collect();
+        Self { packages, root, by_name }
     }
 
     /// The package that was asked for.
@@ -37,15 +53,39 @@ impl Graph {
         &self.root
     }
 
-    /// The package that a child's `resolved` field names.
-    pub fn by_digest(&self, digest: &str) -> Option<&Arc<Package>> {
-        self.packages.iter().find(|package| package.spec.digest == digest)
+    /// The package whose OperatorVersion has this name, as a child's `version_name()` gives it.
+    pub fn by_name(&self, name: &str) -> Option<&Arc<Package>> {
+        self.by_name.get(name)
     }
 
     /// The warnings of every package.
     pub fn warnings(&self) -> impl Iterator<Item = &Problem> {
         self.packages.iter().flat_map(|package| &package.warnings)
     }
+}
+
+/// A name for each digest: KUDO's, with a suffix where that is contested or not a valid name.
+fn choose_names<'a>(packages: impl Iterator<Item = &'a Package> + Clone) -> HashMap<String, String> {
+    let mut claims: HashMap<String, usize> = HashMap::new();
+    for package in packages.clone() {
+        *claims.entry(package.spec.conventional_name()).or_default() += 1;
+    }
+    let name = |package: &Package| {
+        let conventional = package.spec.conventional_name();
+        let valid = object_name(&conventional);
+        if valid == conventional && claims.get(&conventional) == Some(&1) {
+            return conventional;
+        }
+        format!("{valid}-{}", package.spec.digest.get(..10).unwrap_or_default())
+    };
+    packages.map(|package| (package.spec.digest.clone(), name(package))).collect()
+}
+
+/// `text` as a DNS subdomain.
+fn object_name(text: &str) -> String {
+    let text = text.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
+    let labels = text.split('.').map(|label| label.trim_matches('-'));
+    labels.filter(|label| !label.is_empty()).collect::<Vec<_>>().join(".")
 }
 
 /// The SHA-256 of a package's spec and files, in hex. Where the package came from plays no part.
@@ -78,4 +118,10 @@ pub(crate) fn seal(package: &mut Package) {
 /// The SHA-256 of `bytes`, in hex.
 pub(crate) fn sha256(bytes: &[u8]) -> String {
     hex::encode(ring::digest::digest(&SHA256, bytes))
+}
+
+/// The SHA-256 of files and their paths, in hex.
+pub(crate) fn files_digest(files: &crate::Files) -> String {
+    let listing = files.iter().map(|(path, content)| format!("{}  {path}\n", sha256(content)));
+    sha256(listing.collect::<String>().as_bytes())
 }

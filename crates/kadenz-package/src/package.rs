@@ -20,6 +20,8 @@ pub struct Package {
     pub warnings: Vec<Problem>,
     /// The name of its OperatorVersion, if it was found in the cluster and needs no publishing.
     pub published: Option<String>,
+    /// The name of its OperatorVersion within a graph.
+    pub(crate) graph_name: Option<String>,
     pub(crate) places: BTreeMap<Part, Place>,
 }
 
@@ -62,6 +64,12 @@ impl Package {
     /// The operator's name.
     pub fn name(&self) -> &str {
         &self.spec.operator.name
+    }
+
+    /// The name of its OperatorVersion: KUDO's, with a suffix if its graph needs one.
+    pub fn version_name(&self) -> String {
+        let chosen = self.published.as_ref().or(self.graph_name.as_ref());
+        chosen.cloned().unwrap_or_else(|| self.spec.conventional_name())
     }
 
     /// The name and version, as messages show them.

@@ -1,11 +1,31 @@
-//! From a package argument to its graph.
+//! From a package argument to its graph, before anything is written.
+//!
+//! `store` finds and loads candidates, `solve` chooses among them, and `assemble` joins the chosen.
 
-use std::path::PathBuf;
+mod assemble;
+mod offer;
+mod open;
+mod order;
+mod passing;
+mod solve;
+mod store;
+mod wiring;
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use kadenz_api::OperatorVersion;
 use kadenz_render::Problem;
 
-use crate::{Error, Graph, Package};
+use self::offer::Offer;
+use self::open::{Candidate, Resolved};
+use self::solve::Failure;
+use self::store::{Found, Store};
+use crate::error::shown;
+use crate::format::{Additions, Edge, OPERATOR_FILE, PathKind, Request, Source, Wanted, listed};
+use crate::location::Location;
+use crate::lock::{LOCK_FILE, Lock};
+use crate::{Error, Graph, Package, Place, folder, version};
 
 /// Where packages are looked for, and which version is wanted.
 #[derive(Clone, Debug, Default)]
@@ -22,17 +42,146 @@ pub struct Options {
     pub name: String,
 }
 
+impl Options {
+    fn wanted(&self) -> Wanted {
+        let text = |version: &Option<String>| version.clone().unwrap_or_default();
+        Wanted::named(&text(&self.operator_version), &text(&self.app_version))
+    }
+}
+
 /// Loads the package that `argument` names, without its dependencies.
-pub fn load(argument: &str, _options: &Options) -> Result<Package, Error> {
-    Err(Error::failed(Problem::new(format!("cannot load {argument}: not implemented"))))
+pub fn load(argument: &str, options: &Options) -> Result<Package, Error> {
+    let mut store = Store::new(options);
+    let root = find_root(&mut store, Source::of(argument), options)?;
+    Ok(store.candidates.swap_remove(root).package)
 }
 
 /// Loads the package that `argument` names, and everything that it depends on.
 pub fn resolve(argument: &str, options: &Options) -> Result<Graph, Error> {
-    load(argument, options).map(Graph::single)
+    let source = if argument == "-" { path_source(Path::new("-")) } else { Source::of(argument) };
+    resolve_from(Store::new(options), source, options)
 }
 
-/// As [`resolve`], among the OperatorVersions of one namespace.
-pub fn resolve_in_cluster(name: &str, _versions: &[OperatorVersion], options: &Options) -> Result<Graph, Error> {
-    resolve(name, options)
+/// As [`resolve`], for the package in a folder. `local_only` leaves out the children that need a
+/// repository or a download, and the lock file with them.
+pub(crate) fn resolve_folder(folder: &Path, options: &Options, local_only: bool) -> Result<Graph, Error> {
+    let mut store = Store::new(options);
+    store.local_only = local_only;
+    resolve_from(store, path_source(folder), options)
+}
+
+/// As [`resolve`], among the OperatorVersions of one namespace. Their specs stay as they are.
+pub fn resolve_in_cluster(name: &str, versions: &[OperatorVersion], options: &Options) -> Result<Graph, Error> {
+    let published = |version: &OperatorVersion| {
+        let name = version.metadata.name.clone()?;
+        let (origin, published) = (format!("OperatorVersion {name}"), Some(name.clone()));
+        Some((name, Package { spec: version.spec.clone(), origin, published, ..Package::default() }))
+    };
+    let title = "the namespace's OperatorVersions".to_owned();
+    let resolved = Rc::new(Resolved { title, packages: versions.iter().filter_map(published).collect() });
+    let wanted = options.wanted();
+    let named = versions.iter().filter(|version| version.spec.operator.name == name);
+    let allowed = named.clone().filter(|version| wanted.allows(&version.spec.version, &version.spec.app_version));
+    // Of two with the same versions, the later is the package as it was last edited.
+    let newest = allowed.max_by(|left, right| {
+        let (a, b) = (&left.spec, &right.spec);
+        version::compare_pairs((&a.app_version, &a.version), (&b.app_version, &b.version))
+            .then_with(|| left.metadata.creation_timestamp.cmp(&right.metadata.creation_timestamp))
+    });
+    let Some((root_name, root)) = newest.and_then(published) else {
+        let there = listed(named.filter_map(|version| version.metadata.name.as_ref()));
+        return Err(Problem::new(format!("cannot find {}: it is not in {}", wanted.describe(name), resolved.title))
+            .hint(format!("its versions there: {there}; `kadenz install --skip-instance` adds one"))
+            .into());
+    };
+    let mut store = Store::new(options);
+    let identity = resolved.identity(&root_name);
+    let root = store.intern(&identity, &Additions::default(), || Ok(Candidate::among(root, Some(resolved))))?;
+    let solution = solve::solve(&mut store, root)?;
+    assemble::assemble(store.candidates, root, &solution)
+}
+
+/// Writes the lock file of the package in `folder`, and says whether that changed it. Versions that
+/// are locked stay while they fit, unless `update` is set.
+pub fn lock(folder: &Path, options: &Options, update: bool) -> Result<(Lock, bool), Error> {
+    let location = Location::Disk(folder.to_owned());
+    if !location.has(OPERATOR_FILE) {
+        let problem = Problem::new(format!("there is no {OPERATOR_FILE} here")).in_file(shown(folder));
+        return Err(problem.hint("name the folder of an operator package").into());
+    }
+    let mut store = Store::new(options);
+    let root = find_root(&mut store, path_source(folder), options)?;
+    let before = match Lock::read(&location) {
+        Err(_) if update => None,
+        before => before?,
+    };
+    store.lock = before.clone().filter(|_| !update);
+    let (solution, lock) = choose(&mut store, root)?;
+    assemble::assemble(store.candidates, root, &solution)?;
+    let changed = before.as_ref() != Some(&lock);
+    if options.locked {
+        check_lock(before.as_ref(), &lock, &location, true)?;
+    } else if changed {
+        folder::write_file(&folder.join(LOCK_FILE), lock.text()?.as_bytes())?;
+    }
+    Ok((lock, changed))
+}
+
+fn path_source(path: &Path) -> Source {
+    Source::Path(shown(path), PathKind::Any)
+}
+
+fn find_root(store: &mut Store<'_>, source: Source, options: &Options) -> Result<usize, Error> {
+    // As in KUDO, the version flags matter only where there is a choice.
+    let has_choice = matches!(source, Source::Repository(_) | Source::Oci(_));
+    let wanted = if has_choice { options.wanted() } else { Wanted::default() };
+    let asked = wanted.describe(&source.shown());
+    let request = Request { edge: Edge::Task(0), source, wanted, additions: Additions::default(), place: Place::default() };
+    let why = match store.find(None, &request)? {
+        Found::Offers(offers) => match offers.into_iter().max_by_key(Offer::rank) {
+            Some(newest) => return store.take(&newest),
+            None => Problem::new("it has no versions"),
+        },
+        Found::Nothing(why) => why,
+    };
+    Err(Problem { message: format!("cannot find {asked}: {}", why.message), ..why }.into())
+}
+
+fn resolve_from(mut store: Store<'_>, source: Source, options: &Options) -> Result<Graph, Error> {
+    let root = find_root(&mut store, source, options)?;
+    // A package that carries its dependencies has nothing left to lock.
+    let lockable = store.candidates.get(root).filter(|root| root.resolved.is_none() && !store.local_only);
+    let location = lockable.and_then(|root| root.location.clone());
+    store.lock = location.as_ref().map(Lock::read).transpose()?.flatten();
+    let (mut solution, needed) = choose(&mut store, root)?;
+    if let Some(location) = location {
+        solution.warnings.extend(check_lock(store.lock.as_ref(), &needed, &location, options.locked)?);
+    }
+    assemble::assemble(store.candidates, root, &solution)
+}
+
+/// Solves with the locked versions if they still fit together, and says what a lock must hold.
+fn choose(store: &mut Store<'_>, root: usize) -> Result<(solve::Solution, Lock), Error> {
+    let solution = match solve::solve(store, root) {
+        Err(Failure::Unsolvable(_)) if store.lock.is_some() => {
+            store.prefer_locked = false;
+            solve::solve(store, root)
+        }
+        outcome => outcome,
+    }?;
+    let chosen = solution.children.keys().filter(|id| **id != root);
+    let pins = chosen.filter_map(|id| store.candidates.get(*id)?.pin.clone()).collect();
+    Ok((solution, Lock::new(pins)))
+}
+
+/// A warning if the lock file is stale; an error if it is `required` and stale or missing.
+fn check_lock(lock: Option<&Lock>, needed: &Lock, location: &Location, required: bool) -> Result<Option<Problem>, Problem> {
+    let problem = match lock {
+        Some(lock) => lock.staleness(needed),
+        None => required.then(|| Problem::new("--locked needs a lock file, and there is none").hint("run `kadenz lock`")),
+    };
+    match problem.map(|problem| problem.in_file(format!("{}/{LOCK_FILE}", location.origin().trim_end_matches('/')))) {
+        Some(problem) if required => Err(problem),
+        warning => Ok(warning),
+    }
 }

@@ -1,0 +1,46 @@
+//! Renders templates with no Instance at hand: with defaults, and stand-ins for all else.
+
+use kadenz_api::{Parameter, ParameterType};
+use kadenz_render::{Context, Param, Problem, references};
+
+use crate::Package;
+
+const STAND_IN: &str = "sample";
+
+/// The variables of a parameter file or a namespace manifest.
+pub(crate) fn context(package: &Package) -> Context {
+    let param = |parameter: &Parameter| (parameter.name.clone(), Param::new(value(parameter), parameter.kind()));
+    Context {
+        name: format!("{}-instance", package.name()),
+        namespace: "default".into(),
+        operator_name: package.name().into(),
+        operator_version: package.spec.version.clone(),
+        app_version: package.spec.app_version.clone(),
+        params: package.spec.parameters.iter().map(param).collect(),
+        ..Context::default()
+    }
+}
+
+fn value(parameter: &Parameter) -> &str {
+    let first_allowed = parameter.allowed.iter().flatten().next();
+    match (&parameter.default, first_allowed, parameter.kind()) {
+        (Some(default), ..) => default,
+        _ if !parameter.is_required() => "",
+        (_, Some(allowed), _) => allowed,
+        (.., ParameterType::Boolean) => "true",
+        (.., ParameterType::Array) => "[]",
+        (.., ParameterType::Map) => "{}",
+        // It passes for text, a number and a quantity.
+        _ => "1",
+    }
+}
+
+/// Renders a template, with a stand-in for each output that it reads.
+pub(crate) fn render(file: &str, text: &str, context: &Context) -> Result<String, Problem> {
+    let mut context = context.clone();
+    for reference in references::of(file, text)?.outputs {
+        let outputs = context.deps.entry(reference.dependency).or_default();
+        outputs.extend(reference.output.map(|name| (name, STAND_IN.to_owned())));
+    }
+    Ok(kadenz_render::render(file, text, &context)?.text)
+}

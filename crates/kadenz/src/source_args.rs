@@ -1,0 +1,60 @@
+//! The flags that say where a package comes from, and which version is wanted.
+
+use kadenz_package::{Graph, Options};
+
+use crate::failure::{self, Exit, Failure, Result};
+use crate::global::Global;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct SourceArgs {
+    /// Where names are looked up: an added repository, a URL or a folder [default: the one in use]
+    #[arg(long, value_name = "REPO")]
+    pub repo: Option<String>,
+
+    /// The app version to take from a repository [default: the newest]
+    #[arg(long, value_name = "VERSION")]
+    pub app_version: Option<String>,
+
+    /// The operator version, or a range such as ^1.2, to take from a repository [default: the newest]
+    #[arg(long, value_name = "VERSION")]
+    pub operator_version: Option<String>,
+
+    /// Refuse a kadenz.lock that is missing or stale
+    #[arg(long)]
+    pub locked: bool,
+}
+
+impl SourceArgs {
+    pub fn options(&self, global: &Global) -> Result<Options> {
+        Ok(Options {
+            // Without a home folder there are no added repositories, and all else still works.
+            home: global.home().ok(),
+            repo: self.repo.clone().filter(|repo| !repo.is_empty()),
+            app_version: self.app_version.clone(),
+            operator_version: self.operator_version.clone(),
+            locked: self.locked,
+            name: String::new(),
+        })
+    }
+
+    /// The graph of the package that `argument` names. Its warnings are printed.
+    pub async fn resolve(&self, global: &Global, argument: &str) -> Result<Graph> {
+        let (argument, options) = (argument.to_owned(), self.options(global)?);
+        let graph = blocking(move || kadenz_package::resolve(&argument, &options)).await?;
+        graph.warnings().for_each(failure::warn_about);
+        Ok(graph)
+    }
+}
+
+/// Runs work that reads files or downloads, off the threads that serve signals and timers.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, kadenz_package::Error> + Send + 'static,
+) -> Result<T> {
+    Ok(tokio::task::spawn_blocking(work).await.map_err(Failure::failed)??)
+}
+
+impl From<kadenz_package::Error> for Failure {
+    fn from(error: kadenz_package::Error) -> Self {
+        Self::new(if error.usage { Exit::Usage } else { Exit::Failed }, error.problems)
+    }
+}
