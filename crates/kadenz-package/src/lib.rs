@@ -4,16 +4,29 @@
 
 pub mod archive;
 mod error;
+mod folder;
+mod format;
 mod graph;
 pub mod helm;
 mod http;
 pub mod limits;
+mod location;
+mod lock;
+mod pack;
 mod package;
+pub mod repository;
 mod resolve;
+mod sample;
 pub mod source;
+mod vendor;
+pub mod verify;
 pub mod version;
 
 pub use error::Error;
+pub use folder::write_file;
+pub use format::{operator_schema, params_schema};
 pub use graph::Graph;
+pub use lock::{LOCK_FILE, Lock, Pin};
+pub use pack::{Packed, pack};
 pub use package::{Files, Package, Part, Place};
-pub use resolve::{Options, load, resolve, resolve_in_cluster};
+pub use resolve::{Options, load, lock, resolve, resolve_in_cluster};

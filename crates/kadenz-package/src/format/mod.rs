@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) use self::children::{Additions, Edge, PathKind, Request, Source, Wanted};
-pub(crate) use self::parameters::Presentation;
+pub(crate) use self::parameters::{Details, Presentation};
 use self::read::{Document, Mode};
 pub(crate) use self::rules::{repeated, templates_of};
 pub use self::schema::{operator_schema, params_schema};
