@@ -25,7 +25,8 @@ fn entries(bytes: &[u8]) -> Result<Files, Problem> {
         Problem::new(format!("not a readable .tgz archive: {cause}"))
             .hint("download it again, or make it with `kadenz package create`")
     };
-    let mut archive = Archive::new(MultiGzDecoder::new(bytes).take(limits::PACKAGE_BYTES + OVERHEAD));
+    let mut archive =
+        Archive::new(MultiGzDecoder::new(bytes).take(limits::PACKAGE_BYTES + OVERHEAD));
     let mut files = Files::new();
     let mut budget = Budget::default();
     for entry in archive.entries().map_err(broken)? {
@@ -96,7 +97,9 @@ impl Budget {
         self.files += 1;
         if self.files > limits::PACKAGE_FILES {
             let limit = limits::PACKAGE_FILES;
-            return Err(Problem::new(format!("the package has more than the limit of {limit} files")));
+            return Err(Problem::new(format!(
+                "the package has more than the limit of {limit} files"
+            )));
         }
         if self.bytes > limits::PACKAGE_BYTES { Err(too_large()) } else { Ok(()) }
     }

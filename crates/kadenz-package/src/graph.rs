@@ -32,19 +32,25 @@ impl Graph {
     /// Names sealed packages, whose `resolved` fields hold digests. Published ones stay as they are.
     pub(crate) fn new(mut children: Vec<Package>, mut root: Package) -> Self {
         let names = choose_names(children.iter().chain([&root]));
-        for package in children.iter_mut().chain([&mut root]).filter(|package| package.published.is_none()) {
+        for package in
+            children.iter_mut().chain([&mut root]).filter(|package| package.published.is_none())
+        {
             package.graph_name = names.get(&package.spec.digest).cloned();
             let spec = &mut package.spec;
             let dependencies = spec.dependencies.iter_mut().map(|child| &mut child.resolved);
-            for resolved in dependencies.chain(spec.tasks.iter_mut().map(|task| &mut task.spec.resolved)) {
+            for resolved in
+                dependencies.chain(spec.tasks.iter_mut().map(|task| &mut task.spec.resolved))
+            {
                 if let Some(name) = names.get(resolved) {
                     resolved.clone_from(name);
                 }
             }
         }
         let root = Arc::new(root);
-        let packages: Vec<_> = children.into_iter().map(Arc::new).chain([Arc::clone(&root)]).collect();
-        let by_name = packages.iter().map(|package| (package.version_name(), Arc::clone(package))).collect();
+        let packages: Vec<_> =
+            children.into_iter().map(Arc::new).chain([Arc::clone(&root)]).collect();
+        let by_name =
+            packages.iter().map(|package| (package.version_name(), Arc::clone(package))).collect();
         Self { packages, root, by_name }
     }
 
@@ -65,7 +71,9 @@ impl Graph {
 }
 
 /// A name for each digest: KUDO's, with a suffix where that is contested or not a valid name.
-fn choose_names<'a>(packages: impl Iterator<Item = &'a Package> + Clone) -> HashMap<String, String> {
+fn choose_names<'a>(
+    packages: impl Iterator<Item = &'a Package> + Clone,
+) -> HashMap<String, String> {
     let mut claims: HashMap<String, usize> = HashMap::new();
     for package in packages.clone() {
         *claims.entry(package.spec.conventional_name()).or_default() += 1;

@@ -15,7 +15,10 @@ pub(crate) fn is_url(text: &str) -> bool {
 }
 
 /// A client for `url`. It obeys the proxy variables, except towards loopback.
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, and is the only provider in the build")]
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, and is the only provider in the build"
+)]
 pub(crate) fn agent(url: &str) -> ureq::Agent {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
@@ -43,7 +46,11 @@ pub(crate) fn is_loopback(url: &str) -> bool {
 /// `url` as messages show it: without credentials or a query, which may hold a token.
 pub(crate) fn redacted(url: &str) -> String {
     match Url::parse(url) {
-        Ok(mut parsed) if !parsed.username().is_empty() || parsed.password().is_some() || parsed.query().is_some() => {
+        Ok(mut parsed)
+            if !parsed.username().is_empty()
+                || parsed.password().is_some()
+                || parsed.query().is_some() =>
+        {
             parsed.set_query(None);
             // Both fail only for an address that cannot hold credentials.
             let _ = parsed.set_username("");

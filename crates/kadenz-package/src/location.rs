@@ -113,7 +113,8 @@ impl Location {
 /// The file `path`, or the files of the folder `path`.
 fn beneath<'a>(files: &'a Files, path: &str) -> impl Iterator<Item = (&'a String, &'a Vec<u8>)> {
     let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
-    let inside = files.range(prefix.clone()..).take_while(move |(name, _)| name.starts_with(&prefix));
+    let inside =
+        files.range(prefix.clone()..).take_while(move |(name, _)| name.starts_with(&prefix));
     files.get_key_value(path).into_iter().chain(inside)
 }
 
@@ -121,7 +122,8 @@ fn beneath<'a>(files: &'a Files, path: &str) -> impl Iterator<Item = (&'a String
 fn joined(base: &Path, relative: &Path) -> PathBuf {
     let mut path = base.to_owned();
     for part in relative.components() {
-        let is_plain_folder = || path.file_name().is_some() && !path.components().as_path().is_symlink();
+        let is_plain_folder =
+            || path.file_name().is_some() && !path.components().as_path().is_symlink();
         match part {
             Component::CurDir => {}
             Component::ParentDir if is_plain_folder() => _ = path.pop(),

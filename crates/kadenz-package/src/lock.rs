@@ -55,7 +55,10 @@ impl Lock {
     }
 
     pub(crate) fn text(&self) -> Result<String, Problem> {
-        Ok(format!("# Written by `kadenz lock`. Keep it with the package.\n{}", yaml::to_string(self)?))
+        Ok(format!(
+            "# Written by `kadenz lock`. Keep it with the package.\n{}",
+            yaml::to_string(self)?
+        ))
     }
 
     /// The entry for the same version as `pin`, whatever its digest.

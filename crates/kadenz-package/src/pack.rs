@@ -43,7 +43,9 @@ pub fn pack(path: &Path, dependencies: Option<&Options>) -> Result<Packed, Error
             if let Source::Path(path, _) = &request.source
                 && archive::join("", path).is_none()
             {
-                let problem = request.place.problem(format!("{path} is outside the package, so the archive will not install"));
+                let problem = request.place.problem(format!(
+                    "{path} is outside the package, so the archive will not install"
+                ));
                 warnings.push(problem.hint("add --with-dependencies"));
             }
         }

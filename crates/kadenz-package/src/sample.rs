@@ -9,7 +9,9 @@ const STAND_IN: &str = "sample";
 
 /// The variables of a parameter file or a namespace manifest.
 pub(crate) fn context(package: &Package) -> Context {
-    let param = |parameter: &Parameter| (parameter.name.clone(), Param::new(value(parameter), parameter.kind()));
+    let param = |parameter: &Parameter| {
+        (parameter.name.clone(), Param::new(value(parameter), parameter.kind()))
+    };
     Context {
         name: format!("{}-instance", package.name()),
         namespace: "default".into(),

@@ -38,7 +38,11 @@ pub(crate) fn files(graph: &Graph) -> Result<Files, Error> {
     let tasks = root.tasks.iter().filter(|task| task.kind == task_kind::KUDO_OPERATOR);
     let mut listing = Listing {
         format_revision: FORMAT_REVISION,
-        dependencies: root.dependencies.iter().map(|child| (child.name.clone(), child.version_name())).collect(),
+        dependencies: root
+            .dependencies
+            .iter()
+            .map(|child| (child.name.clone(), child.version_name()))
+            .collect(),
         tasks: tasks.map(|task| (task.name.clone(), task.spec.version_name())).collect(),
         packages: BTreeMap::new(),
     };
@@ -48,10 +52,15 @@ pub(crate) fn files(graph: &Graph) -> Result<Files, Error> {
         // In hex, because a package's keys for its content need not be paths.
         let path = |key: &String| format!("{FOLDER}/files/{name}/{}", hex::encode(key));
         files.extend(package.files.iter().map(|(key, content)| (path(key), content.clone())));
-        listing.packages.insert(name, Stored { operator: package.operator.clone(), spec: package.spec.clone() });
+        listing.packages.insert(
+            name,
+            Stored { operator: package.operator.clone(), spec: package.spec.clone() },
+        );
     }
     let text = serde_json::to_vec_pretty(&listing);
-    let text = text.map_err(|cause| Error::failed(Problem::new(format!("cannot list the dependencies: {cause}"))))?;
+    let text = text.map_err(|cause| {
+        Error::failed(Problem::new(format!("cannot list the dependencies: {cause}")))
+    })?;
     files.insert(LISTING.into(), text);
     Ok(files)
 }
@@ -63,16 +72,24 @@ pub(crate) fn adopt(
     requests: &mut [Request],
 ) -> Result<Option<BTreeMap<String, Package>>, Error> {
     let Some(text) = location.read(&[LISTING])?.remove(LISTING) else { return Ok(None) };
-    let fault = |message: String| Problem::new(message).in_file(format!("{}/{LISTING}", location.origin()));
-    let listing: Listing = serde_json::from_slice(&text)
-        .map_err(|cause| fault(format!("it cannot be read: {cause}")).hint("make the archive again"))?;
+    let fault =
+        |message: String| Problem::new(message).in_file(format!("{}/{LISTING}", location.origin()));
+    let listing: Listing = serde_json::from_slice(&text).map_err(|cause| {
+        fault(format!("it cannot be read: {cause}")).hint("make the archive again")
+    })?;
     if listing.format_revision > FORMAT_REVISION {
         return Err(fault("a newer kadenz wrote it".into()).hint("upgrade kadenz").into());
     }
     for request in requests {
         let carried = match request.edge {
-            Edge::Dependency(index) => root.spec.dependencies.get(index).and_then(|child| listing.dependencies.get(&child.name)),
-            Edge::Task(index) => root.spec.tasks.get(index).and_then(|task| listing.tasks.get(&task.name)),
+            Edge::Dependency(index) => root
+                .spec
+                .dependencies
+                .get(index)
+                .and_then(|child| listing.dependencies.get(&child.name)),
+            Edge::Task(index) => {
+                root.spec.tasks.get(index).and_then(|task| listing.tasks.get(&task.name))
+            }
         };
         if let Some(name) = carried {
             request.source = Source::Resolved(name.clone());
@@ -83,11 +100,14 @@ pub(crate) fn adopt(
         let origin = format!("{} ({name})", location.origin());
         (name, Package { operator, spec, origin, ..Package::default() })
     };
-    let mut packages: BTreeMap<String, Package> = listing.packages.into_iter().map(package).collect();
+    let mut packages: BTreeMap<String, Package> =
+        listing.packages.into_iter().map(package).collect();
     for (path, content) in location.read(&[&format!("{FOLDER}/files")])? {
         let mut parts = path.rsplit('/');
         let key = parts.next().and_then(|key| String::from_utf8(hex::decode(key).ok()?).ok());
-        if let (Some(key), Some(package)) = (key, parts.next().and_then(|name| packages.get_mut(name))) {
+        if let (Some(key), Some(package)) =
+            (key, parts.next().and_then(|name| packages.get_mut(name)))
+        {
             package.files.insert(key, content);
         }
     }

@@ -6,6 +6,7 @@ pub mod cli;
 pub mod failure;
 pub mod global;
 pub mod output;
+pub mod source_args;
 pub mod verbs;
 
 use std::process::ExitCode;

@@ -37,7 +37,10 @@ pub(crate) enum Source {
     Url(String),
     Oci(String),
     /// In a chart repository or registry.
-    Chart { chart: String, repo: Option<String> },
+    Chart {
+        chart: String,
+        repo: Option<String>,
+    },
     /// By the name of its OperatorVersion, among packages that were resolved together.
     Resolved(String),
 }
@@ -76,7 +79,9 @@ impl Source {
     pub(crate) fn shown(&self) -> String {
         match self {
             Self::Repository(text) | Self::Path(text, _) | Self::Resolved(text) => text.clone(),
-            Self::Url(text) | Self::Oci(text) | Self::Chart { chart: text, .. } => http::redacted(text),
+            Self::Url(text) | Self::Oci(text) | Self::Chart { chart: text, .. } => {
+                http::redacted(text)
+            }
         }
     }
 }
@@ -95,7 +100,8 @@ pub(crate) struct Wanted {
 impl Wanted {
     /// KUDO's way to ask: by the text of each version. A `version` such as `^1.2` is a range.
     pub(crate) fn named(version: &str, app_version: &str) -> Self {
-        let any = Self { written: version.into(), app_version: app_version.into(), ..Self::default() };
+        let any =
+            Self { written: version.into(), app_version: app_version.into(), ..Self::default() };
         match Range::parse(version) {
             Ok(range) if version::parse(version).is_none() => Self { range, ..any },
             _ => Self { version: version.into(), ..any },
@@ -104,12 +110,18 @@ impl Wanted {
 
     pub(crate) fn allows(&self, version: &str, app_version: &str) -> bool {
         let fits = |asked: &str, offered| asked.is_empty() || asked == offered;
-        fits(&self.version, version) && fits(&self.app_version, app_version) && self.range.matches(version)
+        fits(&self.version, version)
+            && fits(&self.app_version, app_version)
+            && self.range.matches(version)
     }
 
     /// `name` with these versions, for messages.
     pub(crate) fn describe(&self, name: &str) -> String {
-        let app = if self.app_version.is_empty() { String::new() } else { format!(" (app {})", self.app_version) };
+        let app = if self.app_version.is_empty() {
+            String::new()
+        } else {
+            format!(" (app {})", self.app_version)
+        };
         format!("{name} {}", self.written).trim_end().to_owned() + &app
     }
 }
@@ -150,19 +162,29 @@ pub(super) fn read(
 ) -> Result<Vec<Request>, Problem> {
     let declared: Vec<Declared> = document.get("/dependencies")?;
     let mut requests = Vec::new();
-    for (index, (dependency, declared)) in package.spec.dependencies.iter_mut().zip(declared).enumerate() {
+    for (index, (dependency, declared)) in
+        package.spec.dependencies.iter_mut().zip(declared).enumerate()
+    {
         let place = |key: &str| document.place(&format!("/dependencies/{index}{key}"));
         let source = source(dependency, &declared).map_err(|(message, hint)| {
-            errors.push(place("").problem(format!("dependency {} {message}", dependency.name)).hint(hint));
+            errors.push(
+                place("").problem(format!("dependency {} {message}", dependency.name)).hint(hint),
+            );
         });
         let range = Range::parse(&dependency.version).map_err(|cause| {
             let message = format!("{:?} is not a version range: {cause}", dependency.version);
-            errors.push(place("/version").problem(message).hint("write it as 1.2.3, ^1.2 or \">=1.2 <2\""));
+            errors.push(
+                place("/version").problem(message).hint("write it as 1.2.3, ^1.2 or \">=1.2 <2\""),
+            );
         });
         if let Some(values) = declared.values
             && dependency.parameters.insert(names::CHART_VALUES.into(), values).is_some()
         {
-            errors.push(place("/values").problem("`values` is also set under `parameters`").hint("keep one"));
+            errors.push(
+                place("/values")
+                    .problem("`values` is also set under `parameters`")
+                    .hint("keep one"),
+            );
         }
         let Additions { outputs, health } = &declared.additions;
         rules::check_outputs(outputs, |_| place("/outputs"), errors);
@@ -189,7 +211,10 @@ pub(super) fn read(
 }
 
 /// Where a dependency comes from; else what is wrong with it, and a hint.
-fn source(dependency: &Dependency, declared: &Declared) -> Result<Source, (&'static str, &'static str)> {
+fn source(
+    dependency: &Dependency,
+    declared: &Declared,
+) -> Result<Source, (&'static str, &'static str)> {
     let path = |path: &Option<String>, kind| path.clone().map(|path| Source::Path(path, kind));
     let folders = [
         path(&declared.kustomize, PathKind::Kustomization),
@@ -200,16 +225,21 @@ fn source(dependency: &Dependency, declared: &Declared) -> Result<Source, (&'sta
         return Err(("is a folder, which has no versions", "remove `version`"));
     }
     if declared.flux.is_none() && !declared.disable.is_empty() {
-        return Err(("has `disable`, which is for `flux`", "to switch a dependency off, use `when`"));
+        return Err((
+            "has `disable`, which is for `flux`",
+            "to switch a dependency off, use `when`",
+        ));
     }
-    let chart = declared.helm.as_ref().map(|Chart { chart, repo }| match (Source::of(chart), repo) {
-        (Source::Path(path, _), None) => Ok(Source::Path(path, PathKind::Chart)),
-        (Source::Url(url), None) => Ok(Source::Url(url)),
-        (Source::Repository(_), None) => {
-            Err(("names a chart but no `repo`", "add the repository's URL, or write ./path or oci://"))
-        }
-        _ => Ok(Source::Chart { chart: chart.clone(), repo: repo.clone() }),
-    });
+    let chart =
+        declared.helm.as_ref().map(|Chart { chart, repo }| match (Source::of(chart), repo) {
+            (Source::Path(path, _), None) => Ok(Source::Path(path, PathKind::Chart)),
+            (Source::Url(url), None) => Ok(Source::Url(url)),
+            (Source::Repository(_), None) => Err((
+                "names a chart but no `repo`",
+                "add the repository's URL, or write ./path or oci://",
+            )),
+            _ => Ok(Source::Chart { chart: chart.clone(), repo: repo.clone() }),
+        });
     let package = (!dependency.package.is_empty()).then(|| Source::of(&dependency.package));
     let mut sources = folders.into_iter().chain([package, chart.transpose()?]).flatten();
     match (sources.next(), sources.next()) {
@@ -231,12 +261,17 @@ impl Request {
             place: package.place(&part),
         };
         let dependencies = package.spec.dependencies.iter().enumerate().map(|(index, child)| {
-            request(Edge::Dependency(index), child.version_name(), Part::Dependency(child.name.clone()))
+            request(
+                Edge::Dependency(index),
+                child.version_name(),
+                Part::Dependency(child.name.clone()),
+            )
         });
         let tasks = package.spec.tasks.iter().enumerate();
-        let tasks = tasks.filter(|(_, task)| task.kind == task_kind::KUDO_OPERATOR).map(|(index, task)| {
-            request(Edge::Task(index), task.spec.version_name(), Part::Task(task.name.clone()))
-        });
+        let tasks =
+            tasks.filter(|(_, task)| task.kind == task_kind::KUDO_OPERATOR).map(|(index, task)| {
+                request(Edge::Task(index), task.spec.version_name(), Part::Task(task.name.clone()))
+            });
         dependencies.chain(tasks).collect()
     }
 

@@ -46,7 +46,11 @@ pub(crate) enum Sidecar {
 }
 
 /// Reads a repository's index, the list of repositories, or a lock file. Unknown keys are passed over.
-pub(crate) fn sidecar<T: DeserializeOwned + Default>(kind: Sidecar, file: &str, bytes: &[u8]) -> Result<T, Error> {
+pub(crate) fn sidecar<T: DeserializeOwned + Default>(
+    kind: Sidecar,
+    file: &str,
+    bytes: &[u8],
+) -> Result<T, Error> {
     let shape = match kind {
         Sidecar::Index => shape::INDEX,
         Sidecar::Repositories => shape::REPOSITORIES,
@@ -66,9 +70,9 @@ pub(crate) fn load(location: &Location) -> Result<Loaded, Error> {
 pub(crate) fn parse(files: &Files, origin: &str) -> Result<Loaded, Error> {
     let path = |name: &str| format!("{}/{name}", origin.trim_end_matches('/'));
     let missing = |name: &str| Problem::new(format!("the package has no {name}")).in_file(origin);
-    let bytes = files.get(OPERATOR_FILE).ok_or_else(|| {
-        missing(OPERATOR_FILE).hint("`kadenz package new NAME` starts a package")
-    })?;
+    let bytes = files
+        .get(OPERATOR_FILE)
+        .ok_or_else(|| missing(OPERATOR_FILE).hint("`kadenz package new NAME` starts a package"))?;
     let root = read::root(&path(OPERATOR_FILE), bytes)?;
     let mode = Mode::declared(&path(OPERATOR_FILE), &root)?;
     rules::check_kadenz_version(&path(OPERATOR_FILE), read::peek(&root, "minKadenzVersion"))?;
@@ -105,9 +109,12 @@ pub(crate) fn parse(files: &Files, origin: &str) -> Result<Loaded, Error> {
 fn read_params(file: &str, bytes: &[u8], mode: Mode) -> Result<Document, Problem> {
     let root = read::root(file, bytes)?;
     if Mode::declared(file, &root)? == Mode::Strict && mode != Mode::Strict {
-        return Err(Problem::new(format!("this file is {}, but {OPERATOR_FILE} is not", shape::KADENZ_V1))
-            .in_file(file)
-            .hint(format!("add `apiVersion: {}` to {OPERATOR_FILE}", shape::KADENZ_V1)));
+        return Err(Problem::new(format!(
+            "this file is {}, but {OPERATOR_FILE} is not",
+            shape::KADENZ_V1
+        ))
+        .in_file(file)
+        .hint(format!("add `apiVersion: {}` to {OPERATOR_FILE}", shape::KADENZ_V1)));
     }
     Ok(Document::read(file, &root, shape::PARAMS, mode))
 }

@@ -34,14 +34,21 @@ pub(crate) struct Group {
     pub description: String,
 }
 
-pub(super) fn read(document: &Document, spec: &mut OperatorVersionSpec) -> Result<Presentation, Problem> {
+pub(super) fn read(
+    document: &Document,
+    spec: &mut OperatorVersionSpec,
+) -> Result<Presentation, Problem> {
     let details: Vec<Details> = document.get("/parameters")?;
     spec.parameters = document.get::<Vec<Parameter>>("/parameters")?;
     for (index, parameter) in spec.parameters.iter_mut().enumerate() {
         parameter.value_type = document.get(&format!("/parameters/{index}/type"))?;
         let is_switch = spec.tasks.iter().any(|task| task.spec.parameter == parameter.name);
         if is_switch || parameter.kind() == ParameterType::Boolean {
-            parameter.default.iter_mut().chain(parameter.allowed.iter_mut().flatten()).for_each(spell_out);
+            parameter
+                .default
+                .iter_mut()
+                .chain(parameter.allowed.iter_mut().flatten())
+                .for_each(spell_out);
         }
         parameter.required.get_or_insert(true);
         parameter.immutable.get_or_insert(false);

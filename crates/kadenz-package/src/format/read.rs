@@ -40,12 +40,15 @@ impl Mode {
 
 /// The one document of a file.
 pub(super) fn root(file: &str, bytes: &[u8]) -> Result<Node, Problem> {
-    yaml::decode(bytes).and_then(|text| yaml::document(&text)).map_err(|problem| problem.in_file(file))
+    yaml::decode(bytes)
+        .and_then(|text| yaml::document(&text))
+        .map_err(|problem| problem.in_file(file))
 }
 
 /// The text and line of a top-level key, before the file is read in full.
 pub(super) fn peek(root: &Node, name: &str) -> Option<(String, usize)> {
-    let (key, value) = root.as_map()?.iter().rfind(|(key, _)| key.text.eq_ignore_ascii_case(name))?;
+    let (key, value) =
+        root.as_map()?.iter().rfind(|(key, _)| key.text.eq_ignore_ascii_case(name))?;
     let text = value.text().filter(|text| !value.is_null() && !text.is_empty())?;
     Some((text.to_owned(), key.line))
 }
@@ -86,7 +89,8 @@ impl Document {
 
     /// The keys of the mapping at `pointer`, each with its own pointer.
     pub(super) fn keys(&self, pointer: &str) -> Vec<(String, String)> {
-        let keys = self.value.pointer(pointer).and_then(Value::as_object).into_iter().flat_map(Map::keys);
+        let keys =
+            self.value.pointer(pointer).and_then(Value::as_object).into_iter().flat_map(Map::keys);
         keys.map(|key| (key.clone(), child(pointer, key))).collect()
     }
 
@@ -111,24 +115,37 @@ impl Document {
     /// `what` is what messages call the node.
     fn convert(&mut self, node: &Node, shape: Shape, pointer: &str, what: &str) -> Option<Value> {
         let converted = match shape {
-            Shape::Record(fields) if node.is_null() => Ok(self.record(node, &[], fields, pointer, what)),
+            Shape::Record(fields) if node.is_null() => {
+                Ok(self.record(node, &[], fields, pointer, what))
+            }
             _ if node.is_null() => return None,
             Shape::Text => node.text().map(Value::from).ok_or("text"),
             Shape::Written => Ok(params::text_of(node).into()),
             Shape::Passed => Ok(node.text().map_or_else(|| node.to_value(), Value::from)),
             Shape::Data => node.as_map().map(|_| node.to_value()).ok_or("a map"),
-            Shape::Bool => node.scalar().filter(|value| value.is_boolean()).cloned().ok_or("true or false"),
-            Shape::Integer => node.scalar().filter(|value| value.is_i64()).cloned().ok_or("an integer"),
+            Shape::Bool => {
+                node.scalar().filter(|value| value.is_boolean()).cloned().ok_or("true or false")
+            }
+            Shape::Integer => {
+                node.scalar().filter(|value| value.is_i64()).cloned().ok_or("an integer")
+            }
             Shape::Duration => {
                 let text = node.text().filter(|text| kadenz_api::parse_duration(text).is_some());
                 text.map(Value::from).ok_or("a duration such as 90s or 5m")
             }
-            Shape::Word(words) => node.text().map(|text| self.word(node, text, words, what)).ok_or("text"),
-            Shape::List(item) => node.as_list().map(|items| self.list(items, *item, pointer, what)).ok_or("a list"),
-            Shape::Map(item) => node.as_map().map(|entries| self.map(entries, *item, pointer)).ok_or("a map"),
-            Shape::Record(fields) => {
-                node.as_map().map(|entries| self.record(node, entries, fields, pointer, what)).ok_or("a map")
+            Shape::Word(words) => {
+                node.text().map(|text| self.word(node, text, words, what)).ok_or("text")
             }
+            Shape::List(item) => {
+                node.as_list().map(|items| self.list(items, *item, pointer, what)).ok_or("a list")
+            }
+            Shape::Map(item) => {
+                node.as_map().map(|entries| self.map(entries, *item, pointer)).ok_or("a map")
+            }
+            Shape::Record(fields) => node
+                .as_map()
+                .map(|entries| self.record(node, entries, fields, pointer, what))
+                .ok_or("a map"),
         };
         converted.map_err(|wanted| self.mismatch(node, wanted, what)).ok()
     }
@@ -136,7 +153,9 @@ impl Document {
     fn mismatch(&mut self, node: &Node, wanted: &str, what: &str) {
         let problem = node.problem(format!("{what} must be {wanted}, not {}", node.describe()));
         self.error(match wanted {
-            "text" => problem.hint("put quotes around text that starts with { or [, or holds \": \""),
+            "text" => {
+                problem.hint("put quotes around text that starts with { or [, or holds \": \"")
+            }
             "a list" => problem.hint("write [a, b], or start each item with \"- \""),
             "a map" => problem.hint("write `key: value` lines, indented alike"),
             _ => problem.hint(format!("write {wanted}, without quotes")),
@@ -145,7 +164,8 @@ impl Document {
 
     fn word(&mut self, node: &Node, text: &str, words: &[&str], what: &str) -> Value {
         if !words.contains(&text) && !text.is_empty() {
-            let problem = node.problem(format!("{what} is {text:?}, which is not one of {}", listed(words)));
+            let problem =
+                node.problem(format!("{what} is {text:?}, which is not one of {}", listed(words)));
             self.slip(problem.suggesting(text, words.iter().copied()));
         }
         text.into()
@@ -156,7 +176,9 @@ impl Document {
         let mut list = Vec::new();
         for item in items {
             if item.is_null() {
-                self.slip(item.problem(format!("{what} is empty")).hint("remove it, or write \"\""));
+                self.slip(
+                    item.problem(format!("{what} is empty")).hint("remove it, or write \"\""),
+                );
                 continue;
             }
             let pointer = format!("{pointer}/{}", list.len());
@@ -178,19 +200,40 @@ impl Document {
         map.into()
     }
 
-    fn entry(&mut self, map: &mut Map<String, Value>, name: &str, (key, node): (&Key, &Node), shape: Shape, pointer: &str) {
+    fn entry(
+        &mut self,
+        map: &mut Map<String, Value>,
+        name: &str,
+        (key, node): (&Key, &Node),
+        shape: Shape,
+        pointer: &str,
+    ) {
         let pointer = child(pointer, name);
         if let Some(line) = self.lines.insert(pointer.clone(), key.line).or(key.repeats) {
-            self.slip(key.problem(format!("`{name}` is also set on line {line}")).hint("remove one"));
+            self.slip(
+                key.problem(format!("`{name}` is also set on line {line}")).hint("remove one"),
+            );
         }
-        map.extend(self.convert(node, shape, &pointer, &format!("`{name}`")).map(|value| (name.into(), value)));
+        map.extend(
+            self.convert(node, shape, &pointer, &format!("`{name}`"))
+                .map(|value| (name.into(), value)),
+        );
     }
 
-    fn record(&mut self, node: &Node, entries: &[(Key, Node)], fields: &[Field], pointer: &str, what: &str) -> Value {
+    fn record(
+        &mut self,
+        node: &Node,
+        entries: &[(Key, Node)],
+        fields: &[Field],
+        pointer: &str,
+        what: &str,
+    ) -> Value {
         let mut map = Map::new();
         let (faults_before, strict) = (self.errors.len(), self.mode == Mode::Strict);
         for (key, value) in entries {
-            let fits = |field: &&Field| field.name == key.text || !strict && field.name.eq_ignore_ascii_case(&key.text);
+            let fits = |field: &&Field| {
+                field.name == key.text || !strict && field.name.eq_ignore_ascii_case(&key.text)
+            };
             match fields.iter().find(fits) {
                 Some(field) if field.added && !strict => self.error(
                     key.problem(format!("`{}` is not part of KUDO's format", field.name))
@@ -201,9 +244,15 @@ impl Document {
                 // Room for anchors, as in Compose files.
                 None if key.text.starts_with("x-") => {}
                 None => {
-                    let names = fields.iter().filter(|field| strict || !field.added).map(|field| field.name);
+                    let names = fields
+                        .iter()
+                        .filter(|field| strict || !field.added)
+                        .map(|field| field.name);
                     let problem = key.problem(format!("unknown key `{}`", key.text));
-                    let known = format!("the keys here are {}", names.clone().collect::<Vec<_>>().join(", "));
+                    let known = format!(
+                        "the keys here are {}",
+                        names.clone().collect::<Vec<_>>().join(", ")
+                    );
                     self.slip(problem.hint(known).suggesting(&key.text, names));
                 }
             }

@@ -9,14 +9,18 @@ use super::{TASK_KINDS, listed};
 use crate::{Files, Package, Part, Place, version};
 
 /// Refuses a package that asks for a newer kadenz, before its keys are judged.
-pub(super) fn check_kadenz_version(file: &str, declared: Option<(String, usize)>) -> Result<(), Problem> {
+pub(super) fn check_kadenz_version(
+    file: &str,
+    declared: Option<(String, usize)>,
+) -> Result<(), Problem> {
     const RUNNING: &str = env!("CARGO_PKG_VERSION");
     let Some((wanted, line)) = declared else { return Ok(()) };
     let fault = |message| Problem::new(message).in_file(file).at_line(line);
     match version::parse(&wanted) {
         None => Err(fault(format!("{wanted:?} is not a version")).hint("write it as 1.2.3")),
         wants if wants > version::parse(RUNNING) => {
-            Err(fault(format!("the package needs kadenz {wanted}, and this is {RUNNING}")).hint("upgrade kadenz"))
+            Err(fault(format!("the package needs kadenz {wanted}, and this is {RUNNING}"))
+                .hint("upgrade kadenz"))
         }
         _ => Ok(()),
     }
@@ -27,11 +31,15 @@ pub(super) fn check(package: &Package, files: &Files, errors: &mut Vec<Problem>)
     let (spec, is_kudo) = (&package.spec, package.spec.dialect == Dialect::Kudo);
     if let Err(why) = names::check_instance_name(package.name()) {
         let message = format!("the package's name {:?} {why}", package.name());
-        errors.push(at("name").problem(message).hint("it becomes the name of objects in the cluster"));
+        errors.push(
+            at("name").problem(message).hint("it becomes the name of objects in the cluster"),
+        );
     }
     for (key, text) in [("operatorVersion", &spec.version), ("appVersion", &spec.app_version)] {
         if text.len() > 80 || text.contains(|c: char| c.is_control() || c == '/' || c == '\\') {
-            errors.push(at(key).problem(format!("{text:?} cannot be a version")).hint("write it as 1.2.3"));
+            errors.push(
+                at(key).problem(format!("{text:?} cannot be a version")).hint("write it as 1.2.3"),
+            );
         }
     }
     let kubernetes = &package.operator.kubernetes_version;
@@ -40,7 +48,11 @@ pub(super) fn check(package: &Package, files: &Files, errors: &mut Vec<Problem>)
             "" => "operator.yaml has no `kubernetesVersion`".to_owned(),
             text => format!("kubernetesVersion {text:?} is not a version"),
         };
-        errors.push(at("kubernetesVersion").problem(message).hint("name the oldest that works, such as 1.27"));
+        errors.push(
+            at("kubernetesVersion")
+                .problem(message)
+                .hint("name the oldest that works, such as 1.27"),
+        );
     }
     let template = |name: &str, place: &Place| check_template(package, files, name, place);
     errors.extend(template(&package.operator.namespace_manifest, &at("namespaceManifest")));
@@ -51,7 +63,8 @@ pub(super) fn check(package: &Package, files: &Files, errors: &mut Vec<Problem>)
         check_patches(&task.spec.patches, &place, errors);
     }
     for dependency in &spec.dependencies {
-        let at = |key: &str| package.place(&Part::DependencyKey(dependency.name.clone(), key.into()));
+        let at =
+            |key: &str| package.place(&Part::DependencyKey(dependency.name.clone(), key.into()));
         if let Err(why) = names::check_namespace_name(&dependency.name) {
             let message = format!("the dependency's name {:?} {why}", dependency.name);
             errors.push(at("name").problem(message).hint("it becomes part of an Instance's name"));
@@ -94,14 +107,19 @@ fn check_task(task: &Task, place: &Place) -> Option<Problem> {
         Some(place.problem(format!("{} task {} has no `{key}`", task.kind, task.name)).hint(hint))
     };
     match task.kind.as_str() {
-        task_kind::TOGGLE if task.spec.parameter.is_empty() => lacks("parameter", "name a boolean parameter"),
+        task_kind::TOGGLE if task.spec.parameter.is_empty() => {
+            lacks("parameter", "name a boolean parameter")
+        }
         task_kind::PIPE if task.spec.pipe.is_empty() => lacks("pipe", "list the files to keep"),
-        task_kind::KUDO_OPERATOR if task.spec.package.is_empty() => lacks("package", "name the child's package"),
+        task_kind::KUDO_OPERATOR if task.spec.package.is_empty() => {
+            lacks("package", "name the child's package")
+        }
         kind if TASK_KINDS.contains(&kind) => None,
         kind => {
-            let problem = place.problem(format!("task {} has the unknown kind {kind:?}", task.name));
+            let problem =
+                place.problem(format!("task {} has the unknown kind {kind:?}", task.name));
             let kinds = format!("the kinds are {}", listed(TASK_KINDS));
- Some(problem.hint(kinds).suggesting(kind, TASK_KINDS.iter().copied()))
+            Some(problem.hint(kinds).suggesting(kind, TASK_KINDS.iter().copied()))
         }
     }
 }
@@ -115,14 +133,21 @@ fn check_patches(patches: &[Patch], place: &Place, errors: &mut Vec<Problem>) {
     }
 }
 
-pub(super) fn check_outputs(outputs: &[Output], place: impl Fn(&str) -> Place, errors: &mut Vec<Problem>) {
+pub(super) fn check_outputs(
+    outputs: &[Output],
+    place: impl Fn(&str) -> Place,
+    errors: &mut Vec<Problem>,
+) {
     let mut seen = BTreeSet::new();
     for Output { name, value, from, .. } in outputs {
         let mut fault = |what: &str, hint: &str| {
             errors.push(place(name).problem(format!("output {name} {what}")).hint(hint));
         };
         if value.is_some() == from.is_some() {
-            fault("needs exactly one of `value` and `from`", "`value` is a template; `from` reads a live object");
+            fault(
+                "needs exactly one of `value` and `from`",
+                "`value` is a template; `from` reads a live object",
+            );
         }
         if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') {
             fault("has a name that templates cannot read", "use letters, digits, '_' and '-'");

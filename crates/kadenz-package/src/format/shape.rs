@@ -52,7 +52,8 @@ use Shape::{Bool, Data, Duration, Integer, List, Map, Passed, Record, Text, Word
 
 pub(super) const KADENZ_V1: &str = "kadenz.dev/v1";
 pub(super) const KUDO_V1BETA1: &str = kadenz_api::names::API_VERSION;
-pub(crate) const TASK_KINDS: &[&str] = &["Apply", "Delete", "Toggle", "Dummy", "Pipe", "KudoOperator"];
+pub(crate) const TASK_KINDS: &[&str] =
+    &["Apply", "Delete", "Toggle", "Dummy", "Pipe", "KudoOperator"];
 pub(crate) const TYPES: &[&str] = &["string", "integer", "number", "boolean", "array", "map"];
 
 const API_VERSION: Field = key(
@@ -61,8 +62,11 @@ const API_VERSION: Field = key(
     "kadenz.dev/v1 allows kadenz's additions, and is read strictly.",
 );
 const NAMES: Shape = List(&Text);
-const STRATEGY: Field =
-    key("strategy", Word(&["serial", "parallel"]), "Whether the parts run in turn. Parallel if absent.");
+const STRATEGY: Field = key(
+    "strategy",
+    Word(&["serial", "parallel"]),
+    "Whether the parts run in turn. Parallel if absent.",
+);
 const TIMEOUT: Field = key("timeout", Duration, "How long it may take, such as 5m.").added();
 
 pub(super) const OPERATOR: Shape = Record(&[
@@ -77,14 +81,16 @@ pub(super) const OPERATOR: Shape = Record(&[
     key("url", Text, "Its home page."),
     key("maintainers", List(&MAINTAINER), "Who looks after it."),
     key("namespaceManifest", Text, "The template that `install --create-namespace` uses."),
-    key("dependencies", List(&DEPENDENCY), "Children that settle before the package's own plan.").added(),
+    key("dependencies", List(&DEPENDENCY), "Children that settle before the package's own plan.")
+        .added(),
     OUTPUTS,
     HEALTH,
     key("tasks", List(&TASK), "The work that steps name."),
     key("plans", Map(&PLAN), "Procedures by name: deploy, update, upgrade, cleanup and your own."),
 ]);
 
-const MAINTAINER: Shape = Record(&[key("name", Text, "A name."), key("email", Text, "An address.")]);
+const MAINTAINER: Shape =
+    Record(&[key("name", Text, "A name."), key("email", Text, "An address.")]);
 
 const DEPENDENCY: Shape = Record(&[
     key("name", Text, "Its name under Deps, and the suffix of its Instance's name.").required(),
@@ -238,8 +244,10 @@ pub(super) const REPOSITORIES: Shape = Record(&[
     key("context", Text, "The repository in use."),
     key("repositories", List(&REPOSITORY), "The repositories that were added."),
 ]);
-const REPOSITORY: Shape =
-    Record(&[key("name", Text, "Its name.").required(), key("url", Text, "Its address.").required()]);
+const REPOSITORY: Shape = Record(&[
+    key("name", Text, "Its name.").required(),
+    key("url", Text, "Its address.").required(),
+]);
 
 pub(super) const LOCK: Shape = Record(&[
     key("lockVersion", Integer, "The format of this file.").required(),

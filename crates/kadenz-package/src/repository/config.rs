@@ -49,7 +49,10 @@ impl Config {
     }
 
     /// Changes the file in `home`, one process at a time. Nothing is written if `change` fails.
-    pub fn update(home: &Path, change: impl FnOnce(&mut Self) -> Result<(), Problem>) -> Result<(), Error> {
+    pub fn update(
+        home: &Path,
+        change: impl FnOnce(&mut Self) -> Result<(), Problem>,
+    ) -> Result<(), Error> {
         let path = file(home);
         let guard = path.with_extension("lock");
         let take = || {
@@ -71,9 +74,18 @@ impl Config {
 
     pub fn get(&self, name: &str) -> Result<&Named, Problem> {
         self.repositories.iter().find(|repository| repository.name == name).ok_or_else(|| {
-            let names = self.repositories.iter().map(|repository| repository.name.as_str()).chain([BUILT_IN]);
-            let known = format!("the repositories are {}; `kadenz repo add` adds one", listed(names.clone()));
-            Problem::new(format!("there is no repository {name}")).hint(known).suggesting(name, names)
+            let names = self
+                .repositories
+                .iter()
+                .map(|repository| repository.name.as_str())
+                .chain([BUILT_IN]);
+            let known = format!(
+                "the repositories are {}; `kadenz repo add` adds one",
+                listed(names.clone())
+            );
+            Problem::new(format!("there is no repository {name}"))
+                .hint(known)
+                .suggesting(name, names)
         })
     }
 

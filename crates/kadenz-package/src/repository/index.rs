@@ -66,7 +66,8 @@ impl Index {
         let mut index: Self = format::sidecar(Sidecar::Index, file, bytes)?;
         for (name, entries) in &mut index.entries {
             entries.iter_mut().for_each(|entry| entry.name.clone_from(name));
-            entries.sort_by(|left, right| version::compare_pairs(right.versions(), left.versions()));
+            entries
+                .sort_by(|left, right| version::compare_pairs(right.versions(), left.versions()));
         }
         Ok(index)
     }
@@ -88,7 +89,9 @@ impl Index {
     /// Adds a version, unless it is there already.
     pub(super) fn add(&mut self, entry: Entry) -> Result<(), Problem> {
         let entries = self.entries.entry(entry.name.clone()).or_default();
-        match entries.binary_search_by(|other| version::compare_pairs(entry.versions(), other.versions())) {
+        match entries
+            .binary_search_by(|other| version::compare_pairs(entry.versions(), other.versions()))
+        {
             Err(position) => {
                 entries.insert(position, entry);
                 Ok(())
@@ -96,8 +99,11 @@ impl Index {
             Ok(position) => {
                 let other = entries.get(position).and_then(|other| other.urls.first());
                 let other = other.map(|url| http::redacted(url)).unwrap_or_default();
-                Err(Problem::new(format!("{} {} is also in {other}", entry.name, entry.operator_version))
-                    .hint("remove one, or give it another version"))
+                Err(Problem::new(format!(
+                    "{} {} is also in {other}",
+                    entry.name, entry.operator_version
+                ))
+                .hint("remove one, or give it another version"))
             }
         }
     }
@@ -138,7 +144,9 @@ fn archive_entry(path: &Path, url: Option<&str>) -> Result<Entry, Error> {
     let bytes = folder::read_file(path)?;
     let package = format::load(&Location::unpack(&bytes, &shown(path))?)?.package;
     let file = path.file_name().unwrap_or_default().to_string_lossy();
-    let file = url::form_urlencoded::byte_serialize(file.as_bytes()).collect::<String>().replace('+', "%20");
+    let file = url::form_urlencoded::byte_serialize(file.as_bytes())
+        .collect::<String>()
+        .replace('+', "%20");
     let url = url.map_or(file.clone(), |url| format!("{}/{file}", url.trim_end_matches('/')));
     Ok(Entry { digest: graph::sha256(&bytes), ..Entry::of(&package, url) })
 }
@@ -151,7 +159,8 @@ pub(super) fn is_archive(path: &Path) -> bool {
 pub(super) fn children(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let listing = std::fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let listing = listing.map_err(|cause| Error::unreadable(folder, cause))?;
-    let visible = listing.iter().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+    let visible =
+        listing.iter().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
     let mut paths: Vec<_> = visible.map(std::fs::DirEntry::path).collect();
     paths.sort();
     Ok(paths)

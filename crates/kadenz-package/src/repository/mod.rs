@@ -54,7 +54,9 @@ impl Repository {
             _ if name == BUILT_IN => Ok(Self::built_in()),
             Ok(named) => Self::open(&named.url).map_err(|mut error| {
                 if let Some(last) = error.problems.last_mut().filter(|_| repo.is_none()) {
-                    last.hint = Some(format!("{name} is the repository in use; `--repo {BUILT_IN}` needs no network"));
+                    last.hint = Some(format!(
+                        "{name} is the repository in use; `--repo {BUILT_IN}` needs no network"
+                    ));
                 }
                 error
             }),
@@ -74,7 +76,12 @@ impl Repository {
             at.set_path(&format!("{}/{INDEX_FILE}", url.path().trim_end_matches('/')));
         }
         let index = Index::parse(&http::redacted(at.as_str()), &http::get(at.as_str())?)?;
-        Ok(Self { title: http::redacted(address), index, skipped: Vec::new(), content: Content::Archives(at) })
+        Ok(Self {
+            title: http::redacted(address),
+            index,
+            skipped: Vec::new(),
+            content: Content::Archives(at),
+        })
     }
 
     fn on_disk(path: &Path) -> Result<Self, Error> {
@@ -96,8 +103,12 @@ impl Repository {
             pending.extend(folder.dirs());
             files.extend(folder.files().map(|file| (shown(file.path()), file.contents().to_vec())));
         }
-        let archive = Arc::new(Packed { files, origin: BUILT_IN.into(), identity: BUILT_IN.into() });
-        let at = |folder: &Dir<'_>| Location::Packed { archive: Arc::clone(&archive), path: shown(folder.path()) };
+        let archive =
+            Arc::new(Packed { files, origin: BUILT_IN.into(), identity: BUILT_IN.into() });
+        let at = |folder: &Dir<'_>| Location::Packed {
+            archive: Arc::clone(&archive),
+            path: shown(folder.path()),
+        };
         Self::of_packages("the built-in packages".into(), OPERATORS.dirs().map(at).collect())
     }
 
@@ -106,13 +117,17 @@ impl Repository {
     }
 
     fn of_packages(title: String, locations: Vec<Location>) -> Self {
-        let (mut index, mut skipped, mut packages) = (Index::default(), Vec::new(), BTreeMap::new());
+        let (mut index, mut skipped, mut packages) =
+            (Index::default(), Vec::new(), BTreeMap::new());
         for location in locations {
             let origin = location.origin();
-            let added = location.clone().opened().and_then(|opened| format::load(&opened)).and_then(|loaded| {
-                let entry = Entry::of(&loaded.package, origin.clone());
-                Ok(index.add(entry).map_err(|problem| problem.in_file(&origin))?)
-            });
+            let added =
+                location.clone().opened().and_then(|opened| format::load(&opened)).and_then(
+                    |loaded| {
+                        let entry = Entry::of(&loaded.package, origin.clone());
+                        Ok(index.add(entry).map_err(|problem| problem.in_file(&origin))?)
+                    },
+                );
             match added {
                 Ok(()) => _ = packages.insert(origin, location),
                 Err(error) => skipped.extend(error.problems),
@@ -152,7 +167,9 @@ impl Repository {
         }
         if failure.problems.is_empty() {
             let message = format!("{} {} has no address", entry.name, entry.operator_version);
-            failure.problems.push(Problem::new(message).in_file(&self.title).hint("add `urls` to the index"));
+            failure
+                .problems
+                .push(Problem::new(message).in_file(&self.title).hint("add `urls` to the index"));
         }
         Err(failure)
     }
@@ -174,7 +191,9 @@ fn normalize(address: &str) -> Result<Address, Problem> {
     let url = Url::parse(address).map_err(|cause| invalid(&cause.to_string()))?;
     match url.scheme() {
         "http" | "https" => Ok(Address::Remote(url)),
-        "file" => url.to_file_path().map(Address::Path).map_err(|()| invalid("the path is not absolute")),
+        "file" => {
+            url.to_file_path().map(Address::Path).map_err(|()| invalid("the path is not absolute"))
+        }
         other => Err(invalid(&format!("{other}:// has no index"))),
     }
 }
@@ -182,9 +201,9 @@ fn normalize(address: &str) -> Result<Address, Problem> {
 /// `address` as it is stored, so that it holds in any working folder.
 pub fn absolute_address(address: &str) -> Result<String, Error> {
     match normalize(address)? {
-        Address::Path(path) if !address.starts_with("file:") => {
-            std::path::absolute(&path).map(|path| shown(&path)).map_err(|cause| Error::unreadable(&path, cause))
-        }
+        Address::Path(path) if !address.starts_with("file:") => std::path::absolute(&path)
+            .map(|path| shown(&path))
+            .map_err(|cause| Error::unreadable(&path, cause)),
         _ => Ok(address.to_owned()),
     }
 }
@@ -208,8 +227,12 @@ fn packages_in(root: &Path) -> Result<Vec<Location>, Error> {
 }
 
 fn download(index: &Url, url: &str, digest: &str) -> Result<Location, Error> {
-    let fault = |message: String| Error::failed(Problem::new(message).in_file(http::redacted(index.as_str())));
-    let mut url = index.join(url).map_err(|cause| fault(format!("an archive's address is not valid: {cause}")))?;
+    let fault = |message: String| {
+        Error::failed(Problem::new(message).in_file(http::redacted(index.as_str())))
+    };
+    let mut url = index
+        .join(url)
+        .map_err(|cause| fault(format!("an archive's address is not valid: {cause}")))?;
     if url.origin() == index.origin() && url.username().is_empty() {
         // The index's credentials serve for its own server only. Both calls succeed on any HTTP address.
         let _ = (url.set_username(index.username()), url.set_password(index.password()));
@@ -218,7 +241,11 @@ fn download(index: &Url, url: &str, digest: &str) -> Result<Location, Error> {
     let bytes = match (url.scheme(), url.to_file_path()) {
         ("http" | "https", _) => http::get(url.as_str())?,
         ("file", Ok(path)) if index.scheme() == "file" => folder::read_file(&path)?,
-        _ => return Err(fault(format!("an archive must be at an http or https address, not {origin}"))),
+        _ => {
+            return Err(fault(format!(
+                "an archive must be at an http or https address, not {origin}"
+            )));
+        }
     };
     let (found, listed) = (graph::sha256(&bytes), digest.trim_start_matches("sha256:"));
     if !listed.is_empty() && !listed.eq_ignore_ascii_case(&found) {

@@ -64,24 +64,38 @@ pub fn resolve(argument: &str, options: &Options) -> Result<Graph, Error> {
 
 /// As [`resolve`], for the package in a folder. `local_only` leaves out the children that need a
 /// repository or a download, and the lock file with them.
-pub(crate) fn resolve_folder(folder: &Path, options: &Options, local_only: bool) -> Result<Graph, Error> {
+pub(crate) fn resolve_folder(
+    folder: &Path,
+    options: &Options,
+    local_only: bool,
+) -> Result<Graph, Error> {
     let mut store = Store::new(options);
     store.local_only = local_only;
     resolve_from(store, path_source(folder), options)
 }
 
 /// As [`resolve`], among the OperatorVersions of one namespace. Their specs stay as they are.
-pub fn resolve_in_cluster(name: &str, versions: &[OperatorVersion], options: &Options) -> Result<Graph, Error> {
+pub fn resolve_in_cluster(
+    name: &str,
+    versions: &[OperatorVersion],
+    options: &Options,
+) -> Result<Graph, Error> {
     let published = |version: &OperatorVersion| {
         let name = version.metadata.name.clone()?;
         let (origin, published) = (format!("OperatorVersion {name}"), Some(name.clone()));
-        Some((name, Package { spec: version.spec.clone(), origin, published, ..Package::default() }))
+        Some((
+            name,
+            Package { spec: version.spec.clone(), origin, published, ..Package::default() },
+        ))
     };
     let title = "the namespace's OperatorVersions".to_owned();
-    let resolved = Rc::new(Resolved { title, packages: versions.iter().filter_map(published).collect() });
+    let resolved =
+        Rc::new(Resolved { title, packages: versions.iter().filter_map(published).collect() });
     let wanted = options.wanted();
     let named = versions.iter().filter(|version| version.spec.operator.name == name);
-    let allowed = named.clone().filter(|version| wanted.allows(&version.spec.version, &version.spec.app_version));
+    let allowed = named
+        .clone()
+        .filter(|version| wanted.allows(&version.spec.version, &version.spec.app_version));
     // Of two with the same versions, the later is the package as it was last edited.
     let newest = allowed.max_by(|left, right| {
         let (a, b) = (&left.spec, &right.spec);
@@ -90,13 +104,18 @@ pub fn resolve_in_cluster(name: &str, versions: &[OperatorVersion], options: &Op
     });
     let Some((root_name, root)) = newest.and_then(published) else {
         let there = listed(named.filter_map(|version| version.metadata.name.as_ref()));
-        return Err(Problem::new(format!("cannot find {}: it is not in {}", wanted.describe(name), resolved.title))
-            .hint(format!("its versions there: {there}; `kadenz install --skip-instance` adds one"))
-            .into());
+        return Err(Problem::new(format!(
+            "cannot find {}: it is not in {}",
+            wanted.describe(name),
+            resolved.title
+        ))
+        .hint(format!("its versions there: {there}; `kadenz install --skip-instance` adds one"))
+        .into());
     };
     let mut store = Store::new(options);
     let identity = resolved.identity(&root_name);
-    let root = store.intern(&identity, &Additions::default(), || Ok(Candidate::among(root, Some(resolved))))?;
+    let root = store
+        .intern(&identity, &Additions::default(), || Ok(Candidate::among(root, Some(resolved))))?;
     let solution = solve::solve(&mut store, root)?;
     assemble::assemble(store.candidates, root, &solution)
 }
@@ -106,7 +125,8 @@ pub fn resolve_in_cluster(name: &str, versions: &[OperatorVersion], options: &Op
 pub fn lock(folder: &Path, options: &Options, update: bool) -> Result<(Lock, bool), Error> {
     let location = Location::Disk(folder.to_owned());
     if !location.has(OPERATOR_FILE) {
-        let problem = Problem::new(format!("there is no {OPERATOR_FILE} here")).in_file(shown(folder));
+        let problem =
+            Problem::new(format!("there is no {OPERATOR_FILE} here")).in_file(shown(folder));
         return Err(problem.hint("name the folder of an operator package").into());
     }
     let mut store = Store::new(options);
@@ -136,7 +156,13 @@ fn find_root(store: &mut Store<'_>, source: Source, options: &Options) -> Result
     let has_choice = matches!(source, Source::Repository(_) | Source::Oci(_));
     let wanted = if has_choice { options.wanted() } else { Wanted::default() };
     let asked = wanted.describe(&source.shown());
-    let request = Request { edge: Edge::Task(0), source, wanted, additions: Additions::default(), place: Place::default() };
+    let request = Request {
+        edge: Edge::Task(0),
+        source,
+        wanted,
+        additions: Additions::default(),
+        place: Place::default(),
+    };
     let why = match store.find(None, &request)? {
         Found::Offers(offers) => match offers.into_iter().max_by_key(Offer::rank) {
             Some(newest) => return store.take(&newest),
@@ -150,12 +176,18 @@ fn find_root(store: &mut Store<'_>, source: Source, options: &Options) -> Result
 fn resolve_from(mut store: Store<'_>, source: Source, options: &Options) -> Result<Graph, Error> {
     let root = find_root(&mut store, source, options)?;
     // A package that carries its dependencies has nothing left to lock.
-    let lockable = store.candidates.get(root).filter(|root| root.resolved.is_none() && !store.local_only);
+    let lockable =
+        store.candidates.get(root).filter(|root| root.resolved.is_none() && !store.local_only);
     let location = lockable.and_then(|root| root.location.clone());
     store.lock = location.as_ref().map(Lock::read).transpose()?.flatten();
     let (mut solution, needed) = choose(&mut store, root)?;
     if let Some(location) = location {
-        solution.warnings.extend(check_lock(store.lock.as_ref(), &needed, &location, options.locked)?);
+        solution.warnings.extend(check_lock(
+            store.lock.as_ref(),
+            &needed,
+            &location,
+            options.locked,
+        )?);
     }
     assemble::assemble(store.candidates, root, &solution)
 }
@@ -175,12 +207,21 @@ fn choose(store: &mut Store<'_>, root: usize) -> Result<(solve::Solution, Lock),
 }
 
 /// A warning if the lock file is stale; an error if it is `required` and stale or missing.
-fn check_lock(lock: Option<&Lock>, needed: &Lock, location: &Location, required: bool) -> Result<Option<Problem>, Problem> {
+fn check_lock(
+    lock: Option<&Lock>,
+    needed: &Lock,
+    location: &Location,
+    required: bool,
+) -> Result<Option<Problem>, Problem> {
     let problem = match lock {
         Some(lock) => lock.staleness(needed),
-        None => required.then(|| Problem::new("--locked needs a lock file, and there is none").hint("run `kadenz lock`")),
+        None => required.then(|| {
+            Problem::new("--locked needs a lock file, and there is none").hint("run `kadenz lock`")
+        }),
     };
-    match problem.map(|problem| problem.in_file(format!("{}/{LOCK_FILE}", location.origin().trim_end_matches('/')))) {
+    match problem.map(|problem| {
+        problem.in_file(format!("{}/{LOCK_FILE}", location.origin().trim_end_matches('/')))
+    }) {
         Some(problem) if required => Err(problem),
         warning => Ok(warning),
     }

@@ -42,7 +42,12 @@ pub(super) enum Target {
 }
 
 impl Offer {
-    pub(super) fn new(name: &str, source: &str, (version, app_version): (&str, &str), target: Target) -> Self {
+    pub(super) fn new(
+        name: &str,
+        source: &str,
+        (version, app_version): (&str, &str),
+        target: Target,
+    ) -> Self {
         let pin = Pin {
             name: name.into(),
             source: source.into(),
@@ -55,13 +60,19 @@ impl Offer {
 
     pub(super) fn loaded(id: usize, package: &Package) -> Self {
         // A chart is chosen by its own version alone.
-        let app_version = if package.spec.dialect == Dialect::Plain { "" } else { &package.spec.app_version };
+        let app_version =
+            if package.spec.dialect == Dialect::Plain { "" } else { &package.spec.app_version };
         Self::new(package.name(), "", (&package.spec.version, app_version), Target::Loaded(id))
     }
 
     pub(super) fn rank(&self) -> Rank {
         let Pin { version, app_version, .. } = &self.pin;
-        Rank(version::parse(app_version), version::parse(version), version.clone(), app_version.clone())
+        Rank(
+            version::parse(app_version),
+            version::parse(version),
+            version.clone(),
+            app_version.clone(),
+        )
     }
 
     /// The versions, for messages.
@@ -75,7 +86,9 @@ impl Offer {
     /// Downloads and opens it. A loaded candidate has nothing to fetch.
     pub(super) fn fetch(&self) -> Result<Candidate, Error> {
         let (mut candidate, digest) = match &self.target {
-            Target::Loaded(_) => return Err(Error::failed(Problem::new("the package is loaded already"))),
+            Target::Loaded(_) => {
+                return Err(Error::failed(Problem::new("the package is loaded already")));
+            }
             Target::Listed(repository, entry) => listed(repository, entry)?,
             Target::Oci(reference) => {
                 let version = Some(self.pin.version.as_str()).filter(|version| !version.is_empty());
@@ -92,7 +105,11 @@ impl Offer {
 }
 
 /// The package in a downloaded archive, and the archive's digest.
-pub(super) fn downloaded(bytes: &[u8], address: &str, name: &str) -> Result<(Candidate, String), Error> {
+pub(super) fn downloaded(
+    bytes: &[u8],
+    address: &str,
+    name: &str,
+) -> Result<(Candidate, String), Error> {
     let location = Location::unpack(bytes, &http::redacted(address))?;
     Ok((open(location, &PathKind::Any, name)?, graph::sha256(bytes)))
 }
@@ -105,9 +122,18 @@ fn listed(repository: &Repository, entry: &Entry) -> Result<(Candidate, String),
     };
     let candidate = open(location, &PathKind::Any, &entry.name)?;
     let package = &candidate.package;
-    if package.name() != entry.name || version::compare(&package.spec.version, &entry.operator_version).is_ne() {
-        let message = format!("this is {}, but the index lists it as {} {}", package.title(), entry.name, entry.operator_version);
-        return Err(Error::failed(Problem::new(message).in_file(&package.origin).hint("run `kadenz repo index` again")));
+    if package.name() != entry.name
+        || version::compare(&package.spec.version, &entry.operator_version).is_ne()
+    {
+        let message = format!(
+            "this is {}, but the index lists it as {} {}",
+            package.title(),
+            entry.name,
+            entry.operator_version
+        );
+        return Err(Error::failed(
+            Problem::new(message).in_file(&package.origin).hint("run `kadenz repo index` again"),
+        ));
     }
     Ok((candidate, digest))
 }

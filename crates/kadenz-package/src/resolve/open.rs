@@ -67,7 +67,10 @@ pub(super) fn open(location: Location, kind: &PathKind, name: &str) -> Result<Ca
     let temporary = crate::error::shown(folder.path());
     let relocated = |text: &str| text.replace(&temporary, &archive.origin);
     let mut candidate = on_disk(&folder.path().join(path), kind, name).map_err(|mut error| {
-        error.problems.iter_mut().for_each(|problem| problem.file = problem.file.as_deref().map(relocated));
+        error
+            .problems
+            .iter_mut()
+            .for_each(|problem| problem.file = problem.file.as_deref().map(relocated));
         error
     })?;
     candidate.package.origin = location.origin();
@@ -78,7 +81,8 @@ pub(super) fn open(location: Location, kind: &PathKind, name: &str) -> Result<Ca
 fn operator(location: Location) -> Result<Candidate, Error> {
     let format::Loaded { package, mut requests, .. } = format::load(&location)?;
     let resolved = vendor::adopt(&location, &package, &mut requests)?;
-    let resolved = resolved.map(|packages| Rc::new(Resolved { title: location.origin(), packages }));
+    let resolved =
+        resolved.map(|packages| Rc::new(Resolved { title: location.origin(), packages }));
     Ok(Candidate { package, requests, location: Some(location), resolved, pin: None })
 }
 
@@ -91,9 +95,14 @@ fn on_disk(path: &Path, kind: &PathKind, name: &str) -> Result<Candidate, Error>
             source::manifests::load(&[path.to_owned()], &options)?
         }
         PathKind::Flux { disable } => return flux(path, name, disable),
-        PathKind::Any if path.join(format::PARAMS_FILE).exists() || path.join("operator.yml").exists() => {
+        PathKind::Any
+            if path.join(format::PARAMS_FILE).exists() || path.join("operator.yml").exists() =>
+        {
             let problem = Problem::new(format!("the package has no {OPERATOR_FILE}"));
-            return Err(problem.in_file(crate::error::shown(path)).hint("that exact name is needed").into());
+            return Err(problem
+                .in_file(crate::error::shown(path))
+                .hint("that exact name is needed")
+                .into());
         }
         PathKind::Any => match source::kind(path)? {
             Kind::Flux => return flux(path, name, &[]),
@@ -105,9 +114,11 @@ fn on_disk(path: &Path, kind: &PathKind, name: &str) -> Result<Candidate, Error>
 
 fn flux(path: &Path, name: &str, disable: &[String]) -> Result<Candidate, Error> {
     let source::flux::Bundle { mut root, children } = source::flux::load(path, name, disable)?;
-    let names: BTreeMap<_, _> = children.iter().map(|child| (child.spec.digest.clone(), child.version_name())).collect();
+    let names: BTreeMap<_, _> =
+        children.iter().map(|child| (child.spec.digest.clone(), child.version_name())).collect();
     for child in &mut root.spec.dependencies {
-        child.resolved = names.get(&child.resolved).cloned().unwrap_or_else(|| child.version_name());
+        child.resolved =
+            names.get(&child.resolved).cloned().unwrap_or_else(|| child.version_name());
     }
     let packages = children.into_iter().map(|child| (child.version_name(), child)).collect();
     let resolved = Resolved { title: root.origin.clone(), packages };

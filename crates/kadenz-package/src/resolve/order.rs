@@ -9,7 +9,10 @@ use petgraph::graph::{DiGraph, NodeIndex};
 ///
 /// # Errors
 /// A cycle, as a path that ends where it starts.
-pub(super) fn needed_first(count: usize, edges: impl Iterator<Item = (usize, usize)>) -> Result<Vec<usize>, Vec<usize>> {
+pub(super) fn needed_first(
+    count: usize,
+    edges: impl Iterator<Item = (usize, usize)>,
+) -> Result<Vec<usize>, Vec<usize>> {
     let mut graph = DiGraph::<(), ()>::new();
     (0..count).for_each(|_| _ = graph.add_node(()));
     graph.extend_with_edges(edges.map(|(from, to)| (NodeIndex::new(from), NodeIndex::new(to))));

@@ -13,12 +13,28 @@ pub(super) fn check(package: &Package, children: &BTreeMap<Edge, &Package>) -> V
     let mut problems = Vec::new();
     let context = std::cell::LazyCell::new(|| sample::context(package));
     for (index, dependency) in package.spec.dependencies.iter().enumerate() {
-        let at = |key: &str| package.place(&Part::DependencyKey(dependency.name.clone(), key.into()));
-        problems.extend(check_name("the Instance name", &dependency.instance_name, names::check_instance_name, &at("instanceName")));
-        problems.extend(check_name("the namespace", &dependency.namespace, names::check_namespace_name, &at("namespace")));
+        let at =
+            |key: &str| package.place(&Part::DependencyKey(dependency.name.clone(), key.into()));
+        problems.extend(check_name(
+            "the Instance name",
+            &dependency.instance_name,
+            names::check_instance_name,
+            &at("instanceName"),
+        ));
+        problems.extend(check_name(
+            "the namespace",
+            &dependency.namespace,
+            names::check_namespace_name,
+            &at("namespace"),
+        ));
         let Some(child) = children.get(&Edge::Dependency(index)) else { continue };
         for (name, value) in &dependency.parameters {
-            problems.extend(check_parameter(child, name, Some(value), &at(&format!("parameters.{name}"))));
+            problems.extend(check_parameter(
+                child,
+                name,
+                Some(value),
+                &at(&format!("parameters.{name}")),
+            ));
         }
         if dependency.parameter_file.is_empty() {
             problems.extend(check_required(child, Some(dependency), &at("name")));
@@ -28,9 +44,12 @@ pub(super) fn check(package: &Package, children: &BTreeMap<Edge, &Package>) -> V
     }
     let steps = package.spec.plans.values().flat_map(|plan| plan.steps());
     let used: HashSet<_> = steps.flat_map(|(_, step)| &step.tasks).collect();
-    for (index, task) in package.spec.tasks.iter().enumerate().filter(|(_, task)| used.contains(&task.name)) {
+    for (index, task) in
+        package.spec.tasks.iter().enumerate().filter(|(_, task)| used.contains(&task.name))
+    {
         let Some(child) = children.get(&Edge::Task(index)) else { continue };
-        let (place, name) = (package.place(&Part::Task(task.name.clone())), &task.spec.instance_name);
+        let (place, name) =
+            (package.place(&Part::Task(task.name.clone())), &task.spec.instance_name);
         if let Some(why) = names::check_instance_name(name).err().filter(|_| !name.is_empty()) {
             let problem = place.problem(format!("the Instance name {name:?} {why}"));
             problems.push(problem.hint("a task's instanceName is not a template"));
@@ -48,42 +67,94 @@ fn literal(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty() && !text.contains("{{"))
 }
 
-fn check_name(what: &str, text: &str, check: fn(&str) -> Result<(), String>, place: &Place) -> Option<Problem> {
+fn check_name(
+    what: &str,
+    text: &str,
+    check: fn(&str) -> Result<(), String>,
+    place: &Place,
+) -> Option<Problem> {
     let why = check(literal(text)?).err()?;
     Some(place.problem(format!("{what} {text:?} {why}")).hint("choose another name"))
 }
 
-fn check_parameter(child: &Package, name: &str, value: Option<&Value>, place: &Place) -> Option<Problem> {
+fn check_parameter(
+    child: &Package,
+    name: &str,
+    value: Option<&Value>,
+    place: &Place,
+) -> Option<Problem> {
     let Some(parameter) = child.spec.parameter(name) else {
         let known = child.spec.parameters.iter().map(|parameter| parameter.name.as_str());
         let hint = match (child.spec.dialect, name) {
-            (Dialect::Plain, _) if child.spec.parameter(names::CHART_VALUES).is_some() => "a chart takes `values`".into(),
+            (Dialect::Plain, _) if child.spec.parameter(names::CHART_VALUES).is_some() => {
+                "a chart takes `values`".into()
+            }
             (Dialect::Plain, _) => "manifests take no parameters, but `patches` change them".into(),
-            (_, names::CHART_VALUES) => "`values` is for charts; a package takes `parameters`".into(),
+            (_, names::CHART_VALUES) => {
+                "`values` is for charts; a package takes `parameters`".into()
+            }
             _ => format!("its parameters: {}", listed(known.clone())),
         };
-        return Some(place.problem(format!("{} has no parameter {name}", child.title())).hint(hint).suggesting(name, known));
+        return Some(
+            place
+                .problem(format!("{} has no parameter {name}", child.title()))
+                .hint(hint)
+                .suggesting(name, known),
+        );
     };
     let why = params::check(parameter, literal(value?.as_str()?)?).err()?;
-    Some(place.problem(format!("for {}, {why}", child.title())).hint("see `kadenz package list parameters`"))
+    Some(
+        place
+            .problem(format!("for {}, {why}", child.title()))
+            .hint("see `kadenz package list parameters`"),
+    )
 }
 
-fn check_required(child: &Package, dependency: Option<&Dependency>, place: &Place) -> Option<Problem> {
-    let is_given = |name: &String| dependency.is_some_and(|dependency| dependency.parameters.contains_key(name));
-    let needed = child.spec.parameters.iter().filter(|parameter| parameter.is_required() && parameter.default.is_none());
-    let missing: Vec<_> = needed.map(|parameter| &parameter.name).filter(|name| !is_given(name)).collect();
-    let hint = if dependency.is_some() { "set it under `parameters`" } else { "set it in a `parameterFile`" };
-    (!missing.is_empty()).then(|| place.problem(format!("{} needs a value for {}", child.title(), listed(missing))).hint(hint))
+fn check_required(
+    child: &Package,
+    dependency: Option<&Dependency>,
+    place: &Place,
+) -> Option<Problem> {
+    let is_given = |name: &String| {
+        dependency.is_some_and(|dependency| dependency.parameters.contains_key(name))
+    };
+    let needed = child
+        .spec
+        .parameters
+        .iter()
+        .filter(|parameter| parameter.is_required() && parameter.default.is_none());
+    let missing: Vec<_> =
+        needed.map(|parameter| &parameter.name).filter(|name| !is_given(name)).collect();
+    let hint = if dependency.is_some() {
+        "set it under `parameters`"
+    } else {
+        "set it in a `parameterFile`"
+    };
+    (!missing.is_empty()).then(|| {
+        place.problem(format!("{} needs a value for {}", child.title(), listed(missing))).hint(hint)
+    })
 }
 
 /// Checks the keys that a parameter file gives with the defaults. What else can go wrong with it
 /// depends on the Instance's values, and is found once they are known.
 fn check_file(package: &Package, name: &str, child: &Package, context: &Context) -> Vec<Problem> {
-    let (file, text) = (package.template_file(name), package.spec.templates.get(name).map_or("", String::as_str));
+    let (file, text) =
+        (package.template_file(name), package.spec.templates.get(name).map_or("", String::as_str));
     let values = sample::render(&file, text, context).and_then(|text| params::read_file(&text));
     let at = |key: &str| {
-        let starts_entry = |line: &str| line.trim_start_matches(['"', '\'']).strip_prefix(key).is_some_and(|rest| rest.starts_with([':', '"', '\'', ' ']));
-        Place { file: file.clone(), line: text.lines().position(starts_entry).map(|index| index + 1) }
+        let starts_entry = |line: &str| {
+            line.trim_start_matches(['"', '\''])
+                .strip_prefix(key)
+                .is_some_and(|rest| rest.starts_with([':', '"', '\'', ' ']))
+        };
+        Place {
+            file: file.clone(),
+            line: text.lines().position(starts_entry).map(|index| index + 1),
+        }
     };
-    values.unwrap_or_default().keys().filter_map(|key| check_parameter(child, key, None, &at(key))).collect()
+    values
+        .unwrap_or_default()
+        .keys()
+        .filter_map(|key| check_parameter(child, key, None, &at(key)))
+        .collect()
 }

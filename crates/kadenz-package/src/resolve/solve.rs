@@ -11,7 +11,8 @@ use std::ops::Bound;
 
 use kadenz_render::Problem;
 use pubgrub::{
-    Dependencies, DependencyProvider, DerivationTree, External, PackageResolutionStatistics, PubGrubError, Ranges,
+    Dependencies, DependencyProvider, DerivationTree, External, PackageResolutionStatistics,
+    PubGrubError, Ranges,
 };
 
 use super::offer::{Offer, Rank, Target};
@@ -25,7 +26,11 @@ enum Slot {
     Root,
     /// A candidate, and which of its requests.
     Private(usize, usize),
-    Shared { package: String, namespace: String, instance: String },
+    Shared {
+        package: String,
+        namespace: String,
+        instance: String,
+    },
 }
 
 impl fmt::Display for Slot {
@@ -72,9 +77,12 @@ struct State<'s, 'a> {
 
 /// Solves the graph beneath the candidate `root`.
 pub(super) fn solve(store: &mut Store<'_>, root: usize) -> Result<Solution, Failure> {
-    let offers = store.candidates.get(root).map(|candidate| Offer::loaded(root, &candidate.package));
+    let offers =
+        store.candidates.get(root).map(|candidate| Offer::loaded(root, &candidate.package));
     let offers: BTreeMap<_, _> = offers.into_iter().map(|offer| (offer.rank(), offer)).collect();
-    let Some(rank) = offers.keys().next().cloned() else { return Err(Failure::Unsolvable(Vec::new())) };
+    let Some(rank) = offers.keys().next().cloned() else {
+        return Err(Failure::Unsolvable(Vec::new()));
+    };
     let provider = Provider(RefCell::new(State {
         store,
         offers: HashMap::from([(Slot::Root, offers)]),
@@ -108,19 +116,34 @@ impl DependencyProvider for Provider<'_, '_> {
     type Err = Error;
 
     /// Shared slots come last, when their users are known. The order is the same on every run.
-    fn prioritize(&self, slot: &Slot, _: &Self::VS, statistics: &PackageResolutionStatistics) -> Self::Priority {
+    fn prioritize(
+        &self,
+        slot: &Slot,
+        _: &Self::VS,
+        statistics: &PackageResolutionStatistics,
+    ) -> Self::Priority {
         (statistics.conflict_count(), Reverse(slot.clone()))
     }
 
     fn choose_version(&self, slot: &Slot, range: &Self::VS) -> Result<Option<Rank>, Error> {
         let state = self.0.borrow();
-        Ok(state.offers.get(slot).and_then(|offers| offers.keys().rfind(|rank| range.contains(*rank))).cloned())
+        Ok(state
+            .offers
+            .get(slot)
+            .and_then(|offers| offers.keys().rfind(|rank| range.contains(*rank)))
+            .cloned())
     }
 
-    fn get_dependencies(&self, slot: &Slot, rank: &Rank) -> Result<Dependencies<Slot, Self::VS, usize>, Error> {
+    fn get_dependencies(
+        &self,
+        slot: &Slot,
+        rank: &Rank,
+    ) -> Result<Dependencies<Slot, Self::VS, usize>, Error> {
         let state = &mut *self.0.borrow_mut();
         let offer = state.offers.get(slot).and_then(|offers| offers.get(rank));
-        let offer = offer.ok_or_else(|| Error::failed(Problem::new(format!("version {rank} is not on offer"))))?;
+        let offer = offer.ok_or_else(|| {
+            Error::failed(Problem::new(format!("version {rank} is not on offer")))
+        })?;
         let id = state.store.take(offer)?;
         state.tried.entry(slot.clone()).or_default().insert(rank.clone(), id);
         if !state.needs.contains_key(&id) {
@@ -131,7 +154,11 @@ impl DependencyProvider for Provider<'_, '_> {
         }
         let exactly = |rank: &Rank| (Bound::Included(rank.clone()), Bound::Included(rank.clone()));
         let needs = state.needs.get(&id).into_iter().flatten();
-        Ok(Dependencies::Available(needs.map(|(slot, ranks)| (slot.clone(), ranks.iter().map(exactly).collect())).collect()))
+        Ok(Dependencies::Available(
+            needs
+                .map(|(slot, ranks)| (slot.clone(), ranks.iter().map(exactly).collect()))
+                .collect(),
+        ))
     }
 }
 
@@ -181,7 +208,12 @@ impl State<'_, '_> {
             (Some(child), Some(offer)) if child.shared => Slot::Shared {
                 package: offer.pin.name.clone(),
                 namespace: child.namespace.clone(),
-                instance: if child.instance_name.is_empty() { &child.name } else { &child.instance_name }.clone(),
+                instance: if child.instance_name.is_empty() {
+                    &child.name
+                } else {
+                    &child.instance_name
+                }
+                .clone(),
             },
             _ => Slot::Private(id, index),
         }
@@ -192,12 +224,19 @@ impl State<'_, '_> {
         let offers = self.offers.entry(slot.clone()).or_default();
         match (offers.get(&offer.rank()).map(|known| &known.target), &offer.target) {
             (Some(Target::Loaded(known)), Target::Loaded(new)) if known != new => {
-                let package = |id: &usize| self.store.candidates.get(*id).map(|candidate| &candidate.package);
+                let package =
+                    |id: &usize| self.store.candidates.get(*id).map(|candidate| &candidate.package);
                 if let (Some(known), Some(new)) = (package(known), package(new))
                     && (known.spec.templates != new.spec.templates || known.files != new.files)
                 {
-                    let message = format!("shared {} is taken from {}, which differs from {}", new.title(), known.origin, new.origin);
-                    self.warnings.push(request.place.problem(message).hint("let all users name one copy"));
+                    let message = format!(
+                        "shared {} is taken from {}, which differs from {}",
+                        new.title(),
+                        known.origin,
+                        new.origin
+                    );
+                    self.warnings
+                        .push(request.place.problem(message).hint("let all users name one copy"));
                 }
             }
             (Some(Target::Loaded(_)), _) => {}
@@ -208,7 +247,8 @@ impl State<'_, '_> {
 
     fn solution(&self, root: usize, selected: &HashMap<Slot, Rank>) -> Solution {
         let chosen = |slot: &Slot| self.tried.get(slot)?.get(selected.get(slot)?).copied();
-        let (mut children, mut shared, mut pending) = (BTreeMap::new(), BTreeMap::new(), vec![root]);
+        let (mut children, mut shared, mut pending) =
+            (BTreeMap::new(), BTreeMap::new(), vec![root]);
         while let Some(id) = pending.pop() {
             children.entry(id).or_insert_with(|| {
                 let slots = self.needs.get(&id).into_iter().flatten().map(|(slot, _)| slot);
@@ -219,7 +259,11 @@ impl State<'_, '_> {
                 below
             });
         }
-        Solution { children, shared: shared.into_values().flatten().collect(), warnings: self.warnings.clone() }
+        Solution {
+            children,
+            shared: shared.into_values().flatten().collect(),
+            warnings: self.warnings.clone(),
+        }
     }
 
     /// Who needs what: the missing packages and the contested shared ones that the proof rests on.
@@ -228,35 +272,55 @@ impl State<'_, '_> {
         let (mut seen, mut pending) = (HashSet::new(), vec![tree]);
         while let Some(tree) = pending.pop() {
             match tree {
-                DerivationTree::Derived(step) if step.shared_id.is_none_or(|id| seen.insert(id)) => {
+                DerivationTree::Derived(step)
+                    if step.shared_id.is_none_or(|id| seen.insert(id)) =>
+                {
                     pending.extend([&*step.cause1, &*step.cause2]);
                 }
                 DerivationTree::External(External::Custom(_, _, id)) => _ = missing.insert(id),
-                DerivationTree::External(External::FromDependencyOf(user, range, slot @ Slot::Shared { .. }, _)) => {
+                DerivationTree::External(External::FromDependencyOf(
+                    user,
+                    range,
+                    slot @ Slot::Shared { .. },
+                    _,
+                )) => {
                     let tried = self.tried.get(user).into_iter().flatten();
-                    users.entry(slot).or_default().extend(tried.filter(|(rank, _)| range.contains(*rank)).map(|(_, id)| *id));
+                    users
+                        .entry(slot)
+                        .or_default()
+                        .extend(tried.filter(|(rank, _)| range.contains(*rank)).map(|(_, id)| *id));
                 }
                 _ => {}
             }
         }
-        let missing: Vec<_> = missing.into_iter().filter_map(|id| self.missing.get(id)).flatten().cloned().collect();
+        let missing: Vec<_> =
+            missing.into_iter().filter_map(|id| self.missing.get(id)).flatten().cloned().collect();
         let contested = users.iter().filter(|(_, users)| users.len() > 1 || missing.is_empty());
-        let conflicts: Vec<_> = contested.filter_map(|(slot, users)| self.conflict(slot, users)).collect();
+        let conflicts: Vec<_> =
+            contested.filter_map(|(slot, users)| self.conflict(slot, users)).collect();
         [missing, conflicts].concat()
     }
 
     fn conflict(&self, slot: &Slot, users: &BTreeSet<usize>) -> Option<Problem> {
         let Slot::Shared { package, instance, .. } = slot else { return None };
-        let mut message = format!("no version of {package} suits all who share the Instance {instance}:");
+        let mut message =
+            format!("no version of {package} suits all who share the Instance {instance}:");
         for id in users {
             let (user, needs) = (self.store.candidates.get(*id)?, self.needs.get(id)?);
-            for (request, (_, ranks)) in user.requests.iter().zip(needs).filter(|(_, (needed, _))| needed == slot) {
+            for (request, (_, ranks)) in
+                user.requests.iter().zip(needs).filter(|(_, (needed, _))| needed == slot)
+            {
                 let versions = listed(ranks.iter().rev().map(Rank::to_string));
-                let line = request.place.problem(format!("{} ({versions})", needing(&user.package.title(), request)));
+                let line = request
+                    .place
+                    .problem(format!("{} ({versions})", needing(&user.package.title(), request)));
                 message += &format!("\n  {line}");
             }
         }
-        Some(Problem::new(message).hint("widen a range, or drop `shared` so that each user gets its own"))
+        Some(
+            Problem::new(message)
+                .hint("widen a range, or drop `shared` so that each user gets its own"),
+        )
     }
 }
 

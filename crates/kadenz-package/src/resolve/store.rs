@@ -65,8 +65,11 @@ impl<'a> Store<'a> {
             return Ok(id);
         }
         if self.candidates.len() >= limits::CANDIDATES {
-            let message = format!("more than the limit of {} packages were tried", limits::CANDIDATES);
-            return Err(Problem::new(message).hint("narrow the version ranges, or split the graph").into());
+            let message =
+                format!("more than the limit of {} packages were tried", limits::CANDIDATES);
+            return Err(Problem::new(message)
+                .hint("narrow the version ranges, or split the graph")
+                .into());
         }
         let mut candidate = load()?;
         if let (Some(lock), Some(pin)) = (&self.lock, &candidate.pin) {
@@ -93,13 +96,19 @@ impl<'a> Store<'a> {
     }
 
     /// What could serve a request of the candidate `parent`, or of the user.
-    pub(super) fn find(&mut self, parent: Option<usize>, request: &Request) -> Result<Found, Error> {
+    pub(super) fn find(
+        &mut self,
+        parent: Option<usize>,
+        request: &Request,
+    ) -> Result<Found, Error> {
         let (title, all) = match self.everything(parent, request)? {
             Ok(found) => found,
             Err(problem) => return Ok(Found::Nothing(problem)),
         };
-        let allowed = |offer: &&Offer| request.wanted.allows(&offer.pin.version, &offer.pin.app_version);
-        let with_additions = |offer: &Offer| Offer { additions: request.additions.clone(), ..offer.clone() };
+        let allowed =
+            |offer: &&Offer| request.wanted.allows(&offer.pin.version, &offer.pin.app_version);
+        let with_additions =
+            |offer: &Offer| Offer { additions: request.additions.clone(), ..offer.clone() };
         let mut offers: Vec<_> = all.iter().filter(allowed).map(with_additions).collect();
         if offers.is_empty() {
             let problem = Problem::new(format!("no such version is in {title}"));
@@ -116,22 +125,35 @@ impl<'a> Store<'a> {
     }
 
     /// Every version at a request's source, and what messages call that source.
-    fn everything(&mut self, parent: Option<usize>, request: &Request) -> Result<Result<(String, Vec<Offer>), Problem>, Error> {
+    fn everything(
+        &mut self,
+        parent: Option<usize>,
+        request: &Request,
+    ) -> Result<Result<(String, Vec<Offer>), Problem>, Error> {
         let parent = parent.and_then(|id| self.candidates.get(id));
-        let name = parent.and_then(|parent| request.dependency(&parent.package)).map(|child| child.name.clone());
-        let given = parent.is_none().then(|| self.options.name.clone()).filter(|name| !name.is_empty());
+        let name = parent
+            .and_then(|parent| request.dependency(&parent.package))
+            .map(|child| child.name.clone());
+        let given =
+            parent.is_none().then(|| self.options.name.clone()).filter(|name| !name.is_empty());
         let (shown, additions) = (request.source.shown(), &request.additions);
         let id = match &request.source {
             Source::Repository(name) => {
-                let from_built_in = parent.and_then(|parent| parent.location.as_ref()).is_some_and(Location::is_built_in);
+                let from_built_in = parent
+                    .and_then(|parent| parent.location.as_ref())
+                    .is_some_and(Location::is_built_in);
                 return self.in_repository(name, parent.is_none(), from_built_in);
             }
             Source::Oci(reference) if !offer::is_tagged(reference) => {
                 return self.listing(shown, |source| tags(reference, source)).map(Ok);
             }
             Source::Chart { chart, repo } => {
-                let title = repo.as_deref().map_or(shown, |repo| format!("{} {chart}", http::redacted(repo)));
-                return self.listing(title, |source| charts(chart, repo.as_deref(), source)).map(Ok);
+                let title = repo
+                    .as_deref()
+                    .map_or(shown, |repo| format!("{} {chart}", http::redacted(repo)));
+                return self
+                    .listing(title, |source| charts(chart, repo.as_deref(), source))
+                    .map(Ok);
             }
             Source::Path(path, kind) => {
                 let base = parent.and_then(|parent| parent.location.as_ref());
@@ -141,7 +163,8 @@ impl<'a> Store<'a> {
                 };
                 // An operator package is the same whatever it is called, so a cycle closes.
                 let is_named = *kind == PathKind::Any && location.has(OPERATOR_FILE);
-                let name = name.or(given).filter(|_| !is_named).unwrap_or_else(|| default_name(&location));
+                let name =
+                    name.or(given).filter(|_| !is_named).unwrap_or_else(|| default_name(&location));
                 let identity = format!("{} {kind:?} {name}", location.identity());
                 self.intern(&identity, additions, || open(location, kind, &name))?
             }
@@ -151,13 +174,20 @@ impl<'a> Store<'a> {
             }
             Source::Resolved(name) => {
                 let resolved = parent.and_then(|parent| parent.resolved.clone());
-                let Some(package) = resolved.as_ref().and_then(|resolved| resolved.packages.get(name)) else {
-                    let title = resolved.map_or("the graph".into(), |resolved| resolved.title.clone());
+                let Some(package) =
+                    resolved.as_ref().and_then(|resolved| resolved.packages.get(name))
+                else {
+                    let title =
+                        resolved.map_or("the graph".into(), |resolved| resolved.title.clone());
                     let problem = Problem::new(format!("it is not in {title}"));
-                    return Ok(Err(problem.hint("install it from its package, with --skip-instance if need be")));
+                    return Ok(Err(problem
+                        .hint("install it from its package, with --skip-instance if need be")));
                 };
-                let identity = resolved.as_ref().map(|resolved| resolved.identity(name)).unwrap_or_default();
-                self.intern(&identity, additions, || Ok(Candidate::among(package.clone(), resolved.clone())))?
+                let identity =
+                    resolved.as_ref().map(|resolved| resolved.identity(name)).unwrap_or_default();
+                self.intern(&identity, additions, || {
+                    Ok(Candidate::among(package.clone(), resolved.clone()))
+                })?
             }
         };
         let offers = self.candidates.get(id).map(|candidate| Offer::loaded(id, &candidate.package));
@@ -182,22 +212,33 @@ impl<'a> Store<'a> {
         let repository = match cached.take() {
             Some(repository) => repository,
             None if built_in => Rc::new(Repository::built_in()),
-            None => Rc::new(Repository::choose(self.options.home.as_deref(), self.options.repo.as_deref())?),
+            None => Rc::new(Repository::choose(
+                self.options.home.as_deref(),
+                self.options.repo.as_deref(),
+            )?),
         };
         Ok(Rc::clone(cached.insert(repository)))
     }
 
     /// The built-in packages serve each other, and any name that the repository in use lacks, except
     /// the one that the user asked of `--repo`.
-    fn in_repository(&mut self, name: &str, is_root: bool, from_built_in: bool) -> Result<Result<(String, Vec<Offer>), Problem>, Error> {
+    fn in_repository(
+        &mut self,
+        name: &str,
+        is_root: bool,
+        from_built_in: bool,
+    ) -> Result<Result<(String, Vec<Offer>), Problem>, Error> {
         let first = self.repository(from_built_in)?;
         // A package of that name that does not load must not be replaced in silence.
         let in_its_folder = |problem: &&Problem| {
-            problem.file.as_ref().is_some_and(|file| Path::new(file).ancestors().any(|folder| folder.ends_with(name)))
+            problem.file.as_ref().is_some_and(|file| {
+                Path::new(file).ancestors().any(|folder| folder.ends_with(name))
+            })
         };
         let broken: Vec<_> = first.skipped.iter().filter(in_its_folder).cloned().collect();
         Error::unless_empty(broken)?;
-        let falls_back = !(first.index.entries.contains_key(name) || is_root && self.options.repo.is_some());
+        let falls_back =
+            !(first.index.entries.contains_key(name) || is_root && self.options.repo.is_some());
         let repository = if falls_back { self.repository(true)? } else { Rc::clone(&first) };
         let source = if repository.is_built_in() { BUILT_IN } else { "repository" };
         let offer = |entry: &crate::repository::Entry| {
@@ -227,8 +268,13 @@ fn locate(base: Option<&Location>, path: &str) -> Result<Location, Problem> {
     if location.exists() || base.is_none() && path == "-" {
         return Ok(location);
     }
-    let start = if base.is_some() { "the folder of the package that names it" } else { "the working folder" };
-    Err(Problem::new(format!("{} does not exist", location.origin())).hint(format!("a path starts from {start}")))
+    let start = if base.is_some() {
+        "the folder of the package that names it"
+    } else {
+        "the working folder"
+    };
+    Err(Problem::new(format!("{} does not exist", location.origin()))
+        .hint(format!("a path starts from {start}")))
 }
 
 /// A name for what is at `location`, from the last part of its path.
@@ -236,12 +282,19 @@ fn default_name(location: &Location) -> String {
     let identity = location.identity().to_lowercase();
     let last = identity.rsplit(['/', '\\', ':']).next().and_then(|last| last.split('.').next());
     let words = last.unwrap_or_default().split(|c: char| !c.is_ascii_alphanumeric());
-    let name: String = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-").chars().take(40).collect();
+    let name: String = words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("-")
+        .chars()
+        .take(40)
+        .collect();
     if name.is_empty() { "manifests".into() } else { name.trim_end_matches('-').into() }
 }
 
 fn at_address(address: &str, name: &str) -> Result<Candidate, Error> {
-    let bytes = if http::is_url(address) { http::get(address)? } else { source::oci::pull(address, None)? };
+    let bytes =
+        if http::is_url(address) { http::get(address)? } else { source::oci::pull(address, None)? };
     let (mut candidate, digest) = offer::downloaded(&bytes, address, name)?;
     let source = http::redacted(address);
     candidate.pin = Some(Pin { source, digest, ..Offer::loaded(0, &candidate.package).pin });
@@ -249,13 +302,20 @@ fn at_address(address: &str, name: &str) -> Result<Candidate, Error> {
 }
 
 fn tags(reference: &str, source: &str) -> Result<Vec<Offer>, Error> {
-    let offer = |tag: &String| Offer::new(offer::last_name(reference), source, (tag, ""), Target::Oci(reference.into()));
+    let offer = |tag: &String| {
+        Offer::new(offer::last_name(reference), source, (tag, ""), Target::Oci(reference.into()))
+    };
     Ok(source::oci::tags(reference)?.iter().map(offer).collect())
 }
 
 fn charts(chart: &str, repo: Option<&str>, source: &str) -> Result<Vec<Offer>, Error> {
     let offer = |entry: &helm::repository::Entry| {
-        Offer::new(offer::last_name(chart), source, (&entry.version, ""), Target::Chart(entry.clone()))
+        Offer::new(
+            offer::last_name(chart),
+            source,
+            (&entry.version, ""),
+            Target::Chart(entry.clone()),
+        )
     };
     Ok(helm::repository::versions(chart, repo)?.iter().map(offer).collect())
 }

@@ -19,11 +19,23 @@ pub(super) fn connect(package: &mut Package, children: &BTreeMap<Edge, &Package>
     let mut wiring = Wiring {
         package,
         children,
-        positions: package.spec.dependencies.iter().enumerate().map(|(index, child)| (child.name.as_str(), index)).collect(),
-        parameters: package.spec.parameters.iter().map(|parameter| (parameter.name.as_str(), parameter)).collect(),
+        positions: package
+            .spec
+            .dependencies
+            .iter()
+            .enumerate()
+            .map(|(index, child)| (child.name.as_str(), index))
+            .collect(),
+        parameters: package
+            .spec
+            .parameters
+            .iter()
+            .map(|parameter| (parameter.name.as_str(), parameter))
+            .collect(),
         problems: passing::check(package, children),
     };
-    let needs: Vec<_> = package.spec.dependencies.iter().map(|child| wiring.dependency(child)).collect();
+    let needs: Vec<_> =
+        package.spec.dependencies.iter().map(|child| wiring.dependency(child)).collect();
     wiring.check_cycles(&needs);
     // As in KUDO, a template of a KUDO package is judged only when a plan renders it.
     if package.spec.dialect == Dialect::Kadenz {
@@ -55,7 +67,8 @@ impl Wiring<'_> {
                 self.unknown_dependency(name, &at("needs"));
             }
         }
-        for (key, text) in [("namespace", &child.namespace), ("instanceName", &child.instance_name)] {
+        for (key, text) in [("namespace", &child.namespace), ("instanceName", &child.instance_name)]
+        {
             needs.extend(self.value(&text.as_str().into(), Some(child), &at(key)));
         }
         for (name, value) in &child.parameters {
@@ -84,14 +97,23 @@ impl Wiring<'_> {
     }
 
     fn check_cycles(&mut self, needs: &[Vec<String>]) {
-        let edges = needs.iter().enumerate().flat_map(|(from, names)| names.iter().map(move |name| (from, name)));
-        let edges = edges.filter_map(|(from, name)| Some((from, *self.positions.get(name.as_str())?)));
+        let edges = needs
+            .iter()
+            .enumerate()
+            .flat_map(|(from, names)| names.iter().map(move |name| (from, name)));
+        let edges =
+            edges.filter_map(|(from, name)| Some((from, *self.positions.get(name.as_str())?)));
         let Err(cycle) = order::needed_first(needs.len(), edges) else { return };
         let members = cycle.iter().filter_map(|index| self.package.spec.dependencies.get(*index));
         let names: Vec<_> = members.map(|child| child.name.as_str()).collect();
-        let place = self.package.place(&Part::Dependency(names.first().copied().unwrap_or_default().into()));
-        let problem = place.problem(format!("the dependencies form a cycle: {}", order::shown(names.into_iter())));
-        self.problems.push(problem.hint("each `needs`, and each output that is read, is an edge; remove one"));
+        let place = self
+            .package
+            .place(&Part::Dependency(names.first().copied().unwrap_or_default().into()));
+        let problem = place
+            .problem(format!("the dependencies form a cycle: {}", order::shown(names.into_iter())));
+        self.problems.push(
+            problem.hint("each `needs`, and each output that is read, is an edge; remove one"),
+        );
     }
 
     fn outputs(&mut self) {
@@ -99,14 +121,19 @@ impl Wiring<'_> {
         for output in &package.spec.outputs {
             let source = output.from.iter().flat_map(|from| [&from.name, &from.namespace]);
             for text in output.value.iter().chain(source) {
-                self.value(&text.as_str().into(), None, &package.place(&Part::Output(output.name.clone())));
+                self.value(
+                    &text.as_str().into(),
+                    None,
+                    &package.place(&Part::Output(output.name.clone())),
+                );
             }
         }
     }
 
     fn templates(&mut self) {
         let spec = &self.package.spec;
-        let by_tasks: BTreeSet<_> = spec.tasks.iter().flat_map(crate::format::templates_of).collect();
+        let by_tasks: BTreeSet<_> =
+            spec.tasks.iter().flat_map(crate::format::templates_of).collect();
         by_tasks.into_iter().for_each(|name| _ = self.template(name, None));
     }
 
@@ -118,7 +145,8 @@ impl Wiring<'_> {
         match references::of_value(value) {
             Ok(found) => self.check(&found, reader, |_| place.clone()),
             Err(problem) => {
-                self.problems.push(Problem { hint: problem.hint, ..place.problem(problem.message) });
+                self.problems
+                    .push(Problem { hint: problem.hint, ..place.problem(problem.message) });
                 Vec::new()
             }
         }
@@ -129,7 +157,9 @@ impl Wiring<'_> {
         let Some(text) = self.package.spec.templates.get(name) else { return Vec::new() };
         let file = self.package.template_file(name);
         match references::of(&file, text) {
-            Ok(found) => self.check(&found, reader, |line| Place { file: file.clone(), line: Some(line) }),
+            Ok(found) => {
+                self.check(&found, reader, |line| Place { file: file.clone(), line: Some(line) })
+            }
             Err(problem) => {
                 self.problems.push(problem);
                 Vec::new()
@@ -137,35 +167,63 @@ impl Wiring<'_> {
         }
     }
 
-    fn check(&mut self, found: &References, reader: Option<&Dependency>, at: impl Fn(usize) -> Place) -> Vec<String> {
+    fn check(
+        &mut self,
+        found: &References,
+        reader: Option<&Dependency>,
+        at: impl Fn(usize) -> Place,
+    ) -> Vec<String> {
         for (name, line) in &found.param_lines {
             if !self.parameters.contains_key(name.as_str()) {
                 self.unknown_parameter(name, &at(*line));
             }
         }
-        found.outputs.iter().for_each(|reference| self.check_output(reference, reader, &at(reference.line)));
+        found
+            .outputs
+            .iter()
+            .for_each(|reference| self.check_output(reference, reader, &at(reference.line)));
         found.outputs.iter().map(|reference| reference.dependency.clone()).collect()
     }
 
-    fn check_output(&mut self, reference: &OutputReference, reader: Option<&Dependency>, place: &Place) {
+    fn check_output(
+        &mut self,
+        reference: &OutputReference,
+        reader: Option<&Dependency>,
+        place: &Place,
+    ) {
         let name = &reference.dependency;
         let position = self.positions.get(name.as_str());
-        let Some((&index, dependency)) = position.zip(position.and_then(|index| self.package.spec.dependencies.get(*index))) else {
+        let Some((&index, dependency)) =
+            position.zip(position.and_then(|index| self.package.spec.dependencies.get(*index)))
+        else {
             return self.unknown_dependency(name, place);
         };
         if let Some((switch, on)) = dependency.switch()
             && !(reference.guarded || on && reference.is_safe(switch))
             && reader.and_then(Dependency::switch) != dependency.switch()
         {
-            let message = format!("Deps.{name} is read without a guard, but {switch} can switch {name} off");
-            let hint = format!("put it inside {{{{#if Deps.{name}}}}}, or give a dependency that reads it the same `when`");
+            let message =
+                format!("Deps.{name} is read without a guard, but {switch} can switch {name} off");
+            let hint = format!(
+                "put it inside {{{{#if Deps.{name}}}}}, or give a dependency that reads it the same `when`"
+            );
             self.problems.push(place.problem(message).hint(hint));
         }
-        let (Some(output), Some(child)) = (&reference.output, self.children.get(&Edge::Dependency(index))) else { return };
+        let (Some(output), Some(child)) =
+            (&reference.output, self.children.get(&Edge::Dependency(index)))
+        else {
+            return;
+        };
         let declared = child.spec.outputs.iter().map(|output| output.name.as_str());
         if !declared.clone().any(|known| known == output) {
-            let problem = place.problem(format!("Deps.{name}.{output} is read, but {} has no output {output}", child.title()));
-            let hint = format!("its outputs: {}; `outputs` on the dependency adds one", listed(declared.clone()));
+            let problem = place.problem(format!(
+                "Deps.{name}.{output} is read, but {} has no output {output}",
+                child.title()
+            ));
+            let hint = format!(
+                "its outputs: {}; `outputs` on the dependency adds one",
+                listed(declared.clone())
+            );
             self.problems.push(problem.hint(hint).suggesting(output, declared));
         }
     }
@@ -175,7 +233,11 @@ impl Wiring<'_> {
         let problem = place.problem(format!("{} has no dependency {name}", self.package.name()));
         let problem = problem.hint(format!("its dependencies: {}", listed(known.clone())));
         // Suggestions for thousands of faults would take quadratic time.
-        self.problems.push(if self.problems.len() < 20 { problem.suggesting(name, known) } else { problem });
+        self.problems.push(if self.problems.len() < 20 {
+            problem.suggesting(name, known)
+        } else {
+            problem
+        });
     }
 
     fn unknown_parameter(&mut self, name: &str, place: &Place) {

@@ -29,12 +29,18 @@ pub struct Report {
 ///
 /// # Errors
 /// Only if nothing is at `path`, or a download fails. Faults of the package are in the report.
-pub fn verify(path: &Path, style: &[StyleCheck], dependencies: Option<&Options>) -> Result<Report, Error> {
+pub fn verify(
+    path: &Path,
+    style: &[StyleCheck],
+    dependencies: Option<&Options>,
+) -> Result<Report, Error> {
     std::fs::metadata(path).map_err(|cause| Error::unreadable(path, cause))?;
-    let loaded = match Location::Disk(path.to_owned()).opened().and_then(|location| format::load(&location)) {
-        Ok(loaded) => loaded,
-        Err(error) => return Ok(Report { errors: error.problems, ..Report::default() }),
-    };
+    let loaded =
+        match Location::Disk(path.to_owned()).opened().and_then(|location| format::load(&location))
+        {
+            Ok(loaded) => loaded,
+            Err(error) => return Ok(Report { errors: error.problems, ..Report::default() }),
+        };
     let package = &loaded.package;
     let mut report = Report { warnings: package.warnings.clone(), ..Report::default() };
     check_versions(package, &mut report);
@@ -42,7 +48,11 @@ pub fn verify(path: &Path, style: &[StyleCheck], dependencies: Option<&Options>)
     parameters::check(package, &loaded.presentation, &mut report);
     parameters::check_style(package, &loaded.presentation, style, &mut report);
     templates::check(package, &mut report);
-    match resolve::resolve_folder(path, dependencies.unwrap_or(&Options::default()), dependencies.is_none()) {
+    match resolve::resolve_folder(
+        path,
+        dependencies.unwrap_or(&Options::default()),
+        dependencies.is_none(),
+    ) {
         Ok(graph) => report.warnings.extend(graph.root().warnings.iter().cloned()),
         Err(error) if error.usage => report.errors.extend(error.problems),
         Err(error) => return Err(error),
@@ -62,7 +72,9 @@ fn check_versions(package: &Package, report: &mut Report) {
         ("kudoVersion", &package.operator.kudo_version),
     ] {
         if !text.is_empty() && version::parse(text).is_none() {
-            let problem = package.place(&Part::Key(key.into())).problem(format!("{key} {text:?} is not a semantic version"));
+            let problem = package
+                .place(&Part::Key(key.into()))
+                .problem(format!("{key} {text:?} is not a semantic version"));
             report.errors.push(problem.hint("write it as 1.2.3"));
         }
     }

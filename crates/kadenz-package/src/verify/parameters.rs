@@ -40,7 +40,9 @@ impl FromStr for StyleCheck {
 }
 
 fn about(package: &Package, parameter: &Parameter, what: &str) -> Problem {
-    package.place(&Part::Parameter(parameter.name.clone())).problem(format!("parameter {} {what}", parameter.name))
+    package
+        .place(&Part::Parameter(parameter.name.clone()))
+        .problem(format!("parameter {} {what}", parameter.name))
 }
 
 fn about_group(package: &Package, name: &str, what: &str) -> Problem {
@@ -53,7 +55,9 @@ pub(super) fn check(package: &Package, presentation: &Presentation, report: &mut
     for (parameter, details) in package.spec.parameters.iter().zip(&presentation.parameters) {
         let about = |what: &str| about(package, parameter, what);
         if let Some(other) = spellings.insert(parameter.name.to_lowercase(), &parameter.name) {
-            report.errors.push(about(&format!("duplicates {other}")).hint("names must differ by more than case"));
+            report.errors.push(
+                about(&format!("duplicates {other}")).hint("names must differ by more than case"),
+            );
         }
         if !parameter.trigger.is_empty() && !package.spec.plans.contains_key(&parameter.trigger) {
             let plans = package.spec.plans.keys().map(String::as_str);
@@ -62,7 +66,9 @@ pub(super) fn check(package: &Package, presentation: &Presentation, report: &mut
         }
         if !details.group.is_empty() && !groups.clone().any(|name| *name == details.group) {
             let problem = about(&format!("is in the undefined group {}", details.group));
-            report.errors.push(problem.suggesting(&details.group, groups.clone().map(String::as_str)));
+            report
+                .errors
+                .push(problem.suggesting(&details.group, groups.clone().map(String::as_str)));
         }
         report.errors.extend(faults(parameter, details).iter().map(|fault| about(fault)));
     }
@@ -84,11 +90,19 @@ fn faults(parameter: &Parameter, details: &Details) -> Vec<String> {
             parameter.is_immutable() && !parameter.is_required() && !has_default,
             "is immutable and optional, so it needs a default",
         ),
-        (details.advanced && parameter.is_required() && !has_default, "is advanced and required, so it needs a default"),
+        (
+            details.advanced && parameter.is_required() && !has_default,
+            "is advanced and required, so it needs a default",
+        ),
     ];
-    let mut faults: Vec<String> = rules.into_iter().filter(|(broken, _)| *broken).map(|(_, fault)| fault.into()).collect();
+    let mut faults: Vec<String> =
+        rules.into_iter().filter(|(broken, _)| *broken).map(|(_, fault)| fault.into()).collect();
     if !details.kind.is_empty() && !TYPES.contains(&details.kind.as_str()) {
-        faults.push(format!("has the type {:?}, which is not one of {}", details.kind, listed(TYPES)));
+        faults.push(format!(
+            "has the type {:?}, which is not one of {}",
+            details.kind,
+            listed(TYPES)
+        ));
     }
     let own = format!("parameter {} ", parameter.name);
     let invalid = |what: &str, text: &String| {
@@ -96,11 +110,18 @@ fn faults(parameter: &Parameter, details: &Details) -> Vec<String> {
         Some(format!("has {what} that is not valid: it {}", why.trim_start_matches(&own)))
     };
     faults.extend(parameter.default.iter().filter_map(|text| invalid("a default", text)));
-    faults.extend(parameter.allowed.iter().flatten().filter_map(|text| invalid("an enum entry", text)));
+    faults.extend(
+        parameter.allowed.iter().flatten().filter_map(|text| invalid("an enum entry", text)),
+    );
     faults
 }
 
-pub(super) fn check_style(package: &Package, presentation: &Presentation, checks: &[StyleCheck], report: &mut Report) {
+pub(super) fn check_style(
+    package: &Package,
+    presentation: &Presentation,
+    checks: &[StyleCheck],
+    report: &mut Report,
+) {
     let asked = |check| checks.contains(&check) || checks.contains(&StyleCheck::All);
     for (parameter, details) in package.spec.parameters.iter().zip(&presentation.parameters) {
         let keys = [
@@ -111,13 +132,18 @@ pub(super) fn check_style(package: &Package, presentation: &Presentation, checks
             (StyleCheck::HasGroup, "group", &details.group),
         ];
         let absent = keys.into_iter().filter(|(check, _, text)| asked(*check) && text.is_empty());
-        report.warnings.extend(absent.map(|(_, key, _)| about(package, parameter, &format!("has no {key}"))));
+        report
+            .warnings
+            .extend(absent.map(|(_, key, _)| about(package, parameter, &format!("has no {key}"))));
     }
     for group in presentation.groups.iter().filter(|_| asked(StyleCheck::Groups)) {
         let rules = [
             (group.display_name.is_empty(), "has no displayName"),
             (group.description.is_empty(), "has no description"),
-            (presentation.parameters.iter().all(|details| details.group != group.name), "has no parameters"),
+            (
+                presentation.parameters.iter().all(|details| details.group != group.name),
+                "has no parameters",
+            ),
         ];
         let broken = rules.into_iter().filter(|(broken, _)| *broken);
         report.warnings.extend(broken.map(|(_, what)| about_group(package, &group.name, what)));
