@@ -4,9 +4,7 @@
 //! [`limits`].
 
 mod context;
-pub mod go {
-    pub(crate) mod to_yaml;
-}
+pub mod go;
 mod hbs;
 pub mod limits;
 pub mod params;

@@ -12,7 +12,7 @@ pub fn of(file: &str, text: &str) -> Result<References, Problem> {
     let found = if template::is_handlebars(file) {
         Template::parse(text).map(|template| hbs::references(&template))
     } else {
-        Err(Problem::new("Go templates are not supported"))
+        crate::go::references(file, text)
     };
     found.map_err(|problem| problem.in_file(file))
 }

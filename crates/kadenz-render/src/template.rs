@@ -2,14 +2,14 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{Context, Output, Problem, hbs, params};
+use crate::{Context, Output, Problem, go, hbs, params};
 
 /// Renders `text`: as Handlebars if `file` ends in `.hbs`, and otherwise as a Go template.
 pub fn render(file: &str, text: &str, context: &Context) -> Result<Output, Problem> {
     let output = if is_handlebars(file) {
         hbs::render(text, context)
     } else {
-        go_data(context).and_then(|_data| Err(Problem::new("Go templates are not supported")))
+        go_data(context).and_then(|data| go::render(file, text, &data, go::Options::default()))
     };
     output.map_err(|problem| problem.in_file(file))
 }
