@@ -2,7 +2,7 @@
 
 use kadenz_api::Parameter;
 use kadenz_api::ParameterType::{Array, Boolean, Integer, Map, Number, String as Text};
-use kadenz_render::{params, render_parameter, render_value};
+use kadenz_render::{params, render, render_parameter, render_value};
 use serde_json::json;
 
 use crate::context;
@@ -96,4 +96,13 @@ fn a_rendered_value_is_a_string_unless_it_is_a_list_or_a_map() {
     }
     let problem = render_value("{{#if false}}{{randAlphaNum 4}}{{/if}}", &context).unwrap_err();
     assert_eq!(problem.to_string(), "`randAlphaNum` cannot be used in operator.yaml");
+}
+
+#[test]
+fn go_templates_get_strings_except_for_arrays_and_maps() {
+    let context = context(&[("B", Boolean, "false"), ("L", Array, "[a, b]"), ("E", Map, "")]);
+    let text = "{{ .Name }} {{ .Deps.db.host }} {{ if .Params.B }}true{{ end }} \
+                {{ index .Params.L 1 }}{{ if .Params.E }}!{{ end }}";
+    assert_eq!(render("t.yaml", text, &context).unwrap().text, "shop db.prod true b");
+    assert!(render("t.yaml", "{{ .PlanName }}", &context).is_err());
 }
