@@ -46,6 +46,7 @@ verbs! {
     // Looking at a cluster
 
     // Packages and repositories
+    Flux => flux,
 
     // Setting up
     Sandbox => sandbox,

@@ -3,5 +3,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod chart_lookup;
+mod flux_files;
 mod harness;
 mod sandbox;

@@ -3,7 +3,7 @@
 //! Values go through standard input. Helm sees none of the user's own configuration, plugins or
 //! repositories, and no cluster but the one in the request.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,9 +15,10 @@ use serde_json::Value;
 use super::chart::{Chart, Crds};
 use super::{integers, values};
 use crate::Error;
+use crate::archive::Budget;
 use crate::source::plain::identity;
-use crate::source::private_folder;
-use crate::source::program::{self, Fault, Finished, Limits};
+use crate::source::program::{self, Fault, Limits};
+use crate::source::{private_folder, tree};
 
 /// One render of a chart.
 #[derive(Clone, Default, PartialEq)]
@@ -35,18 +36,16 @@ pub struct Request {
     pub kubeconfig: Option<PathBuf>,
 }
 
-/// With a cluster, Helm goes on to check what it rendered. These failures of that check do not
-/// count: kinds may come later in the plan, and objects belong to an Instance, not to a release.
-const AFTER_RENDERING: [&str; 2] =
-    ["unable to build kubernetes objects from release manifest", "unable to continue with install"];
+/// The folder that Helm renders into. Given a cluster, Helm would check whatever it printed, and
+/// refuse kinds that come later in the plan and objects that belong to no release of its own.
+const OUTPUT: &str = "rendered";
 
 /// The chart's main objects and hooks.
 ///
 /// `crds/` are left out, except those of subcharts that the values turned on: the package's own
 /// task cannot know of these, so they count as main objects.
 pub fn render(chart: &[u8], request: &Request) -> Result<Vec<Value>, Problem> {
-    let (chart, crds) =
-        prepared(chart, &request.values).map_err(|error| Problem::new(error.to_string()))?;
+    let (chart, crds) = prepared(chart, &request.values).map_err(as_problem)?;
     let home = private_folder()?;
     let archive = home.path().join(super::CHART_FILE);
     fs::write(&archive, chart)
@@ -56,11 +55,19 @@ pub fn render(chart: &[u8], request: &Request) -> Result<Vec<Value>, Problem> {
     isolate(&mut command, home.path(), request)?;
     command.args(arguments(request, !crds.switched.is_empty())).arg(&archive);
     let finished = program::run(&mut command, values_file(&request.values), Limits::default());
-    let text = rendered(finished.map_err(not_run)?, request)?;
+    let finished = finished.map_err(not_run)?;
+    if !finished.success {
+        return Err(failure(&finished.stderr, request));
+    }
+    let text = rendered(&home.path().join(OUTPUT), &finished.stdout).map_err(as_problem)?;
     let objects = yaml::objects(&text).map_err(|problem| {
         Problem::new(format!("cannot read what helm rendered: {}", hide(&problem.message, request)))
     })?;
     Ok(without_repeated_crds(objects.into_iter().map(|(_, object)| object), &crds))
+}
+
+fn as_problem(error: Error) -> Problem {
+    Problem::new(error.to_string())
 }
 
 fn prepared(bytes: &[u8], values: &Value) -> Result<(Vec<u8>, Crds), Error> {
@@ -74,21 +81,21 @@ fn prepared(bytes: &[u8], values: &Value) -> Result<(Vec<u8>, Crds), Error> {
 }
 
 fn arguments(request: &Request, include_crds: bool) -> Vec<String> {
-    let mut arguments =
-        vec!["template".into(), "--values=-".into(), format!("--namespace={}", request.namespace)];
+    let mut arguments = vec![
+        "template".into(),
+        "--values=-".into(),
+        format!("--output-dir={OUTPUT}"),
+        format!("--namespace={}", request.namespace),
+    ];
     if !request.kube_version.is_empty() {
         arguments.push(format!("--kube-version={}", request.kube_version));
     }
     arguments
         .extend(request.api_versions.iter().map(|version| format!("--api-versions={version}")));
-    let has_cluster = request.kubeconfig.is_some();
     let flags = [
         ("--is-upgrade", request.is_upgrade),
         ("--include-crds", include_crds),
-        ("--dry-run=server", has_cluster),
-        ("--disable-openapi-validation", has_cluster),
-        // Makes Helm print what it rendered even when the check after that fails.
-        ("--debug", has_cluster),
+        ("--dry-run=server", request.kubeconfig.is_some()),
     ];
     arguments.extend(flags.into_iter().filter(|(_, wanted)| *wanted).map(|(flag, _)| flag.into()));
     arguments.extend(["--".into(), request.release.clone()]);
@@ -148,26 +155,36 @@ fn not_run(fault: Fault) -> Problem {
     }
 }
 
-fn rendered(finished: Finished, request: &Request) -> Result<String, Problem> {
-    let lines = finished.stderr.lines().skip_while(|line| !line.starts_with("Error: "));
-    let is_noise = |line: &&str| {
-        line.starts_with("Use --debug") || line.starts_with("level=") || line.contains("[debug]")
-    };
-    let said: Vec<_> = lines
-        .take_while(|line| !is_noise(line))
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .collect();
-    let said = said.join(" ");
-    let said = said.strip_prefix("Error: ").unwrap_or("helm ended without saying why");
-    if finished.success
-        || (request.kubeconfig.is_some()
-            && AFTER_RENDERING.iter().any(|start| said.starts_with(start)))
-    {
-        return Ok(finished.stdout);
+/// The documents in `folder` as one text, in Helm's order: `log` has a line for each that it wrote.
+fn rendered(folder: &Path, log: &str) -> Result<String, Error> {
+    let files = if folder.exists() { tree::list(folder, &|_, _| true)? } else { Vec::new() };
+    let mut budget = Budget::default();
+    let mut documents = BTreeMap::<String, VecDeque<String>>::new();
+    for (name, path) in files {
+        let text = String::from_utf8_lossy(&tree::read(&path, &mut budget)?).into_owned();
+        let parts = text
+            .split(&format!("---\n# Source: {name}\n"))
+            .skip_while(|part| part.is_empty())
+            .map(str::to_owned)
+            .collect();
+        documents.insert(name, parts);
     }
+    let prefix = format!("wrote {OUTPUT}/");
+    let written = log.lines().filter_map(|line| line.strip_prefix(&prefix));
+    let mut ordered: Vec<_> =
+        written.filter_map(|name| documents.get_mut(name)?.pop_front()).collect();
+    ordered.extend(documents.into_values().flatten());
+    Ok(ordered.join("---\n"))
+}
+
+fn failure(stderr: &str, request: &Request) -> Problem {
+    let lines = stderr.lines().skip_while(|line| !line.starts_with("Error: ")).map(str::trim);
+    let said: Vec<_> =
+        lines.filter(|line| !line.is_empty() && !line.starts_with("Use --debug")).collect();
+    let said = said.join(" ");
+    let said = said.strip_prefix("Error: ").unwrap_or("it ended without saying why");
     let said: String = hide(said, request).chars().take(2000).collect();
-    Err(Problem::new(format!("helm cannot render the chart: {said}")))
+    Problem::new(format!("helm cannot render the chart: {said}"))
 }
 
 /// Any value may be a secret, so `message` loses them all, but not the paths of templates.

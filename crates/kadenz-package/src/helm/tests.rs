@@ -137,6 +137,26 @@ fn the_chart_sees_the_release_and_the_cluster() {
 }
 
 #[test]
+fn objects_come_in_helms_order_with_hooks_last() {
+    let object =
+        |kind, rest| format!("---\napiVersion: v1\nkind: {kind}\nmetadata: {{name: {rest}}}\n");
+    let hook = object("ConfigMap", "hook, annotations: {helm.sh/hook: pre-install}");
+    let package = chart(&[
+        ("templates/a.yaml", &[hook, object("Pod", "pod"), object("Secret", "secret")].concat()),
+        (
+            "templates/b.yaml",
+            &[object("Service", "service"), object("ServiceAccount", "account")].concat(),
+        ),
+        ("templates/NOTES.txt", "Thanks: for: installing"),
+    ]);
+    assert_eq!(
+        names(&rendered(&package, &request(Value::Null))),
+        ["account", "secret", "service", "pod", "hook"]
+    );
+    assert!(rendered(&chart(&[]), &request(Value::Null)).is_empty());
+}
+
+#[test]
 fn the_crds_of_a_subchart_follow_its_condition() {
     let sub = |name: &str| {
         let content = [

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use kadenz_render::{Problem, yaml};
+use kadenz_render::{Problem, go, yaml};
 
 use super::plain::{self, Located};
 use super::{check, program, tree};
@@ -207,13 +207,9 @@ fn objects(
 fn expand(file: &str, text: &str, env: &BTreeMap<String, String>) -> Result<String, Problem> {
     // A marker on a line of its own is no YAML, so only the line is kept.
     let lines = text.split('\n').map(|line| if line.trim_end() == MARKER { "" } else { line });
-    go_expand(file, &lines.collect::<Vec<_>>().join("\n"), env).map_err(|mut problem| {
+    go::expand(file, &lines.collect::<Vec<_>>().join("\n"), env).map_err(|mut problem| {
         let used = env.iter().filter(|(name, _)| text.contains(name.as_str()));
         problem.message = program::hide(&problem.message, used.map(|(_, value)| value.as_str()));
         problem
     })
-}
-
-fn go_expand(file: &str, _: &str, _: &BTreeMap<String, String>) -> Result<String, Problem> {
-    Err(Problem::new("templates are not implemented").in_file(file))
 }

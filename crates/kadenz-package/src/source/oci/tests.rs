@@ -136,8 +136,7 @@ impl Drop for Registry {
 }
 
 #[test]
-#[ignore = "needs docker-registry"]
-fn conformance_a_real_registry_takes_and_gives_packages_and_charts() {
+fn a_real_registry_takes_and_gives_packages_and_charts() {
     let registry = Registry::start();
     let host = &registry.host;
     let (store, home) = docker(&json!({"auths": {host: {"auth": LOGIN}}}));
