@@ -7,6 +7,8 @@ pub mod failure;
 pub mod global;
 pub mod output;
 pub mod source_args;
+pub mod progress;
+pub mod tree;
 pub mod verbs;
 
 use std::process::ExitCode;
