@@ -34,15 +34,22 @@ impl Changes {
         let mut changed = Vec::new();
         for (place, node) in tree.nodes().iter().enumerate() {
             let before = self.said.get(&node.id);
-            let was_leaving = before.is_some_and(|it| matches!(it.state, State::Removing | State::Removed));
-            let state = if node.state == State::Missing && was_leaving { State::Removed } else { node.state };
+            let was_leaving =
+                before.is_some_and(|it| matches!(it.state, State::Removing | State::Removed));
+            let state = if node.state == State::Missing && was_leaving {
+                State::Removed
+            } else {
+                node.state
+            };
             let Some(text) = describe(tree, node, state) else { continue };
             if before.is_none_or(|before| before.text != text) {
                 let end = node.span().and_then(|(_, end)| end).filter(|_| state.is_done());
-                let order = (!state.is_done(), end, Reverse(if state.is_done() { place } else { 0 }));
+                let order =
+                    (!state.is_done(), end, Reverse(if state.is_done() { place } else { 0 }));
                 changed.push((order, format!("{}: {text}", node.title)));
             }
-            let goes_with_parent = node.instance.is_some() && (!node.is_shared() || state == State::Removing);
+            let goes_with_parent =
+                node.instance.is_some() && (!node.is_shared() || state == State::Removing);
             let said = Said { title: node.title.clone(), state, text, goes_with_parent };
             self.said.insert(node.id.clone(), said);
         }

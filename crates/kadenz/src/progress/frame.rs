@@ -47,9 +47,12 @@ fn choose(tree: &Tree, mut room: usize) -> Vec<bool> {
 /// Such as `40 ready, 3 running, 1 failed`.
 fn totals(tree: &Tree) -> String {
     use State::*;
-    let states = [Ready, Removed, Running, Removing, Pending, Suspended, Unhealthy, Failed, Missing, Unknown];
+    let states = [
+        Ready, Removed, Running, Removing, Pending, Suspended, Unhealthy, Failed, Missing, Unknown,
+    ];
     let counts = states.iter().map(|&state| (tree.count(state), state.as_str()));
-    let words = counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}"));
+    let words =
+        counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}"));
     words.collect::<Vec<_>>().join(", ")
 }
 
@@ -64,7 +67,8 @@ mod tests {
         let root = running("root", names.iter().map(|name| child(name, &[])));
         let rest = names[..2999].iter().map(|name| ready(name));
         let tree = tree([root, failed("n2999", &"boom ".repeat(40))].into_iter().chain(rest));
-        let lines = draw(&tree, 10, Look { now: at(5), colour: true, width: Some(60), spinner: '*' });
+        let lines =
+            draw(&tree, 10, Look { now: at(5), colour: true, width: Some(60), spinner: '*' });
         assert_eq!(lines.len(), 10);
         assert!(lines.iter().all(|line| console::measure_text_width(line) <= 60));
         assert!(lines[8].contains("n2999"), "{lines:#?}");

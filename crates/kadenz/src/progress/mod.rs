@@ -66,7 +66,8 @@ impl Progress {
             // The target is a string in memory.
             let _ = out.write_str(&source.draw(SPINNER[turn as usize]).unwrap_or_default());
         };
-        let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::term_like(Box::new(terminal)));
+        let bar =
+            ProgressBar::with_draw_target(None, ProgressDrawTarget::term_like(Box::new(terminal)));
         bar.set_style(style.with_key("tree", draw));
         bar.enable_steady_tick(TICK);
         Self(Mode::Live { bar, latest })
@@ -82,7 +83,10 @@ impl Progress {
         match &mut self.0 {
             Mode::Live { latest, .. } => latest.set(tree.clone()),
             Mode::Plain { changes, prefix } => {
-                changes.since_last(tree).iter().for_each(|line| output::note(format!("{prefix}{line}")));
+                changes
+                    .since_last(tree)
+                    .iter()
+                    .for_each(|line| output::note(format!("{prefix}{line}")));
             }
         }
     }

@@ -30,7 +30,9 @@ impl State {
         match (found, seen) {
             (Found::Present(instance), _) => match Self::of_instance(instance) {
                 // It is ready for its old spec only.
-                Self::Ready if seen == Some(ChildState::Pending) && parent == Some(Self::Running) => {
+                Self::Ready
+                    if seen == Some(ChildState::Pending) && parent == Some(Self::Running) =>
+                {
                     Self::Pending
                 }
                 state => state,
@@ -57,7 +59,8 @@ impl State {
             Self::Ready
         } else if instance.current_condition(condition_type::READY).is_none() {
             Self::Pending
-        } else if !is_reconciling && run.is_some_and(|run| run.status == ExecutionStatus::Complete) {
+        } else if !is_reconciling && run.is_some_and(|run| run.status == ExecutionStatus::Complete)
+        {
             Self::Unhealthy
         } else {
             Self::Running
@@ -159,7 +162,10 @@ impl Tree {
             format!("waits for {}", list(unready.iter().map(|need| need.title.as_str())))
         } else if is_queued || node.instance.is_none() {
             "waits for its turn".into()
-        } else if node.status().is_some_and(|it| it.format_revision == 0 && !it.plan_status.is_empty()) {
+        } else if node
+            .status()
+            .is_some_and(|it| it.format_revision == 0 && !it.plan_status.is_empty())
+        {
             "not yet taken over from KUDO".into()
         } else {
             "its spec has not been picked up yet".into()
@@ -169,7 +175,11 @@ impl Tree {
     fn describe_waits(&self, waits: &[Wait]) -> Option<String> {
         let own: Vec<_> = waits.iter().filter(|wait| self.is_own(wait)).collect();
         if let Some(first) = own.iter().find(|wait| wait.error).or(own.first()) {
-            let more = if own.len() > 1 { format!(" (and {} more)", own.len() - 1) } else { String::new() };
+            let more = if own.len() > 1 {
+                format!(" (and {} more)", own.len() - 1)
+            } else {
+                String::new()
+            };
             return Some(describe(first) + &more);
         }
         let children = waits.iter().filter_map(|wait| self.place_of(&wait.object));

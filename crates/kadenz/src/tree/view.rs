@@ -22,18 +22,19 @@ pub fn rows(tree: &Tree, keep: impl Fn(usize) -> bool) -> Vec<Row> {
         let all = tree.nodes[place].children.iter().copied().filter(|&child| keep(child));
         all.map(|child| (child, tree.nodes[child].parent != Some(place))).collect()
     };
-    outline(children)
+    outline(0, children)
 }
 
-/// Draws the branches from node 0. `children` gives each child, and whether it is a repeat.
-pub fn outline(children: impl Fn(usize) -> Vec<(usize, bool)>) -> Vec<Row> {
+/// Draws the branches from `top`. `children` gives each child, and whether it is a repeat.
+pub fn outline(top: usize, children: impl Fn(usize) -> Vec<(usize, bool)>) -> Vec<Row> {
     const DEEPEST: usize = 16;
     let mut rows = Vec::new();
-    let mut stack = vec![(Row { place: 0, prefix: String::new(), repeated: false }, String::new())];
+    let mut stack = vec![(Row { place: top, prefix: String::new(), repeated: false }, String::new())];
     while let Some((row, indent)) = stack.pop() {
         let below = if row.repeated { Vec::new() } else { children(row.place) };
         for (from_last, (place, repeated)) in below.into_iter().rev().enumerate() {
-            let (branch, trunk) = if from_last == 0 { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+            let (branch, trunk) =
+                if from_last == 0 { ("└─ ", "   ") } else { ("├─ ", "│  ") };
             let trunk = if indent.chars().count() < DEEPEST * 3 { trunk } else { "" };
             let child = Row { place, prefix: format!("{indent}{branch}"), repeated };
             stack.push((child, format!("{indent}{trunk}")));
@@ -56,7 +57,8 @@ pub struct Look {
 
 /// Columns for the name, package, state, time and detail.
 pub fn lines(tree: &Tree, rows: &[Row], look: Look) -> Vec<String> {
-    let paint = |style: Style, text: &str| style.force_styling(look.colour).apply_to(text).to_string();
+    let paint =
+        |style: Style, text: &str| style.force_styling(look.colour).apply_to(text).to_string();
     let cells = |row: &Row| {
         let node = &tree.nodes[row.place];
         let (mark, style) = appearance(node.state, look.spinner);
@@ -133,7 +135,8 @@ mod tests {
     #[test]
     fn each_node_shows_what_it_waits_for_and_how_long() {
         let children = [child("certs", &[]), child("zk", &[]), child("kafka", &["zk"])];
-        let tree = tree([running("shop", children), ready("certs"), waiting("zk", "1 of 3\x1b[2J")]);
+        let tree =
+            tree([running("shop", children), ready("certs"), waiting("zk", "1 of 3\x1b[2J")]);
         let look = Look { now: at(66), colour: false, width: None, spinner: '*' };
         assert_eq!(
             lines(&tree, &rows(&tree, |_| true), look),

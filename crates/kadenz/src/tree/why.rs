@@ -80,7 +80,9 @@ pub fn causes(tree: &Tree) -> Vec<Chain> {
         stack.extend(blockers.into_iter().rev().map(|blocker| (blocker, Some(place))));
     }
     // A child that only waits for its turn is a cause if nothing else is.
-    let is_queued = |place: &usize| tree.nodes[*place].instance.is_none() && tree.nodes[*place].state == State::Pending;
+    let is_queued = |place: &usize| {
+        tree.nodes[*place].instance.is_none() && tree.nodes[*place].state == State::Pending
+    };
     if !ends.iter().all(is_queued) {
         ends.retain(|place| !is_queued(place));
     } else if ends.is_empty() {
@@ -104,12 +106,16 @@ fn blockers(tree: &Tree, node: &Node) -> Vec<usize> {
         State::Failed => {
             let stalled = node.instance.as_ref().and_then(|instance| instance.stalled());
             match stalled.map(|condition| condition.reason.as_str()) {
-                Some(reason::DEADLINE_EXCEEDED) => children.filter(|it| state(it) != State::Pending).collect(),
+                Some(reason::DEADLINE_EXCEEDED) => {
+                    children.filter(|it| state(it) != State::Pending).collect()
+                }
                 Some(reason::INVALID_SPEC | reason::CANCELLED | reason::IN_USE) => Vec::new(),
                 _ => children.filter(|child| state(child) == State::Failed).collect(),
             }
         }
-        State::Removing => children.filter(|it| matches!(state(it), State::Removing | State::Failed)).collect(),
+        State::Removing => {
+            children.filter(|it| matches!(state(it), State::Removing | State::Failed)).collect()
+        }
         State::Running | State::Unhealthy => children.collect(),
         _ => Vec::new(),
     };
@@ -155,7 +161,8 @@ mod tests {
 
     #[test]
     fn a_very_deep_chain_keeps_its_ends() {
-        let links = (0..5000).map(|n| running(&format!("n{n}"), [child(&format!("n{}", n + 1), &[])]));
+        let links =
+            (0..5000).map(|n| running(&format!("n{n}"), [child(&format!("n{}", n + 1), &[])]));
         let text = explain(&tree(links.chain([failed("n5000", "boom")])));
         assert!(text.contains("n3, which waits, through 4993 others, for n4997,"), "{text}");
         assert!(text.ends_with("n5000, which failed: boom"), "{text}");
