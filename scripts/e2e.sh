@@ -53,7 +53,10 @@ load() {
 
 finish() {
   if (($? != 0)) && kind export logs --name "$cluster" "$out/logs" >/dev/null; then
-    kubectl get instances,pods,events --all-namespaces --output yaml >"$out/logs/objects.yaml" || true
+    # Without the context, a cluster that never came up would send kubectl to its default server.
+    for kind in pods events instances; do
+      kubectl --context "kind-$cluster" get $kind --all-namespaces --output yaml &>"$out/logs/$kind.yaml" || true
+    done
     say "the logs are in $out/logs"
   fi
   if [[ ${E2E_KEEP:-} ]]; then

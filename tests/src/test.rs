@@ -195,6 +195,7 @@ impl Test {
 
     #[track_caller]
     pub fn kubectl(&self, args: impl Args) -> Output {
+        assert!(self.api.is_some(), "with no kubeconfig, kubectl would try its default server");
         self.run("kubectl", args)
     }
 
