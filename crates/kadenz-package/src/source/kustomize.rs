@@ -71,7 +71,7 @@ pub(crate) fn build(folder: &Path, file: &Path) -> Result<Vec<Located>, Error> {
 /// Kustomize's error, up to where it starts to quote literals, patches or objects, any of which may
 /// be secret.
 fn without_content(stderr: &str) -> String {
-    const QUOTES: [&str; 11] = [
+    const QUOTES: &[&str] = &[
         "literal source",
         " with config",
         ": line [",
@@ -82,6 +82,7 @@ fn without_content(stderr: &str) -> String {
         " in object {",
         "value: ",
         "!!",
+        " goroutine ",
         "`",
     ];
     let lines = stderr.lines().filter(|line| !line.starts_with("# Warning"));
