@@ -44,6 +44,10 @@ verbs! {
     // Changing a cluster
 
     // Looking at a cluster
+    Get => get,
+    Graph => graph,
+    History => history,
+    Plan => plan,
 
     // Packages and repositories
     Flux => flux,
@@ -51,6 +55,8 @@ verbs! {
     // Setting up
     Sandbox => sandbox,
 
+    Test => test,
+    Version => version,
     Completion => completion,
 }
 

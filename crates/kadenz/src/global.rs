@@ -155,7 +155,8 @@ pub fn instance_name(text: &str) -> Result<String, String> {
     names::check_instance_name(text).map(|()| text.into()).map_err(|why| format!("the name {why}"))
 }
 
-fn namespace(text: &str) -> Result<String, String> {
+/// A clap parser for the name of a namespace.
+pub fn namespace(text: &str) -> Result<String, String> {
     names::check_namespace_name(text).map(|()| text.into()).map_err(|why| format!("the name {why}"))
 }
 

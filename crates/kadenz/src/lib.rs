@@ -3,11 +3,12 @@
 //! This library exists for the binary and its tests, and has no stable API.
 
 pub mod cli;
+pub mod diagram;
 pub mod failure;
 pub mod global;
 pub mod output;
-pub mod source_args;
 pub mod progress;
+pub mod source_args;
 pub mod tree;
 pub mod verbs;
 

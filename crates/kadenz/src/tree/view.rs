@@ -4,6 +4,7 @@ use console::{Style, measure_text_width, truncate_str};
 use jiff::Timestamp;
 
 use super::{Node, State, Tree};
+use crate::global::Global;
 use crate::output::clean_line;
 
 /// One line of a drawn tree.
@@ -29,7 +30,8 @@ pub fn rows(tree: &Tree, keep: impl Fn(usize) -> bool) -> Vec<Row> {
 pub fn outline(top: usize, children: impl Fn(usize) -> Vec<(usize, bool)>) -> Vec<Row> {
     const DEEPEST: usize = 16;
     let mut rows = Vec::new();
-    let mut stack = vec![(Row { place: top, prefix: String::new(), repeated: false }, String::new())];
+    let mut stack =
+        vec![(Row { place: top, prefix: String::new(), repeated: false }, String::new())];
     while let Some((row, indent)) = stack.pop() {
         let below = if row.repeated { Vec::new() } else { children(row.place) };
         for (from_last, (place, repeated)) in below.into_iter().rev().enumerate() {
@@ -125,6 +127,11 @@ pub fn elapsed(from: Timestamp, to: Timestamp) -> String {
         seconds @ 3600..86400 => format!("{}h{:02}m", seconds / 3600, seconds % 3600 / 60),
         seconds => format!("{}d{}h", seconds / 86400, seconds % 86400 / 3600),
     }
+}
+
+/// A command on one Instance, as the user would type it.
+pub fn command_for(global: &Global, verb: &str, node: &Node) -> String {
+    format!("{} {verb} --instance {} -n {}", global.command(), node.id.name, node.id.namespace)
 }
 
 #[cfg(test)]

@@ -2,4 +2,10 @@
 
 pub mod completion;
 pub mod flux;
+pub mod get;
+pub mod graph;
+pub mod history;
+pub mod plan;
 pub mod sandbox;
+pub mod test;
+pub mod version;
