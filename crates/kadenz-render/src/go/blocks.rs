@@ -1,7 +1,7 @@
-//! Checks that blocks open and close, before the parser sees the text.
+//! Prepares a template for the parser: checks that its blocks open and close, and mends comments.
 //!
 //! The parser takes a missing `end` for granted, drops all text after a stray one, and recurses
-//! without bound on `else if`.
+//! without bound on `else if`. It also trims the space after `{{- /* … */}}`, which Go keeps.
 
 use super::Result;
 use crate::Problem;
@@ -21,7 +21,9 @@ struct Open<'a> {
     saw_else: bool,
 }
 
-pub fn check(text: &str) -> Result<()> {
+/// The text to parse. Its lines are those of `text`.
+pub fn prepare(text: &str) -> Result<String> {
+    let mut prepared = String::with_capacity(text.len());
     let mut open: Vec<Open> = Vec::new();
     let (mut rest, mut line, mut action_bytes) = (text, 1, 0);
     while let Some((before, inside)) = rest.split_once("{{") {
@@ -32,8 +34,11 @@ pub fn check(text: &str) -> Result<()> {
             Problem::new("unclosed action").at_line(line).hint("a `}}`, quote or `*/` is missing")
         })?;
         let action = &inside[..inside.len() - rest.len()];
+        prepared.extend([before, "{{", action]);
         if !body.starts_with("/*") {
             action_bytes += action.len();
+        } else if action.starts_with('-') && action.ends_with("*/}}") {
+            prepared += "{{/**/}}";
         }
         if action_bytes > ACTION_BYTES {
             let message =
@@ -47,7 +52,7 @@ pub fn check(text: &str) -> Result<()> {
         Some(Open { keyword, line, .. }) => {
             Err(Problem::new(format!("this `{keyword}` has no `{{{{ end }}}}`")).at_line(*line))
         }
-        None => Ok(()),
+        None => Ok(prepared + rest),
     }
 }
 

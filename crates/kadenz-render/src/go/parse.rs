@@ -15,9 +15,9 @@ pub struct Template {
 }
 
 pub fn parse(text: &str, options: Options) -> Result<Template> {
-    blocks::check(text)?;
+    let text = blocks::prepare(text)?;
     let (main, definitions) =
-        Parser::new(text, "{{", "}}").and_then(Parser::parse).map_err(syntax_problem)?;
+        Parser::new(&text, "{{", "}}").and_then(Parser::parse).map_err(syntax_problem)?;
     Names::new(options).list(&main)?;
     let mut named = BTreeMap::<String, ListNode>::new();
     for definition in definitions {

@@ -142,7 +142,8 @@ fn write(run: &Run, out: &mut String, value: &Value, spec: Spec, depth: usize) -
     let formatted = match value {
         _ if spec.verb == 'T' => Some(pad(value.type_name(), spec)),
         Value::Nil if depth > 0 && source => Some("interface {}(nil)".into()),
-        Value::Nil => (spec.verb == 'v' || depth > 0).then(|| pad("<nil>", spec)),
+        Value::Nil if depth > 0 => Some("<nil>".into()),
+        Value::Nil => (spec.verb == 'v').then(|| pad("<nil>", spec)),
         Value::Bool(b) => matches!(spec.verb, 'v' | 't').then(|| pad(&b.to_string(), spec)),
         Value::Int(n) | Value::Int64(n) => integer(*n, spec),
         Value::Float(n) => float(*n, spec),

@@ -10,7 +10,7 @@ use super::parse::Template;
 use crate::references::{OutputReference, References};
 
 /// How many of the enclosing tests are remembered.
-const GUARDS: usize = 8;
+const GUARDS: usize = 4;
 /// A longer name is no parameter's or dependency's.
 const NAME_BYTES: usize = 256;
 
@@ -20,12 +20,13 @@ type Path<'a> = Option<Vec<&'a str>>;
 pub fn find(template: &Template) -> References {
     let mut finder = Finder::default();
     finder.template(&template.main, Some(Vec::new()));
-    // Each named template is read once, with the dot of its first call.
-    let mut unread: BTreeMap<_, _> = template.named.iter().map(|(k, v)| (k.as_str(), v)).collect();
+    // A named template is read once for each dot that it is given; there are only a few.
+    let mut seen = BTreeSet::new();
     while let Some((name, dot)) = finder.calls.pop() {
-        match unread.remove(name) {
-            Some(body) => finder.template(body, dot),
-            None => finder.read(dot.filter(|path| !path.is_empty()), 0),
+        if let Some(body) = template.named.get(name)
+            && seen.insert((name, dot.clone()))
+        {
+            finder.template(body, dot);
         }
     }
     finder.found
@@ -81,7 +82,9 @@ impl<'a> Finder<'a> {
                 Node::Template(call) => {
                     let path = call.pipe.as_ref().and_then(|pipe| self.pipe(pipe, dot));
                     self.read(path.clone().filter(|path| path.len() > 1), call.pos.line);
-                    self.calls.push((&call.name, path.filter(|path| path.len() <= 1)));
+                    let whole =
+                        |path: &Vec<&str>| matches!(path[..], [] | ["Params" | "Pipes" | "Deps"]);
+                    self.calls.push((&call.name, path.filter(whole)));
                 }
                 Node::List(list) => self.list(list, dot),
                 Node::Text(_) | Node::Define(_) | Node::Break(_) | Node::Continue(_) => {}

@@ -151,6 +151,11 @@ impl<'a> Call<'a> {
     }
 
     fn int(&self, i: usize) -> Result<i64> {
+        if let Value::Float(n) = self.value(i)
+            && n.fract() == 0.0
+        {
+            return Ok(*n as i64);
+        }
         self.value(i)
             .as_int()
             .ok_or_else(|| self.wrong(i, "an integer").hint("convert it with `int`"))

@@ -42,6 +42,13 @@ fn conformance_every_template_matches_go() {
             compared += 1;
         }
     }
+    // Older versions of two packages have no recorded output, and must at least parse.
+    for package in fs::read_dir(corpus.join("kudo")).expect("packages").flatten() {
+        for file in fs::read_dir(package.path().join("templates")).expect("templates").flatten() {
+            let template = fs::read_to_string(file.path()).expect("a template");
+            assert_eq!(references(&file.path().to_string_lossy(), &template).err(), None);
+        }
+    }
     assert!(compared > 0, "the corpus has no templates");
     println!("{compared} renders match");
 }

@@ -23,6 +23,11 @@ fn parameters_are_followed_through_blocks_and_variables() {
         ("{{ $p := .Params }}{{ $p.A }}{{ (.Params).B }}", "A B", false),
         (r#"{{ index .Params "a-b" }}{{ index . "Params" "c" 0 }}"#, "a-b c", false),
         (r#"{{ define "t" }}{{ .A }}{{ $.B }}{{ end }}{{ template "t" .Params }}"#, "A B", false),
+        (
+            r#"{{ define "t" }}{{ .Params.A }}{{ end }}{{ template "t" . }}{{ template "t" 1 }}"#,
+            "A",
+            false,
+        ),
         (r#"{{ hasKey .Params "A" }}"#, "", false),
         ("{{ range .Params }}{{ end }}", "", true),
         ("{{ .Params | toYaml }}", "", true),
