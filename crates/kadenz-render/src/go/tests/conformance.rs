@@ -22,6 +22,8 @@ fn conformance_every_template_matches_go() {
     let corpus = PathBuf::from(std::env::var_os("KADENZ_CORPUS").expect("KADENZ_CORPUS is set"));
     let recorded = fs::read(corpus.join("kudo-rendered.json")).expect("the recorded output");
     let recorded: Vec<Recorded> = serde_json::from_slice(&recorded).expect("valid JSON");
+    let as_helm = regex::Regex::new(r"toYaml [$.\w]+").expect("a pattern");
+    let written = regex::Regex::new(r"\{\{ \.Params\.(\w+) \}\}").expect("a pattern");
     let mut compared = 0;
     for Recorded { package, profile, context, rendered } in recorded {
         for (name, expected) in rendered {
@@ -29,13 +31,11 @@ fn conformance_every_template_matches_go() {
             let template = fs::read_to_string(&path).expect("a template");
             let place = format!("{package}/{name} ({profile})");
             // The output was recorded with Helm, whose `toYaml` drops the final newline.
-            let as_helm = regex::Regex::new(r"toYaml [$.\w]+").expect("a pattern");
             let adapted = as_helm.replace_all(&template, r#"trimSuffix "\n" ($0)"#);
             let output = render(&place, &adapted, &context, Options::default());
             assert_eq!(output.map(|output| output.text), Ok(expected), "{place}");
 
             let read = references(&place, &template).expect("references").params;
-            let written = regex::Regex::new(r"\{\{ \.Params\.(\w+) \}\}").expect("a pattern");
             for found in written.captures_iter(&template) {
                 assert!(read.contains(&found[1]), "{place}: {}", &found[1]);
             }
