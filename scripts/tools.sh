@@ -110,6 +110,7 @@ for name; do
     mv "$TOOLS/.$name.$$" "$TOOLS/$name"
     echo "$version" >"$stamp"
   elif has "$name"; then
+    tail -n 3 "$work/log" >&2
     echo "warning: cannot fetch $name $version; using $(command -v "$name")" >&2
   else
     tail -n 20 "$work/log" >&2
