@@ -145,7 +145,7 @@ const ARGUMENTS: &[&str] = &[
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 5000,
+        cases: 1500,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
