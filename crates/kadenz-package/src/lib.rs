@@ -17,6 +17,7 @@ mod package;
 pub mod repository;
 mod resolve;
 mod sample;
+pub mod scaffold;
 pub mod source;
 mod vendor;
 pub mod verify;

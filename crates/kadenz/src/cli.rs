@@ -50,6 +50,10 @@ verbs! {
     Plan => plan,
 
     // Packages and repositories
+    Search => search,
+    Package => package,
+    Lock => lock,
+    Repo => repo,
     Flux => flux,
 
     // Setting up

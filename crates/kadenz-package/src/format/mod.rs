@@ -22,7 +22,7 @@ pub(crate) use self::parameters::{Details, Presentation};
 use self::read::{Document, Mode};
 pub(crate) use self::rules::{repeated, templates_of};
 pub use self::schema::{operator_schema, params_schema};
-pub(crate) use self::shape::{TASK_KINDS, TYPES};
+pub use self::shape::{TASK_KINDS, TYPES};
 use crate::location::Location;
 use crate::{Error, Files, Package, Part, Place};
 

@@ -52,9 +52,10 @@ use Shape::{Bool, Data, Duration, Integer, List, Map, Passed, Record, Text, Word
 
 pub(super) const KADENZ_V1: &str = "kadenz.dev/v1";
 pub(super) const KUDO_V1BETA1: &str = kadenz_api::names::API_VERSION;
-pub(crate) const TASK_KINDS: &[&str] =
-    &["Apply", "Delete", "Toggle", "Dummy", "Pipe", "KudoOperator"];
-pub(crate) const TYPES: &[&str] = &["string", "integer", "number", "boolean", "array", "map"];
+/// The kinds of task that a package may declare.
+pub const TASK_KINDS: &[&str] = &["Apply", "Delete", "Toggle", "Dummy", "Pipe", "KudoOperator"];
+/// The types of parameters.
+pub const TYPES: &[&str] = &["string", "integer", "number", "boolean", "array", "map"];
 
 const API_VERSION: Field = key(
     "apiVersion",

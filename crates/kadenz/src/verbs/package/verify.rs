@@ -1,0 +1,119 @@
+//! `kadenz package verify`, and the checks that come before an archive is made.
+
+use std::path::{Path, PathBuf};
+
+use kadenz_engine::object::{health, patch, path};
+use kadenz_package::verify::{Report, StyleCheck};
+use kadenz_package::{Options, Package, Part};
+use kadenz_render::Problem;
+use serde_json::{Value, json};
+
+use crate::failure::{self, Exit, Failure, Result};
+use crate::global::Global;
+use crate::output::{self, Format, clean_line};
+use crate::source_args::SourceArgs;
+
+/// Find the faults of a package
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The package's folder or archive
+    #[arg(value_name = "DIR")]
+    path: PathBuf,
+
+    /// Print errors, warnings and whether it is valid, as data
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+
+    /// More warnings about parameters: display, hint, desc, type, hasgroup, groups or all
+    #[arg(long, value_name = "CHECKS", value_delimiter = ',')]
+    param_checks: Vec<StyleCheck>,
+
+    #[command(flatten)]
+    dependencies: Dependencies,
+}
+
+/// Whether dependencies in repositories count too, and where they are.
+#[derive(Debug, clap::Args)]
+pub(super) struct Dependencies {
+    /// Take in the whole graph: dependencies from repositories, registries and other folders too
+    #[arg(long)]
+    with_dependencies: bool,
+
+    /// Where dependencies are looked up: an added repository, a URL or a folder [default: the one in use]
+    #[arg(long, value_name = "REPO", requires = "with_dependencies")]
+    repo: Option<String>,
+
+    /// Refuse a kadenz.lock that is missing or stale
+    #[arg(long, requires = "with_dependencies")]
+    locked: bool,
+}
+
+impl Dependencies {
+    pub(super) fn options(&self, global: &Global) -> Result<Option<Options>> {
+        let source =
+            SourceArgs { repo: self.repo.clone(), locked: self.locked, ..SourceArgs::default() };
+        self.with_dependencies.then(|| source.options(global)).transpose()
+    }
+}
+
+impl Args {
+    pub(super) fn run(self, global: &Global) -> Result {
+        let options = self.dependencies.options(global)?;
+        let package = verified(&self.path, &self.param_checks, options.as_ref(), self.output)?;
+        if self.output.is_none() {
+            output::line(format!("{} is valid", clean_line(&package.title())));
+        }
+        Ok(())
+    }
+}
+
+/// Verifies a package and shows the outcome, as data if `format` says so. Fails unless it is valid.
+pub(super) fn verified(
+    path: &Path,
+    style: &[StyleCheck],
+    options: Option<&Options>,
+    format: Option<Format>,
+) -> Result<Package> {
+    let Report { mut errors, warnings, package } =
+        kadenz_package::verify::verify(path, style, options)?;
+    errors.extend(package.iter().flat_map(expression_faults));
+    let valid = package.filter(|_| errors.is_empty());
+    let Some(format) = format else {
+        warnings.iter().for_each(failure::warn_about);
+        return valid.ok_or_else(|| errors.into());
+    };
+    let texts = |problems: &[Problem]| problems.iter().map(ToString::to_string).collect::<Vec<_>>();
+    format.print(
+        &json!({"errors": texts(&errors), "warnings": texts(&warnings), "valid": valid.is_some()}),
+    )?;
+    valid.ok_or(Failure::silent(Exit::Usage))
+}
+
+/// The faults of health rules, field paths and patches, whose languages only the engine reads.
+fn expression_faults(package: &Package) -> Vec<Problem> {
+    let spec = &package.spec;
+    let rules = spec.health.iter().map(|rule| {
+        let outcome = health::check_rule(rule)
+            .map_err(|why| format!("the health rule for {}: {why}", rule.kind));
+        (Part::Key("health".into()), outcome)
+    });
+    let paths = spec.outputs.iter().filter_map(|output| {
+        Some((
+            Part::Output(output.name.clone()),
+            path::get(&Value::Null, &output.from.as_ref()?.path).map(drop),
+        ))
+    });
+    let of_tasks =
+        spec.tasks.iter().map(|task| (Part::Task(task.name.clone()), &task.spec.patches));
+    let of_children = spec
+        .dependencies
+        .iter()
+        .map(|child| (Part::DependencyKey(child.name.clone(), "patches".into()), &child.patches));
+    let patches = of_tasks.chain(of_children).flat_map(|(part, patches)| {
+        patches.iter().map(move |item| (part.clone(), patch::check(item)))
+    });
+    let outcomes = rules.chain(paths).chain(patches);
+    outcomes
+        .filter_map(|(part, outcome)| Some(package.place(&part).problem(outcome.err()?)))
+        .collect()
+}
