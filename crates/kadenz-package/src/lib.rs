@@ -19,6 +19,8 @@ mod resolve;
 mod sample;
 pub mod scaffold;
 pub mod source;
+#[cfg(test)]
+mod tests;
 mod vendor;
 pub mod verify;
 pub mod version;

@@ -20,7 +20,7 @@ use serde_json::Value;
 pub(crate) use self::children::{Additions, Edge, PathKind, Request, Source, Wanted};
 pub(crate) use self::parameters::{Details, Presentation};
 use self::read::{Document, Mode};
-pub(crate) use self::rules::{repeated, templates_of};
+pub(crate) use self::rules::{check_kubernetes_version, repeated, templates_of};
 pub use self::schema::{operator_schema, params_schema};
 pub use self::shape::{TASK_KINDS, TYPES};
 use crate::location::Location;

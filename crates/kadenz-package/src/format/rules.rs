@@ -42,18 +42,6 @@ pub(super) fn check(package: &Package, files: &Files, errors: &mut Vec<Problem>)
             );
         }
     }
-    let kubernetes = &package.operator.kubernetes_version;
-    if version::parse(kubernetes).is_none() && (is_kudo || !kubernetes.is_empty()) {
-        let message = match kubernetes.as_str() {
-            "" => "operator.yaml has no `kubernetesVersion`".to_owned(),
-            text => format!("kubernetesVersion {text:?} is not a version"),
-        };
-        errors.push(
-            at("kubernetesVersion")
-                .problem(message)
-                .hint("name the oldest that works, such as 1.27"),
-        );
-    }
     let template = |name: &str, place: &Place| check_template(package, files, name, place);
     errors.extend(template(&package.operator.namespace_manifest, &at("namespaceManifest")));
     for task in &spec.tasks {
@@ -77,6 +65,18 @@ pub(super) fn check(package: &Package, files: &Files, errors: &mut Vec<Problem>)
     if !is_kudo {
         check_unique(package, errors);
     }
+}
+
+/// KUDO asks this of the package that is installed, and not of its dependencies.
+pub(crate) fn check_kubernetes_version(package: &Package) -> Result<(), Problem> {
+    let message = match package.operator.kubernetes_version.as_str() {
+        text if version::parse(text).is_some() => return Ok(()),
+        "" if package.spec.dialect != Dialect::Kudo => return Ok(()),
+        "" => "operator.yaml has no `kubernetesVersion`".to_owned(),
+        text => format!("kubernetesVersion {text:?} is not a version"),
+    };
+    let place = package.place(&Part::Key("kubernetesVersion".into()));
+    Err(place.problem(message).hint("name the oldest that works, such as 1.27"))
 }
 
 /// The templates that a task renders.

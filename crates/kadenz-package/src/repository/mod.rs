@@ -136,6 +136,19 @@ impl Repository {
         Self { title, index, skipped, content: Content::Packages(packages) }
     }
 
+    /// Why packages whose folder or archive is named `name`, or `name-<version>`, were skipped.
+    pub(crate) fn skipped_for(&self, name: &str) -> Vec<Problem> {
+        let is_about = |problem: &Problem| {
+            let inside = Path::new(problem.file.as_ref()?).strip_prefix(&self.title).ok()?;
+            let rest = inside.iter().next()?.to_str()?.strip_prefix(name)?;
+            Some(
+                rest.is_empty()
+                    || rest.strip_prefix('-')?.starts_with(|c: char| c.is_ascii_digit()),
+            )
+        };
+        self.skipped.iter().filter(|problem| is_about(problem) == Some(true)).cloned().collect()
+    }
+
     /// The index with addresses that hold wherever it is copied to.
     pub fn into_portable_index(mut self) -> Index {
         if let Content::Archives(at) = &self.content

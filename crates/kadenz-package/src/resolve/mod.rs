@@ -175,12 +175,16 @@ fn find_root(store: &mut Store<'_>, source: Source, options: &Options) -> Result
 
 fn resolve_from(mut store: Store<'_>, source: Source, options: &Options) -> Result<Graph, Error> {
     let root = find_root(&mut store, source, options)?;
+    if let Some(root) = store.candidates.get(root).filter(|root| root.location.is_some()) {
+        crate::format::check_kubernetes_version(&root.package)?;
+    }
     // A package that carries its dependencies has nothing left to lock.
     let lockable =
         store.candidates.get(root).filter(|root| root.resolved.is_none() && !store.local_only);
     let location = lockable.and_then(|root| root.location.clone());
     store.lock = location.as_ref().map(Lock::read).transpose()?.flatten();
     let (mut solution, needed) = choose(&mut store, root)?;
+    solution.warnings.extend(store.passed_over.iter().cloned());
     if let Some(location) = location {
         solution.warnings.extend(check_lock(
             store.lock.as_ref(),

@@ -1,6 +1,6 @@
 //! Finds and loads candidates. Each index is read, and each package opened, once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -25,6 +25,8 @@ pub(super) struct Store<'a> {
     pub prefer_locked: bool,
     /// Children that need a repository or a download are left out.
     pub local_only: bool,
+    /// Why versions of wanted packages, in a folder of packages, do not load.
+    pub passed_over: BTreeSet<Problem>,
     by_identity: HashMap<String, usize>,
     listings: HashMap<String, Vec<Offer>>,
     /// The repository in use, and the built-in one.
@@ -47,6 +49,7 @@ impl<'a> Store<'a> {
             lock: None,
             prefer_locked: true,
             local_only: false,
+            passed_over: BTreeSet::new(),
             by_identity: HashMap::new(),
             listings: HashMap::new(),
             repositories: [None, None],
@@ -112,7 +115,10 @@ impl<'a> Store<'a> {
         let mut offers: Vec<_> = all.iter().filter(allowed).map(with_additions).collect();
         if offers.is_empty() {
             let problem = Problem::new(format!("no such version is in {title}"));
-            let hint = format!("the versions there: {}", listed(all.iter().map(Offer::shown)));
+            let versions = listed(all.iter().map(Offer::shown));
+            let broken =
+                self.passed_over.first().map(|problem| format!("; one does not load: {problem}"));
+            let hint = format!("the versions there: {versions}{}", broken.unwrap_or_default());
             return Ok(Found::Nothing(problem.hint(hint)));
         }
         if let Some(lock) = self.lock.as_ref().filter(|_| self.prefer_locked) {
@@ -229,14 +235,12 @@ impl<'a> Store<'a> {
         from_built_in: bool,
     ) -> Result<Result<(String, Vec<Offer>), Problem>, Error> {
         let first = self.repository(from_built_in)?;
-        // A package of that name that does not load must not be replaced in silence.
-        let in_its_folder = |problem: &&Problem| {
-            problem.file.as_ref().is_some_and(|file| {
-                Path::new(file).ancestors().any(|folder| folder.ends_with(name))
-            })
-        };
-        let broken: Vec<_> = first.skipped.iter().filter(in_its_folder).cloned().collect();
-        Error::unless_empty(broken)?;
+        // A package of that name that does not load must not be passed over in silence.
+        let broken = first.skipped_for(name);
+        if !first.index.entries.contains_key(name) {
+            Error::unless_empty(broken.clone())?;
+        }
+        self.passed_over.extend(broken);
         let falls_back =
             !(first.index.entries.contains_key(name) || is_root && self.options.repo.is_some());
         let repository = if falls_back { self.repository(true)? } else { Rc::clone(&first) };

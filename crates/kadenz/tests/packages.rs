@@ -1,0 +1,188 @@
+//! The verbs that need no cluster: `package`, `repo`, `search` and `lock`.
+#![cfg(test)]
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// An empty working folder with a home folder of its own.
+struct Desk(TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        Self(tempfile::Builder::new().prefix("my desk ").tempdir().unwrap())
+    }
+
+    /// With the package `shop` in `operator`.
+    fn with_package() -> Self {
+        let desk = Self::new();
+        desk.ok("package new shop");
+        desk
+    }
+
+    /// Standard output and standard error of a command that must exit with `code`.
+    #[track_caller]
+    fn typing(&self, line: &str, input: &str, code: i32) -> (String, String) {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_kadenz"));
+        command.args(line.split(' ')).current_dir(&self.0).env_clear().env("HOME", self.0.path());
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        let output = child.wait_with_output().unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.code(), Some(code), "kadenz {line}\n{out}{err}");
+        (out, err)
+    }
+
+    #[track_caller]
+    fn ok(&self, line: &str) -> String {
+        self.typing(line, "", 0).0
+    }
+
+    #[track_caller]
+    fn refuses(&self, line: &str, saying: &str) {
+        let (_, err) = self.typing(line, "", 2);
+        assert!(err.contains(saying), "kadenz {line}\n{err}");
+    }
+
+    #[track_caller]
+    fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.ok(line)).unwrap()
+    }
+
+    fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(path)).unwrap()
+    }
+
+    fn edit(&self, path: &str, change: impl FnOnce(String) -> String) {
+        std::fs::write(self.0.path().join(path), change(self.read(path))).unwrap();
+    }
+}
+
+#[test]
+fn a_new_package_is_valid_and_is_not_overwritten_unasked() {
+    let desk = Desk::with_package();
+    assert_eq!(
+        desk.json("package verify operator -o json"),
+        json!({"errors": [], "warnings": [], "valid": true})
+    );
+    desk.refuses("package new other", "--overwrite");
+    desk.refuses("package new Not_A_Name -w", "must be lowercase");
+    desk.typing("package new -i -w", "other\nA: b # c\n2.0.0\n1.10\n", 0);
+    assert_eq!(desk.ok("package create operator"), "Package created: ./other-1.10_2.0.0.tgz\n");
+    desk.refuses("package create operator", "--overwrite");
+    desk.ok("package create operator -w");
+    assert_eq!(desk.ok("package verify other-1.10_2.0.0.tgz"), "other 2.0.0 is valid\n");
+}
+
+#[test]
+fn additions_keep_comments_and_show_in_the_lists() {
+    let desk = Desk::with_package();
+    desk.edit("operator/operator.yaml", |text| text.replace("tasks:\n", "# The work.\ntasks:\n"));
+    desk.ok("package add maintainer Team team@example.org");
+    desk.ok("package add parameter VERSION --default 1.10");
+    desk.typing("package add parameter", "TOKEN\nA token\n\n\n\n", 0);
+    desk.ok("package add task copy");
+    desk.typing("package add plan -i backup", "copy, app\n", 0);
+    assert!(desk.read("operator/operator.yaml").contains("# The work.\ntasks:\n"));
+    assert_eq!(desk.json("package list parameters ./operator -o json")[2]["default"], "1.10");
+    assert_eq!(desk.ok("package list parameters ./operator --names -r"), "TOKEN\n");
+    assert!(desk.ok("package list parameters ./operator -d").contains("A token"));
+    assert!(desk.ok("package list plans ./operator -t").contains("task copy: Apply copy.yaml.hbs"));
+    assert!(desk.ok("package list tasks ./operator").contains("copy.yaml.hbs"));
+    desk.refuses("package list tasks operator", "write ./operator");
+    desk.ok("package verify operator --param-checks display,hint");
+}
+
+#[test]
+fn an_addition_that_is_refused_changes_nothing() {
+    let desk = Desk::with_package();
+    let files = || [desk.read("operator/operator.yaml"), desk.read("operator/params.yaml")];
+    let before = files();
+    desk.refuses("package add task app", "already");
+    desk.refuses("package add task t --kind Toggle", "the parameter is missing");
+    desk.refuses("package add task t --resource ../../x.yaml", "not a path inside templates/");
+    desk.refuses("package add plan p --task absent", "there is no task absent");
+    desk.refuses("package add parameter N --type integer --default x", "must be an integer");
+    desk.refuses("package add parameter", "the input ended");
+    assert_eq!(files(), before);
+}
+
+#[test]
+fn an_invalid_package_is_shown_with_its_line_and_is_not_archived() {
+    let desk = Desk::with_package();
+    desk.edit("operator/operator.yaml", |text| text + "health: [{kind: A, ready: 'self.('}]\n");
+    desk.refuses("package create operator -d out", "| health: [");
+    assert!(!desk.0.path().join("out").exists());
+    let report: Value =
+        serde_json::from_str(&desk.typing("package verify operator -o json", "", 2).0).unwrap();
+    assert_eq!((&report["valid"], report["errors"].as_array().unwrap().len()), (&json!(false), 1));
+    desk.refuses("package verify absent", "absent: cannot read it");
+}
+
+#[test]
+fn a_folder_of_archives_becomes_the_repository_in_use() {
+    let desk = Desk::with_package();
+    desk.ok("package create operator -d www");
+    desk.edit("operator/operator.yaml", |text| text.replace("0.1.0", "0.2.0"));
+    desk.ok("package create operator -d www");
+    desk.ok("repo index www");
+    desk.refuses("repo index www", "--overwrite");
+    desk.refuses("repo add gone ./absent", "--skip-check");
+    desk.ok("repo add team www");
+    desk.refuses("repo add team www", "already");
+    desk.refuses("repo context teem", "did you mean `team`?");
+    desk.ok("repo context team");
+    assert!(desk.ok("repo list").contains("*team"));
+    let versions = |line| {
+        Vec::from_iter(
+            desk.json(line).as_array().unwrap().iter().map(|it| it["operatorVersion"].clone()),
+        )
+    };
+    assert_eq!(versions("search ho -o json"), ["0.2.0"]);
+    assert_eq!(versions("search ho -a -o json"), ["0.2.0", "0.1.0"]);
+    desk.ok("package list tasks shop --operator-version 0.1.0");
+    desk.ok("repo rm team");
+    assert!(desk.ok("repo list").contains("*builtin"));
+}
+
+#[test]
+fn credentials_of_a_repository_are_neither_listed_nor_indexed() {
+    let desk = Desk::with_package();
+    desk.ok("package create operator -d www");
+    desk.ok("repo add team http://user:hunter2@127.0.0.1:1/p --skip-check");
+    desk.ok("repo index www --url-repo team");
+    assert!(desk.read("www/index.yaml").contains("http://127.0.0.1:1/p/shop-0.1.0.tgz"));
+    assert!(desk.ok("repo list").contains("http://127.0.0.1:1/p"));
+}
+
+#[test]
+fn d29_search_needs_no_repository() {
+    assert!(Desk::new().ok("search kaf").contains("Apache Kafka"));
+}
+
+#[test]
+fn lock_writes_the_file_that_locked_asks_for() {
+    let desk = Desk::with_package();
+    desk.edit("operator/operator.yaml", |text| text + "dependencies: [{name: kafka}]\n");
+    desk.refuses("lock operator --check", "there is none");
+    desk.refuses("package create operator --with-dependencies --locked", "there is none");
+    assert!(desk.ok("lock operator").contains("zookeeper"));
+    assert!(desk.ok("lock operator --check").ends_with("is up to date\n"));
+    desk.ok("package create operator --with-dependencies --locked");
+    desk.refuses("lock", "there is no operator.yaml here");
+}
+
+#[test]
+fn there_is_a_schema_for_each_file() {
+    let desk = Desk::new();
+    assert!(desk.json("package schema")["properties"]["dependencies"].is_object());
+    assert!(desk.json("package schema params")["properties"]["groups"].is_object());
+}
