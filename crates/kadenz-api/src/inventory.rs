@@ -104,6 +104,8 @@ api_struct! {
         pub expires_at: Option<Timestamp>,
         /// It was removed on purpose, and is not made again until its content changes.
         pub expired: bool,
+        /// While a Service is being replaced: the old one's spec, as JSON, for its addresses.
+        pub carried: String,
         /// Claims of a StatefulSet are named `<prefix><ordinal>`.
         pub claim_prefixes: Vec<String>,
     }

@@ -25,6 +25,8 @@ api_struct! {
         pub uid: String,
         /// The versions that the user accepts; any if absent.
         pub range: String,
+        /// A hash of the release and the patches that the user asked for.
+        pub asked: String,
         /// The values that the user asked for; secret ones as keyed hashes.
         pub values: BTreeMap<String, String>,
     }

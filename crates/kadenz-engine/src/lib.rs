@@ -1,3 +1,43 @@
-//! Internal to kadenz: plans, tasks and health, as pure functions
+//! Internal to kadenz: plans, tasks and health, as pure functions.
+//!
+//! [`decide`] takes an Instance, what is known of the world, and the time. It gives either the
+//! questions that must be answered first, or a status and the writes to make. It keeps nothing
+//! between calls: all that must be remembered is in the status. [`Decision`] describes the loop
+//! that a driver runs round it, and a [`Rehearsal`] runs that loop in memory.
 
+mod accept;
+mod admit;
+mod children;
+mod conditions;
+mod decide;
+mod decision;
+mod fault;
+mod hash;
+mod inputs;
 pub mod object;
+mod observed;
+mod ownership;
+mod pass;
+mod rehearsal;
+mod release;
+mod render;
+mod run;
+mod settle;
+mod state;
+mod takeover;
+mod task;
+mod values;
+mod walk;
+mod world;
+
+pub use admit::check_manual_plan;
+pub use decide::decide;
+pub use decision::{Action, Decision, Event, Mode, Next, RevisionRecord, Stored, Write};
+pub use fault::{Fault, Origin, reasons};
+pub use observed::Observed;
+pub use rehearsal::{Change, Depth, Effect, Rehearsal, Report, UNKNOWN};
+pub use release::Release;
+pub use render::{RenderJob, Rendered, Source};
+pub use state::{HISTORY, revision_secret};
+pub use takeover::is_left_by_kudo;
+pub use world::{Answer, Failure, Kind, Outcome, Query, Target, World};

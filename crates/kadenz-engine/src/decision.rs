@@ -1,0 +1,156 @@
+//! What the engine asks its driver to do.
+//!
+//! One reconciliation of an Instance is this loop:
+//!
+//! 1. Call [`decide`](crate::decide). On [`Next::Ask`], find the answers and call it again.
+//! 2. If the decision says `record_first`, store its status.
+//! 3. If it has no actions, store its status if that changed, publish the events of all rounds,
+//!    and stop.
+//! 4. Run the lanes side by side, each in order and up to its first failure. Keep each outcome, let
+//!    later answers reflect the writes, and go to 1 with the decision's status in the Instance.
+//!
+//! A driver may crash at any point: the stored status is always enough to carry on.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use kadenz_api::{InstanceSpec, InstanceStatus};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Fault, Query, Target};
+
+/// Who drives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// A controller. It holds Instances with a finalizer.
+    Resident,
+    /// A command, for its own tree.
+    Direct,
+    /// A [`Rehearsal`](crate::Rehearsal): nothing is written, so nothing is waited for.
+    Rehearsal,
+}
+
+#[derive(Debug)]
+pub enum Next {
+    Ask(Vec<Query>),
+    Act(Box<Decision>),
+}
+
+#[derive(Debug, Default)]
+pub struct Decision {
+    /// With the whole inventory, however large.
+    pub status: InstanceStatus,
+    /// The status records something that the actions rely on, so it is stored before them.
+    pub record_first: bool,
+    pub lanes: Vec<Vec<Action>>,
+    pub events: Vec<Event>,
+    /// The next deadline or expiry.
+    pub wake_at: Option<Timestamp>,
+    /// Something failed for now, or is not watched: reconcile again after a back-off.
+    pub retry: bool,
+    /// What stalled the Instance, in the round in which it did.
+    pub fault: Option<Fault>,
+}
+
+#[derive(Debug)]
+pub struct Action {
+    /// The name under which [`World::outcome`](crate::World::outcome) tells how it ended.
+    pub id: String,
+    pub write: Write,
+}
+
+/// A write. An object or patch that has a `resourceVersion` or `uid` is thereby conditional.
+///
+/// A 409 means that the engine's view was stale. The driver then keeps no outcome, reads the
+/// object afresh and decides again; only a conflict that keeps coming back is a failure.
+#[derive(Debug)]
+pub enum Write {
+    /// A forced server-side apply. If `lenient` and the server refuses fields that the kind lacks,
+    /// they are dropped and the rest is applied, as KUDO's typed client would.
+    Apply {
+        target: Target,
+        object: Value,
+        lenient: bool,
+    },
+    Create {
+        target: Target,
+        object: Value,
+    },
+    /// A JSON merge patch.
+    Patch {
+        target: Target,
+        patch: Value,
+    },
+    /// In the foreground if the kind [has dependents](crate::object::builtin::has_dependents).
+    /// Not found is success.
+    Delete {
+        target: Target,
+        uid: String,
+        resource_version: Option<String>,
+    },
+    /// As `Delete`, but only once a dry run shows that the server would accept `replacement`.
+    MakeRoom {
+        target: Target,
+        uid: String,
+        replacement: Value,
+    },
+    /// Keeps state of `instance` in the Secret `name`, in place of what that held.
+    Store {
+        namespace: String,
+        instance: String,
+        name: String,
+        content: Stored,
+    },
+    /// Deletes the named state of `instance`, or with no name all of it.
+    Forget {
+        namespace: String,
+        instance: String,
+        name: Option<String>,
+    },
+    /// Publishes a release and its descendants in the namespace `to`, under
+    /// [its names](crate::Release::names).
+    CopyRelease {
+        namespace: String,
+        name: String,
+        to: String,
+    },
+    /// Deletes a namespace's collectable OperatorVersions that nothing refers to.
+    Collect {
+        namespace: String,
+    },
+    /// Adds the finalizer to the Instance itself.
+    Hold,
+    /// Ends the Instance itself: forgets all its state, releases the finalizer, deletes it,
+    /// collects its namespace, and then deletes that Namespace if its UID is given.
+    /// The reconciliation ends with it.
+    Finish {
+        namespace_uid: Option<String>,
+    },
+}
+
+#[derive(Debug)]
+pub enum Stored {
+    /// One key for each value, so that [`Query::Content`] and `parametersFrom` can read it.
+    Values(BTreeMap<String, String>),
+    /// Compressed and chunked.
+    Revision(Box<RevisionRecord>),
+}
+
+/// What a rollback restores. It is in the Secret that [`revision_secret`](crate::revision_secret) names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RevisionRecord {
+    pub format_revision: u32,
+    pub spec: InstanceSpec,
+    /// The values that `spec.parametersFrom` then gave, secret or not.
+    pub referenced: BTreeMap<String, String>,
+}
+
+/// A Kubernetes event on the Instance.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub warning: bool,
+    pub reason: String,
+    pub message: String,
+}

@@ -1,0 +1,236 @@
+//! What templates see, and which of it is secret.
+//!
+//! Secrecy follows the data. Whatever is rendered from secret inputs is rendered again with decoys
+//! in their place, and is secret if the two results differ. That holds through any helper.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use kadenz_api::{ParameterType, parse_bool};
+use kadenz_render::{Context, Param, Problem, references, yaml};
+use serde_json::Value;
+
+use crate::pass::{Flow, Pass, ask};
+use crate::values::Values;
+use crate::{Fault, Origin, Query, Release, RenderJob, Rendered, Source, hash};
+
+#[derive(Clone)]
+pub(crate) struct Inputs {
+    pub release: Arc<Release>,
+    pub context: Context,
+    secret_params: BTreeSet<String>,
+    /// By dependency and output.
+    secret_outputs: BTreeSet<(String, String)>,
+}
+
+impl Inputs {
+    pub fn has_secrets(&self) -> bool {
+        !self.secret_params.is_empty() || !self.secret_outputs.is_empty()
+    }
+
+    pub fn add_outputs(&mut self, dependency: &str, outputs: Values) {
+        self.secret_outputs
+            .extend(outputs.secret.into_iter().map(|name| (dependency.into(), name)));
+        self.context.deps.insert(dependency.into(), outputs.texts);
+    }
+
+    /// The same, with the outputs of the named dependencies only.
+    pub fn narrowed(&self, dependencies: &[String]) -> Self {
+        let outputs = |name: &String| Some((name.clone(), self.context.deps.get(name)?.clone()));
+        let Context {
+            name, namespace, operator_name, operator_version, app_version, params, ..
+        } = &self.context;
+        let context = Context {
+            name: name.clone(),
+            namespace: namespace.clone(),
+            operator_name: operator_name.clone(),
+            operator_version: operator_version.clone(),
+            app_version: app_version.clone(),
+            site: None,
+            params: params.clone(),
+            deps: dependencies.iter().filter_map(outputs).collect(),
+        };
+        let secret_outputs = self.secret_outputs.iter().filter(|(it, _)| dependencies.contains(it));
+        let (release, secret_params) = (self.release.clone(), self.secret_params.clone());
+        Self { release, context, secret_params, secret_outputs: secret_outputs.cloned().collect() }
+    }
+
+    /// The context with a decoy for each secret, if there is any.
+    pub fn decoy(&self) -> Option<Context> {
+        let mut context = self.has_secrets().then(|| self.context.clone())?;
+        for (_, param) in
+            context.params.iter_mut().filter(|(name, _)| self.secret_params.contains(*name))
+        {
+            param.text = decoy(&param.text, param.kind);
+        }
+        for (dependency, output) in &self.secret_outputs {
+            if let Some(text) = context.deps.get_mut(dependency).and_then(|it| it.get_mut(output)) {
+                *text = decoy(text, ParameterType::String);
+            }
+        }
+        Some(context)
+    }
+
+    /// Renders a value of `operator.yaml`, and tells whether the result is secret.
+    pub fn value(
+        &self,
+        value: &Value,
+        origin: impl Fn() -> Origin,
+    ) -> Result<(String, bool), Fault> {
+        if let Some(text) = value.as_str().filter(|text| !text.contains("{{")) {
+            return Ok((text.into(), false));
+        }
+        let render = |context: &Context| kadenz_render::render_parameter(value, context);
+        let text = render(&self.context).map_err(|problem| field_fault(problem, origin()))?;
+        let secret = self.decoy().is_some_and(|decoy| render(&decoy).ok().as_ref() != Some(&text));
+        Ok((text, secret))
+    }
+
+    /// Renders a name, which is written openly and so must not be secret.
+    pub fn name(&self, template: &str, origin: impl Fn() -> Origin) -> Result<String, Fault> {
+        match self.value(&template.into(), &origin)? {
+            (name, false) => Ok(name),
+            (_, true) => Err(field_fault(
+                Problem::new("a name cannot be made from a secret value"),
+                origin(),
+            )),
+        }
+    }
+
+    pub fn switch(&self, parameter: &str) -> Result<bool, String> {
+        let param = self.context.params.get(parameter);
+        let param = param.ok_or_else(|| format!("the package has no parameter {parameter}"))?;
+        parse_bool(&param.text)
+            .ok_or_else(|| format!("parameter {parameter} is neither true nor false"))
+    }
+
+    /// The outputs that the package's own templates read.
+    fn read_outputs(&self) -> BTreeMap<(&str, &str), &str> {
+        let spec = &self.release.spec;
+        let for_children =
+            |file: &String| spec.dependencies.iter().any(|it| it.parameter_file == *file);
+        let mut read = references::References::default();
+        for (file, text) in spec
+            .templates
+            .iter()
+            .filter(|(file, text)| text.contains("Deps") && !for_children(file))
+        {
+            read.extend(references::of(file, text).unwrap_or_default());
+        }
+        let is_read = |dependency: &str, output: &str| {
+            let mut named = read.outputs.iter().filter(|it| it.dependency == dependency);
+            read.all_deps || named.any(|it| it.output.as_deref().is_none_or(|name| name == output))
+        };
+        let outputs = self.context.deps.iter().flat_map(|(dependency, outputs)| {
+            outputs
+                .iter()
+                .map(move |(name, text)| ((dependency.as_str(), name.as_str()), text.as_str()))
+        });
+        outputs.filter(|((dependency, output), _)| is_read(dependency, output)).collect()
+    }
+}
+
+fn field_fault(problem: Problem, origin: Origin) -> Fault {
+    let place = match &origin {
+        Origin::Dependency { name, key: Some(key) } => format!("{key} of dependency {name}"),
+        Origin::Output(name) => format!("output {name}"),
+        _ => "operator.yaml".into(),
+    };
+    let fault = Fault::rendering(problem);
+    Fault { message: format!("{place}: {}", fault.message), origin, ..fault }
+}
+
+/// Text of the same type that has nothing in common with `text`.
+fn decoy(text: &str, kind: ParameterType) -> String {
+    match kind {
+        _ if text.is_empty() => String::new(),
+        ParameterType::Boolean => (parse_bool(text) != Some(true)).to_string(),
+        ParameterType::Integer | ParameterType::Number => {
+            if text == "7" { "83" } else { "7" }.into()
+        }
+        ParameterType::Array | ParameterType::Map => {
+            decoy_value(yaml::value(text).unwrap_or_default()).to_string()
+        }
+        _ => text
+            .chars()
+            .chain(['x'])
+            .map(|c| if c.eq_ignore_ascii_case(&'q') { 'z' } else { 'q' })
+            .collect(),
+    }
+}
+
+fn decoy_value(value: Value) -> Value {
+    match value {
+        Value::Null => Value::Null,
+        Value::Bool(flag) => (!flag).into(),
+        Value::Number(number) => if number.as_i64() == Some(7) { 83 } else { 7 }.into(),
+        Value::String(text) => decoy(&text, ParameterType::String).into(),
+        Value::Array(items) => items.into_iter().map(decoy_value).collect(),
+        Value::Object(map) => map.into_iter().map(|(key, item)| (key, decoy_value(item))).collect(),
+    }
+}
+
+impl Pass<'_> {
+    /// The accepted plain values, with the secret ones of `values`. Outputs are added later.
+    pub(crate) fn inputs(&mut self, release: Arc<Release>, values: &Values) -> Flow<Inputs> {
+        let spec = &release.spec;
+        let accepted = self.status.accepted.as_ref().map(|accepted| &accepted.parameters);
+        let params = spec.parameters.iter().map(|parameter| {
+            let name = &parameter.name;
+            let secret = values.texts.get(name).filter(|_| values.secret.contains(name));
+            let text =
+                accepted.and_then(|it| it.get(name)).or(secret).or(parameter.default.as_ref());
+            (name.clone(), Param::new(text.cloned().unwrap_or_default(), parameter.kind()))
+        });
+        let context = Context {
+            name: self.name().into(),
+            namespace: self.namespace().into(),
+            operator_name: spec.operator.name.clone(),
+            operator_version: spec.version.clone(),
+            app_version: spec.app_version.clone(),
+            params: params.collect(),
+            ..Context::default()
+        };
+        Ok(Inputs {
+            release,
+            context,
+            secret_params: values.secret.clone(),
+            secret_outputs: BTreeSet::new(),
+        })
+    }
+
+    /// A render that cannot be repeated is kept only if `store`.
+    pub(crate) fn render(
+        &mut self,
+        release: &Arc<Release>,
+        source: Source,
+        context: Context,
+        store: bool,
+    ) -> Flow<Arc<Rendered>> {
+        // A child keeps what was generated for it, however long ago.
+        let lasting = matches!(source, Source::ParameterFile(_));
+        let job = RenderJob::new(release.clone(), source, context, store && !self.rehearsing());
+        let rendered =
+            ask!(self, Rendered, Query::Render(Arc::new(job)))?.map_err(Fault::rendering)?;
+        if let Some(name) = &rendered.stored {
+            self.keep_until(name, if lasting { i32::MAX as u32 } else { self.revision() });
+        }
+        Ok(rendered)
+    }
+
+    /// Notes the outputs that the package's own templates read, and tells whether they changed.
+    pub(crate) fn note_read_outputs(&mut self, inputs: &Inputs) -> Flow<bool> {
+        let read =
+            if inputs.context.deps.is_empty() { BTreeMap::new() } else { inputs.read_outputs() };
+        let key = if read.is_empty() || inputs.secret_outputs.is_empty() {
+            None
+        } else {
+            Some(self.key()?)
+        };
+        let hash = hash::short(key.as_ref().map(|key| key.as_slice()), &Vec::from_iter(&read));
+        let hash = if read.is_empty() { String::new() } else { hash };
+        let accepted = self.status.accepted.as_mut();
+        Ok(accepted
+            .is_some_and(|accepted| std::mem::replace(&mut accepted.inputs, hash.clone()) != hash))
+    }
+}

@@ -1,0 +1,253 @@
+//! Runs the engine over a whole tree in memory, to tell what it would do.
+//!
+//! Writes go to an [`Overlay`] that lies over the real world, and everything counts as healthy at
+//! once. So a preview, a preflight check and `render` cannot differ from a real run in what they
+//! decide: it is the same code.
+
+mod effects;
+mod overlay;
+mod report;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kadenz_api::{Instance, ObjectId, PlanExecution, plan_name, reason};
+
+use self::overlay::{Overlay, View};
+pub use self::report::{Change, Depth, Effect, Report};
+use crate::{
+    Answer, Decision, Mode, Next, Outcome, Query, Release, Target, World, decide, is_left_by_kudo,
+};
+
+/// Stands for an output that does not exist until something has really been applied.
+pub const UNKNOWN: &str = "known-after-apply";
+/// The rounds that one Instance may take; no plan has as many steps.
+const ROUNDS: usize = 20_000;
+
+pub struct Rehearsal {
+    overlay: Overlay,
+    root: ObjectId,
+    now: Timestamp,
+    /// The Instances to go on with, the next last.
+    stack: Vec<ObjectId>,
+    /// The rounds that each has had. Its existing children come before its first.
+    rounds: BTreeMap<ObjectId, usize>,
+    outcomes: HashMap<String, Outcome>,
+    /// The root's spec, held back until the root has got to where that spec starts from.
+    deferred: Option<Instance>,
+    report: Report,
+    /// Each object's place among the report's changes.
+    changed: BTreeMap<ObjectId, usize>,
+}
+
+impl Rehearsal {
+    /// `root` is the Instance as it would be written.
+    pub fn new(mut root: Instance, depth: Depth, now: Timestamp) -> Self {
+        let id = ObjectId::instance(root.namespace_name(), root.name());
+        root.metadata.uid.get_or_insert_with(|| overlay::REHEARSED.into());
+        root.metadata.generation.get_or_insert(1);
+        let plan = &root.spec.plan_execution.plan_name;
+        let deferred = (depth == Depth::Offline
+            && !["", plan_name::DEPLOY].contains(&plan.as_str()))
+        .then(|| root.clone());
+        if deferred.is_some() {
+            root.spec.plan_execution = PlanExecution::default();
+        }
+        let mut overlay = Overlay::new(depth);
+        overlay.instances.insert(id.clone(), Some(Arc::new(root)));
+        let (rounds, outcomes, report, changed) = Default::default();
+        Self {
+            overlay,
+            stack: vec![id.clone()],
+            root: id,
+            now,
+            rounds,
+            outcomes,
+            deferred,
+            report,
+            changed,
+        }
+    }
+
+    /// Releases that are not yet published.
+    pub fn with_releases(mut self, releases: Vec<Arc<Release>>) -> Self {
+        self.overlay
+            .releases
+            .extend(releases.into_iter().map(|it| ((it.namespace.clone(), it.name.clone()), it)));
+        self
+    }
+
+    /// A Secret of values that is not yet written.
+    pub fn with_secret(
+        mut self,
+        namespace: &str,
+        name: &str,
+        values: BTreeMap<String, String>,
+    ) -> Self {
+        self.overlay.store_values(namespace, name, &values);
+        self
+    }
+
+    /// Goes as far as `world` allows.
+    ///
+    /// # Errors
+    /// Gives the questions that `world` must be able to answer before the next call.
+    pub fn advance(&mut self, world: &dyn World) -> Result<Report, Vec<Query>> {
+        self.take_over_first(world)?;
+        loop {
+            while let Some(id) = self.stack.last().cloned() {
+                self.visit(&id, world)?;
+            }
+            let Some(wanted) = self.deferred.take() else { return Ok(self.conclude()) };
+            self.resume_with(wanted);
+        }
+    }
+
+    /// What KUDO left must be taken over as it is, before the new spec is compared with it.
+    fn take_over_first(&mut self, world: &dyn World) -> Result<(), Vec<Query>> {
+        let root = self.overlay.instances.get(&self.root).cloned().flatten();
+        let Some(root) = root.filter(|root| {
+            is_left_by_kudo(root) && self.deferred.is_none() && self.rounds.is_empty()
+        }) else {
+            return Ok(());
+        };
+        let query = Query::Instance {
+            namespace: self.root.namespace.clone(),
+            name: self.root.name.clone(),
+            sure: true,
+        };
+        if let Answer::Instance(Some(live)) = world.answer(&query).ok_or_else(|| vec![query])? {
+            self.deferred = Some(Instance::clone(&root));
+            self.overlay.instances.insert(self.root.clone(), Some(live));
+        }
+        Ok(())
+    }
+
+    fn resume_with(&mut self, mut wanted: Instance) {
+        let Some(Some(root)) = self.overlay.instances.get(&self.root) else { return };
+        wanted.status = root.status.clone();
+        wanted.metadata.generation = root.metadata.generation.map(|generation| generation + 1);
+        if self.overlay.depth == Depth::Offline {
+            // Only the plan that was asked for is shown, and all of it.
+            wanted.status.iter_mut().for_each(|status| status.inventory.clear());
+            self.overlay.objects.clear();
+            (self.report.changes, self.changed) = Default::default();
+            wanted.spec.request.uninstall =
+                wanted.spec.plan_execution.plan_name == plan_name::CLEANUP;
+        }
+        self.overlay.instances.insert(self.root.clone(), Some(Arc::new(wanted)));
+        self.stack.push(self.root.clone());
+    }
+
+    /// One round of the Instance on top of the stack.
+    fn visit(&mut self, id: &ObjectId, world: &dyn World) -> Result<(), Vec<Query>> {
+        let view = View::new(&self.overlay, world, &self.outcomes);
+        let found = view.instance(id).ok_or_else(|| view.missing())?;
+        let Some(instance) =
+            found.filter(|_| self.rounds.get(id).is_none_or(|rounds| *rounds < ROUNDS))
+        else {
+            self.stack.pop();
+            self.outcomes.clear();
+            return Ok(());
+        };
+        if !self.rounds.contains_key(id) {
+            let records = instance.status.iter().flat_map(|status| &status.children);
+            let children: Vec<_> =
+                records.map(|record| (record.id(), view.instance(&record.id()))).collect();
+            if children.iter().any(|(_, child)| child.is_none()) {
+                return Err(view.missing());
+            }
+            let is_due =
+                |child: &Instance| self.overlay.depth == Depth::Preview || !child.is_ready();
+            let due = children
+                .into_iter()
+                .filter(|(_, child)| child.iter().flatten().any(|child| is_due(child)));
+            self.rounds.insert(id.clone(), 0);
+            self.stack
+                .extend(due.map(|(id, _)| id).filter(|id| !self.rounds.contains_key(id)).rev());
+            return Ok(());
+        }
+        let Next::Act(decision) = decide(&instance, &view, Mode::Rehearsal, self.now) else {
+            return Err(view.missing());
+        };
+        let before = self.look_before(&view, &decision);
+        self.rounds.entry(id.clone()).and_modify(|rounds| *rounds += 1);
+        self.enact(id, &instance, *decision, before);
+        Ok(())
+    }
+
+    fn enact(
+        &mut self,
+        id: &ObjectId,
+        instance: &Instance,
+        decision: Decision,
+        before: effects::Before,
+    ) {
+        let mut instance = instance.clone();
+        instance.status = Some(decision.status);
+        let instance = Arc::new(instance);
+        self.overlay.instances.insert(id.clone(), Some(instance.clone()));
+        let is_echo =
+            |why: &str| [reason::DEPENDENCY_FAILED, reason::DEADLINE_EXCEEDED].contains(&why);
+        let warnings =
+            decision.events.into_iter().filter(|event| event.warning && !is_echo(&event.reason));
+        match decision.fault.filter(|fault| !is_echo(&fault.reason)) {
+            Some(fault) => self.report.faults.push((instance.clone(), fault)),
+            None => self.report.warnings.extend(warnings.map(|event| event.message)),
+        }
+        let actions: Vec<_> = decision.lanes.into_iter().flatten().collect();
+        let is_settled = actions.is_empty();
+        let mut woken = Vec::new();
+        for action in actions {
+            let outcome = self.apply(&instance, action.write, &before, &mut woken);
+            self.outcomes.insert(action.id, outcome);
+        }
+        // A child that KUDO left is known only once its parent has been taken over.
+        let records = instance.status.iter().flat_map(|status| &status.children);
+        let waited_for: BTreeSet<_> = instance
+            .status
+            .iter()
+            .flat_map(|status| &status.waiting_for)
+            .map(|it| &it.object)
+            .collect();
+        woken.extend(
+            records.map(|it| it.id()).filter(|it| {
+                is_settled && waited_for.contains(it) && !self.rounds.contains_key(it)
+            }),
+        );
+        if is_settled && woken.is_empty() {
+            self.stack.pop();
+        }
+        if is_settled || !woken.is_empty() {
+            self.outcomes.clear();
+        }
+        self.stack.extend(woken.into_iter().rev());
+    }
+
+    fn conclude(&mut self) -> Report {
+        let root = self.overlay.instances.remove(&self.root).flatten();
+        let instances: Vec<_> =
+            root.into_iter().chain(self.overlay.instances.values().flatten().cloned()).collect();
+        for instance in &instances {
+            let Some(status) = &instance.status else { continue };
+            for entry in &status.inventory {
+                let stays = entry.expired || status.retained.contains(&entry.object);
+                let effect = if stays { Effect::Skipped } else { Effect::Unchanged };
+                self.note_if_new(instance, Target::of(entry), effect);
+            }
+            self.note_retained(instance);
+            for record in &status.children {
+                self.note_if_new(
+                    instance,
+                    Target::instance(&record.namespace, &record.instance),
+                    Effect::Unchanged,
+                );
+            }
+        }
+        let mut report = std::mem::take(&mut self.report);
+        let mut seen = BTreeSet::new();
+        report.warnings.retain(|warning| seen.insert(warning.clone()));
+        Report { instances, redactor: self.overlay.redactor.take(), ..report }
+    }
+}

@@ -1,0 +1,256 @@
+//! The world as a rehearsal's writes would have left it.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use kadenz_api::{Instance, ObjectId};
+use serde_json::json;
+
+use super::Depth;
+use crate::object::redact::Redactor;
+use crate::object::{self, builtin, convert};
+use crate::observed::{is_config, is_crd};
+use crate::{
+    Answer, Kind, Observed, Outcome, Query, Release, RenderJob, Rendered, Source, Target, World,
+};
+
+/// The UID of what does not really exist.
+pub(super) const REHEARSED: &str = "00000000-0000-0000-0000-000000000000";
+
+pub(super) struct Overlay {
+    pub depth: Depth,
+    /// `None` is deleted.
+    pub instances: BTreeMap<ObjectId, Option<Arc<Instance>>>,
+    pub objects: BTreeMap<ObjectId, Option<Arc<Observed>>>,
+    pub releases: BTreeMap<(String, String), Arc<Release>>,
+    /// Releases that would be copied, by their new namespace and name: where they come from.
+    pub copies: RefCell<BTreeMap<(String, String), (String, String)>>,
+    /// By kind and name: objects with generated values that no real run has made.
+    pub invented: RefCell<BTreeSet<(String, String)>>,
+    pub redactor: RefCell<Redactor>,
+    renders: RefCell<HashMap<Arc<RenderJob>, Answer>>,
+}
+
+impl Overlay {
+    pub fn new(depth: Depth) -> Self {
+        let (instances, objects, releases, copies, invented, redactor, renders) =
+            Default::default();
+        Self { depth, instances, objects, releases, copies, invented, redactor, renders }
+    }
+
+    pub fn store_values(&mut self, namespace: &str, name: &str, values: &BTreeMap<String, String>) {
+        let data: BTreeMap<_, _> =
+            values.iter().map(|(key, text)| (key, STANDARD.encode(text))).collect();
+        let metadata = json!({"namespace": namespace, "name": name, "uid": REHEARSED});
+        let secret =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
+        self.redactor.get_mut().add_object(&secret);
+        self.objects.insert(object::id_of(&secret), Some(Arc::new(Observed::whole(secret))));
+    }
+}
+
+/// The overlay over the real world, for one round.
+pub(super) struct View<'a> {
+    overlay: &'a Overlay,
+    world: &'a dyn World,
+    outcomes: &'a HashMap<String, Outcome>,
+    missing: RefCell<Vec<Query>>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(
+        overlay: &'a Overlay,
+        world: &'a dyn World,
+        outcomes: &'a HashMap<String, Outcome>,
+    ) -> Self {
+        Self { overlay, world, outcomes, missing: RefCell::default() }
+    }
+
+    /// What the real world was asked and did not know.
+    pub fn missing(&self) -> Vec<Query> {
+        let mut seen = std::collections::HashSet::new();
+        self.missing.take().into_iter().filter(|query| seen.insert(query.clone())).collect()
+    }
+
+    fn real(&self, query: &Query) -> Option<Answer> {
+        let answer = self.world.answer(query);
+        if answer.is_none() {
+            self.missing.borrow_mut().push(query.clone());
+        }
+        answer
+    }
+
+    /// An Instance with its whole inventory; `None` if that is not yet known.
+    pub fn instance(&self, id: &ObjectId) -> Option<Option<Arc<Instance>>> {
+        let query =
+            Query::Instance { namespace: id.namespace.clone(), name: id.name.clone(), sure: true };
+        let Answer::Instance(Some(mut instance)) = self.answer(&query)? else { return Some(None) };
+        let spilled = instance
+            .status
+            .as_ref()
+            .filter(|it| it.inventory.is_empty() && !it.inventory_secret.is_empty());
+        if let Some(secret) = spilled.map(|status| status.inventory_secret.clone())
+            && let Answer::Inventory(entries) =
+                self.real(&Query::Inventory { namespace: id.namespace.clone(), secret })?
+            && let Some(status) = &mut Arc::make_mut(&mut instance).status
+        {
+            (status.inventory, status.inventory_secret) = (entries.to_vec(), String::new());
+        }
+        Some(Some(instance))
+    }
+
+    fn release(&self, query: &Query, namespace: &str, name: &str) -> Option<Answer> {
+        let key = (namespace.to_owned(), name.to_owned());
+        let original = self.overlay.copies.borrow().get(&key).cloned();
+        if let Some((from, name)) = original {
+            let answer = self.answer(&Query::Release { namespace: from.clone(), name })?;
+            let Answer::Release(Some(release)) = answer else { return Some(answer) };
+            let children = release
+                .spec
+                .child_versions()
+                .map(|it| ((key.0.clone(), it.clone()), (from.clone(), it)));
+            self.overlay.copies.borrow_mut().extend(children);
+            return Some(Answer::Release(Some(Arc::new(Release {
+                namespace: key.0,
+                name: key.1,
+                ..Release::clone(&release)
+            }))));
+        }
+        match self.overlay.releases.get(&key) {
+            None if self.overlay.depth != Depth::Offline => self.real(query),
+            found => Some(Answer::Release(found.cloned())),
+        }
+    }
+
+    fn kind(&self, query: &Query, api_version: &str, kind: &str) -> Option<Answer> {
+        let (group, _) = object::split_api_version(api_version);
+        let served = |namespaced| {
+            Some(Kind { api_version: api_version.into(), kind: kind.into(), namespaced })
+        };
+        if !builtin::is_builtin(group) {
+            let crds = self.overlay.objects.iter().filter(|(id, _)| is_crd(id));
+            let mut specs = crds.filter_map(|(_, crd)| Some(&crd.as_ref()?.value["spec"]));
+            if let Some(spec) =
+                specs.find(|spec| spec["group"] == group && spec["names"]["kind"] == kind)
+            {
+                return Some(Answer::Kind(served(spec["scope"] != "Cluster")));
+            }
+        }
+        match self.overlay.depth {
+            Depth::Preview => self.real(query),
+            _ if convert::is_dropped(api_version, kind) => Some(Answer::Kind(None)),
+            _ => Some(Answer::Kind(served(builtin::is_namespaced(group, kind)))),
+        }
+    }
+
+    fn object(&self, query: &Query, target: &Target) -> Option<Answer> {
+        let is_content = matches!(query, Query::Content(_));
+        let looks = match self.overlay.depth {
+            Depth::Offline => false,
+            Depth::Check => is_content && is_config(&target.id),
+            Depth::Preview => true,
+        };
+        let answer = match self.overlay.objects.get(&target.id) {
+            // What the server and others add to it, such as its status, would still be there.
+            Some(Some(ours)) if is_content && looks && ours.uid() != REHEARSED => {
+                match self.real(query)? {
+                    Answer::Object(Some(live)) => {
+                        let mut value = live.value.clone();
+                        json_patch::merge(&mut value, &ours.value);
+                        Answer::Object(Some(Arc::new(Observed { value, ..Observed::clone(ours) })))
+                    }
+                    _ => Answer::Object(Some(ours.clone())),
+                }
+            }
+            Some(ours) => Answer::Object(ours.clone()),
+            None if looks => self.real(query)?,
+            None => Answer::Object(None),
+        };
+        if let Answer::Object(Some(live)) = &answer {
+            self.overlay.redactor.borrow_mut().add_object(&live.value);
+        }
+        Some(answer)
+    }
+
+    fn render(&self, query: &Query, job: &Arc<RenderJob>) -> Option<Answer> {
+        if let Some(answer) = self.overlay.renders.borrow().get(job) {
+            return Some(answer.clone());
+        }
+        let answer = match (&job.source, self.overlay.depth) {
+            (Source::Chart { .. }, Depth::Check) => {
+                Answer::Rendered(Ok(Arc::new(Rendered::default())))
+            }
+            (Source::Chart { .. }, _) => self.real(query)?,
+            (_, depth) => match job.run() {
+                // A real run may have kept one.
+                Ok(rendered) if !rendered.repeatable && depth != Depth::Offline => {
+                    self.real(query)?
+                }
+                result => Answer::Rendered(result.map(Arc::new)),
+            },
+        };
+        if let (Answer::Rendered(Ok(rendered)), Source::Template(_)) = (&answer, &job.source)
+            && !rendered.repeatable
+            && rendered.stored.is_none()
+        {
+            let ids = rendered.objects.iter().map(object::id_of);
+            self.overlay.invented.borrow_mut().extend(ids.map(|id| (id.kind, id.name)));
+        }
+        self.overlay.renders.borrow_mut().insert(job.clone(), answer.clone());
+        Some(answer)
+    }
+}
+
+impl World for View<'_> {
+    fn answer(&self, query: &Query) -> Option<Answer> {
+        let depth = self.overlay.depth;
+        match query {
+            Query::Release { namespace, name } => self.release(query, namespace, name),
+            Query::Kind { api_version, kind } => self.kind(query, api_version, kind),
+            Query::Object(target) | Query::Content(target) | Query::Glance(target) => {
+                self.object(query, target)
+            }
+            Query::Render(job) => self.render(query, job),
+            Query::Instance { namespace, name, .. } => {
+                match self.overlay.instances.get(&ObjectId::instance(namespace, name)) {
+                    None if depth != Depth::Offline => self.real(query),
+                    found => Some(Answer::Instance(found.cloned().flatten())),
+                }
+            }
+            Query::List { .. } if depth == Depth::Preview => Some(match self.real(query)? {
+                Answer::Objects(listed) => {
+                    let is_gone = |id| {
+                        matches!(self.overlay.objects.get(&id), Some(None))
+                            || matches!(self.overlay.instances.get(&id), Some(None))
+                    };
+                    Answer::Objects(Arc::new(
+                        listed.iter().filter(|it| !is_gone(object::id_of(it))).cloned().collect(),
+                    ))
+                }
+                other => other,
+            }),
+            Query::List { .. } => Some(Answer::Objects(Arc::default())),
+            Query::NamedKind(name) if depth == Depth::Offline => Some(Answer::Kind(Some(Kind {
+                api_version: "v1".into(),
+                kind: name.clone(),
+                namespaced: true,
+            }))),
+            Query::Key { .. } if depth == Depth::Offline => Some(Answer::Bytes(Arc::default())),
+            Query::NamedKind(_) | Query::Key { .. } | Query::Inventory { .. } => self.real(query),
+            Query::HasConditions { .. } | Query::NamespaceTerminating(_) => {
+                Some(Answer::Flag(false))
+            }
+            Query::Departed(_) => Some(Answer::Object(None)),
+            Query::File { .. } => Some(Answer::File(Ok(Arc::new(
+                format!("content={}\n", super::UNKNOWN).into_bytes(),
+            )))),
+        }
+    }
+
+    fn outcome(&self, action: &str) -> Option<Outcome> {
+        self.outcomes.get(action).cloned()
+    }
+}

@@ -1,0 +1,167 @@
+//! Rendering, as a job that the driver runs off its own threads.
+//!
+//! A driver answers a job in this way, and may cache the answer under the job:
+//!
+//! - A template is [run](RenderJob::run). If the result is not repeatable, the render kept under
+//!   [`stored_name`](RenderJob::stored_name) takes its place; if there is none and the job says
+//!   `store`, the result is kept there before it is answered.
+//! - A chart is never repeatable. The kept render is looked for first, and Helm runs only if there
+//!   is none.
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use kadenz_api::names;
+use kadenz_render::{Context, Problem, params, yaml};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Release, hash};
+
+#[derive(Debug)]
+pub struct RenderJob {
+    pub release: Arc<Release>,
+    pub source: Source,
+    /// Its `name` and `namespace` are the Instance's.
+    pub context: Context,
+    /// Whether a render that cannot be repeated may be kept.
+    pub store: bool,
+    identity: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum Source {
+    /// A template of objects.
+    Template(String),
+    /// A template of a child's parameters.
+    ParameterFile(String),
+    /// A JSON array of objects among the release's files.
+    Manifests(String),
+    /// The release's chart, once for each revision of the Instance.
+    Chart { values: Value, is_upgrade: bool, revision: u32 },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rendered {
+    pub objects: Vec<Value>,
+    pub parameters: BTreeMap<String, String>,
+    pub repeatable: bool,
+    /// The Secret in which it is kept, if it is.
+    #[serde(skip)]
+    pub stored: Option<String>,
+}
+
+impl RenderJob {
+    pub(crate) fn new(
+        release: Arc<Release>,
+        source: Source,
+        context: Context,
+        store: bool,
+    ) -> Self {
+        let text = template_text(&release, &source).map(|text| hash::of(None, text.as_bytes()));
+        let parts = (&release.name, &release.spec.digest, text, &source, &context, store);
+        let identity = hash::of(None, &serde_json::to_vec(&parts).unwrap_or_default());
+        Self { release, source, context, store, identity }
+    }
+
+    /// Renders anything but a chart, which needs Helm.
+    pub fn run(&self) -> Result<Rendered, Problem> {
+        let file = match &self.source {
+            Source::Template(file) | Source::ParameterFile(file) => file,
+            Source::Manifests(file) => return self.manifests(file),
+            Source::Chart { .. } => return Err(Problem::new("a chart is rendered by Helm")),
+        };
+        let text = template_text(&self.release, &self.source)
+            .ok_or_else(|| Problem::new(format!("the package has no template {file}")))?;
+        let output = kadenz_render::render(file, text, &self.context)?;
+        let mut rendered = Rendered { repeatable: output.repeatable, ..Rendered::default() };
+        let in_output = |problem| locate(problem, file, text, &output.text);
+        if matches!(self.source, Source::ParameterFile(_)) {
+            rendered.parameters = params::read_file(&output.text).map_err(in_output)?;
+        } else {
+            let objects = yaml::objects(&output.text).map_err(in_output)?;
+            rendered.objects = objects.into_iter().map(|(_, object)| object).collect();
+        }
+        Ok(rendered)
+    }
+
+    fn manifests(&self, file: &str) -> Result<Rendered, Problem> {
+        let bytes = self.release.files.get(file).map(Vec::as_slice).unwrap_or_default();
+        let objects = serde_json::from_slice(bytes)
+            .map_err(|_| Problem::new(format!("the package's content lacks {file}")))?;
+        Ok(Rendered { objects, repeatable: true, ..Rendered::default() })
+    }
+
+    /// The Secret for this render, given the Instance's key.
+    ///
+    /// A template's name depends only on its text and on the variables that it names. So a
+    /// generated password outlives changes of other parameters, and upgrades that leave its file alone.
+    pub fn stored_name(&self, key: &[u8]) -> String {
+        let text = template_text(&self.release, &self.source).unwrap_or_default();
+        let (what, inputs) = match &self.source {
+            Source::Chart { values, revision, .. } => {
+                ("chart", json!([self.release.spec.digest, values, revision]))
+            }
+            source => ("render", json!([source, text, narrowed(&self.context, text)])),
+        };
+        let name = format!("{what}-{}", hash::short(Some(key), &inputs));
+        names::state_secret(&self.context.name, &name)
+    }
+}
+
+impl PartialEq for RenderJob {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity == other.identity
+    }
+}
+
+impl Eq for RenderJob {}
+
+impl Hash for RenderJob {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity.hash(state);
+    }
+}
+
+fn template_text<'a>(release: &'a Release, source: &Source) -> Option<&'a str> {
+    let (Source::Template(file) | Source::ParameterFile(file)) = source else { return None };
+    release.spec.templates.get(file).map(String::as_str)
+}
+
+/// The variables that `text` may read.
+fn narrowed(context: &Context, text: &str) -> Value {
+    let reads_all = text.matches("Params").count() != text.matches("Params.").count();
+    let params = context.params.iter().filter(|(name, _)| reads_all || text.contains(*name));
+    let params: BTreeMap<_, _> = params.map(|(name, param)| (name, &param.text)).collect();
+    let site = context.site.as_ref();
+    let others = [
+        ("OperatorVersion", json!(context.operator_version)),
+        ("AppVersion", json!(context.app_version)),
+        ("Deps", json!(context.deps)),
+        ("PlanName", json!(site.map(|site| &site.plan))),
+        ("PhaseName", json!(site.map(|site| &site.phase))),
+        ("StepName", json!(site.map(|site| &site.step))),
+        ("Pipes", json!(site.map(|site| &site.pipes))),
+    ];
+    let others: BTreeMap<_, _> =
+        others.into_iter().filter(|(name, _)| text.contains(name)).collect();
+    json!([params, others])
+}
+
+/// Places a fault of the rendered text in its template, where the line can be told.
+fn locate(mut problem: Problem, file: &str, template: &str, output: &str) -> Problem {
+    problem.file = Some(file.into());
+    let Some(number) = problem.line else { return problem };
+    let wanted = output.lines().nth(number.saturating_sub(1));
+    let same: Vec<_> =
+        template.lines().zip(1..).filter(|(line, _)| Some(*line) == wanted).collect();
+    if let [(_, only)] = same[..] {
+        problem.line = Some(only);
+    } else if template.lines().count() != output.lines().count() {
+        problem.line = None;
+        problem.message = format!("line {number} of its output: {}", problem.message);
+    }
+    problem
+}

@@ -1,0 +1,184 @@
+//! Watches the objects between plans: their health, and whether our fields still hold.
+//!
+//! A changed fingerprint is only a suspicion. The object is then rendered again and compared.
+
+use kadenz_api::{DriftPolicy, InventoryEntry};
+
+use crate::conditions::abridge;
+use crate::inputs::Inputs;
+use crate::object::health::Health;
+use crate::object::{self, fields};
+use crate::observed::{is_foundation, is_job};
+use crate::ownership::Owner;
+use crate::pass::{Flow, Pass, Stop, all};
+use crate::task::Desired;
+use crate::{Observed, Target};
+
+impl Pass<'_> {
+    pub(super) fn watch_objects(&mut self, inputs: &Inputs) -> Flow {
+        let counts = |it: &&InventoryEntry| {
+            !it.incidental && !it.expired && !it.tasks.is_empty() && !is_job(&it.object)
+        };
+        let mut entries: Vec<_> = self.inventory.values().filter(counts).cloned().collect();
+        entries.sort_by_key(|entry| (entry.stage, !is_foundation(&entry.object)));
+        let lives = all(entries.iter().map(|entry| self.object(&Target::of(entry))))?;
+        self.new_lane();
+        let flow = all(entries
+            .iter()
+            .zip(&lives)
+            .map(|(entry, live)| self.watch(inputs, entry, live.as_deref())))
+        .map(drop);
+        if self.acting() {
+            return flow;
+        }
+        // Only once nothing is being repaired, or a change that is about to be undone would restart pods.
+        let follows = inputs.release.spec.dialect != kadenz_api::Dialect::Kudo;
+        let readers =
+            entries.iter().zip(&lives).filter(|(entry, _)| follows && !entry.uses.is_empty());
+        let refreshed = all(readers.map(|(entry, live)| match live {
+            Some(live) if self.inventory.contains_key(&entry.object) => {
+                self.refresh_config(&entry.clone(), live)
+            }
+            _ => Ok(()),
+        }));
+        match crate::pass::worst(flow, refreshed.map(drop)) {
+            Err(Stop::Wait) if self.rehearsing() && !self.acting() => Ok(()),
+            flow => flow,
+        }
+    }
+
+    fn watch(&mut self, inputs: &Inputs, entry: &InventoryEntry, live: Option<&Observed>) -> Flow {
+        let id = &entry.object;
+        let Some(live) = live else { return self.restore(inputs, entry) };
+        if let Owner::Instance(owner) = self.owner(id, live)
+            && !is_foundation(id)
+        {
+            self.event(
+                true,
+                kadenz_api::reason::CONFLICT,
+                &format!("{id} was taken over by {owner}"),
+            );
+            self.inventory.remove(id);
+            return Ok(());
+        }
+        let shared = is_foundation(id)
+            && live.annotation(kadenz_api::names::annotation::HASH) != Some(&entry.hash)
+            && self.foundation_users(id, Some(live)).users.len() > 1;
+        let same = entry.uid == live.uid()
+            && entry.fingerprint == live.fingerprint
+            && entry.replicas == live.replicas();
+        let heeds = self.instance.spec.policy.drift != DriftPolicy::Ignore || self.flags().repair;
+        if !same && !shared && heeds && !live.is_terminating() {
+            self.compare(inputs, entry, live)?;
+        }
+        match self.health(&inputs.release.spec.health, &Target::of(entry), live)? {
+            Health::Ready => Ok(()),
+            Health::Waiting(reason) | Health::Failed(reason) => Err(self.wait(id, reason)),
+        }
+    }
+
+    /// The object as its task renders it now, if that is what was last applied.
+    fn render_again(&mut self, inputs: &Inputs, entry: &InventoryEntry) -> Flow<Option<Desired>> {
+        let Some(task) = inputs.release.spec.task(&entry.site.task) else { return Ok(None) };
+        let drafts = match self.drafts(inputs, &entry.site, task, false) {
+            Err(Stop::Fatal(_)) => return Ok(None),
+            drafts => drafts?,
+        };
+        let id = &entry.object;
+        let is_it = |draft: &&crate::task::Draft| {
+            let other = object::id_of(&draft.object);
+            other.kind == id.kind
+                && other.name == id.name
+                && (id.namespace.is_empty() || other.namespace == id.namespace)
+        };
+        for draft in drafts.iter().rev().filter(is_it) {
+            let desired = self.desire(inputs, draft)?.filter(|desired| desired.target.id == *id);
+            if let Some(desired) =
+                desired.filter(|desired| entry.hash.is_empty() || desired.hash == entry.hash)
+            {
+                return Ok(Some(desired));
+            }
+        }
+        Ok(None)
+    }
+
+    fn restore(&mut self, inputs: &Inputs, entry: &InventoryEntry) -> Flow {
+        let id = &entry.object;
+        let Some(desired) = self.render_again(inputs, entry)? else {
+            self.drift.push(format!("{id} is missing"));
+            return Err(self.wait(
+                id,
+                format!(
+                    "it is missing; `kadenz plan trigger --name {}` makes it again",
+                    entry.site.plan
+                ),
+            ));
+        };
+        if !self.may_restore() {
+            return Err(self.misses(id));
+        }
+        self.inventory.entry(id.clone()).and_modify(|entry| entry.adopted = false);
+        self.repair(inputs, entry, &desired, None, "it was missing")
+    }
+
+    fn compare(&mut self, inputs: &Inputs, entry: &InventoryEntry, live: &Observed) -> Flow {
+        let id = &entry.object;
+        let Some(desired) = self.render_again(inputs, entry)? else {
+            if entry.fingerprint != live.fingerprint {
+                self.drift.push(format!("{id} was changed"));
+            }
+            return Ok(());
+        };
+        let Some(whole) = self.glance(&desired.target)? else { return Ok(()) };
+        let mut wanted = desired.object.clone();
+        if is_foundation(id) {
+            // These are its first user's.
+            let labels =
+                wanted.pointer_mut("/metadata/labels").and_then(|labels| labels.as_object_mut());
+            labels
+                .into_iter()
+                .for_each(|labels| labels.retain(|key, _| !key.starts_with("kudo.dev/")));
+        }
+        let mut paths = fields::differences(&wanted, &whole.value);
+        if paths.iter().any(|path| path == "spec.replicas") && self.is_autoscaled(id)? {
+            paths.retain(|path| path != "spec.replicas");
+        }
+        if paths.is_empty() {
+            if entry.fingerprint.is_empty() || entry.uid != whole.uid() {
+                self.note(&desired, &whole);
+            }
+            let noted = |entry: &mut InventoryEntry| {
+                (entry.fingerprint, entry.replicas) = (whole.fingerprint.clone(), whole.replicas())
+            };
+            self.inventory.entry(id.clone()).and_modify(noted);
+            return Ok(());
+        }
+        let paths = abridge(&paths, ", ");
+        let is_ours = live.uid() == entry.uid || self.owner(id, live).is_ours();
+        if !self.may_restore() || !is_ours {
+            self.drift.push(format!("{id}: {paths}"));
+            return Ok(());
+        }
+        self.repair(inputs, entry, &desired, Some(live), &paths)
+    }
+
+    fn repair(
+        &mut self,
+        inputs: &Inputs,
+        entry: &InventoryEntry,
+        desired: &Desired,
+        live: Option<&Observed>,
+        what: &str,
+    ) -> Flow {
+        // The next round then notes the object as written, even if its fingerprint is the old one.
+        self.inventory.entry(entry.object.clone()).and_modify(|entry| entry.fingerprint.clear());
+        let flow = self.write(inputs, &entry.site, desired, live, &[]);
+        match &flow {
+            Err(Stop::Wait) if self.acting() => {
+                self.event(false, "DriftRepaired", &format!("{}: {what}", entry.object))
+            }
+            _ => self.drift.push(format!("{}: {what}", entry.object)),
+        }
+        flow.map(drop)
+    }
+}

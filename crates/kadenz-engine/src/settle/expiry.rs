@@ -1,0 +1,53 @@
+//! Removes one-off objects some time after their phase completed.
+
+use kadenz_api::parse_duration;
+
+use crate::pass::{Flow, Pass, Stop, all};
+use crate::{Target, object};
+
+impl Pass<'_> {
+    pub(crate) fn start_expiry(&mut self, plan: &str, phase: &str) {
+        for entry in
+            self.inventory.values_mut().filter(|it| it.site.plan == plan && it.site.phase == phase)
+        {
+            if !entry.expired && entry.expires_at.is_none() {
+                entry.expires_at = parse_duration(&entry.expire_after)
+                    .and_then(|lifetime| self.now.checked_add(lifetime).ok());
+            }
+        }
+    }
+
+    /// Done when everything that is due is gone.
+    pub(super) fn expire(&mut self) -> Flow {
+        let timed = self
+            .inventory
+            .values()
+            .filter_map(|entry| Some((Target::of(entry), entry.expires_at?)));
+        all(timed.collect::<Vec<_>>().into_iter().map(|(target, time)| {
+            if self.now < time {
+                self.wake_at(time);
+                return Ok(());
+            }
+            let live = self.object(&target)?;
+            let live = live.filter(|live| {
+                self.owner(&target.id, live).is_ours() && !object::is_kept(&live.value)
+            });
+            self.inventory.entry(target.id.clone()).and_modify(|entry| {
+                entry.expired = true;
+                entry.expires_at = entry.expires_at.filter(|_| live.is_some());
+            });
+            self.record();
+            self.new_lane();
+            live.map_or(Ok(()), |live| self.delete(&target, &live))
+        }))
+        .map(drop)
+    }
+
+    /// As [`expire`](Self::expire), while a plan runs, which it must not hold up.
+    pub(crate) fn expire_in_passing(&mut self) -> Flow {
+        let waits = self.waits.len();
+        let flow = self.expire();
+        self.waits.truncate(waits);
+        flow.or_else(|stop| if matches!(stop, Stop::Ask) { Err(stop) } else { Ok(()) })
+    }
+}

@@ -1,0 +1,200 @@
+//! Removes an Instance: `cleanup`, its objects, its claims, its dependencies, its CRDs and
+//! Namespaces, and last itself. All but `cleanup` needs only the status.
+
+use std::collections::BTreeSet;
+
+use kadenz_api::ExecutionStatus::{Complete, FatalError};
+use kadenz_api::names::{annotation, label};
+use kadenz_api::{
+    ChildRecord, InventoryEntry, ObjectId, RunKind, Sharing, build, plan_name, reason,
+};
+
+use crate::conditions::{Verdict, abridge};
+use crate::object;
+use crate::observed::{is_crd, is_data, is_foundation, is_namespace};
+use crate::pass::{Flow, Pass, Stop, all, ask};
+use crate::{Fault, Query, Target, Write};
+
+impl Pass<'_> {
+    pub(crate) fn tear_down(&mut self) -> Flow<Verdict> {
+        let deleted = self.instance.metadata.deletion_timestamp.is_some();
+        if deleted && ask!(self, Flag, Query::NamespaceTerminating(self.namespace().into()))? {
+            self.abandon()?;
+            return self.finish(None);
+        }
+        self.refuse_if_in_use()?;
+        self.run_cleanup()?;
+        self.list_claims()?;
+        let own = ObjectId::new("", "Namespace", "", self.namespace());
+        let mut objects = self.recorded(|id| !is_data(id) && !is_foundation(id));
+        objects.extend(self.children.select(|record| record.task).iter().map(ChildRecord::id));
+        self.remove_in_order(objects)?;
+        self.remove_in_order(self.recorded(is_data))?;
+        self.remove_in_order(self.recorded(is_crd))?;
+        self.remove_dependencies(|_| true)?;
+        self.remove_in_order(self.recorded(|id| is_namespace(id) && *id != own))?;
+        if self.inventory.contains_key(&own) {
+            if let Some(live) = self.object(&Target::new(own.clone(), "v1"))?
+                && self.purges(&own, &live)?
+            {
+                return self.finish(Some(live.uid().into()));
+            }
+            self.remove(&own)?;
+        }
+        self.finish(None)
+    }
+
+    fn recorded(&self, wanted: impl Fn(&ObjectId) -> bool) -> Vec<ObjectId> {
+        self.inventory.keys().filter(|id| wanted(id)).cloned().collect()
+    }
+
+    fn refuse_if_in_use(&mut self) -> Flow {
+        let sharing = Sharing::of(self.instance);
+        let users = if sharing.closed { Vec::new() } else { self.other_users(&sharing)? };
+        if users.is_empty() {
+            return Ok(());
+        }
+        let names: Vec<_> =
+            users.iter().map(|user| format!("{}/{}", user.namespace, user.name)).collect();
+        let fault =
+            Fault::new(reason::IN_USE, format!("it is still used by {}", abridge(&names, ", ")));
+        Err(fault.hint("uninstall them first").into())
+    }
+
+    fn run_cleanup(&mut self) -> Flow {
+        // Should the removal be called off, only a whole deploy brings the Instance back.
+        self.status.accepted.iter_mut().for_each(|it| (it.deployed, it.applied) = (false, false));
+        self.status.run.take_if(|run| run.kind != RunKind::Cleanup);
+        let request = &self.instance.spec.request;
+        let skips = request.skip_cleanup
+            || request.orphan
+            || self.status.run.iter().any(|run| run.status == Complete);
+        let release = if skips { None } else { self.accepted_release()? };
+        let Some(release) =
+            release.filter(|release| release.spec.plans.contains_key(plan_name::CLEANUP))
+        else {
+            self.status.run.take_if(|run| run.status != Complete);
+            return Ok(());
+        };
+        let mut inputs = self.accepted_inputs(release.clone())?;
+        // A plan that never began made nothing, and may not render without its dependencies.
+        if self.status.run.is_none() {
+            let waits = self.waits.len();
+            let began = self
+                .status
+                .plan_status
+                .values()
+                .any(|plan| plan.started_at.is_some() || plan.status == Complete);
+            match self.read_dependencies(&mut inputs) {
+                Ok(()) if began => {
+                    self.start_run(&release, plan_name::CLEANUP, RunKind::Cleanup, Vec::new())
+                }
+                Ok(()) | Err(Stop::Wait) => {
+                    self.waits.truncate(waits);
+                    return Ok(());
+                }
+                Err(stop) => return Err(stop),
+            }
+        }
+        self.take_request(&release);
+        let asked = self.execution_token().filter(|it| *it != self.status.execution_seen);
+        if let Some(token) =
+            asked.filter(|_| self.instance.spec.plan_execution.plan_name == plan_name::CLEANUP)
+        {
+            self.status.execution_seen = token;
+            self.reopen_run();
+        }
+        if self.is_running() {
+            self.run_plan(&mut inputs)?;
+        }
+        match self.status.run.as_ref().filter(|run| run.status == FatalError) {
+            Some(run) => Err(Fault::new(&run.reason, &run.message).into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Records the claims that our StatefulSets made, before the StatefulSets are gone.
+    fn list_claims(&mut self) -> Flow {
+        let makers = self.inventory.values().flat_map(|it| {
+            it.claim_prefixes.iter().map(|prefix| (it.object.namespace.clone(), prefix.clone()))
+        });
+        let prefixes: Vec<_> = makers.collect();
+        let mut namespaces: BTreeSet<_> =
+            prefixes.iter().map(|(namespace, _)| namespace.as_str()).collect();
+        // A StatefulSet that an earlier version had has left its labels on its claims.
+        namespaces.extend(self.instance.spec.request.delete_data.then_some(self.namespace()));
+        let lists = all(namespaces
+            .into_iter()
+            .map(|namespace| self.list("v1", "PersistentVolumeClaim", namespace)))?;
+        for claim in lists.iter().flat_map(|claims| claims.iter()) {
+            let id = object::id_of(claim);
+            let is_ordinal =
+                |rest: &str| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit());
+            let named = prefixes.iter().any(|(namespace, prefix)| {
+                *namespace == id.namespace && id.name.strip_prefix(prefix).is_some_and(is_ordinal)
+            });
+            let labelled = object::label(claim, label::INSTANCE) == Some(self.name())
+                && (object::label(claim, label::HERITAGE) == Some("kudo")
+                    || object::annotation(claim, annotation::OWNER).is_some());
+            let is_done = self.status.retained.contains(&id)
+                || !object::text(claim, "/metadata/deletionTimestamp").is_empty();
+            if (named || (labelled && id.namespace == self.namespace()))
+                && !is_done
+                && !self.inventory.contains_key(&id)
+            {
+                let uid = object::text(claim, "/metadata/uid");
+                self.inventory.insert(
+                    id.clone(),
+                    build!(InventoryEntry {
+                        object: id,
+                        version: "v1",
+                        uid,
+                        incidental: true,
+                        adopted: true
+                    }),
+                );
+                self.record();
+            }
+        }
+        Ok(())
+    }
+
+    /// The namespace is going, and with it perhaps our rights. What lies outside it gets one try.
+    fn abandon(&mut self) -> Flow {
+        let mut outside =
+            self.recorded(|id| id.namespace != self.namespace() && !is_foundation(id));
+        outside.extend(
+            self.children.select(|it| it.namespace != self.namespace()).iter().map(ChildRecord::id),
+        );
+        for id in outside {
+            if let Err(Stop::Retry(_) | Stop::Fatal(_)) = self.remove(&id) {
+                self.retain(&id);
+            }
+        }
+        if self.acting() || !self.asks.is_empty() {
+            return Err(Stop::Wait);
+        }
+        let own = ObjectId::new("", "Namespace", "", self.namespace());
+        self.recorded(|id| is_foundation(id) && *id != own).iter().for_each(|id| self.retain(id));
+        self.status.retained.retain(|id| id.namespace != own.name);
+        let left: Vec<_> = self.status.retained.iter().map(|id| format!("{id:#}")).collect();
+        if !left.is_empty() {
+            self.event(
+                true,
+                "LeftBehind",
+                &format!("the namespace was deleted, and this is left: {}", left.join(", ")),
+            );
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, namespace_uid: Option<String>) -> Flow<Verdict> {
+        if self.acting() {
+            return Err(Stop::Wait);
+        }
+        // Whoever follows the Instance learns from its last status what stays.
+        self.decision.record_first |= !self.status.retained.is_empty();
+        self.perform("delete the Instance", "", Write::Finish { namespace_uid })?;
+        Ok(Verdict::Leaving)
+    }
+}

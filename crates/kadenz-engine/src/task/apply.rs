@@ -1,0 +1,177 @@
+//! Tasks that apply objects: check whose they are, record them, write them, and wait for them.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use kadenz_api::names::annotation;
+use kadenz_api::{InventoryEntry, ObjectId, Task, TaskSite, build, parse_duration, plan_name};
+
+use serde_json::json;
+
+use super::{Desired, Draft, stage_of};
+use crate::inputs::Inputs;
+use crate::object::{self, builtin, pods};
+use crate::observed::{is_crd, is_foundation};
+use crate::pass::{Flow, Pass, Stop, all, worst};
+use crate::{Fault, Target, reasons};
+
+impl Pass<'_> {
+    pub(super) fn apply_task(
+        &mut self,
+        inputs: &Inputs,
+        site: &TaskSite,
+        task: &Task,
+        since: Timestamp,
+    ) -> Flow {
+        let drafts = self.drafts(inputs, site, task, true)?;
+        let comes_first =
+            |draft: &&Draft| draft.hook.is_none() && is_foundation(&object::id_of(&draft.object));
+        let (foundations, others): (Vec<_>, Vec<_>) = drafts.iter().partition(comes_first);
+        let mut applied = BTreeSet::new();
+        for group in [foundations, others] {
+            let group = all(group.into_iter().map(|draft| match self.desire(inputs, draft)? {
+                Some(desired) => Ok(desired),
+                None => Err(self.lacks_kind(draft, since)),
+            }))?;
+            // Of two copies of one object, the later stands, as it would if both were written.
+            let mut group: Vec<_> =
+                group.into_iter().rev().filter(|it| applied.insert(it.target.id.clone())).collect();
+            group.reverse();
+            if group.iter().any(|desired| desired.hook.is_some()) {
+                self.run_hooks(inputs, site, &group)?;
+            } else {
+                self.apply_all(inputs, site, &group)?;
+            }
+        }
+        self.disclaim(&task.name, |id| !applied.contains(id));
+        Ok(())
+    }
+
+    /// Makes the namespace of a child, if it is missing. One that we may not read is taken to exist.
+    pub(crate) fn ensure_namespace(&mut self, inputs: &Inputs, name: &str) -> Flow {
+        let target = Target::core("Namespace", "", name);
+        match self.glance(&target) {
+            Ok(Some(_))
+                if self.inventory.get(&target.id).is_none_or(|entry| !entry.uid.is_empty()) =>
+            {
+                return Ok(());
+            }
+            Err(Stop::Retry(_)) => return Ok(()),
+            other => other?,
+        };
+        let draft = Draft {
+            object: json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
+            ..Draft::default()
+        };
+        let desired = self.desire(inputs, &draft)?;
+        self.apply_all(inputs, &TaskSite::default(), desired.as_slice())
+    }
+
+    /// A custom kind gets a little time, since discovery lags behind a new CRD, and an operator
+    /// may create its CRDs only after it has turned ready.
+    fn lacks_kind(&mut self, draft: &Draft, since: Timestamp) -> Stop {
+        let id = object::id_of(&draft.object);
+        let api_version = object::text(&draft.object, "/apiVersion");
+        let is_expected = |other: &ObjectId| {
+            other.kind == "Deployment" || is_crd(other) && other.name.ends_with(&id.group)
+        };
+        let expected = !self.children.is_empty()
+            || self.instance.parent().is_some()
+            || self.inventory.keys().any(is_expected);
+        let patience = if expected { 30 } else { 3 };
+        let lack = format!("the cluster has no kind {} in {api_version}", id.kind);
+        if builtin::is_builtin(&id.group) || self.now.duration_since(since).as_secs() >= patience {
+            let hint =
+                "check the spelling, or install its CRD first, in a dependency or an earlier step";
+            return Fault::new(reasons::ENHANCEMENT, format!("{id}: {lack}")).hint(hint).into();
+        }
+        self.decision.retry = true;
+        self.wait(&id, lack)
+    }
+
+    /// Done when every object is written and healthy.
+    pub(super) fn apply_all(
+        &mut self,
+        inputs: &Inputs,
+        site: &TaskSite,
+        group: &[Desired],
+    ) -> Flow {
+        let lives = all(group.iter().map(|desired| self.object(&desired.target)))?;
+        for (desired, live) in group.iter().zip(&lives) {
+            if let Some(live) = live.as_ref().filter(|live| !live.is_terminating()) {
+                self.check_owner(&desired.target.id, live, "apply")?;
+            }
+        }
+        let stage = stage_of(&inputs.release.spec, site);
+        for (desired, live) in group.iter().zip(&lives) {
+            self.enlist(desired, site, stage, live.is_some())?;
+        }
+        let (mut flow, mut watched) = (Ok(()), Vec::new());
+        for (desired, live) in group.iter().zip(&lives) {
+            let written = self.write(inputs, site, desired, live.as_deref(), group);
+            flow = worst(
+                flow,
+                written.map(|watch| {
+                    watched.extend(live.iter().filter(|_| watch).map(|live| (desired, live)))
+                }),
+            );
+            if matches!(flow, Err(Stop::Retry(_) | Stop::Fatal(_))) {
+                return flow;
+            }
+        }
+        for (desired, live) in watched {
+            flow = worst(flow, self.await_health(inputs, site, desired, live));
+        }
+        flow
+    }
+
+    /// Lists the object in the inventory, before it exists.
+    pub(crate) fn enlist(
+        &mut self,
+        desired: &Desired,
+        site: &TaskSite,
+        stage: u32,
+        exists: bool,
+    ) -> Result<(), Fault> {
+        let id = &desired.target.id;
+        let lifetime = object::annotation(&desired.object, annotation::EXPIRE_AFTER)
+            .filter(|_| id.kind != "CronJob");
+        if let Some(text) = lifetime.filter(|text| parse_duration(text).is_none()) {
+            let message =
+                format!("{id}: {} is {text:?}, which is not a duration", annotation::EXPIRE_AFTER);
+            return Err(
+                Fault::new(reasons::VALIDATION, message).hint("write it as in 90s, 10m or 1h")
+            );
+        }
+        let aside = !plan_name::is_lifecycle(&site.plan)
+            || object::annotation(&desired.object, annotation::PIPE_POD).is_some();
+        let incidental = aside || desired.hook.is_some();
+        if !self.inventory.contains_key(id) {
+            self.record();
+        }
+        let new =
+            || build!(InventoryEntry { object: id.clone(), incidental, adopted: exists, stage });
+        let entry = self.inventory.entry(id.clone()).or_insert_with(new);
+        entry.incidental &= incidental;
+        if entry.incidental || !aside {
+            entry.stage = stage;
+        }
+        if !entry.tasks.contains(&site.task) {
+            entry.tasks.push(site.task.clone());
+        }
+        entry.version = desired.target.version.clone();
+        entry.site = site.clone();
+        entry.renders = desired.render.iter().cloned().collect();
+        entry.expire_after = lifetime.unwrap_or_default().into();
+        entry.claim_prefixes = pods::claim_prefixes(&desired.object);
+        entry.uses = super::config::restarts_for(&desired.object);
+        Ok(())
+    }
+
+    /// Notes that `task` no longer renders the objects that `dropped` picks.
+    pub(super) fn disclaim(&mut self, task: &str, dropped: impl Fn(&ObjectId) -> bool) {
+        for entry in self.inventory.values_mut().filter(|entry| dropped(&entry.object)) {
+            entry.tasks.retain(|other| other != task);
+        }
+    }
+}

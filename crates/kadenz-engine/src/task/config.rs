@@ -1,0 +1,176 @@
+//! Restarts a workload when a ConfigMap or Secret that its pods read has changed, and only then.
+//!
+//! The workload's own metadata lists a digest of each. Its pod template changes only when one of
+//! those digests does, so neither a first apply nor a takeover touches it. In a KUDO package,
+//! KUDO's dependency hash does this job for the references that it covers.
+
+use std::collections::BTreeMap;
+
+use kadenz_api::names::annotation;
+use kadenz_api::{Dialect, InventoryEntry, ObjectId};
+use serde_json::{Value, json};
+
+use super::Desired;
+use crate::inputs::Inputs;
+use crate::object::{self, pods};
+use crate::observed::is_secret;
+use crate::pass::{Flow, Pass, all};
+use crate::{Observed, Outcome, Target, Write, hash};
+
+/// Digests by `Kind/name`.
+type Digests = BTreeMap<String, String>;
+
+/// The annotations that tie a workload to its configuration.
+#[derive(Debug, Default)]
+pub(super) struct Stamps {
+    /// On the workload; empty if it has none.
+    pub config: String,
+    /// On its pod template.
+    template: Vec<(&'static str, String)>,
+}
+
+impl Stamps {
+    pub fn put_on(&self, workload: &mut Value) {
+        if !self.config.is_empty() {
+            object::set_annotation(workload, annotation::CONFIG, &self.config);
+        }
+        if let Some(template) = pods::template_mut(workload) {
+            self.template
+                .iter()
+                .for_each(|(key, value)| object::set_annotation(template, key, value));
+        }
+    }
+
+    pub fn are_on(&self, live: &Observed) -> bool {
+        live.annotation(annotation::CONFIG).unwrap_or_default() == self.config
+            && self.template.iter().all(|(key, value)| on_template(live, key) == Some(value))
+    }
+}
+
+/// The configuration whose change restarts this object's pods.
+pub(super) fn restarts_for(object: &Value) -> Vec<ObjectId> {
+    let id = object::id_of(object);
+    let rolls = id.group == "apps"
+        && ["Deployment", "StatefulSet", "DaemonSet"].contains(&id.kind.as_str());
+    if rolls { pods::config_references(object) } else { Vec::new() }
+}
+
+fn on_template<'a>(live: &'a Observed, key: &str) -> Option<&'a str> {
+    object::annotation(pods::template(&live.value)?, key)
+}
+
+fn label_of(id: &ObjectId) -> String {
+    format!("{}/{}", id.kind, id.name)
+}
+
+fn recorded(live: Option<&Observed>) -> Digests {
+    let text = live.and_then(|live| live.annotation(annotation::CONFIG));
+    text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+}
+
+fn to_text(digests: &Digests) -> String {
+    if digests.is_empty() { String::new() } else { json!(digests).to_string() }
+}
+
+/// Something that appears, or goes away, has not changed: pods cannot start without what they need.
+fn has_changed(old: &Digests, new: &Digests, id: &ObjectId) -> bool {
+    old.get(&label_of(id)).zip(new.get(&label_of(id))).is_some_and(|(old, new)| old != new)
+}
+
+impl Pass<'_> {
+    pub(super) fn stamps(
+        &mut self,
+        inputs: &Inputs,
+        desired: &Desired,
+        live: Option<&Observed>,
+        siblings: &[Desired],
+    ) -> Flow<Stamps> {
+        let (uses, old) = (restarts_for(&desired.object), recorded(live));
+        let new = self.digests(&uses, &old, siblings)?;
+        let is_kudo = inputs.release.spec.dialect == Dialect::Kudo;
+        let by_kudo = if is_kudo { pods::kudo_references(&desired.object) } else { Vec::new() };
+        let mut stamps = Stamps { config: to_text(&new), template: Vec::new() };
+        if uses.iter().any(|id| !by_kudo.contains(id) && has_changed(&old, &new, id)) {
+            stamps.template.push((annotation::RESTART, hash::short(None, &new)));
+        } else if let Some(kept) = live.and_then(|live| on_template(live, annotation::RESTART)) {
+            stamps.template.push((annotation::RESTART, kept.into()));
+        }
+        if !by_kudo.is_empty() {
+            // KUDO's hash depends on the form that it is taken from, so it is taken only on a change.
+            let unchanged = !old.is_empty()
+                && by_kudo.iter().all(|id| old.get(&label_of(id)) == new.get(&label_of(id)));
+            let kept = live
+                .and_then(|live| on_template(live, annotation::DEPENDENCIES_HASH))
+                .filter(|_| unchanged);
+            let hash = match kept {
+                Some(kept) => kept.into(),
+                None => self.kudo_hash(&by_kudo, siblings)?,
+            };
+            stamps.template.push((annotation::DEPENDENCIES_HASH, hash));
+        }
+        Ok(stamps)
+    }
+
+    fn kudo_hash(&mut self, references: &[ObjectId], siblings: &[Desired]) -> Flow<String> {
+        let objects = all(references.iter().map(|id| {
+            match siblings.iter().find(|it| it.target.id == *id) {
+                Some(sibling) => Ok(sibling.untidied.clone()),
+                None => {
+                    Ok(self.content(&Target::new(id.clone(), "v1"))?.map(|live| live.value.clone()))
+                }
+            }
+        }))?;
+        Ok(pods::kudo_hash(&objects.iter().map(Option::as_ref).collect::<Vec<_>>()))
+    }
+
+    /// What is absent keeps its `old` digest.
+    fn digests(&mut self, uses: &[ObjectId], old: &Digests, siblings: &[Desired]) -> Flow<Digests> {
+        let digests = all(uses.iter().map(|id| {
+            let target = Target::new(id.clone(), "v1");
+            let content = match siblings.iter().find(|it| it.target.id == *id) {
+                Some(sibling) => Some(pods::content_digest(&sibling.object)),
+                None if self.inventory.contains_key(id) => {
+                    self.object(&target)?.map(|live| live.content.clone())
+                }
+                None => self.content(&target)?.map(|live| live.content.clone()),
+            };
+            let digest = match content {
+                None => old.get(&label_of(id)).cloned(),
+                Some(content) if content.is_empty() => None,
+                Some(content) if is_secret(id) => Some(hash::short(Some(&self.key()?), &content)),
+                Some(content) => Some(hash::short(None, &content)),
+            };
+            Ok(digest.map(|digest| (label_of(id), digest)))
+        }))?;
+        Ok(digests.into_iter().flatten().collect())
+    }
+
+    /// The value of the workload's annotation, for the configuration as it is now.
+    pub(crate) fn current_config(&mut self, workload: &Value) -> Flow<Option<String>> {
+        let text = to_text(&self.digests(&restarts_for(workload), &Digests::new(), &[])?);
+        Ok((!text.is_empty()).then_some(text))
+    }
+
+    /// Between plans: follows configuration that someone else, or a later step, changed.
+    pub(crate) fn refresh_config(&mut self, entry: &InventoryEntry, live: &Observed) -> Flow {
+        let old = recorded(Some(live));
+        let new = self.digests(&entry.uses, &old, &[])?;
+        let (what, config) = (format!("restart {:#}", entry.object), to_text(&new));
+        if let Some(Outcome::Written(written)) = self.world.outcome(&format!("{what} {config}")) {
+            self.inventory.entry(entry.object.clone()).and_modify(|entry| {
+                entry.fingerprint = written.fingerprint.clone();
+                entry.written = written.resource_version().into();
+            });
+        }
+        if old == new {
+            return Ok(());
+        }
+        let metadata = json!({"resourceVersion": live.resource_version(), "annotations": {annotation::CONFIG: config}});
+        let mut patch = json!({"metadata": metadata});
+        if entry.uses.iter().any(|id| has_changed(&old, &new, id)) {
+            patch["spec"] = json!({"template": {"metadata": {"annotations": {annotation::RESTART: hash::short(None, &new)}}}});
+        }
+        self.new_lane();
+        self.perform(what, &config, Write::Patch { target: Target::of(entry), patch }).map(drop)
+    }
+}

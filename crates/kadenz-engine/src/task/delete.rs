@@ -1,0 +1,99 @@
+//! Tasks that delete objects: Delete, a Toggle that is off, and the end of a chart.
+
+use kadenz_api::{Task, TaskSite, task_kind};
+
+use crate::inputs::Inputs;
+use crate::object;
+use crate::observed::{is_data, is_foundation};
+use crate::pass::{Flow, Pass, Stop, all};
+use crate::{Observed, Target, Write};
+
+impl Pass<'_> {
+    pub(super) fn delete_task(&mut self, inputs: &Inputs, site: &TaskSite, task: &Task) -> Flow {
+        let drafts = self.drafts(inputs, site, task, false)?;
+        let placed = all(drafts.iter().map(|draft| match self.place(draft) {
+            // A kind that Kubernetes has dropped for good has no objects left.
+            Err(Stop::Fatal(_)) => Ok(None),
+            other => other,
+        }))?;
+        let targets: Vec<_> = placed
+            .iter()
+            .flatten()
+            .map(|it| Target::new(object::id_of(it), object::version_of(it)))
+            .collect();
+        let lives = all(targets.iter().map(|target| self.object(target)))?;
+        let mut doomed = Vec::new();
+        for (target, live) in targets.iter().zip(&lives) {
+            let id = &target.id;
+            let Some(live) = live else {
+                self.inventory.remove(id);
+                self.children.remove(id);
+                continue;
+            };
+            let sharing = is_foundation(id)
+                .then(|| self.foundation_users(id, Some(live)))
+                .unwrap_or_default();
+            if object::is_kept(&live.value)
+                || sharing.standalone
+                || !self.other_users(&sharing)?.is_empty()
+            {
+                self.inventory.entry(id.clone()).and_modify(|entry| entry.tasks.clear());
+                continue;
+            }
+            match self.check_owner(id, live, "delete") {
+                Ok(()) => doomed.push((target, live)),
+                // Turning ours off is how a user brings their own.
+                Err(fault) if task.kind == task_kind::TOGGLE => {
+                    self.event(true, &fault.reason, &fault.message)
+                }
+                Err(fault) => return Err(fault.into()),
+            }
+        }
+        self.disclaim(&task.name, |_| true);
+        all(doomed.into_iter().map(|(target, live)| self.delete(target, live))).map(drop)
+    }
+
+    /// Done once the server has taken the request. With `exactly`, it is refused if the object has
+    /// changed since it was seen.
+    pub(crate) fn start_deleting(
+        &mut self,
+        target: &Target,
+        live: &Observed,
+        exactly: bool,
+    ) -> Flow {
+        if live.is_terminating() {
+            return Ok(());
+        }
+        let resource_version = exactly.then(|| live.resource_version().into());
+        let write =
+            Write::Delete { target: target.clone(), uid: live.uid().into(), resource_version };
+        self.perform(format_args!("delete {:#}", target.id), live.uid(), write).map(drop)
+    }
+
+    /// Never done: a later pass finds the object gone.
+    pub(crate) fn delete(&mut self, target: &Target, live: &Observed) -> Flow {
+        // Another user may be joining a Namespace or CRD.
+        self.start_deleting(target, live, is_foundation(&target.id))?;
+        let finalizers = live.value["metadata"]["finalizers"].as_array().into_iter().flatten();
+        let held: Vec<_> = finalizers
+            .filter_map(|it| it.as_str())
+            .filter(|it| *it != "foregroundDeletion")
+            .collect();
+        let by = if held.is_empty() {
+            String::new()
+        } else {
+            format!(", and is held by {}", held.join(", "))
+        };
+        Err(self.wait(&target.id, format!("it is being deleted{by}")))
+    }
+
+    /// Between a chart's delete hooks, its own objects go.
+    pub(super) fn remove_chart_objects(&mut self) -> Flow {
+        let own = self
+            .inventory
+            .values()
+            .filter(|it| !it.incidental && !is_data(&it.object) && !is_foundation(&it.object));
+        let ids = own.map(|entry| entry.object.clone()).collect();
+        self.remove_in_order(ids)
+    }
+}

@@ -1,0 +1,192 @@
+//! Objects that run to an end: Jobs, Helm's hooks, and the pods of Pipes.
+//!
+//! Each runs once in a plan run, and what an earlier run left is replaced. A Job among plain
+//! manifests runs once for its content instead. One that finished is never made again, even
+//! when it is gone.
+
+use kadenz_api::names::annotation;
+use kadenz_api::{Dialect, HealthRule, TaskSite};
+use serde_json::Value;
+
+use super::Desired;
+use crate::inputs::Inputs;
+use crate::object::health::{self, Health, Hints};
+use crate::object::{self, replace};
+use crate::observed::is_job;
+use crate::pass::{Flow, Pass, Stop, all, ask};
+use crate::{Action, Fault, Observed, Query, Write, reasons};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Gate {
+    /// It is not of this sort.
+    Lasting,
+    /// Its turn has come, and it must be written.
+    Due,
+    Running,
+    Finished,
+}
+
+fn is_pipe_pod(desired: &Desired) -> bool {
+    object::annotation(&desired.object, annotation::PIPE_POD).is_some()
+}
+
+/// The health of a Job or hook, whether or not it is being deleted.
+pub(super) fn result(desired: &Desired, live: &Observed, rules: &[HealthRule]) -> Health {
+    let mut value = live.value.clone();
+    if let Some(Value::Object(metadata)) = value.get_mut("metadata") {
+        metadata.remove("deletionTimestamp");
+    }
+    let runs = is_job(&desired.target.id) || desired.target.id.is("", "Pod");
+    if runs {
+        health::judge(&value, &Hints { rules, run_to_completion: true, ..Hints::default() })
+    } else {
+        Health::Ready
+    }
+}
+
+impl Pass<'_> {
+    /// The name of this turn of the object, if it runs to an end. A hook may have two in one run.
+    pub(super) fn turn(&self, site: &TaskSite, desired: &Desired) -> Option<String> {
+        match desired.hook {
+            Some(_) => Some(format!("{}/{}", self.run_uid(), site.step)),
+            None => is_job(&desired.target.id).then(|| self.run_uid()),
+        }
+    }
+
+    pub(super) fn gate(
+        &mut self,
+        inputs: &Inputs,
+        site: &TaskSite,
+        desired: &Desired,
+        live: Option<&Observed>,
+    ) -> Flow<Gate> {
+        let Some(turn) =
+            self.turn(site, desired).or_else(|| is_pipe_pod(desired).then(String::new))
+        else {
+            return Ok(Gate::Lasting);
+        };
+        let id = &desired.target.id;
+        let entry = self.inventory.get(id).cloned().unwrap_or_default();
+        let for_content = inputs.release.spec.dialect == Dialect::Plain && desired.hook.is_none();
+        let same = entry.hash == desired.hash;
+        if same && !entry.finished_in.is_empty() && (for_content || entry.finished_in == turn) {
+            return Ok(Gate::Finished);
+        }
+        let under_way = same
+            && !entry.uid.is_empty()
+            && entry.finished_in.is_empty()
+            && !entry.failed
+            && !turn.is_empty();
+        let Some(live) = live else {
+            return if under_way {
+                self.vanished(site, desired, &entry.uid)
+            } else {
+                Ok(Gate::Due)
+            };
+        };
+        let of_this_turn = live.annotation(annotation::PLAN_UID) == Some(&self.run_uid())
+            && (desired.hook.is_none() || live.annotation(annotation::STEP) == Some(&site.step));
+        let hash = live.annotation(annotation::HASH);
+        let failed = entry.failed && live.uid() == entry.uid;
+        let usable = !failed && hash.map_or(of_this_turn, |hash| hash == desired.hash);
+        if usable && (of_this_turn || for_content) && (!live.is_terminating() || under_way) {
+            if !same || entry.uid != live.uid() {
+                self.note(desired, live);
+            }
+            return Ok(Gate::Running);
+        }
+        let still_running =
+            usable && is_job(id) && matches!(result(desired, live, &[]), Health::Waiting(_));
+        let stays = desired
+            .hook
+            .as_ref()
+            .is_some_and(|hook| !hook.delete_before && !is_job(id) && id.kind != "Pod");
+        let adopted = for_content && hash.is_none();
+        if live.is_terminating()
+            || still_running
+            || stays
+            || adopted
+            || replace::is_irreplaceable(id)
+        {
+            return Ok(Gate::Due);
+        }
+        let stamps = self.stamps(inputs, desired, None, &[])?;
+        let replacement = self.dress(site, desired, None, &stamps)?;
+        Err(self.make_room(desired, live, replacement))
+    }
+
+    /// It was made, and is gone before its end was seen.
+    fn vanished(&mut self, site: &TaskSite, desired: &Desired, uid: &str) -> Flow<Gate> {
+        let id = &desired.target.id;
+        let last =
+            ask!(self, Object, Query::Departed(id.clone()))?.filter(|last| last.uid() == uid);
+        let health = match &last {
+            Some(last) => result(desired, last, &[]),
+            // Only a finished Job is removed for its age.
+            None if desired.object.pointer("/spec/ttlSecondsAfterFinished").is_some() => {
+                Health::Failed(
+                    "it was removed before its result was seen; `kadenz resume` runs it again"
+                        .into(),
+                )
+            }
+            None => return Ok(Gate::Due),
+        };
+        if matches!(health, Health::Waiting(_)) {
+            return Ok(Gate::Due);
+        }
+        self.conclude_turn(site, desired, uid, health).map(|()| Gate::Finished)
+    }
+
+    pub(super) fn conclude_turn(
+        &mut self,
+        site: &TaskSite,
+        desired: &Desired,
+        uid: &str,
+        health: Health,
+    ) -> Flow {
+        let id = &desired.target.id;
+        match health {
+            Health::Waiting(reason) => Err(self.wait(id, reason)),
+            Health::Ready => {
+                let turn = self.turn(site, desired).unwrap_or_default();
+                self.inventory.entry(id.clone()).and_modify(|entry| entry.finished_in = turn);
+                self.record();
+                Ok(())
+            }
+            Health::Failed(reason) => {
+                let write = Write::Delete {
+                    target: desired.target.clone(),
+                    uid: uid.into(),
+                    resource_version: None,
+                };
+                let clears = desired.hook.as_ref().is_some_and(|hook| hook.delete_on_failure);
+                self.casualties.push((
+                    id.clone(),
+                    clears.then(|| Action { id: format!("delete failed {id:#}"), write }),
+                ));
+                Err(Fault::new(reasons::FAILED_STATE, format!("{id} failed: {reason}")).into())
+            }
+        }
+    }
+
+    /// One after another; those that ask for it are deleted once all have succeeded.
+    pub(super) fn run_hooks(
+        &mut self,
+        inputs: &Inputs,
+        site: &TaskSite,
+        hooks: &[Desired],
+    ) -> Flow {
+        for hook in hooks {
+            self.apply_all(inputs, site, std::slice::from_ref(hook))?;
+        }
+        let spent =
+            hooks.iter().filter(|it| it.hook.as_ref().is_some_and(|hook| hook.delete_on_success));
+        all(spent.filter(|hook| !replace::is_irreplaceable(&hook.target.id)).map(|hook| {
+            let live = self
+                .object(&hook.target)?
+                .filter(|live| self.owner(&hook.target.id, live).is_ours());
+            live.map_or(Ok::<_, Stop>(()), |live| self.delete(&hook.target, &live))
+        }))
+        .map(drop)
+    }
+}

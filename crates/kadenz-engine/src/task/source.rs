@@ -1,0 +1,246 @@
+//! The objects that a task's templates, manifests or chart give, with users' patches applied.
+
+use std::collections::BTreeMap;
+
+use kadenz_api::{
+    Dialect, HelmSection, OperatorVersionSpec, Patch, Task, TaskSite, build, names, plan_name,
+    task_kind,
+};
+use kadenz_render::{Context, Site, yaml};
+use serde_json::{Value, json};
+
+use crate::inputs::Inputs;
+use crate::object::hooks::{self, Hook};
+use crate::object::{self, patch, pipe};
+use crate::pass::{Flow, Pass, all};
+use crate::{Fault, Origin, Source, reasons};
+
+/// An object as its author wrote it. It has a namespace, whether or not its kind does.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Draft {
+    pub object: Value,
+    pub hook: Option<Hook>,
+    /// The stored render that it came from.
+    pub render: Option<String>,
+}
+
+/// The names of the artifacts of a plan's Pipe tasks, by key.
+pub(super) fn pipes(
+    spec: &OperatorVersionSpec,
+    instance: &str,
+    plan: &str,
+) -> Result<BTreeMap<String, String>, Fault> {
+    let mut pipes = BTreeMap::new();
+    for (phase, step) in spec.plans.get(plan).into_iter().flat_map(|plan| plan.steps()) {
+        let tasks = step.tasks.iter().filter_map(|name| spec.task(name));
+        for task in tasks.filter(|task| task.kind == task_kind::PIPE) {
+            let site = build!(TaskSite {
+                plan,
+                phase: &*phase.name,
+                step: &*step.name,
+                task: &*task.name
+            });
+            for key in task.spec.pipe.iter().map(|entry| &entry.key) {
+                if pipes.insert(key.clone(), pipe::object_name(instance, &site, key)).is_some() {
+                    let fault = Fault::new(
+                        reasons::PIPE,
+                        format!("plan {plan} has the pipe key {key} twice"),
+                    );
+                    return Err(fault
+                        .hint("give each file its own key")
+                        .at(Origin::Task(task.name.clone())));
+                }
+            }
+        }
+    }
+    Ok(pipes)
+}
+
+impl Pass<'_> {
+    pub(crate) fn drafts(
+        &mut self,
+        inputs: &Inputs,
+        site: &TaskSite,
+        task: &Task,
+        store: bool,
+    ) -> Flow<Vec<Draft>> {
+        let resources = &task.spec.resources;
+        let mut drafts = match (task.kind.as_str(), task.spec.section) {
+            (task_kind::HELM, Some(section)) if section != HelmSection::Crds => {
+                self.chart_section(inputs, site, section)?
+            }
+            (task_kind::HELM | task_kind::MANIFESTS, _) => self.rendered(
+                inputs,
+                resources.iter().cloned().map(Source::Manifests),
+                self.bare_context(),
+                store,
+            )?,
+            _ if resources.is_empty() => {
+                return Err(Fault::new(
+                    reasons::TASK_BUILD,
+                    format!("task {} has no resources", task.name),
+                )
+                .into());
+            }
+            _ => self.rendered(
+                inputs,
+                resources.iter().cloned().map(Source::Template),
+                self.context_at(inputs, site)?,
+                store,
+            )?,
+        };
+        for draft in &mut drafts {
+            self.redactor.add_object(&draft.object);
+            self.default_namespace(&mut draft.object, inputs.release.spec.dialect);
+        }
+        for own in &task.spec.patches {
+            if !apply_patch(own, &mut drafts)? {
+                return Err(unmatched(own).into());
+            }
+        }
+        for patch in &self.instance.spec.patches {
+            apply_patch(patch, &mut drafts)?;
+        }
+        Ok(drafts)
+    }
+
+    pub(super) fn default_namespace(&self, object: &mut Value, dialect: Dialect) {
+        let keeps =
+            dialect == Dialect::Plain && !object::text(object, "/metadata/namespace").is_empty();
+        if let Some(Value::Object(metadata)) = object.get_mut("metadata").filter(|_| !keeps) {
+            metadata.insert("namespace".into(), self.namespace().into());
+        }
+    }
+
+    fn context_at(&self, inputs: &Inputs, site: &TaskSite) -> Result<Context, Fault> {
+        let pipes = pipes(&inputs.release.spec, self.name(), &site.plan)?;
+        let site = Site {
+            plan: site.plan.clone(),
+            phase: site.phase.clone(),
+            step: site.step.clone(),
+            pipes,
+        };
+        Ok(Context { site: Some(site), ..inputs.context.clone() })
+    }
+
+    /// The documents of one template, which need not have names.
+    pub(super) fn render_template(
+        &mut self,
+        inputs: &Inputs,
+        site: &TaskSite,
+        file: &str,
+    ) -> Flow<Vec<Value>> {
+        let context = self.context_at(inputs, site)?;
+        Ok(self
+            .render(&inputs.release, Source::Template(file.into()), context, true)?
+            .objects
+            .clone())
+    }
+
+    fn rendered(
+        &mut self,
+        inputs: &Inputs,
+        sources: impl Iterator<Item = Source>,
+        context: Context,
+        store: bool,
+    ) -> Flow<Vec<Draft>> {
+        let files = all(sources.map(|source| {
+            let origin = match &source {
+                Source::Template(file) => Origin::Template { file: file.clone(), line: None },
+                _ => Origin::Unknown,
+            };
+            let rendered = self.render(&inputs.release, source, context.clone(), store)?;
+            let draft = |object: &Value| Draft {
+                object: object.clone(),
+                hook: None,
+                render: rendered.stored.clone(),
+            };
+            Ok((origin, rendered.objects.iter().map(draft).collect::<Vec<_>>()))
+        }))?;
+        let mut drafts = Vec::new();
+        for (origin, objects) in files {
+            drafts.extend(objects.into_iter().map(|draft| (origin.clone(), draft)));
+        }
+        Ok(drafts
+            .into_iter()
+            .map(|(origin, draft)| identified(draft).map_err(|it| it.at(origin)))
+            .collect::<Result<_, _>>()?)
+    }
+
+    fn bare_context(&self) -> Context {
+        Context {
+            name: self.name().into(),
+            namespace: self.namespace().into(),
+            ..Context::default()
+        }
+    }
+
+    fn chart_section(
+        &mut self,
+        inputs: &Inputs,
+        site: &TaskSite,
+        section: HelmSection,
+    ) -> Flow<Vec<Draft>> {
+        let text = inputs.context.params.get(names::CHART_VALUES).map_or("", |param| &param.text);
+        let values = Some(yaml::value(text).map_err(Fault::rendering)?).filter(Value::is_object);
+        let is_upgrade = site.plan != plan_name::DEPLOY;
+        let source = Source::Chart {
+            values: values.unwrap_or_else(|| json!({})),
+            is_upgrade,
+            revision: self.revision(),
+        };
+        let rendered = self.render(&inputs.release, source, self.bare_context(), true)?;
+        rendered.objects.iter().for_each(|object| self.redactor.add_object(object));
+        let draft =
+            |(object, hook)| identified(Draft { object, hook, render: rendered.stored.clone() });
+        Ok(hooks::section(&rendered.objects, section)
+            .into_iter()
+            .map(draft)
+            .collect::<Result<_, _>>()?)
+    }
+}
+
+fn identified(draft: Draft) -> Result<Draft, Fault> {
+    let text = |pointer| object::text(&draft.object, pointer);
+    let fields =
+        [("/apiVersion", "apiVersion"), ("/kind", "kind"), ("/metadata/name", "metadata.name")];
+    let Some((_, missing)) = fields.into_iter().find(|(pointer, _)| text(pointer).is_empty())
+    else {
+        let name = text("/metadata/name");
+        // The name becomes part of a URL.
+        if name.contains(['/', '%', '?', '#']) || name == "." || name == ".." {
+            return Err(Fault::new(
+                reasons::VALIDATION,
+                format!("{name:?} is not a valid name for a {}", text("/kind")),
+            ));
+        }
+        return Ok(draft);
+    };
+    let what = [text("/kind"), text("/metadata/name")]
+        .into_iter()
+        .find(|it| !it.is_empty())
+        .unwrap_or("an object");
+    Err(Fault::new(reasons::UNMARSHAL, format!("{what} has no {missing}"))
+        .hint("every object needs an apiVersion, a kind and a metadata.name, each a string"))
+}
+
+/// Tells whether the patch matched anything.
+fn apply_patch(patch: &Patch, drafts: &mut [Draft]) -> Result<bool, Fault> {
+    let mut matched = false;
+    for draft in drafts.iter_mut().filter(|draft| patch::matches(&patch.target, &draft.object)) {
+        let id = object::id_of(&draft.object);
+        patch::apply(patch, &mut draft.object).map_err(|cause| {
+            Fault::new(reasons::ENHANCEMENT, format!("cannot patch {id}: {cause}"))
+        })?;
+        matched = true;
+    }
+    Ok(matched)
+}
+
+pub(super) fn unmatched(patch: &Patch) -> Fault {
+    Fault::new(
+        reasons::ENHANCEMENT,
+        format!("the patch for {} matches nothing", patch::describe(&patch.target)),
+    )
+    .hint("`kadenz render` shows the objects that there are to patch")
+}

@@ -1,0 +1,118 @@
+//! Looks over all that a package would apply, without applying it.
+
+use kadenz_api::{OperatorVersionSpec, ParameterType, Task, TaskSite, build, plan_name, task_kind};
+use kadenz_render::yaml;
+
+use super::source::{self, Draft};
+use crate::admit::is_chart;
+use crate::inputs::Inputs;
+use crate::object::{self, patch};
+use crate::observed::is_crd;
+use crate::pass::{Flow, Pass, Stop, all};
+use crate::walk::is_serial;
+use crate::{Fault, Origin, reasons};
+
+/// A task's place in the order of removal: where `deploy` runs it, or else after all of `deploy`.
+/// Parallel work shares a stage.
+pub(crate) fn stage_of(spec: &OperatorVersionSpec, site: &TaskSite) -> u32 {
+    let rank = |name: &str| {
+        let plan = spec.plans.get(name)?;
+        plan.phases.iter().zip(0u32..).find_map(|(phase, outer)| {
+            let (_, inner) =
+                phase.steps.iter().zip(0u32..).find(|(step, _)| step.tasks.contains(&site.task))?;
+            let outer = if is_serial(&plan.strategy) { outer.min(99_999) } else { 0 };
+            Some(outer * 10_000 + if is_serial(&phase.strategy) { inner.min(9_999) } else { 0 })
+        })
+    };
+    rank(plan_name::DEPLOY).unwrap_or_else(|| 1_000_000_000 + rank(&site.plan).unwrap_or_default())
+}
+
+/// Each task that a plan runs, once, at its first site; `deploy` comes first, then the other
+/// lifecycle plans.
+pub(crate) fn sites(spec: &OperatorVersionSpec) -> Vec<(TaskSite, &Task)> {
+    let mut plans: Vec<_> = spec.plans.iter().collect();
+    plans.sort_by_key(|(name, _)| (*name != plan_name::DEPLOY, !plan_name::is_lifecycle(name)));
+    let tasks: std::collections::BTreeMap<_, _> =
+        spec.tasks.iter().map(|task| (&task.name, task)).collect();
+    let (mut seen, mut sites) = (std::collections::BTreeSet::new(), Vec::new());
+    for (name, plan) in plans {
+        for (phase, step) in plan.steps() {
+            for task in step
+                .tasks
+                .iter()
+                .filter(|task| seen.insert(*task))
+                .filter_map(|task| tasks.get(task))
+            {
+                let site = build!(TaskSite {
+                    plan: name,
+                    phase: &*phase.name,
+                    step: &*step.name,
+                    task: &*task.name
+                });
+                sites.push((site, *task));
+            }
+        }
+    }
+    sites
+}
+
+impl Pass<'_> {
+    /// What each applying task renders now. A task that does not render gives its fault. A Toggle
+    /// that is off counts only if `toggled_off`.
+    pub(crate) fn survey(
+        &mut self,
+        inputs: &Inputs,
+        toggled_off: bool,
+    ) -> Flow<Vec<(TaskSite, Result<Vec<Draft>, Fault>)>> {
+        let applies = |(_, task): &(TaskSite, &Task)| match task.kind.as_str() {
+            task_kind::TOGGLE => toggled_off || inputs.switch(&task.spec.parameter) == Ok(true),
+            kind => [task_kind::APPLY, task_kind::MANIFESTS, task_kind::HELM].contains(&kind),
+        };
+        all(sites(&inputs.release.spec).into_iter().filter(applies).map(|(site, task)| match self
+            .drafts(inputs, &site, task, false)
+        {
+            Ok(drafts) => Ok((site, Ok(drafts))),
+            Err(Stop::Fatal(fault)) => Ok((site, Err(*fault))),
+            Err(stop) => Err(stop),
+        }))
+    }
+
+    /// Finds the faults that would otherwise show only when a plan is half done, or never.
+    pub(crate) fn check_before_writing(&mut self, inputs: &Inputs, plan: &str) -> Flow {
+        source::pipes(&inputs.release.spec, self.name(), plan)?;
+        for (name, param) in &inputs.context.params {
+            let structured = matches!(param.kind, ParameterType::Array | ParameterType::Map);
+            if let Some(problem) = structured.then(|| yaml::value(&param.text).err()).flatten() {
+                let message = format!("parameter {name} is not valid YAML: {}", problem.message);
+                return Err(Fault::new(reasons::RENDERING, message)
+                    .at(Origin::Parameter(name.clone()))
+                    .into());
+            }
+        }
+        let patches = &self.instance.spec.patches;
+        if patches.is_empty() || !plan_name::is_lifecycle(plan) {
+            return Ok(());
+        }
+        let (rendered, failed): (Vec<_>, Vec<_>) =
+            self.survey(inputs, true)?.into_iter().map(|(_, it)| it).partition(Result::is_ok);
+        let mut faults = failed.into_iter().filter_map(Result::err);
+        let drafts: Vec<_> = rendered.into_iter().flatten().flatten().collect();
+        let unmatched = patches
+            .iter()
+            .find(|it| !drafts.iter().any(|draft| patch::matches(&it.target, &draft.object)));
+        let is_definition = |draft: &Draft| is_crd(&object::id_of(&draft.object));
+        match unmatched {
+            // A preflight check runs no Helm, so it knows no more of a chart than its CRDs.
+            Some(_)
+                if self.rehearsing()
+                    && is_chart(&inputs.release.spec)
+                    && drafts.iter().all(is_definition) =>
+            {
+                Ok(())
+            }
+            // What it should have matched may be in a task that does not render.
+            Some(patch) => Err(faults.next().unwrap_or_else(|| source::unmatched(patch)).into()),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! What the engine may ask about the world, and the answers that it gets.
+//!
+//! The engine performs no I/O. It asks a [`World`] for what is already known. If something is
+//! not, it hands the [`Query`] to its driver, which finds the [`Answer`] and calls it again.
+
+use std::sync::Arc;
+
+use kadenz_api::{Instance, InventoryEntry, ObjectId};
+use serde_json::Value;
+
+use crate::{Observed, Release, RenderJob, Rendered};
+
+/// An object, and the API version through which to reach it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Target {
+    pub id: ObjectId,
+    /// Without the group. If the server does not serve it, any version of the kind will do.
+    pub version: String,
+}
+
+impl Target {
+    pub fn new(id: ObjectId, version: &str) -> Self {
+        Self { id, version: version.into() }
+    }
+
+    /// An object of the core API.
+    pub fn core(kind: &str, namespace: &str, name: &str) -> Self {
+        Self::new(ObjectId::new("", kind, namespace, name), "v1")
+    }
+
+    pub fn instance(namespace: &str, name: &str) -> Self {
+        Self::new(ObjectId::instance(namespace, name), "v1beta1")
+    }
+
+    pub fn of(entry: &InventoryEntry) -> Self {
+        Self::new(entry.object.clone(), &entry.version)
+    }
+
+    pub fn api_version(&self) -> String {
+        match self.id.group.as_str() {
+            "" => self.version.clone(),
+            group => format!("{group}/{}", self.version),
+        }
+    }
+}
+
+/// A question. Unless it says otherwise, a change of its answer must wake the Instance that asked,
+/// no answer is older than our own last write, and "absent" is the server's word, not a cache's.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Query {
+    /// An OperatorVersion with its content: [`Answer::Release`].
+    Release { namespace: String, name: String },
+    /// Whether the server serves a kind in exactly this version: [`Answer::Kind`].
+    /// "No" comes from fresh discovery, and wakes nobody.
+    Kind { api_version: String, kind: String },
+    /// A kind as a user names it to kubectl, such as `cm` or `Deployment.apps`: [`Answer::Kind`].
+    NamedKind(String),
+    /// Whether a custom kind's schema has `status.conditions`: [`Answer::Flag`].
+    HasConditions { api_version: String, kind: String },
+    /// An object that is ours or is about to be, [slim](Observed::slim): [`Answer::Object`].
+    /// An object of a kind that the server lacks is absent.
+    Object(Target),
+    /// Anyone's object, [whole](Observed::whole): [`Answer::Object`].
+    Content(Target),
+    /// As `Content`, read afresh and not watched.
+    Glance(Target),
+    /// The last state seen of a Job or Pod of ours that has since been deleted: [`Answer::Object`].
+    Departed(ObjectId),
+    /// [`Answer::Instance`]. Unless `sure`, a cache's "absent" will do: a create follows, and the
+    /// server refuses it if the cache was wrong.
+    Instance { namespace: String, name: String, sure: bool },
+    /// Whether a namespace is being deleted, read afresh as the driver itself, since a tenant's
+    /// account goes with its namespace: [`Answer::Flag`]. Forbidden is "no".
+    NamespaceTerminating(String),
+    /// An inventory that was too large for its status: [`Answer::Inventory`].
+    Inventory { namespace: String, secret: String },
+    /// Objects read afresh and not watched, each with its `apiVersion` and `kind`:
+    /// [`Answer::Objects`]. A kind that the server lacks has none.
+    List { api_version: String, kind: String, namespace: String },
+    /// An Instance's random key for hashes over secret data: [`Answer::Bytes`]. If it has none, one
+    /// is made, and is kept only if `store`.
+    Key { namespace: String, instance: String, store: bool },
+    /// [`Answer::Rendered`]; see [`RenderJob`].
+    Render(Arc<RenderJob>),
+    /// A file in a running container: [`Answer::File`].
+    File { namespace: String, pod: String, container: String, path: String, limit: u64 },
+}
+
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Release(Option<Arc<Release>>),
+    Kind(Option<Kind>),
+    Flag(bool),
+    Object(Option<Arc<Observed>>),
+    Instance(Option<Arc<Instance>>),
+    Inventory(Arc<Vec<InventoryEntry>>),
+    Objects(Arc<Vec<Value>>),
+    Bytes(Arc<Vec<u8>>),
+    Rendered(Result<Arc<Rendered>, kadenz_render::Problem>),
+    /// `Err` says why the file will never be had: it is missing, or too large.
+    File(Result<Arc<Vec<u8>>, String>),
+    /// The question could not be answered, for now. Forbidden is this, and never "absent".
+    Failed(Failure),
+}
+
+/// A kind that the server serves.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kind {
+    pub api_version: String,
+    pub kind: String,
+    pub namespaced: bool,
+}
+
+/// A request that did not succeed.
+#[derive(Clone, Debug, Default)]
+pub struct Failure {
+    /// The HTTP status; 0 if there was no reply.
+    pub code: u16,
+    pub message: String,
+    /// The server's `Status`, if it sent one.
+    pub status: Value,
+}
+
+/// How a write ended.
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    /// The reply to an `Apply`, `Create` or `Patch`; it may be slim.
+    Written(Arc<Observed>),
+    Done,
+    Failed(Failure),
+}
+
+/// What is known during one reconciliation of one Instance.
+pub trait World {
+    /// `None` if the driver has yet to find out.
+    fn answer(&self, query: &Query) -> Option<Answer>;
+    /// How the [`Action`](crate::Action) with this id ended, if it ran in this reconciliation.
+    fn outcome(&self, action: &str) -> Option<Outcome>;
+}
