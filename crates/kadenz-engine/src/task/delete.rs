@@ -30,9 +30,7 @@ impl Pass<'_> {
                 self.children.remove(id);
                 continue;
             };
-            let sharing = is_foundation(id)
-                .then(|| self.foundation_users(id, Some(live)))
-                .unwrap_or_default();
+            let sharing = self.foundation_users(id, Some(&**live).filter(|_| is_foundation(id)));
             if object::is_kept(&live.value)
                 || sharing.standalone
                 || !self.other_users(&sharing)?.is_empty()

@@ -96,7 +96,7 @@ impl Pass<'_> {
             target: Target::new(id, object::version_of(&object)),
             converted_from: (written != object::text(&object, "/apiVersion"))
                 .then(|| written.into()),
-            hook: draft.hook.clone(),
+            hook: draft.hook,
             render: draft.render.clone(),
             object,
             hash,

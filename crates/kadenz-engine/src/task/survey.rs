@@ -12,6 +12,9 @@ use crate::pass::{Flow, Pass, Stop, all};
 use crate::walk::is_serial;
 use crate::{Fault, Origin, reasons};
 
+/// What a task renders, or why it does not.
+type Surveyed = Result<Vec<Draft>, Fault>;
+
 /// A task's place in the order of removal: where `deploy` runs it, or else after all of `deploy`.
 /// Parallel work shares a stage.
 pub(crate) fn stage_of(spec: &OperatorVersionSpec, site: &TaskSite) -> u32 {
@@ -63,7 +66,7 @@ impl Pass<'_> {
         &mut self,
         inputs: &Inputs,
         toggled_off: bool,
-    ) -> Flow<Vec<(TaskSite, Result<Vec<Draft>, Fault>)>> {
+    ) -> Flow<Vec<(TaskSite, Surveyed)>> {
         let applies = |(_, task): &(TaskSite, &Task)| match task.kind.as_str() {
             task_kind::TOGGLE => toggled_off || inputs.switch(&task.spec.parameter) == Ok(true),
             kind => [task_kind::APPLY, task_kind::MANIFESTS, task_kind::HELM].contains(&kind),
