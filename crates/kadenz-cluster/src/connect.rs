@@ -1,16 +1,20 @@
 //! Reaching a cluster, by kubectl's conventions.
 //!
-//! Opening a connection makes no request. Requests are never retried here, and each has a deadline
-//! for the start of its answer, so a silent server cannot hold a caller forever.
+//! Opening a connection makes no request. Each request has a deadline, so a silent server cannot
+//! hold a caller forever.
 
 mod kubeconfig;
 mod transport;
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::version::Info;
+
+pub use self::transport::Counters;
+use crate::discovery::Discovery;
 
 /// How long the first request may take, unless the user says otherwise.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(8);
@@ -35,8 +39,16 @@ pub struct Connection {
     pub namespace: String,
     /// The server's URL, for messages.
     pub server: String,
-    request_timeout: Option<Duration>,
+    pub(crate) request_timeout: Option<Duration>,
+    pub(crate) gate: Option<Gate>,
+    /// A request is tried again for a moment if the server is busy.
+    pub(crate) patient: bool,
+    pub(crate) discovery: Arc<Discovery>,
+    counters: Arc<Counters>,
 }
+
+/// Says, just before each write, whether this process may still make it.
+pub type Gate = Arc<dyn Fn() -> bool + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
@@ -91,7 +103,8 @@ impl Connection {
         let (context, config) = kubeconfig::load(target)?;
         let (name, timeout) = (context.clone(), target.request_timeout);
         // A credential plugin may take seconds, during which other clusters should not wait.
-        let built = tokio::task::spawn_blocking(move || Self::build(name, config, timeout)).await;
+        let build = move || Self::build(name, config, timeout, Arc::default());
+        let built = tokio::task::spawn_blocking(build).await;
         built.map_err(|error| ConnectError::Credentials { context, cause: error.to_string() })?
     }
 
@@ -103,20 +116,43 @@ impl Connection {
         identity.impersonate_uid = None;
         identity.impersonate_groups = None;
         identity.impersonate_user_extra = None;
-        Self::build(self.context.clone(), config, self.request_timeout)
+        let counters = Arc::clone(&self.counters);
+        let built = Self::build(self.context.clone(), config, self.request_timeout, counters)?;
+        Ok(Self { gate: self.gate.clone(), patient: self.patient, discovery: Arc::clone(&self.discovery), ..built })
+    }
+
+    /// A connection for a driver: it writes only while `gate` agrees, and leaves retries to its user.
+    #[must_use]
+    pub fn gated(&self, gate: Gate) -> Self {
+        Self { gate: Some(gate), patient: false, ..self.clone() }
+    }
+
+    /// A connection that sends no write.
+    #[must_use]
+    pub fn read_only(&self) -> Self {
+        Self { gate: Some(Arc::new(|| false)), ..self.clone() }
+    }
+
+    /// The requests of this connection, and of all that were made from it.
+    pub fn counters(&self) -> &Counters {
+        &self.counters
     }
 
     fn build(
         context: String,
         config: kube::Config,
         request_timeout: Option<Duration>,
+        counters: Arc<Counters>,
     ) -> Result<Self, ConnectError> {
-        let client = transport::client(&config, request_timeout).map_err(|error| {
-            ConnectError::Credentials { context: context.clone(), cause: explain(&error) }
+        let client = transport::client(&config, request_timeout, Arc::clone(&counters));
+        let client = client.map_err(|error| ConnectError::Credentials {
+            context: context.clone(),
+            cause: explain(&error),
         })?;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let namespace = config.default_namespace.clone();
-        Ok(Self { client, config, context, namespace, server, request_timeout })
+        let (gate, discovery) = (None, Arc::default());
+        Ok(Self { client, config, context, namespace, server, request_timeout, gate, patient: true, discovery, counters })
     }
 
     /// Writes a kubeconfig with this connection's identity, readable only by its owner.

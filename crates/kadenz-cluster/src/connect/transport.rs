@@ -1,5 +1,7 @@
 //! The HTTP stack beneath a client: no Nagle delay, no retries, and deadlines.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::TryFutureExt;
@@ -10,6 +12,8 @@ use kube::client::{Body, ClientBuilder, ConfigExt};
 use kube::{Client, Config};
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
+use crate::lock;
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than the 60 s after which an API server gives up on a request itself.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(75);
@@ -17,7 +21,29 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(75);
 const KEEPALIVE: Duration = Duration::from_secs(30);
 const AGENT: &str = concat!("kadenz/", env!("CARGO_PKG_VERSION"));
 
-pub(super) fn client(config: &Config, timeout: Option<Duration>) -> kube::Result<Client> {
+/// How many requests were made, by verb and HTTP status. The status 0 stands for no reply.
+#[derive(Debug, Default)]
+pub struct Counters(Mutex<BTreeMap<(&'static str, u16), u64>>);
+
+impl Counters {
+    pub fn read(&self) -> BTreeMap<(&'static str, u16), u64> {
+        lock(&self.0).clone()
+    }
+}
+
+fn verb(request: &http::Request<Body>) -> &'static str {
+    match request.method().as_str() {
+        "GET" if request.uri().query().is_some_and(|query| query.contains("watch=true")) => "watch",
+        "GET" => "get",
+        "POST" => "create",
+        "PUT" => "update",
+        "PATCH" => "patch",
+        "DELETE" => "delete",
+        _ => "other",
+    }
+}
+
+pub(super) fn client(config: &Config, timeout: Option<Duration>, counters: Arc<Counters>) -> kube::Result<Client> {
     let mut config = config.clone();
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);
@@ -31,11 +57,14 @@ pub(super) fn client(config: &Config, timeout: Option<Duration>) -> kube::Result
     let limit = timeout.unwrap_or(ANSWER_TIMEOUT);
     let limit = if limit.is_zero() { Duration::MAX } else { limit };
     let service = tower::service_fn(move |request: http::Request<Body>| {
-        let inner = inner.clone();
+        let (inner, counters, verb) = (inner.clone(), Arc::clone(&counters), verb(&request));
         async move {
             tracing::trace!(method = %request.method(), uri = %request.uri(), "request");
             let answer = tokio::time::timeout(limit, inner.send(request).err_into::<BoxError>());
-            answer.await.map_err(|_| silence(limit))?
+            let answer = answer.await.unwrap_or_else(|_| Err(silence(limit).into()));
+            let code = answer.as_ref().map_or(0, |response| response.status().as_u16());
+            *lock(&counters.0).entry((verb, code)).or_default() += 1;
+            answer
         }
     });
     Ok(Client::new(service, namespace))

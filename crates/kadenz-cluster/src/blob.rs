@@ -1,0 +1,215 @@
+//! Data of kadenz's own in Secrets: plain keys, or compressed JSON of any size.
+//!
+//! A large blob is cut into chunks. Their names hold a digest of the whole, and the head, which
+//! names that digest, is written last. So a reader finds a whole blob or none.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use kadenz_api::FORMAT_REVISION;
+use kadenz_api::names::annotation;
+use kadenz_engine::Target;
+use kadenz_engine::object::{self, text};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::connect::Connection;
+use crate::{Error, Result, objects, short_hash, side_by_side};
+
+/// A Secret holds at most 1 MiB.
+const CHUNK: usize = 900 << 10;
+const MAX_CHUNKS: usize = 256;
+const MAX_UNPACKED: u64 = 512 << 20;
+const DATA: &str = "json.gz";
+/// On a head: `<digest>/<number of further chunks>`.
+const CHUNKS: &str = "kadenz.dev/chunks";
+
+/// A family of Secrets. One that lacks its type or its labels is never read, replaced or deleted.
+pub(crate) struct Family<'a> {
+    pub namespace: &'a str,
+    pub kind: &'static str,
+    pub labels: Vec<(&'static str, &'a str)>,
+    /// An owner reference.
+    pub owner: Option<Value>,
+}
+
+/// What to do about a Secret that exists.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Existing {
+    Keep,
+    Replace,
+}
+
+impl Family<'_> {
+    fn target(&self, name: &str) -> Target {
+        Target::core("Secret", self.namespace, name)
+    }
+
+    pub fn holds(&self, secret: &Value) -> bool {
+        secret["type"] == self.kind
+            && self.labels.iter().all(|(key, value)| object::label(secret, key) == Some(value))
+    }
+
+    pub fn secret<'d>(&self, name: &str, data: impl IntoIterator<Item = (&'d str, &'d [u8])>) -> Value {
+        let data: BTreeMap<_, _> = data.into_iter().map(|(key, bytes)| (key, STANDARD.encode(bytes))).collect();
+        json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "type": self.kind,
+            "metadata": {
+                "namespace": self.namespace,
+                "name": name,
+                "labels": self.labels.iter().copied().collect::<BTreeMap<_, _>>(),
+                "annotations": {annotation::FORMAT_REVISION: FORMAT_REVISION.to_string()},
+                "ownerReferences": self.owner.as_slice(),
+            },
+            "data": data,
+        })
+    }
+
+    pub async fn get(&self, connection: &Connection, name: &str) -> Result<Option<Value>> {
+        let Some(secret) = objects::get(connection, &self.target(name)).await? else { return Ok(None) };
+        let what = format!("the Secret {}/{name}", self.namespace);
+        if !self.holds(&secret) {
+            return Err(Error::refusal(format!("{what} is not kadenz's")).hint("rename it, or delete it"));
+        }
+        match object::annotation(&secret, annotation::FORMAT_REVISION).and_then(|text| text.parse().ok()) {
+            Some(revision) if revision > FORMAT_REVISION => Err(Error::newer_format(&what, revision)),
+            _ => Ok(Some(secret)),
+        }
+    }
+
+    /// Writes one Secret. Gives it as it now is, and the one that was there before.
+    pub async fn put(&self, connection: &Connection, mut secret: Value, existing: Existing) -> Result<(Value, Option<Value>)> {
+        let target = self.target(text(&secret, "/metadata/name"));
+        let conflict = match objects::create(connection, &target, &secret, false).await {
+            Err(error) if error.is_conflict() => error,
+            other => return Ok((other?, None)),
+        };
+        let old = self.get(connection, &target.id.name).await?.ok_or(conflict)?;
+        let owners = &old["metadata"]["ownerReferences"];
+        let owner_uid = self.owner.as_ref().map(|owner| &owner["uid"]);
+        let same_owner = owner_uid.is_none_or(|uid| owners[0]["uid"] == *uid);
+        let same_data = || entries(&old) == entries(&secret) && chunks_of(&old) == chunks_of(&secret);
+        if existing == Existing::Keep || (same_owner && same_data()) {
+            return Ok((old.clone(), Some(old)));
+        }
+        secret["metadata"]["resourceVersion"] = old["metadata"]["resourceVersion"].clone();
+        Ok((objects::replace(connection, &target, &secret).await?, Some(old)))
+    }
+
+    /// Writes a blob, and says whether the name was free.
+    pub async fn write(&self, connection: &Connection, name: &str, packed: &[u8], existing: Existing) -> Result<bool> {
+        let (head, rest) = self.split(name, packed)?;
+        let offered = chunks_of(&head);
+        side_by_side(rest.into_iter().map(|chunk| self.put(connection, chunk, Existing::Replace))).await?;
+        let (now, old) = self.put(connection, head, existing).await?;
+        let kept = chunks_of(&now);
+        let unused = old.iter().flat_map(chunks_of).chain(offered).filter(|name| !kept.contains(name));
+        self.delete_all(connection, unused.collect()).await?;
+        Ok(old.is_none())
+    }
+
+    fn split(&self, name: &str, packed: &[u8]) -> Result<(Value, Vec<Value>)> {
+        let mut pieces = packed.chunks(CHUNK);
+        let mut head = self.secret(name, [(DATA, pieces.next().unwrap_or_default())]);
+        if pieces.len() > MAX_CHUNKS {
+            return Err(Error::refusal(format!("the content of {name} is too large to store")));
+        }
+        if pieces.len() > 0 {
+            object::set_annotation(&mut head, CHUNKS, &format!("{}/{}", short_hash(packed, 12), pieces.len()));
+        }
+        let rest = chunks_of(&head).into_iter().zip(pieces);
+        Ok((head, rest.map(|(name, piece)| self.secret(&name, [(DATA, piece)])).collect()))
+    }
+
+    pub async fn read<T: DeserializeOwned>(&self, connection: &Connection, name: &str) -> Result<Option<T>> {
+        let Some(head) = self.get(connection, name).await? else { return Ok(None) };
+        let names = chunks_of(&head);
+        let rest = side_by_side(names.iter().map(|name| self.get(connection, name))).await?;
+        let whole = std::iter::once(Some(head)).chain(rest).collect::<Option<Vec<_>>>();
+        let damaged = || Error::refusal(format!("the Secret {}/{name} is damaged", self.namespace));
+        whole.and_then(|secrets| unpack(&secrets)).map(Some).ok_or_else(damaged)
+    }
+
+    /// Deletes a Secret and its chunks, if it is of this family.
+    pub async fn delete(&self, connection: &Connection, name: &str) -> Result<()> {
+        let head = objects::get(connection, &self.target(name)).await?;
+        let Some(head) = head.filter(|head| self.holds(head)) else { return Ok(()) };
+        objects::delete(connection, &self.target(name), text(&head, "/metadata/uid"), None).await?;
+        self.delete_all(connection, chunks_of(&head)).await
+    }
+
+    async fn delete_all(&self, connection: &Connection, chunks: Vec<String>) -> Result<()> {
+        for name in chunks {
+            let target = self.target(&name);
+            if let Some(chunk) = objects::get(connection, &target).await?.filter(|it| self.holds(it)) {
+                objects::delete(connection, &target, text(&chunk, "/metadata/uid"), None).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn chunks_of(head: &Value) -> Vec<String> {
+    let note = object::annotation(head, CHUNKS).and_then(|note| note.split_once('/'));
+    let Some((digest, count)) = note else { return Vec::new() };
+    let (name, count) = (text(head, "/metadata/name"), count.parse().unwrap_or(0).min(MAX_CHUNKS));
+    (1..=count).map(|index| format!("{name}.{digest}-{index}")).collect()
+}
+
+/// The decoded data of a Secret.
+pub(crate) fn entries(secret: &Value) -> BTreeMap<String, Vec<u8>> {
+    let decode = |(key, value): (&String, &Value)| Some((key.clone(), STANDARD.decode(value.as_str()?).ok()?));
+    secret["data"].as_object().into_iter().flatten().filter_map(decode).collect()
+}
+
+pub(crate) fn pack(content: &impl Serialize) -> Result<Vec<u8>> {
+    let compress = || {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+        encoder.write_all(&serde_json::to_vec(content)?)?;
+        encoder.finish()
+    };
+    compress().map_err(|error| Error::refusal(format!("cannot compress state: {error}")))
+}
+
+/// gzip's checksum shows whether the pieces belong together.
+fn unpack<T: DeserializeOwned>(secrets: &[Value]) -> Option<T> {
+    let pieces: Option<Vec<_>> = secrets.iter().map(|secret| entries(secret).remove(DATA)).collect();
+    let mut json = Vec::new();
+    GzDecoder::new(pieces?.concat().as_slice()).take(MAX_UNPACKED).read_to_end(&mut json).ok()?;
+    serde_json::from_slice(&json).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn family(instance: &str) -> Family<'_> {
+        Family { namespace: "shop", kind: "kadenz.dev/state", labels: vec![("of", instance)], owner: None }
+    }
+
+    #[test]
+    fn a_large_blob_is_cut_into_chunks_and_read_only_whole() {
+        let noise: Vec<_> = (0..40_000_u32).map(|n| short_hash(&n.to_be_bytes(), 64)).collect();
+        let (head, rest) = family("a").split("blob", &pack(&noise).unwrap()).unwrap();
+        assert_eq!(chunks_of(&head), [text(&rest[0], "/metadata/name")]);
+        assert_eq!(unpack::<Vec<String>>(std::slice::from_ref(&head)), None);
+        assert_eq!(unpack::<Vec<String>>(&[head.clone(), head.clone()]), None);
+        assert_eq!(unpack(&[vec![head], rest].concat()), Some(noise));
+    }
+
+    #[test]
+    fn a_secret_of_another_type_or_instance_is_not_ours() {
+        let mut secret = family("a").secret("x", []);
+        assert!(family("a").holds(&secret) && !family("b").holds(&secret));
+        secret["type"] = "Opaque".into();
+        assert!(!family("a").holds(&secret));
+    }
+}

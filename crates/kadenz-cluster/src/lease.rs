@@ -1,0 +1,230 @@
+//! Leases: a controller's claim to lead, and a command's lock on one tree.
+//!
+//! A Lease is free once it has stayed unchanged for its duration by the clock of the one who waits,
+//! so clocks need not agree. Its holder stops writing well before that.
+
+mod held;
+mod process;
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use kadenz_api::names::{SYSTEM_NAMESPACE, label};
+use kadenz_api::{Instance, ObjectId};
+use kadenz_engine::Target;
+use kadenz_engine::object::{self, text};
+use serde_json::{Value, json};
+
+pub use self::held::{Held, acquire};
+pub use self::process::identity;
+use crate::connect::Connection;
+use crate::{Result, objects, short_hash};
+
+/// How long a Lease lasts after its last renewal.
+pub const DURATION: Duration = Duration::from_secs(15);
+/// No two clocks are taken to differ by more than this.
+const MAX_SKEW: SignedDuration = SignedDuration::from_mins(2);
+pub(crate) const API_VERSION: &str = "coordination.k8s.io/v1";
+/// On a controller's Lease: the namespaces that it serves, with commas between.
+const WATCH_NAMESPACE: &str = "kadenz.dev/watch-namespace";
+/// On any Lease: which process of which host holds it.
+const PROCESS: &str = "kadenz.dev/process";
+
+/// The Instances that a controller serves.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Share {
+    /// Empty for all.
+    pub namespaces: Vec<String>,
+    /// The value of the shard label; empty for Instances that have none.
+    pub shard: String,
+}
+
+impl Share {
+    pub fn covers(&self, namespace: &str, shard: &str) -> bool {
+        self.shard == shard && (self.namespaces.is_empty() || self.namespaces.iter().any(|it| it == namespace))
+    }
+
+    pub fn has(&self, instance: &Instance) -> bool {
+        let shard = instance.metadata.labels.as_ref().and_then(|labels| labels.get(label::SHARD));
+        self.covers(instance.namespace_name(), shard.map_or("", String::as_str))
+    }
+}
+
+/// A Lease as its holder writes it.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    target: Target,
+    holder: String,
+    metadata: Value,
+}
+
+impl Claim {
+    /// The lock on the tree beneath the Instance `root`.
+    pub fn tree(root: &ObjectId, holder: &str) -> Self {
+        Self::new(tree_target(root), holder, json!({label::LEASE: "tree"}))
+    }
+
+    /// The lead among the controllers that serve `share`.
+    pub fn controller(share: &Share, holder: &str) -> Self {
+        let mut namespaces = share.namespaces.clone();
+        namespaces.sort();
+        namespaces.dedup();
+        let namespaces = namespaces.join(",");
+        let mut name = "kadenz-controller".to_owned();
+        if *share != Share::default() {
+            name = format!("{name}-{}", short_hash(format!("{}/{namespaces}", share.shard).as_bytes(), 10));
+        }
+        let mut labels = json!({label::LEASE: "controller"});
+        if !share.shard.is_empty() {
+            labels[label::SHARD] = share.shard.as_str().into();
+        }
+        let mut claim = Self::new(target(SYSTEM_NAMESPACE, &name), holder, labels);
+        if !namespaces.is_empty() {
+            claim.metadata["annotations"][WATCH_NAMESPACE] = namespaces.into();
+        }
+        claim
+    }
+
+    fn new(target: Target, holder: &str, labels: Value) -> Self {
+        let metadata = json!({
+            "namespace": target.id.namespace,
+            "name": target.id.name,
+            "labels": labels,
+            "annotations": {PROCESS: process::this()},
+        });
+        Self { target, holder: holder.into(), metadata }
+    }
+
+    /// The Lease, renewed now, to be written in place of `seen`.
+    fn object(&self, seen: Option<&Value>) -> Value {
+        let now = format!("{:.6}", Timestamp::now());
+        let ours = seen.filter(|lease| self.is_holder_of(lease));
+        let mut metadata = self.metadata.clone();
+        if let Some(seen) = seen {
+            metadata["uid"] = seen["metadata"]["uid"].clone();
+            metadata["resourceVersion"] = seen["metadata"]["resourceVersion"].clone();
+        }
+        let spec = json!({
+            "holderIdentity": self.holder,
+            "leaseDurationSeconds": DURATION.as_secs(),
+            "acquireTime": ours.and_then(|lease| lease["spec"]["acquireTime"].as_str()).unwrap_or(&now),
+            "renewTime": now,
+        });
+        json!({"apiVersion": API_VERSION, "kind": "Lease", "metadata": metadata, "spec": spec})
+    }
+
+    /// Two processes may have been given one name.
+    fn is_holder_of(&self, lease: &Value) -> bool {
+        holder_of(lease) == self.holder
+            && lease["metadata"]["annotations"][PROCESS] == self.metadata["annotations"][PROCESS]
+    }
+}
+
+fn target(namespace: &str, name: &str) -> Target {
+    Target::new(ObjectId::new("coordination.k8s.io", "Lease", namespace, name), "v1")
+}
+
+/// Where the lock on the tree beneath the Instance `root` is.
+pub fn tree_target(root: &ObjectId) -> Target {
+    target(&root.namespace, &format!("kadenz.{}", root.name))
+}
+
+pub fn holder_of(lease: &Value) -> &str {
+    text(lease, "/spec/holderIdentity")
+}
+
+/// How long ago it ran out, if the holder's clock and ours agree.
+fn overdue(lease: &Value, now: Timestamp) -> SignedDuration {
+    let renewed = text(lease, "/spec/renewTime").parse().unwrap_or(Timestamp::UNIX_EPOCH);
+    now.duration_since(renewed) - SignedDuration::from_secs(DURATION.as_secs().cast_signed())
+}
+
+fn has_no_holder(lease: &Value) -> bool {
+    holder_of(lease).is_empty() || object::annotation(lease, PROCESS).is_some_and(process::is_dead)
+}
+
+/// Whether a Lease that has been seen `unchanged` for so long may be taken from its holder.
+pub fn is_abandoned(lease: &Value, unchanged: Duration) -> bool {
+    has_no_holder(lease) || unchanged >= DURATION || overdue(lease, Timestamp::now()) > MAX_SKEW
+}
+
+/// What a controller's Lease says.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Controller {
+    /// The Lease's name.
+    pub name: String,
+    pub holder: String,
+    /// Empty for all.
+    pub namespaces: Vec<String>,
+    pub shard: String,
+    pub live: bool,
+}
+
+impl Controller {
+    fn of(lease: &Value, now: Timestamp) -> Self {
+        let namespaces = object::annotation(lease, WATCH_NAMESPACE).unwrap_or_default();
+        Self {
+            name: text(lease, "/metadata/name").into(),
+            holder: holder_of(lease).into(),
+            namespaces: namespaces.split(',').filter(|name| !name.is_empty()).map(Into::into).collect(),
+            shard: object::label(lease, label::SHARD).unwrap_or_default().into(),
+            live: !has_no_holder(lease) && overdue(lease, now).is_negative(),
+        }
+    }
+
+    pub fn share(&self) -> Share {
+        Share { namespaces: self.namespaces.clone(), shard: self.shard.clone() }
+    }
+}
+
+/// The controllers that have a Lease. To a user who may not read Leases, there are none: that is
+/// safe, because controllers give way to the lock of a direct run.
+pub async fn controllers(connection: &Connection) -> Result<Vec<Controller>> {
+    let labels = format!("{}=controller", label::LEASE);
+    match objects::list(connection, API_VERSION, "Lease", SYSTEM_NAMESPACE, &labels).await {
+        Ok(leases) => Ok(leases.iter().map(|lease| Controller::of(lease, Timestamp::now())).collect()),
+        Err(error) if error.is_forbidden() => Ok(Vec::new()),
+        Err(error) => Err(error),
+    }
+}
+
+/// The name of the live controller that serves a namespace and shard.
+pub async fn live_controller(connection: &Connection, namespace: &str, shard: &str) -> Result<Option<String>> {
+    let serves = |controller: &Controller| controller.live && controller.share().covers(namespace, shard);
+    Ok(controllers(connection).await?.into_iter().find(serves).map(|controller| controller.holder))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn share(namespaces: &[&str], shard: &str) -> Share {
+        Share { namespaces: namespaces.iter().map(|name| (*name).into()).collect(), shard: shard.into() }
+    }
+
+    #[test]
+    fn a_controllers_lease_tells_what_it_serves_until_it_runs_out() {
+        let lease = Claim::controller(&share(&["b", "a"], "eu"), "pod-1").object(None);
+        let controller = Controller::of(&lease, Timestamp::now());
+        assert_eq!((controller.live, controller.share()), (true, share(&["a", "b"], "eu")));
+        assert!(!Controller::of(&lease, Timestamp::now() + DURATION).live);
+        assert_eq!(controller.name, Claim::controller(&share(&["a", "b"], "eu"), "pod-2").target.id.name);
+        assert_ne!(controller.name, Claim::controller(&share(&["a", "b"], ""), "pod-2").target.id.name);
+    }
+
+    #[test]
+    fn an_unsharded_controller_leaves_sharded_trees_alone() {
+        assert!(share(&[], "").covers("shop", "") && !share(&[], "").covers("shop", "eu"));
+        assert!(share(&["shop"], "eu").covers("shop", "eu") && !share(&["shop"], "eu").covers("web", "eu"));
+    }
+
+    #[test]
+    fn a_lease_is_abandoned_when_it_stays_unchanged_or_is_long_overdue() {
+        let mut lease = Claim::tree(&ObjectId::instance("shop", "db"), "me").object(None);
+        assert!(!is_abandoned(&lease, DURATION / 2) && is_abandoned(&lease, DURATION));
+        lease["spec"]["renewTime"] = json!(Timestamp::now() - DURATION * 2);
+        assert!(!is_abandoned(&lease, Duration::ZERO), "the holder's clock may be slow");
+        lease["spec"]["renewTime"] = json!(Timestamp::now() - DURATION * 20);
+        assert!(is_abandoned(&lease, Duration::ZERO));
+    }
+}

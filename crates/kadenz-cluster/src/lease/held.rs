@@ -1,0 +1,197 @@
+//! Taking, renewing and releasing a Lease.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use kadenz_engine::object::text;
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Claim, holder_of, is_abandoned};
+use crate::connect::{Connection, Gate};
+use crate::objects::Selection;
+use crate::watch::{Watch, version_of};
+use crate::{Result, lock, objects};
+
+const RENEW_EVERY: Duration = Duration::from_secs(3);
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+/// How long after a renewal the holder may write. The rest of the duration is for writes under way.
+const GOOD_FOR: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// When a request began, by two clocks: the steady one stands still while a machine sleeps.
+#[derive(Clone, Copy)]
+struct Moment(Instant, SystemTime);
+
+impl Moment {
+    fn now() -> Self {
+        Self(Instant::now(), SystemTime::now())
+    }
+
+    fn is_recent(self) -> bool {
+        self.0.elapsed().max(self.1.elapsed().unwrap_or_default()) < GOOD_FOR
+    }
+}
+
+struct Tenure {
+    connection: Connection,
+    claim: Claim,
+    /// The last renewal; `None` once the Lease is lost or given up.
+    renewed: Mutex<Option<Moment>>,
+    lease: Mutex<Value>,
+    lost: watch::Sender<bool>,
+}
+
+/// A Lease that this process holds, and renews until it is released or dropped.
+pub struct Held {
+    tenure: Arc<Tenure>,
+    renewal: AbortHandle,
+}
+
+/// Takes a Lease, and waits for as long as someone else holds it. `waiting` hears of each holder.
+pub async fn acquire(connection: &Connection, claim: Claim, mut waiting: impl FnMut(&str) + Send) -> Result<Held> {
+    let target = &claim.target;
+    let mut seen: Option<(Value, Instant)> = None;
+    loop {
+        let began = Moment::now();
+        let attempt = match &seen {
+            None => Some(objects::create(connection, target, &claim.object(None), false).await),
+            Some((lease, since)) if claim.is_holder_of(lease) || is_abandoned(lease, since.elapsed()) => {
+                Some(objects::replace(connection, target, &claim.object(Some(lease))).await)
+            }
+            Some((lease, _)) => {
+                next_change(connection, &claim, lease).await;
+                None
+            }
+        };
+        match attempt {
+            Some(Ok(lease)) => return Ok(Held::start(connection, claim, lease, began)),
+            Some(Err(error)) if !error.is_conflict() && !(seen.is_some() && error.is_not_found()) => return Err(error),
+            _ => {}
+        }
+        let fresh = objects::get(connection, target).await?;
+        let is_news = |lease: &&Value| seen.as_ref().is_none_or(|(old, _)| holder_of(old) != holder_of(lease));
+        if let Some(lease) = fresh.as_ref().filter(is_news).filter(|lease| !is_abandoned(lease, Duration::ZERO)) {
+            waiting(holder_of(lease));
+        }
+        seen = fresh.map(|lease| match seen {
+            Some((old, since)) if version_of(&old) == version_of(&lease) => (lease, since),
+            _ => (lease, Instant::now()),
+        });
+    }
+}
+
+/// Returns as soon as the Lease changes, and in any case after a short while.
+async fn next_change(connection: &Connection, claim: &Claim, lease: &Value) {
+    let id = &claim.target.id;
+    let selection = Selection { name: id.name.clone(), ..Selection::labelled(&id.namespace, "") };
+    let event = async {
+        let resource = objects::served(connection, &claim.target).await?;
+        Watch::open(connection, &resource, &selection, version_of(lease), RENEW_EVERY).await?.next().await
+    };
+    if let Ok(Err(_) | Ok(None)) = timeout(RENEW_EVERY, event).await {
+        sleep(RETRY_AFTER).await;
+    }
+}
+
+impl Held {
+    fn start(connection: &Connection, claim: Claim, lease: Value, began: Moment) -> Self {
+        let tenure = Arc::new(Tenure {
+            connection: connection.clone(),
+            claim,
+            renewed: Mutex::new(Some(began)),
+            lease: Mutex::new(lease),
+            lost: watch::Sender::new(false),
+        });
+        Self { renewal: tokio::spawn(Arc::clone(&tenure).keep()).abort_handle(), tenure }
+    }
+
+    /// Open only while nobody else can have taken the Lease.
+    pub fn gate(&self) -> Gate {
+        let tenure = Arc::clone(&self.tenure);
+        Arc::new(move || lock(&tenure.renewed).is_some_and(Moment::is_recent))
+    }
+
+    pub fn is_lost(&self) -> bool {
+        *self.tenure.lost.borrow()
+    }
+
+    /// Returns when the Lease is found deleted, or in other hands.
+    pub async fn lost(&self) {
+        let _ = self.tenure.lost.subscribe().wait_for(|lost| *lost).await;
+    }
+
+    /// Deletes the Lease, so that the next holder need not wait. If that fails, it runs out.
+    pub async fn release(self) {
+        let tenure = Arc::clone(&self.tenure);
+        drop(self);
+        match timeout(REQUEST_TIMEOUT, tenure.delete()).await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => tracing::warn!("cannot release a Lease: {error}"),
+            Err(_) => tracing::warn!("cannot release a Lease: the server is silent"),
+        }
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.renewal.abort();
+        *lock(&self.tenure.renewed) = None;
+    }
+}
+
+impl Tenure {
+    async fn keep(self: Arc<Self>) {
+        let mut pause = RENEW_EVERY;
+        loop {
+            sleep(pause).await;
+            pause = RETRY_AFTER;
+            match timeout(REQUEST_TIMEOUT, self.renew()).await {
+                Ok(Ok(true)) => pause = RENEW_EVERY,
+                Ok(Ok(false)) => break,
+                Ok(Err(error)) => tracing::warn!("cannot renew a Lease: {error}"),
+                Err(_) => tracing::warn!("cannot renew a Lease: the server is silent"),
+            }
+        }
+        *lock(&self.renewed) = None;
+        self.lost.send_replace(true);
+    }
+
+    /// Says whether the Lease is still ours.
+    async fn renew(&self) -> Result<bool> {
+        loop {
+            let (began, object) = (Moment::now(), self.claim.object(Some(&lock(&self.lease))));
+            match objects::replace(&self.connection, &self.claim.target, &object).await {
+                Ok(lease) => {
+                    *lock(&self.lease) = lease;
+                    lock(&self.renewed).iter_mut().for_each(|renewed| *renewed = began);
+                    return Ok(true);
+                }
+                Err(error) if !error.is_conflict() && !error.is_not_found() => return Err(error),
+                Err(_) if self.reread().await? => {}
+                Err(_) => return Ok(false),
+            }
+        }
+    }
+
+    async fn delete(&self) -> Result<()> {
+        loop {
+            let lease = lock(&self.lease).clone();
+            let (uid, version) = (text(&lease, "/metadata/uid"), version_of(&lease));
+            match objects::delete(&self.connection, &self.claim.target, uid, Some(version)).await {
+                Err(error) if error.is_conflict() && self.reread().await? => {}
+                Err(error) if error.is_conflict() => return Ok(()),
+                other => return other,
+            }
+        }
+    }
+
+    /// Says whether the Lease is still ours: the reply to a renewal may have been lost.
+    async fn reread(&self) -> Result<bool> {
+        let lease = objects::get(&self.connection, &self.claim.target).await?;
+        let ours = lease.filter(|lease| self.claim.is_holder_of(lease));
+        Ok(ours.map(|lease| *lock(&self.lease) = lease).is_some())
+    }
+}

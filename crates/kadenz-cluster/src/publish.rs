@@ -1,0 +1,325 @@
+//! Putting packages into a namespace, as Operators and OperatorVersions.
+//!
+//! [`Publication::plan`] only reads, and chooses the names. What is there already is not written.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use kadenz_api::names::label;
+use kadenz_api::{ObjectReference, OperatorSpec, OperatorVersionSpec, task_kind};
+use kadenz_engine::{Release, Target, object};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::connect::Connection;
+use crate::{Error, Result, objects, releases, side_by_side};
+
+/// A package to publish.
+#[derive(Clone, Debug, Default)]
+pub struct Draft {
+    /// What its parents' `resolved` fields call it.
+    pub name: String,
+    pub operator: OperatorSpec,
+    pub spec: OperatorVersionSpec,
+    pub files: BTreeMap<String, Vec<u8>>,
+    /// It was found in the namespace under `name`, and is only read.
+    pub published: bool,
+}
+
+/// The releases of some packages in one namespace.
+#[derive(Clone, Debug)]
+pub struct Publication {
+    entries: Vec<Entry>,
+    root: Arc<Release>,
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    release: Arc<Release>,
+    operator: OperatorSpec,
+    presence: Presence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Presence {
+    Absent,
+    /// The OperatorVersion is there, and its content is not.
+    Hollow,
+    Collectable,
+    Kept,
+}
+
+/// The OperatorVersions that hold names, and whether each may be collected.
+type Occupied = HashMap<String, (OperatorVersionSpec, Presence)>;
+
+impl Publication {
+    /// `drafts` come children first and the root last. Without a connection, the namespace is empty.
+    pub async fn plan(connection: Option<&Connection>, namespace: &str, mut drafts: Vec<Draft>) -> Result<Self> {
+        let mut occupied = Occupied::new();
+        if let Some(connection) = connection {
+            for draft in drafts.iter_mut().filter(|draft| draft.published) {
+                let gone = || Error::refusal(format!("the OperatorVersion {} is gone", draft.name));
+                let release = releases::read(connection, namespace, &draft.name).await?.ok_or_else(gone)?;
+                (draft.spec, draft.files) = (release.spec, release.files);
+            }
+            let fresh = drafts.iter().filter(|draft| !draft.published);
+            let found = side_by_side(fresh.map(|draft| occupants(connection, namespace, draft))).await?;
+            occupied.extend(found.into_iter().flatten());
+        }
+        Self::arrange(namespace, drafts, occupied)
+    }
+
+    fn arrange(namespace: &str, drafts: Vec<Draft>, mut occupied: Occupied) -> Result<Self> {
+        let mut renamed = HashMap::new();
+        let mut entries = Vec::new();
+        for Draft { name: called, operator, spec, files, published } in drafts {
+            let mut release = Release { namespace: namespace.into(), name: called.clone(), spec, files };
+            let mut presence = Presence::Kept;
+            if !published {
+                rename_children(&mut release.spec, &renamed);
+                presence = place(&mut release, &mut occupied)?;
+            }
+            renamed.insert(called, release.name.clone());
+            entries.push(Entry { release: Arc::new(release), operator, presence });
+        }
+        let root = entries.last().ok_or_else(|| Error::refusal("there is no package to publish"))?;
+        Ok(Self { root: Arc::clone(&root.release), entries })
+    }
+
+    /// Under their final names, children first and the root last.
+    pub fn releases(&self) -> Vec<Arc<Release>> {
+        self.entries.iter().map(|entry| Arc::clone(&entry.release)).collect()
+    }
+
+    pub fn root(&self) -> &Arc<Release> {
+        &self.root
+    }
+
+    /// Whether everything was there when the publication was planned.
+    pub fn is_published(&self) -> bool {
+        self.entries.iter().all(|entry| matches!(entry.presence, Presence::Collectable | Presence::Kept))
+    }
+
+    /// Writes what is missing, the root last. Unless `collect`, it stays when nothing refers to it.
+    pub async fn write(&self, connection: &Connection, collect: bool) -> Result<()> {
+        let entries: Vec<_> = self.entries.iter().map(|entry| (entry, entry.presence)).collect();
+        write(connection, &entries, collect).await
+    }
+
+    /// Puts back what a collection took before an Instance came to refer to it.
+    pub async fn verify(&self, connection: &Connection) -> Result<()> {
+        let checks = self.entries.iter().map(|entry| async move {
+            let release = &entry.release;
+            let target = releases::target(&release.namespace, &release.name);
+            let presence = match objects::get_metadata(connection, &target).await? {
+                Some(version) => presence_of(connection, &version, &release.spec).await?,
+                None => Presence::Absent,
+            };
+            Ok((entry, presence))
+        });
+        write(connection, &side_by_side(checks).await?, true).await
+    }
+}
+
+async fn write(connection: &Connection, entries: &[(&Entry, Presence)], collect: bool) -> Result<()> {
+    let one = |(entry, presence): (&Entry, Presence)| {
+        let Entry { release, operator, .. } = entry.clone();
+        async move {
+            let operator_target = releases::operator_target(&release.namespace, &release.spec.operator.name);
+            match presence {
+                Presence::Absent => {
+                    let operator = releases::write_operator(connection, &operator_target, &operator, collect);
+                    tokio::try_join!(operator, releases::write(connection, &release, collect)).map(drop)
+                }
+                Presence::Hollow => releases::write_content(connection, &release).await,
+                Presence::Collectable if !collect => {
+                    let patch = json!({"metadata": {"labels": {label::COLLECT: null}}});
+                    let target = releases::target(&release.namespace, &release.name);
+                    objects::patch(connection, &target, &patch).await.map(drop)
+                }
+                Presence::Collectable | Presence::Kept => Ok(()),
+            }
+            .map_err(|error| error.context(format!("cannot publish {}", release.name)))
+        }
+    };
+    let Some((root, children)) = entries.split_last() else { return Ok(()) };
+    side_by_side(children.iter().copied().map(one)).await?;
+    one(*root).await
+}
+
+/// What holds the draft's names. The second is asked about only if the first does not hold the draft.
+async fn occupants(connection: &Connection, namespace: &str, draft: &Draft) -> Result<Occupied> {
+    let mut occupied = Occupied::new();
+    for name in candidates(&draft.spec) {
+        let Some(version) = objects::get(connection, &releases::target(namespace, &name)).await? else {
+            continue;
+        };
+        // An unreadable one holds its name like any other content.
+        let spec = releases::spec_of(&version).unwrap_or_default();
+        let is_same = !spec.digest.is_empty() && spec.digest == draft.spec.digest;
+        let presence = presence_of(connection, &version, &spec).await?;
+        occupied.insert(name, (spec, presence));
+        if is_same {
+            break;
+        }
+    }
+    Ok(occupied)
+}
+
+async fn presence_of(connection: &Connection, version: &Value, spec: &OperatorVersionSpec) -> Result<Presence> {
+    let content = Target::core("Secret", object::text(version, "/metadata/namespace"), &spec.content);
+    if !spec.content.is_empty() && objects::get_metadata(connection, &content).await?.is_none() {
+        return Ok(Presence::Hollow);
+    }
+    let collectable = object::label(version, label::COLLECT) == Some("true");
+    Ok(if collectable { Presence::Collectable } else { Presence::Kept })
+}
+
+/// A version without a digest has only its plain name.
+fn candidates(spec: &OperatorVersionSpec) -> Vec<String> {
+    Release::names(spec).into_iter().take(if spec.digest.is_empty() { 1 } else { 2 }).collect()
+}
+
+/// Names a release: as what already holds its content, or else with the first name that is free.
+fn place(release: &mut Release, occupied: &mut Occupied) -> Result<Presence> {
+    let names = candidates(&release.spec);
+    for name in &names {
+        if let Some((live, presence)) = occupied.get(name).filter(|(live, _)| holds(live, release)) {
+            let templates = std::mem::take(&mut release.spec.templates);
+            release.spec = live.clone();
+            release.spec.templates = templates;
+            release.name.clone_from(name);
+            return Ok(*presence);
+        }
+    }
+    let Some(free) = names.iter().find(|name| !occupied.contains_key(*name)) else {
+        let message = format!("other content is published as {} in {}", names.join(" and "), release.namespace);
+        return Err(Error::refusal(message).hint("give the package another version"));
+    };
+    release.name.clone_from(free);
+    release.spec.content = releases::content_name(release);
+    occupied.insert(free.clone(), (release.spec.clone(), Presence::Absent));
+    Ok(Presence::Absent)
+}
+
+/// Whether a live version is this release: by its digest, or if KUDO or a user made it, by content.
+fn holds(live: &OperatorVersionSpec, release: &Release) -> bool {
+    if !live.digest.is_empty() {
+        return live.digest == release.spec.digest;
+    }
+    release.files.is_empty()
+        && live.child_versions().eq(release.spec.child_versions())
+        && essence(live) == essence(&release.spec)
+}
+
+/// A spec without what only tells who published it.
+fn essence(spec: &OperatorVersionSpec) -> OperatorVersionSpec {
+    let mut spec = spec.clone();
+    spec.operator = ObjectReference::named(spec.operator.name);
+    (spec.digest, spec.format_revision) = Default::default();
+    spec.tasks.iter_mut().for_each(|task| task.spec.resolved.clear());
+    spec.dependencies.iter_mut().for_each(|dependency| dependency.resolved.clear());
+    for parameter in &mut spec.parameters {
+        parameter.required = Some(parameter.is_required());
+        parameter.immutable = Some(parameter.is_immutable());
+        parameter.value_type = Some(parameter.kind());
+    }
+    spec
+}
+
+fn rename_children(spec: &mut OperatorVersionSpec, renamed: &HashMap<String, String>) {
+    let rename = |called: String, resolved: &mut String| {
+        if let Some(name) = renamed.get(&called).filter(|name| **name != called) {
+            resolved.clone_from(name);
+        }
+    };
+    for dependency in &mut spec.dependencies {
+        rename(dependency.version_name(), &mut dependency.resolved);
+    }
+    for task in spec.tasks.iter_mut().filter(|task| task.kind == task_kind::KUDO_OPERATOR) {
+        rename(task.spec.version_name(), &mut task.spec.resolved);
+    }
+}
+
+/// Publishes a release and its descendants in the namespace `to`.
+pub async fn copy(connection: &Connection, namespace: &str, name: &str, to: &str) -> Result<Publication> {
+    enum Visit {
+        Enter(String),
+        Leave(Box<Draft>),
+    }
+    let (mut drafts, mut seen) = (Vec::new(), HashSet::new());
+    let mut visits = vec![Visit::Enter(name.into())];
+    while let Some(visit) = visits.pop() {
+        match visit {
+            Visit::Leave(draft) => drafts.push(*draft),
+            Visit::Enter(name) if seen.insert(name.clone()) => {
+                let draft = draft_of(connection, namespace, name).await?;
+                let children: Vec<_> = draft.spec.child_versions().map(Visit::Enter).collect();
+                visits.push(Visit::Leave(Box::new(draft)));
+                visits.extend(children);
+            }
+            Visit::Enter(_) => {}
+        }
+    }
+    let publication = Publication::plan(Some(connection), to, drafts).await?;
+    publication.write(connection, true).await?;
+    Ok(publication)
+}
+
+async fn draft_of(connection: &Connection, namespace: &str, name: String) -> Result<Draft> {
+    let missing = || Error::refusal(format!("the OperatorVersion {namespace}/{name} does not exist"));
+    let Release { spec, files, .. } = releases::read(connection, namespace, &name).await?.ok_or_else(missing)?;
+    let operator = objects::get(connection, &releases::operator_target(namespace, &spec.operator.name)).await?;
+    let operator = operator.and_then(|operator| OperatorSpec::deserialize(&operator["spec"]).ok());
+    Ok(Draft { name, operator: operator.unwrap_or_default(), spec, files, published: false })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn draft(name: &str, digest: &str, child: Option<&str>) -> Draft {
+        let dependencies: Vec<_> = child.iter().map(|child| json!({"name": "c", "resolved": child})).collect();
+        let spec = json!({
+            "operator": {"name": name}, "version": "1.0.0", "digest": digest,
+            "dependencies": dependencies, "parameters": [{"name": "A"}],
+        });
+        Draft { name: format!("{name}-1.0.0"), spec: serde_json::from_value(spec).unwrap(), ..Draft::default() }
+    }
+
+    fn arrange(live: &[(&str, Draft)]) -> Publication {
+        let drafts = vec![draft("db", "d1", None), draft("shop", "s1", Some("db-1.0.0"))];
+        let occupied = live.iter().map(|(name, it)| ((*name).into(), (it.spec.clone(), Presence::Kept)));
+        Publication::arrange("n", drafts, occupied.collect()).unwrap()
+    }
+
+    fn child_of(publication: &Publication) -> String {
+        publication.root().spec.child_versions().next().unwrap()
+    }
+
+    #[test]
+    fn a_name_that_holds_other_content_gets_a_suffix_which_the_parent_follows() {
+        assert_eq!(child_of(&arrange(&[])), "db-1.0.0");
+        assert_eq!(child_of(&arrange(&[("db-1.0.0", draft("db", "other", None))])), "db-1.0.0-d1");
+    }
+
+    #[test]
+    fn what_is_published_is_reused_even_when_the_plain_name_has_come_free() {
+        let publication = arrange(&[
+            ("db-1.0.0-d1", draft("db", "d1", None)),
+            ("shop-1.0.0", draft("shop", "s1", Some("db-1.0.0-d1"))),
+        ]);
+        assert!(publication.is_published());
+        assert_eq!(child_of(&publication), "db-1.0.0-d1");
+    }
+
+    #[test]
+    fn kudos_version_is_reused_only_if_its_content_is_equal() {
+        let mut kudos = draft("db", "", None);
+        kudos.spec.operator.kind = "Operator".into();
+        kudos.spec.parameters[0].required = Some(true);
+        assert_eq!(child_of(&arrange(&[("db-1.0.0", kudos.clone())])), "db-1.0.0");
+        kudos.spec.templates.insert("a.yaml".into(), "a".into());
+        assert_eq!(child_of(&arrange(&[("db-1.0.0", kudos)])), "db-1.0.0-d1");
+    }
+}

@@ -1,0 +1,60 @@
+//! What the server publishes about the shape of a kind.
+
+use std::time::Duration;
+
+use kadenz_engine::object::{schema, split_api_version};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::connect::Connection;
+use crate::error::found;
+use crate::request::{Request, escape};
+use crate::{Error, Result, discovery, lock};
+
+/// How long a schema is trusted that someone else might change.
+const TRUST: Duration = Duration::from_secs(300);
+
+/// Whether the kind's schema has `status.conditions`: by its CRD, or else by OpenAPI.
+pub async fn has_conditions(connection: &Connection, api_version: &str, kind: &str) -> Result<bool> {
+    let key = (api_version.to_owned(), kind.to_owned());
+    let known = lock(&connection.discovery.conditions).get(&key).copied();
+    if let Some((flag, _)) = known.filter(|(_, read)| read.elapsed() < TRUST) {
+        return Ok(flag);
+    }
+    let Some(resource) = discovery::exact(connection, api_version, kind).await? else {
+        return Ok(false);
+    };
+    let (group, version) = split_api_version(api_version);
+    let name = escape(&format!("{}.{group}", resource.plural));
+    let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}");
+    let flag = match Request::get(path).json(connection).await {
+        Ok(crd) => schema::crd_has_conditions(&crd, version),
+        Err(error) if error.is_not_found() || error.is_forbidden() => {
+            let read = |document: &Value| schema::openapi_has_conditions(document, group, version, kind);
+            match with_openapi(connection, api_version, read).await? {
+                Some(flag) => flag,
+                None if error.is_not_found() => false,
+                None => return Err(Error::refusal(format!("the schema of {kind} is not published yet"))),
+            }
+        }
+        Err(error) => return Err(error),
+    };
+    lock(&connection.discovery.conditions).insert(key, (flag, Instant::now()));
+    Ok(flag)
+}
+
+/// Called when a CRD was written.
+pub(crate) fn forget(connection: &Connection) {
+    lock(&connection.discovery.conditions).clear();
+}
+
+/// Drops the fields that the object's kind lacks, and gives their paths.
+pub(crate) async fn prune(connection: &Connection, api_version: &str, object: &mut Value) -> Result<Vec<String>> {
+    with_openapi(connection, api_version, |document| schema::prune_unknown(object, document)).await
+}
+
+async fn with_openapi<T>(connection: &Connection, api_version: &str, read: impl FnOnce(&Value) -> T) -> Result<T> {
+    let _turn = connection.discovery.openapi.lock().await;
+    let request = Request::get(format!("/openapi/v3{}", discovery::base_path(api_version)));
+    Ok(read(&found(request.json(connection).await)?.unwrap_or_default()))
+}

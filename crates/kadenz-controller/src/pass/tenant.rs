@@ -1,0 +1,80 @@
+//! Instances that may not be driven at all, because there is no account to drive them as.
+
+use jiff::Timestamp;
+use kadenz_api::{Condition, FORMAT_REVISION, Instance, InstanceStatus, build, condition_type, reason};
+use kadenz_engine::{Action, Decision, Event, Fault, Origin, Write};
+
+pub(super) fn objection(instance: &Instance, multi_tenant: bool) -> Option<Fault> {
+    let account = &instance.spec.service_account_name;
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
+    let message = if account.is_empty() && multi_tenant {
+        "this controller serves only Instances that name a ServiceAccount".into()
+    } else if !account.bytes().all(is_allowed) {
+        format!("{account:?} is not the name of a ServiceAccount")
+    } else {
+        return None;
+    };
+    let hint = Some("set spec.serviceAccountName to an account in the Instance's namespace".into());
+    Some(Fault { reason: reason::INVALID_SPEC.into(), message, hint, origin: Origin::Unknown })
+}
+
+/// Stalls the Instance. If it is being removed it is let go, and its objects are not touched.
+pub(super) fn refuse(instance: &Instance, fault: &Fault, now: Timestamp) -> Decision {
+    let blank = || build!(InstanceStatus { format_revision: FORMAT_REVISION });
+    let mut status = instance.status.clone().unwrap_or_else(blank);
+    if instance.is_leaving() {
+        let finish = Action { id: "finish".into(), write: Write::Finish { namespace_uid: None } };
+        return Decision { status, lanes: vec![vec![finish]], ..Decision::default() };
+    }
+    let generation = instance.metadata.generation.unwrap_or_default();
+    let condition = |kind: &str, value: &str| {
+        let unchanged = status.condition(kind).filter(|old| old.status == value);
+        build!(Condition {
+            kind,
+            status: value,
+            reason: &fault.reason,
+            message: fault.to_string(),
+            observed_generation: generation,
+            last_transition_time: unchanged.and_then(|old| old.last_transition_time).unwrap_or(now),
+        })
+    };
+    status.conditions = vec![condition(condition_type::READY, "False"), condition(condition_type::STALLED, "True")];
+    status.observed_generation = generation;
+    let event = Event { warning: true, reason: fault.reason.clone(), message: fault.to_string() };
+    Decision { status, events: vec![event], fault: Some(fault.clone()), ..Decision::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use kadenz_api::InstanceSpec;
+
+    use super::*;
+
+    fn instance(account: &str) -> Instance {
+        let mut instance = Instance::new("db", build!(InstanceSpec { service_account_name: account }));
+        instance.metadata.generation = Some(3);
+        instance
+    }
+
+    #[test]
+    fn an_account_must_have_a_plain_name_and_tenants_must_have_one() {
+        for (account, multi_tenant, refused) in
+            [("", false, false), ("", true, true), ("deployer", true, false), ("a:b", false, true), ("a\nb", true, true)]
+        {
+            assert_eq!(objection(&instance(account), multi_tenant).is_some(), refused, "{account:?}");
+        }
+    }
+
+    #[test]
+    fn a_refused_instance_stalls_once_and_can_still_be_removed() {
+        let mut instance = instance("");
+        let fault = objection(&instance, true).unwrap();
+        instance.status = Some(refuse(&instance, &fault, Timestamp::UNIX_EPOCH).status);
+        assert_eq!(instance.stalled().unwrap().reason, reason::INVALID_SPEC);
+        assert_eq!(Some(refuse(&instance, &fault, Timestamp::MAX).status), instance.status);
+
+        instance.spec.request.uninstall = true;
+        let writes: Vec<_> = refuse(&instance, &fault, Timestamp::MAX).lanes.into_iter().flatten().collect();
+        assert!(matches!(writes[..], [Action { write: Write::Finish { namespace_uid: None }, .. }]));
+    }
+}

@@ -1,0 +1,210 @@
+//! Carrying out the engine's actions. Each write passes through the cache, whether it worked or not.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use futures::StreamExt;
+use kadenz_api::{Instance, ObjectId, names};
+use kadenz_cluster::objects::{self, Apply};
+use kadenz_cluster::{Result, instances, lock, publish, releases, store};
+use kadenz_engine::{Action, Observed, Stored, Target, Write};
+use serde_json::Value;
+
+use super::Desk;
+
+const LANES_AT_ONCE: usize = 16;
+
+/// What a write may have changed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Touch {
+    Object(ObjectId),
+    /// Any state of some Instance.
+    State,
+    Releases,
+}
+
+impl Touch {
+    pub fn kind(&self) -> &str {
+        match self {
+            Self::Object(id) => &id.kind,
+            Self::State => "Secret",
+            Self::Releases => "OperatorVersion",
+        }
+    }
+}
+
+pub(super) struct Done {
+    pub id: String,
+    pub touch: Touch,
+    pub result: Result<Option<Arc<Observed>>>,
+}
+
+/// Runs lanes side by side, each up to its first failure. `Finish` is left to [`finish`].
+pub(super) async fn run(desk: &Desk<'_>, instance: &Instance, lanes: Vec<Vec<Action>>) -> Vec<Done> {
+    let lanes: Vec<_> = lanes.into_iter().map(|lane| run_lane(desk, instance, lane)).collect();
+    futures::stream::iter(lanes).buffer_unordered(LANES_AT_ONCE).concat().await
+}
+
+async fn run_lane(desk: &Desk<'_>, instance: &Instance, lane: Vec<Action>) -> Vec<Done> {
+    let mut done = Vec::new();
+    for Action { id, write } in lane {
+        if matches!(write, Write::Finish { .. }) {
+            break;
+        }
+        let target = target_of(&write, instance);
+        let result = Box::pin(perform(desk, instance, &write)).await;
+        let cache = &desk.driver.cache;
+        match (&target, &result) {
+            (_, Err(error)) if error.is_fenced() => {}
+            (Some(target), Ok(Some(reply))) => cache.offer(target, reply, Some(&desk.id())),
+            (Some(target), _) => cache.doubt(target),
+            (None, _) => {}
+        }
+        // The server's message may quote a secret value. The engine reports it, with those removed.
+        let code = result.as_ref().err().map(|error| error.code);
+        tracing::debug!(object = target.as_ref().map(|it| format!("{:#}", it.id)), failed = code, "{}", verb_of(&write));
+        let touch = match (target, &write) {
+            (Some(target), _) => Touch::Object(target.id),
+            (None, Write::Forget { .. }) => Touch::State,
+            (None, _) => Touch::Releases,
+        };
+        let failed = result.is_err();
+        done.push(Done { id, touch, result: result.map(|reply| reply.map(|it| Arc::new(Observed::slim(it)))) });
+        if failed {
+            break;
+        }
+        desk.driver.writes.fetch_add(1, Ordering::Relaxed);
+    }
+    done
+}
+
+/// The one object that a write changes, if it is one.
+fn target_of(write: &Write, instance: &Instance) -> Option<Target> {
+    match write {
+        Write::Apply { target, .. }
+        | Write::Create { target, .. }
+        | Write::Patch { target, .. }
+        | Write::Delete { target, .. }
+        | Write::MakeRoom { target, .. } => Some(target.clone()),
+        Write::Store { namespace, name, .. } | Write::Forget { namespace, name: Some(name), .. } => {
+            Some(Target::core("Secret", namespace, name))
+        }
+        Write::Hold | Write::Finish { .. } => Some(instances::target_of(instance)),
+        Write::Forget { .. } | Write::CopyRelease { .. } | Write::Collect { .. } => None,
+    }
+}
+
+fn verb_of(write: &Write) -> &'static str {
+    match write {
+        Write::Apply { .. } => "apply",
+        Write::Create { .. } => "create",
+        Write::Patch { .. } => "patch",
+        Write::Delete { .. } | Write::MakeRoom { .. } | Write::Finish { .. } => "delete",
+        Write::Store { .. } => "store state",
+        Write::Forget { .. } => "forget state",
+        Write::CopyRelease { .. } => "copy a release",
+        Write::Collect { .. } => "collect releases",
+        Write::Hold => "add the finalizer",
+    }
+}
+
+/// Gives the object as it now is, if the server told.
+async fn perform(desk: &Desk<'_>, instance: &Instance, write: &Write) -> Result<Option<Value>> {
+    let actor = desk.actor();
+    match write {
+        Write::Apply { target, object, lenient } => {
+            return objects::apply(actor, target, object, Apply { lenient: *lenient, dry_run: false }).await.map(Some);
+        }
+        Write::Create { target, object } => return objects::create(actor, target, object, false).await.map(Some),
+        Write::Patch { target, patch } => return objects::patch(actor, target, patch).await.map(Some),
+        Write::Hold => return instances::set_finalizer(&desk.own, instance, true).await,
+        Write::Delete { target, uid, resource_version } => {
+            objects::delete(actor, target, uid, resource_version.as_deref()).await?;
+        }
+        Write::MakeRoom { target, uid, replacement } => {
+            objects::check_replacement(actor, target, replacement).await?;
+            objects::delete(actor, target, uid, None).await?;
+        }
+        Write::Store { namespace, instance, name, content } => {
+            let (connection, owner) = desk.keeper(namespace, instance);
+            match content {
+                Stored::Values(values) => drop(store::write_values(connection, &owner, name, values).await?),
+                Stored::Revision(record) => store::write_revision(connection, &owner, name, record).await?,
+            }
+        }
+        Write::Forget { namespace, instance, name } => {
+            let (connection, owner) = desk.keeper(namespace, instance);
+            if owner == desk.owner {
+                lock(&desk.renders).forget(name.as_deref());
+            }
+            store::forget(connection, &owner, name.as_deref()).await?;
+        }
+        Write::CopyRelease { namespace, name, to } => {
+            for release in publish::copy(actor, namespace, name, to).await?.releases() {
+                desk.driver.cache.doubt(&releases::target(to, &release.name));
+            }
+        }
+        Write::Collect { namespace } => collect(desk, namespace).await?,
+        Write::Finish { .. } => {}
+    }
+    Ok(None)
+}
+
+/// An identity that may not collect leaves that to the next one that may.
+async fn collect(desk: &Desk<'_>, namespace: &str) -> Result<()> {
+    match releases::collect(desk.actor(), namespace).await {
+        Err(error) if error.is_forbidden() => {
+            tracing::debug!("not collecting OperatorVersions: {error}");
+            Ok(())
+        }
+        other => other,
+    }
+}
+
+/// Ends the Instance. Gives what went wrong after it was gone, which nobody will try again.
+pub(super) async fn finish(desk: &Desk<'_>, instance: &Instance, namespace_uid: Option<&str>) -> Result<Vec<String>> {
+    let (target, namespace) = (instances::target_of(instance), instance.namespace_name());
+    store::forget(&desk.own, &desk.owner, None).await?;
+    let removal = async {
+        if instance.metadata.finalizers.iter().flatten().any(|name| name == names::FINALIZER) {
+            instances::set_finalizer(&desk.own, instance, false).await?;
+        }
+        if instance.metadata.deletion_timestamp.is_some() {
+            return Ok(());
+        }
+        let uid = desk.owner.uid.as_deref().unwrap_or_default();
+        insist(|| objects::delete(&desk.own, &target, uid, None)).await
+    };
+    let removal = removal.await;
+    desk.driver.cache.doubt(&target);
+    removal?;
+    desk.driver.writes.fetch_add(1, Ordering::Relaxed);
+
+    let mut leftovers = Vec::new();
+    // A parent in the same namespace still refers to its child's version.
+    if instance.parent().is_none_or(|(home, _)| home != namespace)
+        && let Err(error) = insist(|| collect(desk, namespace)).await
+    {
+        leftovers.push(format!("cannot delete the unused OperatorVersions of {namespace}: {error}"));
+    }
+    let home = Target::core("Namespace", "", namespace);
+    if let Some(uid) = namespace_uid
+        && let Err(error) = insist(|| objects::delete(desk.actor(), &home, uid, None)).await
+        && !error.is_conflict()
+    {
+        leftovers.push(format!("cannot delete the Namespace {namespace}: {error}"));
+    }
+    Ok(leftovers)
+}
+
+/// Tries a few times, for work that no later pass will take up.
+async fn insist<F: Future<Output = Result<()>>>(work: impl Fn() -> F) -> Result<()> {
+    for pause in [100, 500, 2000, 5000] {
+        match work().await {
+            Err(error) if error.is_transient() => tokio::time::sleep(Duration::from_millis(pause)).await,
+            other => return other,
+        }
+    }
+    work().await
+}
