@@ -57,6 +57,7 @@ verbs! {
     Flux => flux,
 
     // Setting up
+    Controller => controller,
     Sandbox => sandbox,
 
     Test => test,
@@ -77,7 +78,11 @@ impl Cli {
     }
 
     pub async fn run(self) -> Result {
-        self.global.start()?;
+        let log = match &self.command {
+            Command::Controller(controller) => Some(controller.log_format),
+            _ => None,
+        };
+        self.global.start(log)?;
         self.command.run(&self.global).await
     }
 }

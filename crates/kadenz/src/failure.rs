@@ -109,6 +109,12 @@ impl From<CrdError> for Failure {
     }
 }
 
+impl From<kadenz_cluster::Error> for Failure {
+    fn from(error: kadenz_cluster::Error) -> Self {
+        error.hint.iter().fold(Self::failed(&error), Self::hint)
+    }
+}
+
 impl From<kube::Error> for Failure {
     fn from(error: kube::Error) -> Self {
         Self::failed(connect::explain(&error))

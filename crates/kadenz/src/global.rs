@@ -47,6 +47,12 @@ pub struct Global {
     pub program: String,
 }
 
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
 impl Global {
     /// Whether the program was started as KUDO's kubectl plugin.
     pub fn is_kudo(&self) -> bool {
@@ -108,8 +114,8 @@ impl Global {
         Ok(connection)
     }
 
-    /// Acts on the flags that concern no verb in particular.
-    pub(crate) fn start(&self) -> Result {
+    /// Acts on the flags that concern no verb in particular. With `log`, there is a log even without `-v`.
+    pub(crate) fn start(&self, log: Option<LogFormat>) -> Result {
         if self.validate_install.is_some() {
             failure::obsolete(
                 "--validate-install",
@@ -117,15 +123,16 @@ impl Global {
             );
         }
         let filter = match self.verbosity {
-            0 => return Ok(()),
-            1 => "warn,kadenz=info",
+            0 if log.is_none() => return Ok(()),
+            0 | 1 => "warn,kadenz=info",
             2 | 3 => "info,kadenz=debug",
             _ => "info,kadenz=trace",
         };
         let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-        logger
-            .with_ansi(console::colors_enabled_stderr())
-            .try_init()
+        match log {
+            Some(LogFormat::Json) => logger.json().flatten_event(true).with_current_span(false).try_init(),
+            _ => logger.with_ansi(console::colors_enabled_stderr()).try_init(),
+        }
             .map_err(|error| Failure::failed(format!("cannot start logging: {error}")))
     }
 }

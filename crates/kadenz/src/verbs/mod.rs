@@ -1,6 +1,7 @@
 //! One module for each verb: its flags as `Args`, and `Args::run`.
 
 pub mod completion;
+pub mod controller;
 pub mod flux;
 pub mod get;
 pub mod graph;

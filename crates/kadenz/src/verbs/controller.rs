@@ -1,0 +1,79 @@
+//! `kadenz controller`: serves every Instance of a cluster, or of a part of it.
+
+use std::net::SocketAddr;
+
+use kadenz_cluster::crds::{self, CrdError};
+use kadenz_cluster::kudo;
+use kadenz_cluster::lease::{self, Share};
+use kadenz_controller::resident::{self, Options};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::failure::{Failure, Result};
+use crate::global::{self, Global, LogFormat};
+
+/// Run the controller, in the cluster or beside it
+///
+/// It installs the CRDs if they are missing. Several may run at once: one leads, and the others
+/// stand by. POD_NAME, if set, is the name under which it leads.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Serve /healthz, /readyz and /metrics here, such as 127.0.0.1:8080 or :8080
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    listen: Option<SocketAddr>,
+
+    /// How to write the log
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub(crate) log_format: LogFormat,
+
+    /// Serve only Instances that name a ServiceAccount
+    #[arg(long)]
+    multi_tenant: bool,
+
+    /// Serve only the Instances of this namespace; repeat it for several
+    #[arg(long, value_name = "NAME", value_parser = global::namespace, value_delimiter = ',')]
+    watch_namespace: Vec<String>,
+
+    /// Serve only trees whose root has the label kadenz.dev/shard with this value
+    #[arg(long, value_name = "NAME", value_parser = global::instance_name)]
+    shard: Option<String>,
+}
+
+impl Args {
+    pub async fn run(self, global: &Global) -> Result {
+        let listen = |kind| signal(kind).map_err(|error| Failure::failed(format!("cannot handle signals: {error}")));
+        let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        let shutdown = async move {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+        };
+        tokio::pin!(shutdown);
+        let prepare = async {
+            let connection = global.connect().await?;
+            crds::ensure(&connection).await?;
+            // A controller with rights in a few namespaces cannot look, and relies on `init`.
+            match kudo::remains(&connection).await {
+                Ok(remnants) if !remnants.is_empty() => Err(CrdError::KudoRemains(remnants).into()),
+                _ => Ok::<_, Failure>(connection),
+            }
+        };
+        let connection = tokio::select! {
+            connection = prepare => connection?,
+            () = &mut shutdown => return Ok(()),
+        };
+        let pod = std::env::var("POD_NAME").ok().filter(|name| !name.is_empty());
+        let options = Options {
+            listen: self.listen,
+            multi_tenant: self.multi_tenant,
+            share: Share { namespaces: self.watch_namespace, shard: self.shard.unwrap_or_default() },
+            identity: pod.unwrap_or_else(lease::identity),
+        };
+        Ok(resident::run(&connection, &options, shutdown).await?)
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let whole = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.into() };
+    whole.parse().map_err(|_| "expected an IP address and a port, such as 127.0.0.1:8080, or :8080".into())
+}
