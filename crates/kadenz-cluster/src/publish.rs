@@ -317,7 +317,7 @@ mod tests {
     fn kudos_version_is_reused_only_if_its_content_is_equal() {
         let mut kudos = draft("db", "", None);
         kudos.spec.operator.kind = "Operator".into();
-        kudos.spec.parameters[0].required = Some(true);
+        kudos.spec.parameters[0].immutable = Some(false);
         assert_eq!(child_of(&arrange(&[("db-1.0.0", kudos.clone())])), "db-1.0.0");
         kudos.spec.templates.insert("a.yaml".into(), "a".into());
         assert_eq!(child_of(&arrange(&[("db-1.0.0", kudos)])), "db-1.0.0-d1");

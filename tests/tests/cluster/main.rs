@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod chart_lookup;
+mod controller;
 mod flux_files;
 mod harness;
 mod sandbox;
