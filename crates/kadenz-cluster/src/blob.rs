@@ -56,8 +56,13 @@ impl Family<'_> {
             && self.labels.iter().all(|(key, value)| object::label(secret, key) == Some(value))
     }
 
-    pub fn secret<'d>(&self, name: &str, data: impl IntoIterator<Item = (&'d str, &'d [u8])>) -> Value {
-        let data: BTreeMap<_, _> = data.into_iter().map(|(key, bytes)| (key, STANDARD.encode(bytes))).collect();
+    pub fn secret<'d>(
+        &self,
+        name: &str,
+        data: impl IntoIterator<Item = (&'d str, &'d [u8])>,
+    ) -> Value {
+        let data: BTreeMap<_, _> =
+            data.into_iter().map(|(key, bytes)| (key, STANDARD.encode(bytes))).collect();
         json!({
             "apiVersion": "v1",
             "kind": "Secret",
@@ -74,19 +79,32 @@ impl Family<'_> {
     }
 
     pub async fn get(&self, connection: &Connection, name: &str) -> Result<Option<Value>> {
-        let Some(secret) = objects::get(connection, &self.target(name)).await? else { return Ok(None) };
+        let Some(secret) = objects::get(connection, &self.target(name)).await? else {
+            return Ok(None);
+        };
         let what = format!("the Secret {}/{name}", self.namespace);
         if !self.holds(&secret) {
-            return Err(Error::refusal(format!("{what} is not kadenz's")).hint("rename it, or delete it"));
+            return Err(
+                Error::refusal(format!("{what} is not kadenz's")).hint("rename it, or delete it")
+            );
         }
-        match object::annotation(&secret, annotation::FORMAT_REVISION).and_then(|text| text.parse().ok()) {
-            Some(revision) if revision > FORMAT_REVISION => Err(Error::newer_format(&what, revision)),
+        match object::annotation(&secret, annotation::FORMAT_REVISION)
+            .and_then(|text| text.parse().ok())
+        {
+            Some(revision) if revision > FORMAT_REVISION => {
+                Err(Error::newer_format(&what, revision))
+            }
             _ => Ok(Some(secret)),
         }
     }
 
     /// Writes one Secret. Gives it as it now is, and the one that was there before.
-    pub async fn put(&self, connection: &Connection, mut secret: Value, existing: Existing) -> Result<(Value, Option<Value>)> {
+    pub async fn put(
+        &self,
+        connection: &Connection,
+        mut secret: Value,
+        existing: Existing,
+    ) -> Result<(Value, Option<Value>)> {
         let target = self.target(text(&secret, "/metadata/name"));
         let conflict = match objects::create(connection, &target, &secret, false).await {
             Err(error) if error.is_conflict() => error,
@@ -96,7 +114,8 @@ impl Family<'_> {
         let owners = &old["metadata"]["ownerReferences"];
         let owner_uid = self.owner.as_ref().map(|owner| &owner["uid"]);
         let same_owner = owner_uid.is_none_or(|uid| owners[0]["uid"] == *uid);
-        let same_data = || entries(&old) == entries(&secret) && chunks_of(&old) == chunks_of(&secret);
+        let same_data =
+            || entries(&old) == entries(&secret) && chunks_of(&old) == chunks_of(&secret);
         if existing == Existing::Keep || (same_owner && same_data()) {
             return Ok((old.clone(), Some(old)));
         }
@@ -105,13 +124,21 @@ impl Family<'_> {
     }
 
     /// Writes a blob, and says whether the name was free.
-    pub async fn write(&self, connection: &Connection, name: &str, packed: &[u8], existing: Existing) -> Result<bool> {
+    pub async fn write(
+        &self,
+        connection: &Connection,
+        name: &str,
+        packed: &[u8],
+        existing: Existing,
+    ) -> Result<bool> {
         let (head, rest) = self.split(name, packed)?;
         let offered = chunks_of(&head);
-        side_by_side(rest.into_iter().map(|chunk| self.put(connection, chunk, Existing::Replace))).await?;
+        side_by_side(rest.into_iter().map(|chunk| self.put(connection, chunk, Existing::Replace)))
+            .await?;
         let (now, old) = self.put(connection, head, existing).await?;
         let kept = chunks_of(&now);
-        let unused = old.iter().flat_map(chunks_of).chain(offered).filter(|name| !kept.contains(name));
+        let unused =
+            old.iter().flat_map(chunks_of).chain(offered).filter(|name| !kept.contains(name));
         self.delete_all(connection, unused.collect()).await?;
         Ok(old.is_none())
     }
@@ -123,13 +150,21 @@ impl Family<'_> {
             return Err(Error::refusal(format!("the content of {name} is too large to store")));
         }
         if pieces.len() > 0 {
-            object::set_annotation(&mut head, CHUNKS, &format!("{}/{}", short_hash(packed, 12), pieces.len()));
+            object::set_annotation(
+                &mut head,
+                CHUNKS,
+                &format!("{}/{}", short_hash(packed, 12), pieces.len()),
+            );
         }
         let rest = chunks_of(&head).into_iter().zip(pieces);
         Ok((head, rest.map(|(name, piece)| self.secret(&name, [(DATA, piece)])).collect()))
     }
 
-    pub async fn read<T: DeserializeOwned>(&self, connection: &Connection, name: &str) -> Result<Option<T>> {
+    pub async fn read<T: DeserializeOwned>(
+        &self,
+        connection: &Connection,
+        name: &str,
+    ) -> Result<Option<T>> {
         let Some(head) = self.get(connection, name).await? else { return Ok(None) };
         let names = chunks_of(&head);
         let rest = side_by_side(names.iter().map(|name| self.get(connection, name))).await?;
@@ -149,7 +184,9 @@ impl Family<'_> {
     async fn delete_all(&self, connection: &Connection, chunks: Vec<String>) -> Result<()> {
         for name in chunks {
             let target = self.target(&name);
-            if let Some(chunk) = objects::get(connection, &target).await?.filter(|it| self.holds(it)) {
+            if let Some(chunk) =
+                objects::get(connection, &target).await?.filter(|it| self.holds(it))
+            {
                 objects::delete(connection, &target, text(&chunk, "/metadata/uid"), None).await?;
             }
         }
@@ -166,7 +203,9 @@ fn chunks_of(head: &Value) -> Vec<String> {
 
 /// The decoded data of a Secret.
 pub(crate) fn entries(secret: &Value) -> BTreeMap<String, Vec<u8>> {
-    let decode = |(key, value): (&String, &Value)| Some((key.clone(), STANDARD.decode(value.as_str()?).ok()?));
+    let decode = |(key, value): (&String, &Value)| {
+        Some((key.clone(), STANDARD.decode(value.as_str()?).ok()?))
+    };
     secret["data"].as_object().into_iter().flatten().filter_map(decode).collect()
 }
 
@@ -181,7 +220,8 @@ pub(crate) fn pack(content: &impl Serialize) -> Result<Vec<u8>> {
 
 /// gzip's checksum shows whether the pieces belong together.
 fn unpack<T: DeserializeOwned>(secrets: &[Value]) -> Option<T> {
-    let pieces: Option<Vec<_>> = secrets.iter().map(|secret| entries(secret).remove(DATA)).collect();
+    let pieces: Option<Vec<_>> =
+        secrets.iter().map(|secret| entries(secret).remove(DATA)).collect();
     let mut json = Vec::new();
     GzDecoder::new(pieces?.concat().as_slice()).take(MAX_UNPACKED).read_to_end(&mut json).ok()?;
     serde_json::from_slice(&json).ok()
@@ -192,7 +232,12 @@ mod tests {
     use super::*;
 
     fn family(instance: &str) -> Family<'_> {
-        Family { namespace: "shop", kind: "kadenz.dev/state", labels: vec![("of", instance)], owner: None }
+        Family {
+            namespace: "shop",
+            kind: "kadenz.dev/state",
+            labels: vec![("of", instance)],
+            owner: None,
+        }
     }
 
     #[test]

@@ -63,10 +63,17 @@ impl Pin {
 
 impl Cache {
     /// Each watch is opened anew after `span`, which bounds how long a stalled one goes unnoticed.
-    pub fn new(connection: &Connection, scope: Scope, span: Duration) -> (Self, mpsc::UnboundedReceiver<Signal>) {
+    pub fn new(
+        connection: &Connection,
+        scope: Scope,
+        span: Duration,
+    ) -> (Self, mpsc::UnboundedReceiver<Signal>) {
         let (signals, receiver) = mpsc::unbounded_channel();
         let connection = connection.gated(Arc::new(|| false));
-        (Self(Arc::new(Shared { connection, scope, span, signals, feeds: Mutex::default() })), receiver)
+        (
+            Self(Arc::new(Shared { connection, scope, span, signals, feeds: Mutex::default() })),
+            receiver,
+        )
     }
 
     /// The watch on many objects that `target` belongs in, if it is ours.
@@ -84,7 +91,10 @@ impl Cache {
     }
 
     fn by_name(target: &Target, form: Form) -> Source {
-        let selection = Selection { name: target.id.name.clone(), ..Selection::labelled(&target.id.namespace, "") };
+        let selection = Selection {
+            name: target.id.name.clone(),
+            ..Selection::labelled(&target.id.namespace, "")
+        };
         Source { api_version: target.api_version(), kind: target.id.kind.clone(), selection, form }
     }
 
@@ -107,7 +117,8 @@ impl Cache {
         if feeds.len() == feeds.capacity() {
             feeds.retain(|_, feed| feed.strong_count() > 0);
         }
-        let feed = Arc::new(Feed::start(connection.clone(), source.clone(), *span, signals.clone()));
+        let feed =
+            Arc::new(Feed::start(connection.clone(), source.clone(), *span, signals.clone()));
         feeds.insert(source, Arc::downgrade(&feed));
         feed
     }
@@ -143,7 +154,8 @@ impl Cache {
         let key = key_of(&target.id);
         for feed in self.feeds_of(target) {
             if selects(&feed.source, object) {
-                let (version, item) = (Version::parse(version_of(object)), feed.source.form.keep(object.clone()));
+                let (version, item) =
+                    (Version::parse(version_of(object)), feed.source.form.keep(object.clone()));
                 feed.found(&key, feed.ticket(&key), version, item, by);
             } else if feed.last(&key).is_some() {
                 feed.doubt(&key);
@@ -152,7 +164,11 @@ impl Cache {
     }
 
     fn feeds_of(&self, target: &Target) -> Vec<Arc<Feed>> {
-        let sources = [self.broad(target), Self::by_name(target, Form::Slim), Self::by_name(target, Form::Whole)];
+        let sources = [
+            self.broad(target),
+            Self::by_name(target, Form::Slim),
+            Self::by_name(target, Form::Whole),
+        ];
         sources.iter().filter_map(|source| self.running(source)).collect()
     }
 
@@ -246,7 +262,12 @@ impl Reader {
     }
 
     /// Asks the server, and tells `feed`. An object that it does not select is watched by name.
-    async fn fetch(&self, access: Access<'_>, target: &Target, feed: Arc<Feed>) -> Result<Option<Item>> {
+    async fn fetch(
+        &self,
+        access: Access<'_>,
+        target: &Target,
+        feed: Arc<Feed>,
+    ) -> Result<Option<Item>> {
         let key = key_of(&target.id);
         let ticket = feed.ticket(&key);
         let object = if feed.source.selection.metadata_only {
@@ -270,7 +291,13 @@ impl Reader {
         Ok(Some(item))
     }
 
-    async fn read(&self, access: Access<'_>, target: &Target, source: Source, sure: bool) -> Result<Option<Item>> {
+    async fn read(
+        &self,
+        access: Access<'_>,
+        target: &Target,
+        source: Source,
+        sure: bool,
+    ) -> Result<Option<Item>> {
         let key = key_of(&target.id);
         let feed = self.subscribe(self.cache.feed(source), &key);
         match Self::known(access, &feed, &key).await {
@@ -278,9 +305,11 @@ impl Reader {
             Lookup::Unlisted if !sure => return Ok(None),
             Lookup::Unlisted | Lookup::Doubtful => {}
         }
-        let unlabelled = (!feed.source.selection.labels.is_empty()).then(|| Cache::by_name(target, Form::Slim));
+        let unlabelled =
+            (!feed.source.selection.labels.is_empty()).then(|| Cache::by_name(target, Form::Slim));
         if let Some(named) = unlabelled.and_then(|source| self.cache.running(&source))
-            && let Lookup::Present(item) = Self::known(access, &self.subscribe(named, &key), &key).await
+            && let Lookup::Present(item) =
+                Self::known(access, &self.subscribe(named, &key), &key).await
         {
             return Ok(Some(item));
         }
@@ -288,7 +317,11 @@ impl Reader {
     }
 
     /// An object that is ours or is about to be, slim.
-    pub async fn object(&self, access: Access<'_>, target: &Target) -> Result<Option<Arc<Observed>>> {
+    pub async fn object(
+        &self,
+        access: Access<'_>,
+        target: &Target,
+    ) -> Result<Option<Arc<Observed>>> {
         let Some(target) = Self::locate(access, target).await? else { return Ok(None) };
         let mut source = self.cache.broad(&target);
         // A package may apply kadenz's own kinds too, whose broad watches keep another form.
@@ -299,32 +332,58 @@ impl Reader {
     }
 
     /// Anyone's object, whole.
-    pub async fn content(&self, access: Access<'_>, target: &Target) -> Result<Option<Arc<Observed>>> {
+    pub async fn content(
+        &self,
+        access: Access<'_>,
+        target: &Target,
+    ) -> Result<Option<Arc<Observed>>> {
         let Some(target) = Self::locate(access, target).await? else { return Ok(None) };
         self.read(access, &target, Cache::by_name(&target, Form::Whole), true).await.map(as_object)
     }
 
     /// Unless `sure`, the watch's word that there is none will do.
-    pub async fn instance(&self, access: Access<'_>, id: &ObjectId, sure: bool) -> Result<Option<Arc<Instance>>> {
+    pub async fn instance(
+        &self,
+        access: Access<'_>,
+        id: &ObjectId,
+        sure: bool,
+    ) -> Result<Option<Arc<Instance>>> {
         let target = Target::instance(&id.namespace, &id.name);
         let Some(target) = Self::locate(access, &target).await? else { return Ok(None) };
         as_instance(self.read(access, &target, self.cache.broad(&target), sure).await?)
     }
 
     /// The metadata of an OperatorVersion.
-    pub async fn version(&self, access: Access<'_>, namespace: &str, name: &str) -> Result<Option<Arc<Observed>>> {
-        let Some(target) = Self::locate(access, &releases::target(namespace, name)).await? else { return Ok(None) };
+    pub async fn version(
+        &self,
+        access: Access<'_>,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Arc<Observed>>> {
+        let Some(target) = Self::locate(access, &releases::target(namespace, name)).await? else {
+            return Ok(None);
+        };
         self.read(access, &target, self.cache.broad(&target), true).await.map(as_object)
     }
 
     /// The lock on the tree beneath `root`.
-    pub async fn lock(&self, connection: &Connection, root: &ObjectId) -> Result<Option<Arc<Observed>>> {
+    pub async fn lock(
+        &self,
+        connection: &Connection,
+        root: &ObjectId,
+    ) -> Result<Option<Arc<Observed>>> {
         let target = lease::tree_target(root);
-        self.read(Access::Shared(connection), &target, self.cache.locks(root), false).await.map(as_object)
+        self.read(Access::Shared(connection), &target, self.cache.locks(root), false)
+            .await
+            .map(as_object)
     }
 
     /// The last state seen of a Job or Pod that has been deleted.
-    pub async fn departed(&self, access: Access<'_>, id: &ObjectId) -> Result<Option<Arc<Observed>>> {
+    pub async fn departed(
+        &self,
+        access: Access<'_>,
+        id: &ObjectId,
+    ) -> Result<Option<Arc<Observed>>> {
         let target = Target::new(id.clone(), "v1");
         if let Access::Tenant(connection) = access {
             objects::get_metadata(connection, &target).await?;

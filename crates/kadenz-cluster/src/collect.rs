@@ -29,13 +29,15 @@ pub async fn collect(connection: &Connection, namespace: &str) -> Result<()> {
         return Ok(());
     }
     let unused = garbage(&versions, &references_anywhere(connection, namespace).await?);
-    let removed = side_by_side(unused.into_iter().map(|version| remove(connection, version))).await?;
+    let removed =
+        side_by_side(unused.into_iter().map(|version| remove(connection, version))).await?;
     let removed: Vec<_> = removed.into_iter().flatten().collect();
     if removed.is_empty() {
         return Ok(());
     }
     let operators = remove_operators(connection, namespace, &versions, &removed).await;
-    restore(connection, namespace, &removed, operators.as_ref().unwrap_or(&BTreeMap::new())).await?;
+    restore(connection, namespace, &removed, operators.as_ref().unwrap_or(&BTreeMap::new()))
+        .await?;
     operators.map(drop)
 }
 
@@ -60,7 +62,11 @@ async fn references_anywhere(connection: &Connection, namespace: &str) -> Result
 }
 
 /// The versions of `namespace` that the Instances of `within` refer to.
-async fn references(connection: &Connection, namespace: &str, within: &str) -> Result<BTreeSet<String>> {
+async fn references(
+    connection: &Connection,
+    namespace: &str,
+    within: &str,
+) -> Result<BTreeSet<String>> {
     let mut wanted = BTreeSet::new();
     if let Some(instances) = discovery::exact(connection, names::API_VERSION, "Instance").await? {
         let visit = |instance: Value| wanted.extend(referred_to(&instance, namespace));
@@ -71,7 +77,11 @@ async fn references(connection: &Connection, namespace: &str, within: &str) -> R
 
 /// Reads plain JSON, so that a malformed Instance keeps its versions too.
 fn referred_to(instance: &Value, namespace: &str) -> Vec<String> {
-    let homes = ["/metadata/namespace", "/spec/operatorVersion/namespace", "/status/accepted/operatorVersionNamespace"];
+    let homes = [
+        "/metadata/namespace",
+        "/spec/operatorVersion/namespace",
+        "/status/accepted/operatorVersionNamespace",
+    ];
     if !homes.iter().any(|home| text(instance, home) == namespace) {
         return Vec::new();
     }
@@ -99,8 +109,12 @@ fn reachable(mut roots: Vec<String>, children: &BTreeMap<&str, Vec<String>>) -> 
 }
 
 fn garbage<'a>(versions: &'a [Value], referred: &BTreeSet<String>) -> Vec<&'a Value> {
-    let kept = versions.iter().filter(|version| !is_collectable(version)).map(|version| name_of(version).into());
-    let children = versions.iter().map(|version| (name_of(version), children_of(version))).collect();
+    let kept = versions
+        .iter()
+        .filter(|version| !is_collectable(version))
+        .map(|version| name_of(version).into());
+    let children =
+        versions.iter().map(|version| (name_of(version), children_of(version))).collect();
     let wanted = reachable(kept.chain(referred.iter().cloned()).collect(), &children);
     versions.iter().filter(|version| !wanted.contains(name_of(version))).collect()
 }
@@ -156,12 +170,15 @@ async fn restore(
 ) -> Result<()> {
     let referred = references_anywhere(connection, namespace).await?;
     let versions = list(connection, "OperatorVersion", namespace).await?;
-    let mut children: BTreeMap<_, _> =
-        removed.iter().map(|release| (release.name.as_str(), release.spec.child_versions().collect())).collect();
+    let mut children: BTreeMap<_, _> = removed
+        .iter()
+        .map(|release| (release.name.as_str(), release.spec.child_versions().collect()))
+        .collect();
     children.extend(versions.iter().map(|version| (name_of(version), children_of(version))));
     let present = versions.iter().map(|version| name_of(version).into());
     let wanted = reachable(present.chain(referred).collect(), &children);
-    let mut used: BTreeSet<_> = versions.iter().map(|version| text(version, "/spec/operator/name")).collect();
+    let mut used: BTreeSet<_> =
+        versions.iter().map(|version| text(version, "/spec/operator/name")).collect();
     for release in removed.iter().filter(|release| wanted.contains(&release.name)) {
         used.insert(&release.spec.operator.name);
         match releases::write(connection, release, true).await {
@@ -171,7 +188,13 @@ async fn restore(
         }
     }
     for (name, spec) in operators.iter().filter(|(name, _)| used.contains(name.as_str())) {
-        releases::write_operator(connection, &releases::operator_target(namespace, name), spec, true).await?;
+        releases::write_operator(
+            connection,
+            &releases::operator_target(namespace, name),
+            spec,
+            true,
+        )
+        .await?;
     }
     Ok(())
 }
@@ -199,7 +222,8 @@ mod tests {
             version("old", true, "old-child"),
             version("old-child", true, "its-child"),
         ];
-        let unused: Vec<_> = garbage(&versions, &["used".into()].into()).into_iter().map(name_of).collect();
+        let unused: Vec<_> =
+            garbage(&versions, &["used".into()].into()).into_iter().map(name_of).collect();
         assert_eq!(unused, ["old", "old-child"]);
     }
 

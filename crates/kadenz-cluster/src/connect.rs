@@ -118,7 +118,12 @@ impl Connection {
         identity.impersonate_user_extra = None;
         let counters = Arc::clone(&self.counters);
         let built = Self::build(self.context.clone(), config, self.request_timeout, counters)?;
-        Ok(Self { gate: self.gate.clone(), patient: self.patient, discovery: Arc::clone(&self.discovery), ..built })
+        Ok(Self {
+            gate: self.gate.clone(),
+            patient: self.patient,
+            discovery: Arc::clone(&self.discovery),
+            ..built
+        })
     }
 
     /// A connection for a driver: it writes only while `gate` agrees, and leaves retries to its user.
@@ -152,7 +157,18 @@ impl Connection {
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let namespace = config.default_namespace.clone();
         let (gate, discovery) = (None, Arc::default());
-        Ok(Self { client, config, context, namespace, server, request_timeout, gate, patient: true, discovery, counters })
+        Ok(Self {
+            client,
+            config,
+            context,
+            namespace,
+            server,
+            request_timeout,
+            gate,
+            patient: true,
+            discovery,
+            counters,
+        })
     }
 
     /// Writes a kubeconfig with this connection's identity, readable only by its owner.

@@ -45,7 +45,13 @@ impl Resource {
 
     fn new(api_version: &str, kind: &str, plural: &str, namespaced: bool, short: &Value) -> Self {
         let short_names = items(short).filter_map(Value::as_str).map(Into::into).collect();
-        Self { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), namespaced, short_names }
+        Self {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            plural: plural.into(),
+            namespaced,
+            short_names,
+        }
     }
 
     /// The path of its objects in one namespace, or with `""` in all.
@@ -70,7 +76,9 @@ impl Resource {
         let (group, version) = split_api_version(&self.api_version);
         let mut words = [&self.kind, &self.plural].into_iter().chain(&self.short_names);
         words.any(|known| known.eq_ignore_ascii_case(word))
-            && (qualifier.is_empty() || qualifier == group || qualifier == format!("{version}.{group}"))
+            && (qualifier.is_empty()
+                || qualifier == group
+                || qualifier == format!("{version}.{group}"))
     }
 }
 
@@ -114,7 +122,10 @@ struct Listing {
 
 impl Listing {
     /// A list that is no older than this call. Callers that wait together share one request.
-    async fn fresh(&self, fetch: impl Future<Output = Result<Vec<Resource>>>) -> Result<Arc<Vec<Resource>>> {
+    async fn fresh(
+        &self,
+        fetch: impl Future<Output = Result<Vec<Resource>>>,
+    ) -> Result<Arc<Vec<Resource>>> {
         let asked = Instant::now();
         let _turn = self.fetching.lock().await;
         if let Some((_, list)) = lock(&self.known).clone().filter(|(began, _)| *began > asked) {
@@ -145,7 +156,11 @@ impl Listing {
 }
 
 /// The kind in exactly this version. "None" is the server's fresh word.
-pub async fn exact(connection: &Connection, api_version: &str, kind: &str) -> Result<Option<Resource>> {
+pub async fn exact(
+    connection: &Connection,
+    api_version: &str,
+    kind: &str,
+) -> Result<Option<Resource>> {
     if let Some(resource) = Resource::fixed(api_version, kind) {
         return Ok(Some(resource));
     }
@@ -153,7 +168,8 @@ pub async fn exact(connection: &Connection, api_version: &str, kind: &str) -> Re
     if !is_segment(version) || !(group.is_empty() || is_segment(group)) {
         return Ok(None);
     }
-    let listing = Arc::clone(lock(&connection.discovery.versions).entry(api_version.into()).or_default());
+    let listing =
+        Arc::clone(lock(&connection.discovery.versions).entry(api_version.into()).or_default());
     listing.find(|resource| resource.kind == kind, fetch_version(connection, api_version)).await
 }
 
@@ -217,7 +233,11 @@ async fn fetch_everything(connection: &Connection) -> Result<Vec<Resource>> {
     let lists = versions.into_iter().map(|version| async move {
         match fetch_version(connection, version).await {
             // An extension server that is down hides only its own kinds.
-            Err(error) if error.code == 503 && !builtin::is_builtin(split_api_version(version).0) => Ok(Vec::new()),
+            Err(error)
+                if error.code == 503 && !builtin::is_builtin(split_api_version(version).0) =>
+            {
+                Ok(Vec::new())
+            }
             other => other,
         }
     });
@@ -228,11 +248,18 @@ fn aggregated(list: &Value) -> Vec<Resource> {
     let mut resources = Vec::new();
     for group in items(&list["items"]) {
         for version in items(&group["versions"]) {
-            let api_version = format!("{}/{}", text(group, "/metadata/name"), text(version, "/version"));
+            let api_version =
+                format!("{}/{}", text(group, "/metadata/name"), text(version, "/version"));
             let api_version = api_version.trim_start_matches('/');
             resources.extend(items(&version["resources"]).map(|entry| {
                 let (kind, plural) = (text(entry, "/responseKind/kind"), text(entry, "/resource"));
-                Resource::new(api_version, kind, plural, entry["scope"] == "Namespaced", &entry["shortNames"])
+                Resource::new(
+                    api_version,
+                    kind,
+                    plural,
+                    entry["scope"] == "Namespaced",
+                    &entry["shortNames"],
+                )
             }));
         }
     }
@@ -268,8 +295,14 @@ mod tests {
     fn a_name_cannot_lead_to_another_path() {
         let path = deployments().path("shop", "a:b?c").unwrap();
         assert_eq!(path, "/apis/apps/v1/namespaces/shop/deployments/a%3Ab%3Fc");
-        for (namespace, name) in [("shop", ""), ("shop", ".."), ("shop", "a/scale"), ("", "a"), ("a/b", "c")] {
-            assert_eq!(deployments().path(namespace, name).unwrap_err().code, 422, "{namespace} {name}");
+        for (namespace, name) in
+            [("shop", ""), ("shop", ".."), ("shop", "a/scale"), ("", "a"), ("a/b", "c")]
+        {
+            assert_eq!(
+                deployments().path(namespace, name).unwrap_err().code,
+                422,
+                "{namespace} {name}"
+            );
         }
     }
 
@@ -277,7 +310,13 @@ mod tests {
     fn the_kinds_that_kadenz_uses_need_no_discovery() {
         let path = |api, kind| Resource::fixed(api, kind).unwrap().path("n", "x").unwrap();
         assert_eq!(path("v1", "Namespace"), "/api/v1/namespaces/x");
-        assert_eq!(path("coordination.k8s.io/v1", "Lease"), "/apis/coordination.k8s.io/v1/namespaces/n/leases/x");
-        assert_eq!(path(names::API_VERSION, "OperatorVersion"), "/apis/kudo.dev/v1beta1/namespaces/n/operatorversions/x");
+        assert_eq!(
+            path("coordination.k8s.io/v1", "Lease"),
+            "/apis/coordination.k8s.io/v1/namespaces/n/leases/x"
+        );
+        assert_eq!(
+            path(names::API_VERSION, "OperatorVersion"),
+            "/apis/kudo.dev/v1beta1/namespaces/n/operatorversions/x"
+        );
     }
 }

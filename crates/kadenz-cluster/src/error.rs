@@ -45,7 +45,8 @@ impl Error {
     /// `what` was stored by a later release.
     pub fn newer_format(what: &str, revision: u32) -> Self {
         let known = format!("this kadenz knows only {FORMAT_REVISION}");
-        Self::refusal(format!("{what} has format revision {revision}, and {known}")).hint("upgrade kadenz")
+        Self::refusal(format!("{what} has format revision {revision}, and {known}"))
+            .hint("upgrade kadenz")
     }
 
     pub(crate) fn fenced() -> Self {
@@ -150,7 +151,11 @@ mod tests {
             (403, "{}", false),
             (409, "[]", false),
         ] {
-            assert_eq!(Error::reply(code, body.as_bytes()).is_transient(), transient, "{code} {body}");
+            assert_eq!(
+                Error::reply(code, body.as_bytes()).is_transient(),
+                transient,
+                "{code} {body}"
+            );
         }
         assert!(!Error::refusal("no").is_transient() && !Error::fenced().is_transient());
     }

@@ -35,12 +35,20 @@ pub async fn read_file(
         Err(complaint) => return Ok(Err(format!("cannot read {path}: {complaint}"))),
     };
     match size {
-        Ok(size) if size > limit => return Ok(Err(format!("{path} has {size} bytes, and the limit is {limit}"))),
+        Ok(size) if size > limit => {
+            return Ok(Err(format!("{path} has {size} bytes, and the limit is {limit}")));
+        }
         Ok(_) => {}
-        Err(_) => return Err(Error::refusal(format!("the pod {} did not tell the size of {path}", container.pod))),
+        Err(_) => {
+            return Err(Error::refusal(format!(
+                "the pod {} did not tell the size of {path}",
+                container.pod
+            )));
+        }
     }
     match run(connection, container, &["tar", "cf", "-", &argument], limit + SLACK).await? {
-        Ok(archive) => Ok(only_file(&archive, limit).ok_or_else(|| format!("{path} is not a plain file of at most {limit} bytes"))),
+        Ok(archive) => Ok(only_file(&archive, limit)
+            .ok_or_else(|| format!("{path} is not a plain file of at most {limit} bytes"))),
         Err(complaint) => Ok(Err(format!("cannot read {path}: {complaint}"))),
     }
 }
@@ -55,8 +63,15 @@ fn only_file(archive: &[u8], limit: u64) -> Option<Vec<u8>> {
 }
 
 /// A command's output, or its complaint if it ran and failed.
-async fn run(connection: &Connection, container: Container<'_>, command: &[&str], limit: u64) -> Result<Result<Vec<u8>, String>> {
-    let failed = |cause: &str| Error::refusal(format!("cannot run a command in the pod {}: {cause}", container.pod));
+async fn run(
+    connection: &Connection,
+    container: Container<'_>,
+    command: &[&str],
+    limit: u64,
+) -> Result<Result<Vec<u8>, String>> {
+    let failed = |cause: &str| {
+        Error::refusal(format!("cannot run a command in the pod {}: {cause}", container.pod))
+    };
     if !is_segment(container.namespace) || !is_segment(container.pod) {
         return Err(failed("its name is not valid"));
     }
@@ -66,7 +81,8 @@ async fn run(connection: &Connection, container: Container<'_>, command: &[&str]
         let process = pods.exec(container.pod, command.to_vec(), &options).await;
         let mut process = process.map_err(|error| failed(&explain(&error)))?;
         let status = process.take_status();
-        let (output, complaint) = tokio::join!(drain(process.stdout(), limit), drain(process.stderr(), SLACK));
+        let (output, complaint) =
+            tokio::join!(drain(process.stdout(), limit), drain(process.stderr(), SLACK));
         let status = match status {
             Some(status) => status.await,
             None => None,
@@ -74,7 +90,9 @@ async fn run(connection: &Connection, container: Container<'_>, command: &[&str]
         let status = status.ok_or_else(|| failed("the connection broke"))?;
         match (status.status.as_deref(), status.reason.as_deref()) {
             (Some("Success"), _) => Ok(Ok(output)),
-            (_, Some("NonZeroExitCode")) => Ok(Err(String::from_utf8_lossy(&complaint).trim().into())),
+            (_, Some("NonZeroExitCode")) => {
+                Ok(Err(String::from_utf8_lossy(&complaint).trim().into()))
+            }
             _ => Err(failed(&status.message.unwrap_or_default())),
         }
     };

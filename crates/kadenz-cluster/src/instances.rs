@@ -26,12 +26,23 @@ pub fn target_of(instance: &Instance) -> Target {
 }
 
 pub async fn get(connection: &Connection, namespace: &str, name: &str) -> Result<Option<Instance>> {
-    objects::get(connection, &Target::instance(namespace, name)).await?.as_ref().map(parse).transpose()
+    objects::get(connection, &Target::instance(namespace, name))
+        .await?
+        .as_ref()
+        .map(parse)
+        .transpose()
 }
 
 /// The Instances of one namespace, or of all. A malformed one is logged and left out.
 pub async fn list(connection: &Connection, namespace: Option<&str>) -> Result<Vec<Instance>> {
-    let all = objects::list(connection, names::API_VERSION, "Instance", namespace.unwrap_or_default(), "").await?;
+    let all = objects::list(
+        connection,
+        names::API_VERSION,
+        "Instance",
+        namespace.unwrap_or_default(),
+        "",
+    )
+    .await?;
     let readable = |value| parse(value).inspect_err(|error| tracing::warn!("{error}")).ok();
     Ok(all.iter().filter_map(readable).collect())
 }
@@ -49,12 +60,21 @@ pub async fn create(connection: &Connection, instance: &Instance) -> Result<Inst
 }
 
 /// A JSON merge patch.
-pub async fn patch(connection: &Connection, namespace: &str, name: &str, patch: &Value) -> Result<Instance> {
+pub async fn patch(
+    connection: &Connection,
+    namespace: &str,
+    name: &str,
+    patch: &Value,
+) -> Result<Instance> {
     parse(&objects::patch(connection, &Target::instance(namespace, name), patch).await?)
 }
 
 /// Gives an Instance a whole new spec. It is a conflict if the spec changed since it was `seen`.
-pub async fn replace_spec(connection: &Connection, seen: &Instance, spec: &InstanceSpec) -> Result<Instance> {
+pub async fn replace_spec(
+    connection: &Connection,
+    seen: &Instance,
+    spec: &InstanceSpec,
+) -> Result<Instance> {
     let target = target_of(seen);
     for _ in 0..RACES {
         let Some(mut value) = objects::get(connection, &target).await? else { break };
@@ -79,7 +99,11 @@ pub async fn replace_spec(connection: &Connection, seen: &Instance, spec: &Insta
 }
 
 /// Replaces the status, provided that the Instance is still exactly as it was `seen`.
-pub async fn write_status(connection: &Connection, seen: &Instance, status: &InstanceStatus) -> Result<Value> {
+pub async fn write_status(
+    connection: &Connection,
+    seen: &Instance,
+    status: &InstanceStatus,
+) -> Result<Value> {
     let (namespace, name) = (seen.namespace_name(), seen.name());
     let path = objects::served(connection, &target_of(seen)).await?.path(namespace, name)?;
     let object = json!({
@@ -97,7 +121,11 @@ pub async fn write_status(connection: &Connection, seen: &Instance, status: &Ins
 }
 
 /// Adds or removes our finalizer, and gives the Instance as it then is; `None` if it is gone.
-pub async fn set_finalizer(connection: &Connection, seen: &Instance, held: bool) -> Result<Option<Value>> {
+pub async fn set_finalizer(
+    connection: &Connection,
+    seen: &Instance,
+    held: bool,
+) -> Result<Option<Value>> {
     let target = target_of(seen);
     let mut live = json!({"metadata": seen.metadata});
     let mut races = 0;
@@ -112,7 +140,9 @@ pub async fn set_finalizer(connection: &Connection, seen: &Instance, held: bool)
             other => return other,
         }
         match objects::get_metadata(connection, &target).await? {
-            Some(fresh) if fresh["metadata"]["uid"].as_str() == seen.metadata.uid.as_deref() => live = fresh,
+            Some(fresh) if fresh["metadata"]["uid"].as_str() == seen.metadata.uid.as_deref() => {
+                live = fresh
+            }
             _ => return Ok(None),
         }
     }

@@ -41,7 +41,8 @@ pub struct Share {
 
 impl Share {
     pub fn covers(&self, namespace: &str, shard: &str) -> bool {
-        self.shard == shard && (self.namespaces.is_empty() || self.namespaces.iter().any(|it| it == namespace))
+        self.shard == shard
+            && (self.namespaces.is_empty() || self.namespaces.iter().any(|it| it == namespace))
     }
 
     pub fn has(&self, instance: &Instance) -> bool {
@@ -72,7 +73,10 @@ impl Claim {
         let namespaces = namespaces.join(",");
         let mut name = "kadenz-controller".to_owned();
         if *share != Share::default() {
-            name = format!("{name}-{}", short_hash(format!("{}/{namespaces}", share.shard).as_bytes(), 10));
+            name = format!(
+                "{name}-{}",
+                short_hash(format!("{}/{namespaces}", share.shard).as_bytes(), 10)
+            );
         }
         let mut labels = json!({label::LEASE: "controller"});
         if !share.shard.is_empty() {
@@ -166,7 +170,11 @@ impl Controller {
         Self {
             name: text(lease, "/metadata/name").into(),
             holder: holder_of(lease).into(),
-            namespaces: namespaces.split(',').filter(|name| !name.is_empty()).map(Into::into).collect(),
+            namespaces: namespaces
+                .split(',')
+                .filter(|name| !name.is_empty())
+                .map(Into::into)
+                .collect(),
             shard: object::label(lease, label::SHARD).unwrap_or_default().into(),
             live: !has_no_holder(lease) && overdue(lease, now).is_negative(),
         }
@@ -182,15 +190,22 @@ impl Controller {
 pub async fn controllers(connection: &Connection) -> Result<Vec<Controller>> {
     let labels = format!("{}=controller", label::LEASE);
     match objects::list(connection, API_VERSION, "Lease", SYSTEM_NAMESPACE, &labels).await {
-        Ok(leases) => Ok(leases.iter().map(|lease| Controller::of(lease, Timestamp::now())).collect()),
+        Ok(leases) => {
+            Ok(leases.iter().map(|lease| Controller::of(lease, Timestamp::now())).collect())
+        }
         Err(error) if error.is_forbidden() => Ok(Vec::new()),
         Err(error) => Err(error),
     }
 }
 
 /// The name of the live controller that serves a namespace and shard.
-pub async fn live_controller(connection: &Connection, namespace: &str, shard: &str) -> Result<Option<String>> {
-    let serves = |controller: &Controller| controller.live && controller.share().covers(namespace, shard);
+pub async fn live_controller(
+    connection: &Connection,
+    namespace: &str,
+    shard: &str,
+) -> Result<Option<String>> {
+    let serves =
+        |controller: &Controller| controller.live && controller.share().covers(namespace, shard);
     Ok(controllers(connection).await?.into_iter().find(serves).map(|controller| controller.holder))
 }
 
@@ -199,7 +214,10 @@ mod tests {
     use super::*;
 
     fn share(namespaces: &[&str], shard: &str) -> Share {
-        Share { namespaces: namespaces.iter().map(|name| (*name).into()).collect(), shard: shard.into() }
+        Share {
+            namespaces: namespaces.iter().map(|name| (*name).into()).collect(),
+            shard: shard.into(),
+        }
     }
 
     #[test]
@@ -208,14 +226,23 @@ mod tests {
         let controller = Controller::of(&lease, Timestamp::now());
         assert_eq!((controller.live, controller.share()), (true, share(&["a", "b"], "eu")));
         assert!(!Controller::of(&lease, Timestamp::now() + DURATION).live);
-        assert_eq!(controller.name, Claim::controller(&share(&["a", "b"], "eu"), "pod-2").target.id.name);
-        assert_ne!(controller.name, Claim::controller(&share(&["a", "b"], ""), "pod-2").target.id.name);
+        assert_eq!(
+            controller.name,
+            Claim::controller(&share(&["a", "b"], "eu"), "pod-2").target.id.name
+        );
+        assert_ne!(
+            controller.name,
+            Claim::controller(&share(&["a", "b"], ""), "pod-2").target.id.name
+        );
     }
 
     #[test]
     fn an_unsharded_controller_leaves_sharded_trees_alone() {
         assert!(share(&[], "").covers("shop", "") && !share(&[], "").covers("shop", "eu"));
-        assert!(share(&["shop"], "eu").covers("shop", "eu") && !share(&["shop"], "eu").covers("web", "eu"));
+        assert!(
+            share(&["shop"], "eu").covers("shop", "eu")
+                && !share(&["shop"], "eu").covers("web", "eu")
+        );
     }
 
     #[test]

@@ -44,7 +44,8 @@ impl Selection {
     }
 
     pub fn request(&self, resource: &Resource) -> Result<Request> {
-        let request = Request::get(resource.collection(&self.namespace)?).query("labelSelector", &self.labels);
+        let request = Request::get(resource.collection(&self.namespace)?)
+            .query("labelSelector", &self.labels);
         if self.name.is_empty() {
             return Ok(request);
         }
@@ -80,7 +81,8 @@ async fn existing(
         let Some(resource) = resource.filter(|it| can_exist(it, target) && is_new(it)) else {
             return Ok(None);
         };
-        match request(resource.path(&target.id.namespace, &target.id.name)?).json(connection).await {
+        match request(resource.path(&target.id.namespace, &target.id.name)?).json(connection).await
+        {
             Err(error) if error.is_unserved() && tried.is_none() => {
                 discovery::forget(connection, &resource.api_version);
                 tried = Some(resource);
@@ -177,11 +179,18 @@ async fn send(connection: &Connection, target: &Target, request: Request) -> Res
 }
 
 /// A forced server-side apply.
-pub async fn apply(connection: &Connection, target: &Target, object: &Value, options: Apply) -> Result<Value> {
+pub async fn apply(
+    connection: &Connection,
+    target: &Target,
+    object: &Value,
+    options: Apply,
+) -> Result<Value> {
     let path = served(connection, target).await?.path(&target.id.namespace, &target.id.name)?;
     let request = |object| Request::apply(path.clone(), object).dry_run(options.dry_run);
     let is_unknown_field = |error: &Error| {
-        ["field not declared in schema", "unknown field"].iter().any(|words| error.message.contains(words))
+        ["field not declared in schema", "unknown field"]
+            .iter()
+            .any(|words| error.message.contains(words))
     };
     match send(connection, target, request(object)).await {
         Err(error) if options.lenient && is_unknown_field(&error) => {
@@ -197,13 +206,22 @@ pub async fn apply(connection: &Connection, target: &Target, object: &Value, opt
     }
 }
 
-pub async fn create(connection: &Connection, target: &Target, object: &Value, dry_run: bool) -> Result<Value> {
+pub async fn create(
+    connection: &Connection,
+    target: &Target,
+    object: &Value,
+    dry_run: bool,
+) -> Result<Value> {
     let path = served(connection, target).await?.collection(&target.id.namespace)?;
     send(connection, target, Request::post(path, object).dry_run(dry_run)).await
 }
 
 /// Replaces an object, provided that it still has the `resourceVersion` of `object`.
-pub(crate) async fn replace(connection: &Connection, target: &Target, object: &Value) -> Result<Value> {
+pub(crate) async fn replace(
+    connection: &Connection,
+    target: &Target,
+    object: &Value,
+) -> Result<Value> {
     let path = served(connection, target).await?.path(&target.id.namespace, &target.id.name)?;
     send(connection, target, Request::put(path, object)).await
 }
@@ -216,7 +234,12 @@ pub async fn patch(connection: &Connection, target: &Target, patch: &Value) -> R
 
 /// Deletes an object, in the foreground if it makes pods. Not found is success.
 /// An empty `uid` stands for any.
-pub async fn delete(connection: &Connection, target: &Target, uid: &str, resource_version: Option<&str>) -> Result<()> {
+pub async fn delete(
+    connection: &Connection,
+    target: &Target,
+    uid: &str,
+    resource_version: Option<&str>,
+) -> Result<()> {
     let policy = if builtin::has_dependents(&target.id) { "Foreground" } else { "Background" };
     let options = json!({
         "apiVersion": "v1",
@@ -228,7 +251,11 @@ pub async fn delete(connection: &Connection, target: &Target, uid: &str, resourc
 }
 
 /// Checks that the server would accept `replacement`, were the object that has its name gone.
-pub async fn check_replacement(connection: &Connection, target: &Target, replacement: &Value) -> Result<()> {
+pub async fn check_replacement(
+    connection: &Connection,
+    target: &Target,
+    replacement: &Value,
+) -> Result<()> {
     let mut fresh = replacement.clone();
     if let Some(metadata) = fresh.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.retain(|key, _| key != "uid" && key != "resourceVersion");
@@ -264,7 +291,11 @@ mod tests {
             ("Pod", invalid(json!([taken])), false),
         ] {
             let error = Error::reply(422, status.to_string().as_bytes());
-            assert_eq!(is_only_in_the_way(&Target::core(kind, "n", "x"), &error), passes, "{kind} {status}");
+            assert_eq!(
+                is_only_in_the_way(&Target::core(kind, "n", "x"), &error),
+                passes,
+                "{kind} {status}"
+            );
         }
     }
 }

@@ -54,16 +54,22 @@ type Occupied = HashMap<String, (OperatorVersionSpec, Presence)>;
 
 impl Publication {
     /// `drafts` come children first and the root last. Without a connection, the namespace is empty.
-    pub async fn plan(connection: Option<&Connection>, namespace: &str, mut drafts: Vec<Draft>) -> Result<Self> {
+    pub async fn plan(
+        connection: Option<&Connection>,
+        namespace: &str,
+        mut drafts: Vec<Draft>,
+    ) -> Result<Self> {
         let mut occupied = Occupied::new();
         if let Some(connection) = connection {
             for draft in drafts.iter_mut().filter(|draft| draft.published) {
                 let gone = || Error::refusal(format!("the OperatorVersion {} is gone", draft.name));
-                let release = releases::read(connection, namespace, &draft.name).await?.ok_or_else(gone)?;
+                let release =
+                    releases::read(connection, namespace, &draft.name).await?.ok_or_else(gone)?;
                 (draft.spec, draft.files) = (release.spec, release.files);
             }
             let fresh = drafts.iter().filter(|draft| !draft.published);
-            let found = side_by_side(fresh.map(|draft| occupants(connection, namespace, draft))).await?;
+            let found =
+                side_by_side(fresh.map(|draft| occupants(connection, namespace, draft))).await?;
             occupied.extend(found.into_iter().flatten());
         }
         Self::arrange(namespace, drafts, occupied)
@@ -73,7 +79,8 @@ impl Publication {
         let mut renamed = HashMap::new();
         let mut entries = Vec::new();
         for Draft { name: called, operator, spec, files, published } in drafts {
-            let mut release = Release { namespace: namespace.into(), name: called.clone(), spec, files };
+            let mut release =
+                Release { namespace: namespace.into(), name: called.clone(), spec, files };
             let mut presence = Presence::Kept;
             if !published {
                 rename_children(&mut release.spec, &renamed);
@@ -82,7 +89,8 @@ impl Publication {
             renamed.insert(called, release.name.clone());
             entries.push(Entry { release: Arc::new(release), operator, presence });
         }
-        let root = entries.last().ok_or_else(|| Error::refusal("there is no package to publish"))?;
+        let root =
+            entries.last().ok_or_else(|| Error::refusal("there is no package to publish"))?;
         Ok(Self { root: Arc::clone(&root.release), entries })
     }
 
@@ -97,7 +105,9 @@ impl Publication {
 
     /// Whether everything was there when the publication was planned.
     pub fn is_published(&self) -> bool {
-        self.entries.iter().all(|entry| matches!(entry.presence, Presence::Collectable | Presence::Kept))
+        self.entries
+            .iter()
+            .all(|entry| matches!(entry.presence, Presence::Collectable | Presence::Kept))
     }
 
     /// Writes what is missing, the root last. Unless `collect`, it stays when nothing refers to it.
@@ -121,15 +131,22 @@ impl Publication {
     }
 }
 
-async fn write(connection: &Connection, entries: &[(&Entry, Presence)], collect: bool) -> Result<()> {
+async fn write(
+    connection: &Connection,
+    entries: &[(&Entry, Presence)],
+    collect: bool,
+) -> Result<()> {
     let one = |(entry, presence): (&Entry, Presence)| {
         let Entry { release, operator, .. } = entry.clone();
         async move {
-            let operator_target = releases::operator_target(&release.namespace, &release.spec.operator.name);
+            let operator_target =
+                releases::operator_target(&release.namespace, &release.spec.operator.name);
             match presence {
                 Presence::Absent => {
-                    let operator = releases::write_operator(connection, &operator_target, &operator, collect);
-                    tokio::try_join!(operator, releases::write(connection, &release, collect)).map(drop)
+                    let operator =
+                        releases::write_operator(connection, &operator_target, &operator, collect);
+                    tokio::try_join!(operator, releases::write(connection, &release, collect))
+                        .map(drop)
                 }
                 Presence::Hollow => releases::write_content(connection, &release).await,
                 Presence::Collectable if !collect => {
@@ -151,7 +168,8 @@ async fn write(connection: &Connection, entries: &[(&Entry, Presence)], collect:
 async fn occupants(connection: &Connection, namespace: &str, draft: &Draft) -> Result<Occupied> {
     let mut occupied = Occupied::new();
     for name in candidates(&draft.spec) {
-        let Some(version) = objects::get(connection, &releases::target(namespace, &name)).await? else {
+        let Some(version) = objects::get(connection, &releases::target(namespace, &name)).await?
+        else {
             continue;
         };
         // An unreadable one holds its name like any other content.
@@ -166,8 +184,13 @@ async fn occupants(connection: &Connection, namespace: &str, draft: &Draft) -> R
     Ok(occupied)
 }
 
-async fn presence_of(connection: &Connection, version: &Value, spec: &OperatorVersionSpec) -> Result<Presence> {
-    let content = Target::core("Secret", object::text(version, "/metadata/namespace"), &spec.content);
+async fn presence_of(
+    connection: &Connection,
+    version: &Value,
+    spec: &OperatorVersionSpec,
+) -> Result<Presence> {
+    let content =
+        Target::core("Secret", object::text(version, "/metadata/namespace"), &spec.content);
     if !spec.content.is_empty() && objects::get_metadata(connection, &content).await?.is_none() {
         return Ok(Presence::Hollow);
     }
@@ -184,7 +207,8 @@ fn candidates(spec: &OperatorVersionSpec) -> Vec<String> {
 fn place(release: &mut Release, occupied: &mut Occupied) -> Result<Presence> {
     let names = candidates(&release.spec);
     for name in &names {
-        if let Some((live, presence)) = occupied.get(name).filter(|(live, _)| holds(live, release)) {
+        if let Some((live, presence)) = occupied.get(name).filter(|(live, _)| holds(live, release))
+        {
             let templates = std::mem::take(&mut release.spec.templates);
             release.spec = live.clone();
             release.spec.templates = templates;
@@ -193,7 +217,11 @@ fn place(release: &mut Release, occupied: &mut Occupied) -> Result<Presence> {
         }
     }
     let Some(free) = names.iter().find(|name| !occupied.contains_key(*name)) else {
-        let message = format!("other content is published as {} in {}", names.join(" and "), release.namespace);
+        let message = format!(
+            "other content is published as {} in {}",
+            names.join(" and "),
+            release.namespace
+        );
         return Err(Error::refusal(message).hint("give the package another version"));
     };
     release.name.clone_from(free);
@@ -242,7 +270,12 @@ fn rename_children(spec: &mut OperatorVersionSpec, renamed: &HashMap<String, Str
 }
 
 /// Publishes a release and its descendants in the namespace `to`.
-pub async fn copy(connection: &Connection, namespace: &str, name: &str, to: &str) -> Result<Publication> {
+pub async fn copy(
+    connection: &Connection,
+    namespace: &str,
+    name: &str,
+    to: &str,
+) -> Result<Publication> {
     enum Visit {
         Enter(String),
         Leave(Box<Draft>),
@@ -267,9 +300,13 @@ pub async fn copy(connection: &Connection, namespace: &str, name: &str, to: &str
 }
 
 async fn draft_of(connection: &Connection, namespace: &str, name: String) -> Result<Draft> {
-    let missing = || Error::refusal(format!("the OperatorVersion {namespace}/{name} does not exist"));
-    let Release { spec, files, .. } = releases::read(connection, namespace, &name).await?.ok_or_else(missing)?;
-    let operator = objects::get(connection, &releases::operator_target(namespace, &spec.operator.name)).await?;
+    let missing =
+        || Error::refusal(format!("the OperatorVersion {namespace}/{name} does not exist"));
+    let Release { spec, files, .. } =
+        releases::read(connection, namespace, &name).await?.ok_or_else(missing)?;
+    let operator =
+        objects::get(connection, &releases::operator_target(namespace, &spec.operator.name))
+            .await?;
     let operator = operator.and_then(|operator| OperatorSpec::deserialize(&operator["spec"]).ok());
     Ok(Draft { name, operator: operator.unwrap_or_default(), spec, files, published: false })
 }
@@ -279,17 +316,23 @@ mod tests {
     use super::*;
 
     fn draft(name: &str, digest: &str, child: Option<&str>) -> Draft {
-        let dependencies: Vec<_> = child.iter().map(|child| json!({"name": "c", "resolved": child})).collect();
+        let dependencies: Vec<_> =
+            child.iter().map(|child| json!({"name": "c", "resolved": child})).collect();
         let spec = json!({
             "operator": {"name": name}, "version": "1.0.0", "digest": digest,
             "dependencies": dependencies, "parameters": [{"name": "A"}],
         });
-        Draft { name: format!("{name}-1.0.0"), spec: serde_json::from_value(spec).unwrap(), ..Draft::default() }
+        Draft {
+            name: format!("{name}-1.0.0"),
+            spec: serde_json::from_value(spec).unwrap(),
+            ..Draft::default()
+        }
     }
 
     fn arrange(live: &[(&str, Draft)]) -> Publication {
         let drafts = vec![draft("db", "d1", None), draft("shop", "s1", Some("db-1.0.0"))];
-        let occupied = live.iter().map(|(name, it)| ((*name).into(), (it.spec.clone(), Presence::Kept)));
+        let occupied =
+            live.iter().map(|(name, it)| ((*name).into(), (it.spec.clone(), Presence::Kept)));
         Publication::arrange("n", drafts, occupied.collect()).unwrap()
     }
 

@@ -45,7 +45,9 @@ pub(crate) fn spec_of(version: &Value) -> Result<OperatorVersionSpec> {
     let spec = Option::<OperatorVersionSpec>::deserialize(&version["spec"]);
     let spec = spec.map_err(|error| Error::refusal(format!("{what} is malformed: {error}")))?;
     match spec.unwrap_or_default() {
-        spec if spec.format_revision > FORMAT_REVISION => Err(Error::newer_format(&what, spec.format_revision)),
+        spec if spec.format_revision > FORMAT_REVISION => {
+            Err(Error::newer_format(&what, spec.format_revision))
+        }
         spec => Ok(spec),
     }
 }
@@ -63,10 +65,14 @@ pub async fn complete(connection: &Connection, version: &Value) -> Result<Releas
     let mut files = BTreeMap::new();
     if !spec.content.is_empty() {
         let lost = || {
-            Error::refusal(format!("the content of {id:#}, the Secret {}, is missing or damaged", spec.content))
-                .hint("install or upgrade with the same package to put it back")
+            Error::refusal(format!(
+                "the content of {id:#}, the Secret {}, is missing or damaged",
+                spec.content
+            ))
+            .hint("install or upgrade with the same package to put it back")
         };
-        let content: Content = contents(&id.namespace).read(connection, &spec.content).await?.ok_or_else(lost)?;
+        let content: Content =
+            contents(&id.namespace).read(connection, &spec.content).await?.ok_or_else(lost)?;
         for (name, encoded) in content.files {
             files.insert(name, STANDARD.decode(encoded).map_err(|_| lost())?);
         }
@@ -103,10 +109,15 @@ pub(crate) async fn write_content(connection: &Connection, release: &Release) ->
     if release.spec.content.is_empty() {
         return Ok(());
     }
-    let files = release.files.iter().map(|(name, bytes)| (name.clone(), STANDARD.encode(bytes))).collect();
-    let templates = if has_large_templates(release) { release.spec.templates.clone() } else { BTreeMap::new() };
+    let files =
+        release.files.iter().map(|(name, bytes)| (name.clone(), STANDARD.encode(bytes))).collect();
+    let templates =
+        if has_large_templates(release) { release.spec.templates.clone() } else { BTreeMap::new() };
     let packed = blob::pack(&Content { templates, files })?;
-    contents(&release.namespace).write(connection, &release.spec.content, &packed, Existing::Replace).await.map(drop)
+    contents(&release.namespace)
+        .write(connection, &release.spec.content, &packed, Existing::Replace)
+        .await
+        .map(drop)
 }
 
 /// Writes the content, and then the OperatorVersion. One with the same digest may be there already.
@@ -120,14 +131,21 @@ pub(crate) async fn write(connection: &Connection, release: &Release, collect: b
     match objects::create(connection, &target, &object(&target, &spec, collect), false).await {
         Err(error) if error.is_conflict() => match objects::get(connection, &target).await? {
             Some(live) if spec_of(&live)?.digest == spec.digest => Ok(()),
-            _ => Err(error.context("someone else is publishing other content").hint("run the command again")),
+            _ => Err(error
+                .context("someone else is publishing other content")
+                .hint("run the command again")),
         },
         other => other.map(drop),
     }
 }
 
 /// Creates an Operator. One that exists is never changed.
-pub(crate) async fn write_operator(connection: &Connection, target: &Target, spec: &OperatorSpec, collect: bool) -> Result<()> {
+pub(crate) async fn write_operator(
+    connection: &Connection,
+    target: &Target,
+    spec: &OperatorSpec,
+    collect: bool,
+) -> Result<()> {
     match objects::create(connection, target, &object(target, spec, collect), false).await {
         Err(error) if !error.is_conflict() => Err(error),
         _ => Ok(()),

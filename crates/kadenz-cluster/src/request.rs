@@ -109,7 +109,10 @@ impl Request {
     pub async fn json<T: DeserializeOwned>(self, connection: &Connection) -> Result<T> {
         // The parser's own message may quote the reply, and that may be a Secret.
         serde_json::from_slice(&self.bytes(connection).await?).map_err(|_| {
-            Error::transient(format!("the cluster at {} sent an unreadable reply", connection.server))
+            Error::transient(format!(
+                "the cluster at {} sent an unreadable reply",
+                connection.server
+            ))
         })
     }
 

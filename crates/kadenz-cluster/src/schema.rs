@@ -15,7 +15,11 @@ use crate::{Error, Result, discovery, lock};
 const TRUST: Duration = Duration::from_secs(300);
 
 /// Whether the kind's schema has `status.conditions`: by its CRD, or else by OpenAPI.
-pub async fn has_conditions(connection: &Connection, api_version: &str, kind: &str) -> Result<bool> {
+pub async fn has_conditions(
+    connection: &Connection,
+    api_version: &str,
+    kind: &str,
+) -> Result<bool> {
     let key = (api_version.to_owned(), kind.to_owned());
     let known = lock(&connection.discovery.conditions).get(&key).copied();
     if let Some((flag, _)) = known.filter(|(_, read)| read.elapsed() < TRUST) {
@@ -30,11 +34,16 @@ pub async fn has_conditions(connection: &Connection, api_version: &str, kind: &s
     let flag = match Request::get(path).json(connection).await {
         Ok(crd) => schema::crd_has_conditions(&crd, version),
         Err(error) if error.is_not_found() || error.is_forbidden() => {
-            let read = |document: &Value| schema::openapi_has_conditions(document, group, version, kind);
+            let read =
+                |document: &Value| schema::openapi_has_conditions(document, group, version, kind);
             match with_openapi(connection, api_version, read).await? {
                 Some(flag) => flag,
                 None if error.is_not_found() => false,
-                None => return Err(Error::refusal(format!("the schema of {kind} is not published yet"))),
+                None => {
+                    return Err(Error::refusal(format!(
+                        "the schema of {kind} is not published yet"
+                    )));
+                }
             }
         }
         Err(error) => return Err(error),
@@ -49,11 +58,19 @@ pub(crate) fn forget(connection: &Connection) {
 }
 
 /// Drops the fields that the object's kind lacks, and gives their paths.
-pub(crate) async fn prune(connection: &Connection, api_version: &str, object: &mut Value) -> Result<Vec<String>> {
+pub(crate) async fn prune(
+    connection: &Connection,
+    api_version: &str,
+    object: &mut Value,
+) -> Result<Vec<String>> {
     with_openapi(connection, api_version, |document| schema::prune_unknown(object, document)).await
 }
 
-async fn with_openapi<T>(connection: &Connection, api_version: &str, read: impl FnOnce(&Value) -> T) -> Result<T> {
+async fn with_openapi<T>(
+    connection: &Connection,
+    api_version: &str,
+    read: impl FnOnce(&Value) -> T,
+) -> Result<T> {
     let _turn = connection.discovery.openapi.lock().await;
     let request = Request::get(format!("/openapi/v3{}", discovery::base_path(api_version)));
     Ok(read(&found(request.json(connection).await)?.unwrap_or_default()))

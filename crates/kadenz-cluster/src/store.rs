@@ -34,7 +34,10 @@ impl Owner {
     }
 
     pub fn of(instance: &Instance) -> Self {
-        Self { uid: instance.metadata.uid.clone(), ..Self::named(instance.namespace_name(), instance.name()) }
+        Self {
+            uid: instance.metadata.uid.clone(),
+            ..Self::named(instance.namespace_name(), instance.name())
+        }
     }
 
     /// Whether state of this Instance may have this name.
@@ -62,50 +65,97 @@ impl Owner {
         if self.may_name(secret) {
             return Ok(self.family());
         }
-        Err(Error::refusal(format!("the Secret {secret} is no state of the Instance {}", self.instance)))
+        Err(Error::refusal(format!(
+            "the Secret {secret} is no state of the Instance {}",
+            self.instance
+        )))
     }
 }
 
 /// Keeps `values`, one key for each, in place of what the Secret held. Gives the Secret.
-pub async fn write_values(connection: &Connection, owner: &Owner, name: &str, values: &BTreeMap<String, String>) -> Result<Value> {
+pub async fn write_values(
+    connection: &Connection,
+    owner: &Owner,
+    name: &str,
+    values: &BTreeMap<String, String>,
+) -> Result<Value> {
     let family = owner.family_of(name)?;
-    let secret = family.secret(name, values.iter().map(|(key, value)| (key.as_str(), value.as_bytes())));
+    let secret =
+        family.secret(name, values.iter().map(|(key, value)| (key.as_str(), value.as_bytes())));
     Ok(family.put(connection, secret, Existing::Replace).await?.0)
 }
 
 /// The keys of any Secret, as text.
-pub async fn read_values(connection: &Connection, namespace: &str, name: &str) -> Result<Option<BTreeMap<String, String>>> {
+pub async fn read_values(
+    connection: &Connection,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<BTreeMap<String, String>>> {
     let secret = objects::get(connection, &Target::core("Secret", namespace, name)).await?;
     let as_text = |(key, bytes): (String, Vec<u8>)| match String::from_utf8(bytes) {
         Ok(value) => Ok((key, value)),
-        Err(_) => Err(Error::refusal(format!("the key {key} of the Secret {namespace}/{name} is not text"))),
+        Err(_) => Err(Error::refusal(format!(
+            "the key {key} of the Secret {namespace}/{name} is not text"
+        ))),
     };
     secret.map(|secret| blob::entries(&secret).into_iter().map(as_text).collect()).transpose()
 }
 
-pub async fn write_revision(connection: &Connection, owner: &Owner, name: &str, record: &RevisionRecord) -> Result<()> {
-    owner.family_of(name)?.write(connection, name, &blob::pack(record)?, Existing::Replace).await.map(drop)
+pub async fn write_revision(
+    connection: &Connection,
+    owner: &Owner,
+    name: &str,
+    record: &RevisionRecord,
+) -> Result<()> {
+    owner
+        .family_of(name)?
+        .write(connection, name, &blob::pack(record)?, Existing::Replace)
+        .await
+        .map(drop)
 }
 
 /// What a rollback to `revision` restores.
-pub async fn revision(connection: &Connection, namespace: &str, instance: &str, revision: u32) -> Result<Option<RevisionRecord>> {
+pub async fn revision(
+    connection: &Connection,
+    namespace: &str,
+    instance: &str,
+    revision: u32,
+) -> Result<Option<RevisionRecord>> {
     let name = kadenz_engine::revision_secret(instance, revision);
-    match Owner::named(namespace, instance).family().read::<RevisionRecord>(connection, &name).await? {
-        Some(record) if record.format_revision > FORMAT_REVISION => {
-            Err(Error::newer_format(&format!("revision {revision} of {instance}"), record.format_revision))
-        }
+    match Owner::named(namespace, instance)
+        .family()
+        .read::<RevisionRecord>(connection, &name)
+        .await?
+    {
+        Some(record) if record.format_revision > FORMAT_REVISION => Err(Error::newer_format(
+            &format!("revision {revision} of {instance}"),
+            record.format_revision,
+        )),
         other => Ok(other),
     }
 }
 
-pub async fn read_render(connection: &Connection, owner: &Owner, name: &str) -> Result<Option<Rendered>> {
+pub async fn read_render(
+    connection: &Connection,
+    owner: &Owner,
+    name: &str,
+) -> Result<Option<Rendered>> {
     let kept = owner.family_of(name)?.read(connection, name).await?;
     Ok(kept.map(|rendered| Rendered { stored: Some(name.into()), ..rendered }))
 }
 
 /// Keeps a render, unless one is kept under that name already. Gives the one that is kept.
-pub async fn keep_render(connection: &Connection, owner: &Owner, name: &str, rendered: Rendered) -> Result<Rendered> {
-    if owner.family_of(name)?.write(connection, name, &blob::pack(&rendered)?, Existing::Keep).await? {
+pub async fn keep_render(
+    connection: &Connection,
+    owner: &Owner,
+    name: &str,
+    rendered: Rendered,
+) -> Result<Rendered> {
+    if owner
+        .family_of(name)?
+        .write(connection, name, &blob::pack(&rendered)?, Existing::Keep)
+        .await?
+    {
         return Ok(Rendered { stored: Some(name.into()), ..rendered });
     }
     let kept = read_render(connection, owner, name).await?;
@@ -114,7 +164,9 @@ pub async fn keep_render(connection: &Connection, owner: &Owner, name: &str, ren
 
 pub fn new_key() -> Result<Vec<u8>> {
     let mut key = vec![0; 32];
-    SystemRandom::new().fill(&mut key).map_err(|_| Error::refusal("the system gives no random numbers"))?;
+    SystemRandom::new()
+        .fill(&mut key)
+        .map_err(|_| Error::refusal("the system gives no random numbers"))?;
     Ok(key)
 }
 
@@ -132,7 +184,8 @@ pub async fn keep_key(connection: &Connection, owner: &Owner, key: &[u8]) -> Res
 }
 
 fn key_in(secret: &Value) -> Result<Vec<u8>> {
-    let damaged = || Error::refusal(format!("the Secret {} is damaged", text(secret, "/metadata/name")));
+    let damaged =
+        || Error::refusal(format!("the Secret {} is damaged", text(secret, "/metadata/name")));
     blob::entries(secret).remove(KEY).ok_or_else(damaged)
 }
 
@@ -144,7 +197,8 @@ pub async fn forget(connection: &Connection, owner: &Owner, name: Option<&str>) 
         None => {}
     }
     let labels = format!("{}={}", label::STATE_OF, owner.instance);
-    let selection = Selection { metadata_only: true, ..Selection::labelled(&owner.namespace, &labels) };
+    let selection =
+        Selection { metadata_only: true, ..Selection::labelled(&owner.namespace, &labels) };
     let secrets = objects::select(connection, "v1", "Secret", &selection).await?;
     let ours = secrets.iter().filter(|secret| owner.may_name(text(secret, "/metadata/name")));
     let deletes = ours.map(|secret| async move {
@@ -155,17 +209,27 @@ pub async fn forget(connection: &Connection, owner: &Owner, name: Option<&str>) 
 }
 
 /// The inventory in the Secret `name`.
-pub async fn read_inventory(connection: &Connection, namespace: &str, name: &str) -> Result<Vec<InventoryEntry>> {
+pub async fn read_inventory(
+    connection: &Connection,
+    namespace: &str,
+    name: &str,
+) -> Result<Vec<InventoryEntry>> {
     let instance = name.strip_prefix("kadenz.").and_then(|rest| rest.rsplit_once(".inventory-"));
     let owner = Owner::named(namespace, instance.unwrap_or_default().0);
     let inventory = owner.family_of(name)?.read(connection, name).await?;
-    inventory.ok_or_else(|| Error::refusal(format!("the Secret {namespace}/{name}, which holds an inventory, is missing")))
+    inventory.ok_or_else(|| {
+        Error::refusal(format!(
+            "the Secret {namespace}/{name}, which holds an inventory, is missing"
+        ))
+    })
 }
 
 /// Puts an inventory that is kept in a Secret back in the status, as if it had never left.
 pub async fn hydrate(connection: &Connection, instance: &mut Instance) -> Result<()> {
     let (owner, is_leaving) = (Owner::of(instance), instance.is_leaving());
-    let Some(status) = instance.status.as_mut().filter(|status| !status.inventory_secret.is_empty()) else {
+    let Some(status) =
+        instance.status.as_mut().filter(|status| !status.inventory_secret.is_empty())
+    else {
         return Ok(());
     };
     let name = &status.inventory_secret;
@@ -174,7 +238,10 @@ pub async fn hydrate(connection: &Connection, instance: &mut Instance) -> Result
         // A removal takes the Secret before the Instance, and must be able to end.
         None if is_leaving => Vec::new(),
         None => {
-            let message = format!("the Secret {}/{name}, which holds an inventory, is missing", owner.namespace);
+            let message = format!(
+                "the Secret {}/{name}, which holds an inventory, is missing",
+                owner.namespace
+            );
             return Err(Error::refusal(message).hint("restore it from a backup"));
         }
     };
@@ -184,11 +251,17 @@ pub async fn hydrate(connection: &Connection, instance: &mut Instance) -> Result
 }
 
 /// The status as it is stored: a long inventory is written to a Secret that is named for its content.
-pub async fn dehydrate(connection: &Connection, owner: &Owner, mut status: InstanceStatus, current_secret: &str) -> Result<InstanceStatus> {
+pub async fn dehydrate(
+    connection: &Connection,
+    owner: &Owner,
+    mut status: InstanceStatus,
+    current_secret: &str,
+) -> Result<InstanceStatus> {
     status.inventory_secret.clear();
     if status.inventory.len() > INLINE_ENTRIES {
         let packed = blob::pack(&std::mem::take(&mut status.inventory))?;
-        let name = names::state_secret(&owner.instance, &format!("inventory-{}", short_hash(&packed, 12)));
+        let name =
+            names::state_secret(&owner.instance, &format!("inventory-{}", short_hash(&packed, 12)));
         if name != current_secret {
             owner.family().write(connection, &name, &packed, Existing::Replace).await?;
         }

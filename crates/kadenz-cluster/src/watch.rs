@@ -66,7 +66,9 @@ impl Watch {
             let frame = tokio::time::timeout_at(self.deadline, self.body.frame()).await;
             match frame.map_err(|_| Error::transient("a watch stalled"))? {
                 Some(Ok(frame)) => self.lines.push(frame.data_ref().map_or(&[], |data| data)),
-                Some(Err(error)) => return Err(Error::transient(format!("a watch broke: {}", explain(&error)))),
+                Some(Err(error)) => {
+                    return Err(Error::transient(format!("a watch broke: {}", explain(&error))));
+                }
                 None => return Ok(None),
             }
         }
@@ -108,8 +110,8 @@ fn parse(line: &[u8]) -> Result<Event> {
         r#type: String,
         object: Value,
     }
-    let Line { r#type, object } =
-        serde_json::from_slice(line).map_err(|_| Error::transient("a watch sent an unreadable event"))?;
+    let Line { r#type, object } = serde_json::from_slice(line)
+        .map_err(|_| Error::transient("a watch sent an unreadable event"))?;
     match r#type.as_str() {
         "ADDED" | "MODIFIED" => Ok(Event::Changed(object)),
         "DELETED" => Ok(Event::Left(object)),
@@ -146,7 +148,8 @@ mod tests {
 
     #[test]
     fn an_expired_watch_is_an_error_with_its_code() {
-        let error = parse(br#"{"type": "ERROR", "object": {"code": 410, "message": "too old"}}"#).unwrap_err();
+        let error = parse(br#"{"type": "ERROR", "object": {"code": 410, "message": "too old"}}"#)
+            .unwrap_err();
         assert_eq!((error.code, error.message.as_str()), (410, "too old"));
     }
 }

@@ -62,7 +62,10 @@ impl Driver {
             *used = Instant::now();
             return Ok(connection.clone());
         }
-        let connection = self.connection.impersonating(&user).map_err(|error| Error::refusal(error.to_string()))?;
+        let connection = self
+            .connection
+            .impersonating(&user)
+            .map_err(|error| Error::refusal(error.to_string()))?;
         let mut accounts = lock(&self.accounts);
         accounts.retain(|_, (_, used)| used.elapsed() < IDLE);
         accounts.insert(user, (connection.clone(), Instant::now()));
@@ -74,7 +77,9 @@ impl Driver {
     pub fn lock_root(&self, instance: &Instance, drives: impl Fn(&Instance) -> bool) -> ObjectId {
         let parent = |child: &Instance| {
             let (namespace, name) = child.parent()?;
-            self.cache.last_instance(&ObjectId::instance(namespace, name)).filter(|parent| drives(parent))
+            self.cache
+                .last_instance(&ObjectId::instance(namespace, name))
+                .filter(|parent| drives(parent))
         };
         let line = std::iter::successors(parent(instance), |child| parent(child));
         id_of(line.take(MAX_DEPTH).last().as_deref().unwrap_or(instance))
@@ -93,5 +98,10 @@ pub(crate) enum Admission {
 
 /// Decides which Instances a runner drives.
 pub(crate) trait Host: Send + Sync + 'static {
-    fn admit(&self, driver: &Driver, instance: &Instance, reader: &Reader) -> impl Future<Output = Result<Admission>> + Send;
+    fn admit(
+        &self,
+        driver: &Driver,
+        instance: &Instance,
+        reader: &Reader,
+    ) -> impl Future<Output = Result<Admission>> + Send;
 }

@@ -49,7 +49,11 @@ impl Events {
         } else {
             tracing::info!(reason = event.reason, "{}", event.message);
         }
-        if self.0.try_send(Job::Publish(object_for(instance, event, Timestamp::now()).to_string())).is_err() {
+        if self
+            .0
+            .try_send(Job::Publish(object_for(instance, event, Timestamp::now()).to_string()))
+            .is_err()
+        {
             tracing::debug!("dropping an event, because too many are waiting");
         }
     }
@@ -66,7 +70,9 @@ impl Events {
 
 async fn create(connection: Connection, event: String) {
     let event: Value = serde_json::from_str(&event).unwrap_or_default();
-    if let Err(error) = objects::create(&connection, &Target::new(object::id_of(&event), "v1"), &event, false).await {
+    if let Err(error) =
+        objects::create(&connection, &Target::new(object::id_of(&event), "v1"), &event, false).await
+    {
         tracing::debug!("cannot publish an event: {error}");
     }
 }
@@ -103,9 +109,16 @@ mod tests {
 
     #[test]
     fn a_long_message_is_cut_between_characters() {
-        let event = Event { warning: true, reason: "Why".into(), message: format!("a{}", "é".repeat(900)) };
-        let object = object_for(&Instance::new("db", Default::default()), &event, Timestamp::UNIX_EPOCH);
+        let event =
+            Event {
+                warning: true, reason: "Why".into(), message: format!("a{}", "é".repeat(900))
+            };
+        let object =
+            object_for(&Instance::new("db", Default::default()), &event, Timestamp::UNIX_EPOCH);
         assert_eq!(object::text(&object, "/message").len(), MESSAGE_BYTES - 1);
-        assert_eq!((&object["type"], &object["lastTimestamp"]), (&json!("Warning"), &json!("1970-01-01T00:00:00Z")));
+        assert_eq!(
+            (&object["type"], &object["lastTimestamp"]),
+            (&json!("Warning"), &json!("1970-01-01T00:00:00Z"))
+        );
     }
 }

@@ -29,25 +29,37 @@ fn stamp(version: &Value) -> [Value; 2] {
 impl Library {
     pub fn seeded(releases: Vec<Arc<Release>>) -> Self {
         let fixed = releases.into_iter().filter(|release| !release.spec.digest.is_empty());
-        let seeds = fixed.map(|release| ((release.namespace.clone(), release.name.clone()), release));
+        let seeds =
+            fixed.map(|release| ((release.namespace.clone(), release.name.clone()), release));
         Self { seeds: seeds.collect(), ..Self::default() }
     }
 
-    pub async fn get(&self, reader: &Reader, access: Access<'_>, namespace: &str, name: &str) -> Result<Option<Arc<Release>>> {
+    pub async fn get(
+        &self,
+        reader: &Reader,
+        access: Access<'_>,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Arc<Release>>> {
         let key = (namespace.to_owned(), name.to_owned());
         if let (Access::Shared(_), Some(seed)) = (access, self.seeds.get(&key)) {
             return Ok(Some(Arc::clone(seed)));
         }
-        let Some(metadata) = reader.version(access, namespace, name).await? else { return Ok(None) };
+        let Some(metadata) = reader.version(access, namespace, name).await? else {
+            return Ok(None);
+        };
         let Access::Shared(connection) = access else {
             return Ok(releases::read(access.connection(), namespace, name).await?.map(Arc::new));
         };
         let slot = self.slot(key);
         let mut slot = slot.lock().await;
-        if let Some((_, release)) = slot.as_ref().filter(|(known, _)| *known == stamp(&metadata.value)) {
+        if let Some((_, release)) =
+            slot.as_ref().filter(|(known, _)| *known == stamp(&metadata.value))
+        {
             return Ok(Some(Arc::clone(release)));
         }
-        let Some(version) = objects::get(connection, &releases::target(namespace, name)).await? else {
+        let Some(version) = objects::get(connection, &releases::target(namespace, name)).await?
+        else {
             return Ok(None);
         };
         let release = Arc::new(releases::complete(connection, &version).await?);

@@ -30,7 +30,9 @@ impl Default for Metrics {
             queue_depth: Gauge::default(),
             pass_seconds: Histogram::new(exponential_buckets(0.001, 4.0, 9)),
             plans: Family::default(),
-            step_seconds: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.1, 3.0, 10))),
+            step_seconds: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.1, 3.0, 10))
+            }),
             errors: Family::default(),
             requests: Family::default(),
         }
@@ -39,7 +41,10 @@ impl Default for Metrics {
 
 /// Plan names come from packages, and the encoder does not escape them.
 fn label(text: &str) -> String {
-    text.chars().take(63).map(|c| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '_' }).collect()
+    text.chars()
+        .take(63)
+        .map(|c| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '_' })
+        .collect()
 }
 
 impl Metrics {
@@ -53,16 +58,29 @@ impl Metrics {
         let Some(run) = &new.run else { return };
         let _plan = tracing::info_span!("plan", plan = run.plan).entered();
         let plan = new.plan_status.get(&run.plan);
-        let before = old.plan_status.get(&run.plan).filter(|old| Some(&old.uid) == plan.map(|plan| &plan.uid));
-        for (phase, step) in ended(plan).filter(|(phase, step)| !ended(before).any(|(p, s)| p == *phase && s.name == step.name)) {
-            let seconds = step.started_at.map_or(0.0, |start| now.duration_since(start).as_secs_f64().max(0.0));
+        let before = old
+            .plan_status
+            .get(&run.plan)
+            .filter(|old| Some(&old.uid) == plan.map(|plan| &plan.uid));
+        for (phase, step) in ended(plan)
+            .filter(|(phase, step)| !ended(before).any(|(p, s)| p == *phase && s.name == step.name))
+        {
+            let seconds = step
+                .started_at
+                .map_or(0.0, |start| now.duration_since(start).as_secs_f64().max(0.0));
             self.step_seconds.get_or_create(&vec![("plan", label(&run.plan))]).observe(seconds);
             let _step = tracing::info_span!("step", phase, step = step.name).entered();
             tracing::debug!(seconds, status = %step.status, "the step ended");
         }
-        let had_ended = old.run.as_ref().is_some_and(|old| old.uid == run.uid && old.status.is_terminal());
+        let had_ended =
+            old.run.as_ref().is_some_and(|old| old.uid == run.uid && old.status.is_terminal());
         if run.status.is_terminal() && !had_ended {
-            self.plans.get_or_create(&vec![("plan", label(&run.plan)), ("status", run.status.to_string())]).inc();
+            self.plans
+                .get_or_create(&vec![
+                    ("plan", label(&run.plan)),
+                    ("status", run.status.to_string()),
+                ])
+                .inc();
         }
     }
 
@@ -74,11 +92,27 @@ impl Metrics {
         }
         let mut registry = Registry::with_prefix("kadenz");
         registry.register("leader", "Whether this process holds the Lease", self.leader.clone());
-        registry.register("queue_depth", "Instances that wait for their turn", self.queue_depth.clone());
-        registry.register("reconcile_duration_seconds", "How long reconciliations took", self.pass_seconds.clone());
+        registry.register(
+            "queue_depth",
+            "Instances that wait for their turn",
+            self.queue_depth.clone(),
+        );
+        registry.register(
+            "reconcile_duration_seconds",
+            "How long reconciliations took",
+            self.pass_seconds.clone(),
+        );
         registry.register("plans", "Plans that ended", self.plans.clone());
-        registry.register("step_duration_seconds", "How long steps took", self.step_seconds.clone());
-        registry.register("errors", "Reads, writes and reconciliations that failed", self.errors.clone());
+        registry.register(
+            "step_duration_seconds",
+            "How long steps took",
+            self.step_seconds.clone(),
+        );
+        registry.register(
+            "errors",
+            "Reads, writes and reconciliations that failed",
+            self.errors.clone(),
+        );
         registry.register("api_requests", "Requests to the API server", self.requests.clone());
         let mut text = String::new();
         // Writing to a string cannot fail.
@@ -110,12 +144,20 @@ mod tests {
     #[test]
     fn each_run_and_step_is_counted_once_when_it_ends() {
         let metrics = Metrics::default();
-        let history = [status("1", "IN_PROGRESS"), status("1", "COMPLETE"), status("1", "COMPLETE"), status("2", "COMPLETE")];
+        let history = [
+            status("1", "IN_PROGRESS"),
+            status("1", "COMPLETE"),
+            status("1", "COMPLETE"),
+            status("2", "COMPLETE"),
+        ];
         for pair in history.windows(2) {
             metrics.progress(&pair[0], &pair[1], Timestamp::from_second(4).unwrap());
         }
         let text = metrics.encode(&Counters::default());
-        assert!(text.contains("kadenz_plans_total{plan=\"a_b\",status=\"COMPLETE\"} 2\n"), "{text}");
+        assert!(
+            text.contains("kadenz_plans_total{plan=\"a_b\",status=\"COMPLETE\"} 2\n"),
+            "{text}"
+        );
         assert!(text.contains("kadenz_step_duration_seconds_sum{plan=\"a_b\"} 8.0\n"), "{text}");
     }
 }

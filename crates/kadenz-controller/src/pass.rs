@@ -65,7 +65,12 @@ pub(crate) struct Report {
 
 impl Report {
     pub fn failed(error: Error) -> Self {
-        Self { again: Again { after: None, back_off: true }, error: Some(error), driven: true, ..Self::default() }
+        Self {
+            again: Again { after: None, back_off: true },
+            error: Some(error),
+            driven: true,
+            ..Self::default()
+        }
     }
 }
 
@@ -140,10 +145,18 @@ async fn drive(
         name if name.is_empty() || objection.is_some() => None,
         name => Some(driver.account(instance.namespace_name(), name)?.gated(Arc::clone(&gate))),
     };
-    let mut desk = Desk::new(driver, reader, Owner::of(&instance), driver.connection.gated(gate), account);
+    let mut desk =
+        Desk::new(driver, reader, Owner::of(&instance), driver.connection.gated(gate), account);
     desk.recall(memory.key.clone(), std::mem::take(&mut memory.renders));
     let record = Record::open(&desk, instance).await?;
-    let mut pass = Pass { desk, record, objection, events: Vec::new(), has_written: false, conflicts: HashMap::new() };
+    let mut pass = Pass {
+        desk,
+        record,
+        objection,
+        events: Vec::new(),
+        has_written: false,
+        conflicts: HashMap::new(),
+    };
     let outcome = pass.run(memory, report).await;
     memory.key = pass.desk.own_key().await;
     let instance = &pass.record.instance;
@@ -169,7 +182,8 @@ impl Pass<'_> {
     async fn run(&mut self, memory: &mut Memory, report: &mut Report) -> Result<()> {
         let mut knowledge = Knowledge::default();
         for _ in 0..ROUNDS {
-            let Decision { status, record_first, mut lanes, events, wake_at, retry, fault } = self.decide(&mut knowledge).await?;
+            let Decision { status, record_first, mut lanes, events, wake_at, retry, fault } =
+                self.decide(&mut knowledge).await?;
             lanes.retain(|lane| !lane.is_empty());
             report.fault = fault.or(report.fault.take());
             for event in events {
@@ -183,9 +197,12 @@ impl Pass<'_> {
                 return Ok(());
             }
             if lanes.is_empty() {
-                let until = |time: Timestamp| Timestamp::now().duration_until(time).try_into().unwrap_or_default();
+                let until = |time: Timestamp| {
+                    Timestamp::now().duration_until(time).try_into().unwrap_or_default()
+                };
                 // Never at once: the engine's clock and the timer's may differ by a little.
-                let after = wake_at.map(|time| Duration::saturating_add(until(time), Duration::from_millis(5)));
+                let after = wake_at
+                    .map(|time| Duration::saturating_add(until(time), Duration::from_millis(5)));
                 report.again = Again { after, back_off: retry };
                 if !retry {
                     memory.warnings.clear();
@@ -220,9 +237,16 @@ impl Pass<'_> {
             return Ok(tenant::refuse(instance, fault, Timestamp::now()));
         }
         loop {
-            match kadenz_engine::decide(instance, knowledge, self.desk.driver.mode, Timestamp::now()) {
+            match kadenz_engine::decide(
+                instance,
+                knowledge,
+                self.desk.driver.mode,
+                Timestamp::now(),
+            ) {
                 Next::Act(decision) => return Ok(*decision),
-                Next::Ask(queries) => knowledge.learn(queries, |query| self.desk.answer(query)).await?,
+                Next::Ask(queries) => {
+                    knowledge.learn(queries, |query| self.desk.answer(query)).await?
+                }
             }
         }
     }
@@ -257,7 +281,12 @@ impl Pass<'_> {
         }
     }
 
-    async fn finish(&mut self, namespace_uid: Option<&str>, memory: &mut Memory, report: &mut Report) -> Result<()> {
+    async fn finish(
+        &mut self,
+        namespace_uid: Option<&str>,
+        memory: &mut Memory,
+        report: &mut Report,
+    ) -> Result<()> {
         let leftovers = writes::finish(&self.desk, &self.record.instance, namespace_uid).await?;
         self.publish(memory, report);
         for object in self.record.instance.status.iter().flat_map(|status| &status.retained) {
@@ -273,12 +302,18 @@ impl Pass<'_> {
 
 /// The plan that runs, and its first step that is not over.
 fn span_of(status: &InstanceStatus) -> Span {
-    let Some(run) = status.run.as_ref().filter(|run| !run.status.is_terminal()) else { return Span::none() };
+    let Some(run) = status.run.as_ref().filter(|run| !run.status.is_terminal()) else {
+        return Span::none();
+    };
     let plan = tracing::info_span!("plan", plan = run.plan);
     let phases = status.plan_status.get(&run.plan).into_iter().flat_map(|plan| &plan.phases);
     let mut steps = phases.flat_map(|phase| phase.steps.iter().map(move |step| (phase, step)));
-    match steps.find(|(_, step)| matches!(step.status, ExecutionStatus::InProgress | ExecutionStatus::Error)) {
-        Some((phase, step)) => tracing::info_span!(parent: &plan, "step", phase = phase.name, step = step.name),
+    match steps.find(|(_, step)| {
+        matches!(step.status, ExecutionStatus::InProgress | ExecutionStatus::Error)
+    }) {
+        Some((phase, step)) => {
+            tracing::info_span!(parent: &plan, "step", phase = phase.name, step = step.name)
+        }
         None => plan,
     }
 }

@@ -15,7 +15,11 @@ use crate::driver::Driver;
 use crate::pass::{Desk, Knowledge, renders};
 
 /// Chooses the names of a graph's packages in `namespace`. Without a connection, it is empty.
-pub async fn publication(connection: Option<&Connection>, namespace: &str, graph: &Graph) -> Result<Publication> {
+pub async fn publication(
+    connection: Option<&Connection>,
+    namespace: &str,
+    graph: &Graph,
+) -> Result<Publication> {
     let draft = |package: &Arc<Package>| Draft {
         name: package.version_name(),
         operator: package.operator.clone(),
@@ -37,7 +41,10 @@ pub async fn rehearse(connection: Option<&Connection>, rehearsal: Rehearsal) -> 
     conclude(rehearsal, |query| desk.answer(query)).await
 }
 
-async fn conclude<F: Future<Output = Result<Answer>>>(mut rehearsal: Rehearsal, answer: impl Fn(Query) -> F) -> Result<Report> {
+async fn conclude<F: Future<Output = Result<Answer>>>(
+    mut rehearsal: Rehearsal,
+    answer: impl Fn(Query) -> F,
+) -> Result<Report> {
     let mut knowledge = Knowledge::default();
     loop {
         match rehearsal.advance(&knowledge) {

@@ -43,7 +43,12 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub fn new(longest_pause: Duration) -> Self {
-        Self { slots: HashMap::new(), ready: VecDeque::new(), timers: BTreeSet::new(), longest_pause }
+        Self {
+            slots: HashMap::new(),
+            ready: VecDeque::new(),
+            timers: BTreeSet::new(),
+            longest_pause,
+        }
     }
 
     pub fn wake(&mut self, id: &Id) {
@@ -79,7 +84,8 @@ impl Queue {
 
     pub fn finish(&mut self, id: &Id, again: Again, now: Instant) {
         let Some(mut slot) = self.slots.remove(id) else { return };
-        let pause = FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(slot.failures)).min(self.longest_pause);
+        let pause =
+            FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(slot.failures)).min(self.longest_pause);
         slot.failures = if again.back_off { slot.failures.saturating_add(1) } else { 0 };
         let wait = again.after.into_iter().chain(again.back_off.then_some(pause)).min();
         if slot.state == State::Stirred || wait == Some(Duration::ZERO) {
@@ -118,7 +124,9 @@ mod tests {
         assert_eq!(queue.start(), Some(id("a")));
         queue.wake(&id("a"));
         assert_eq!((queue.start(), queue.start()), (Some(id("b")), None));
-        ["a", "b"].iter().for_each(|name| queue.finish(&id(name), Again::default(), Instant::now()));
+        ["a", "b"]
+            .iter()
+            .for_each(|name| queue.finish(&id(name), Again::default(), Instant::now()));
         assert_eq!((queue.start(), queue.start()), (Some(id("a")), None));
     }
 

@@ -40,7 +40,11 @@ pub struct Options {
 }
 
 /// Serves until `shutdown`, and then hands the lead over. The CRDs must be installed.
-pub async fn run(connection: &Connection, options: &Options, shutdown: impl Future<Output = ()>) -> Result<()> {
+pub async fn run(
+    connection: &Connection,
+    options: &Options,
+    shutdown: impl Future<Output = ()>,
+) -> Result<()> {
     let probes = Arc::new(Probes::new(connection));
     let _server = match options.listen {
         Some(address) => Some(probes.serve(address).await?),
@@ -81,15 +85,19 @@ async fn campaign(connection: &Connection, options: &Options, probes: &Probes) -
         };
         let error = match lease::acquire(connection, claim.clone(), waiting).await {
             Ok(held) => return Ok(held),
-            Err(error) if error.is_namespace_gone() && error.is_not_found() => match make_namespace(connection).await {
-                Ok(()) => continue,
-                Err(error) => error,
-            },
+            Err(error) if error.is_namespace_gone() && error.is_not_found() => {
+                match make_namespace(connection).await {
+                    Ok(()) => continue,
+                    Err(error) => error,
+                }
+            }
             Err(error) => error,
         };
         // A refusal at the start is a mistake in the setup. Later on, it is a server that is starting.
         if !error.is_transient() && !probes.is_ready() {
-            let hint = format!("`kadenz init` makes the namespace {SYSTEM_NAMESPACE}, and gives a controller its rights");
+            let hint = format!(
+                "`kadenz init` makes the namespace {SYSTEM_NAMESPACE}, and gives a controller its rights"
+            );
             return Err(error.context("cannot take the controller's Lease").hint(hint));
         }
         tracing::warn!("cannot take the controller's Lease: {error}");
@@ -98,14 +106,27 @@ async fn campaign(connection: &Connection, options: &Options, probes: &Probes) -
 }
 
 async fn make_namespace(connection: &Connection) -> Result<()> {
-    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM_NAMESPACE}});
-    match objects::create(connection, &Target::core("Namespace", "", SYSTEM_NAMESPACE), &namespace, false).await {
+    let namespace =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM_NAMESPACE}});
+    match objects::create(
+        connection,
+        &Target::core("Namespace", "", SYSTEM_NAMESPACE),
+        &namespace,
+        false,
+    )
+    .await
+    {
         Err(error) if !error.is_conflict() => Err(error),
         _ => Ok(()),
     }
 }
 
-fn runner(connection: &Connection, options: &Options, probes: &Probes, gate: Gate) -> Runner<Leader> {
+fn runner(
+    connection: &Connection,
+    options: &Options,
+    probes: &Probes,
+    gate: Gate,
+) -> Runner<Leader> {
     let scope = if options.share.namespaces.is_empty() { Scope::Cluster } else { Scope::Namespace };
     let (cache, signals) = Cache::new(connection, scope, WATCH_SPAN);
     let mut driver = Driver::new(connection, cache, Mode::Resident);
@@ -117,8 +138,11 @@ fn runner(connection: &Connection, options: &Options, probes: &Probes, gate: Gat
 async fn lead(runner: &mut Runner<Leader>, probes: &Probes) -> Result<Infallible> {
     let (cache, namespaces) = (&runner.driver.cache, &runner.host.share.namespaces);
     let watched = namespaces.iter().map(String::as_str).chain(namespaces.is_empty().then_some(""));
-    let pins: Vec<_> = watched.flat_map(|name| [cache.watch_instances(name), cache.watch_locks(name)]).collect();
-    let refused = |error: Error| error.hint("a controller must be able to list and watch Instances and Leases");
+    let pins: Vec<_> =
+        watched.flat_map(|name| [cache.watch_instances(name), cache.watch_locks(name)]).collect();
+    let refused = |error: Error| {
+        error.hint("a controller must be able to list and watch Instances and Leases")
+    };
     try_join_all(pins.iter().map(Pin::filled)).await.map_err(refused)?;
     probes.set_ready();
     loop {
@@ -139,28 +163,49 @@ impl Leader {
     fn unchanged_for(&self, root: &ObjectId, lease: &Observed) -> Duration {
         let mut locks = lock(&self.locks);
         locks.retain(|top, (version, since)| {
-            if top == root { version == lease.resource_version() } else { since.elapsed() < lease::DURATION * 4 }
+            if top == root {
+                version == lease.resource_version()
+            } else {
+                since.elapsed() < lease::DURATION * 4
+            }
         });
-        locks.entry(root.clone()).or_insert_with(|| (lease.resource_version().into(), Instant::now())).1.elapsed()
+        locks
+            .entry(root.clone())
+            .or_insert_with(|| (lease.resource_version().into(), Instant::now()))
+            .1
+            .elapsed()
     }
 }
 
 impl Host for Leader {
-    async fn admit(&self, driver: &Driver, instance: &Instance, reader: &Reader) -> Result<Admission> {
+    async fn admit(
+        &self,
+        driver: &Driver,
+        instance: &Instance,
+        reader: &Reader,
+    ) -> Result<Admission> {
         if !self.share.has(instance) {
             return Ok(Admission::Leave);
         }
         let root = driver.lock_root(instance, |ancestor| self.share.has(ancestor));
         let Some(lease) = reader.lock(&driver.connection, &root).await? else {
             let (leads, cache) = (Arc::clone(&self.gate), driver.cache.clone());
-            return Ok(Admission::Drive(Arc::new(move || leads() && cache.last_lock(&root).is_none())));
+            return Ok(Admission::Drive(Arc::new(move || {
+                leads() && cache.last_lock(&root).is_none()
+            })));
         };
         if lease::is_abandoned(&lease.value, self.unchanged_for(&root, &lease)) {
             // With its Lease gone, a holder that was only frozen cannot carry on.
-            let (connection, target) = (driver.connection.gated(Arc::clone(&self.gate)), lease::tree_target(&root));
-            match objects::delete(&connection, &target, lease.uid(), Some(lease.resource_version())).await {
+            let (connection, target) =
+                (driver.connection.gated(Arc::clone(&self.gate)), lease::tree_target(&root));
+            match objects::delete(&connection, &target, lease.uid(), Some(lease.resource_version()))
+                .await
+            {
                 Err(error) if !error.is_conflict() => return Err(error),
-                _ => tracing::info!(holder = lease::holder_of(&lease.value), "removing an abandoned lock"),
+                _ => tracing::info!(
+                    holder = lease::holder_of(&lease.value),
+                    "removing an abandoned lock"
+                ),
             }
         }
         Ok(Admission::Wait(PULSE))

@@ -41,7 +41,12 @@ pub(crate) struct Runner<H> {
 }
 
 impl<H: Host> Runner<H> {
-    pub fn new(driver: Driver, host: H, signals: UnboundedReceiver<Signal>, longest_pause: Duration) -> Self {
+    pub fn new(
+        driver: Driver,
+        host: H,
+        signals: UnboundedReceiver<Signal>,
+        longest_pause: Duration,
+    ) -> Self {
         Self {
             driver: Arc::new(driver),
             host: Arc::new(host),
@@ -98,7 +103,11 @@ impl<H: Host> Runner<H> {
             self.spawn(id);
         }
         self.driver.metrics.queue_depth.set(self.queue.depth().try_into().unwrap_or(i64::MAX));
-        timer.into_iter().chain(self.brisk.values().copied()).min().unwrap_or(now + Duration::from_secs(3600))
+        timer
+            .into_iter()
+            .chain(self.brisk.values().copied())
+            .min()
+            .unwrap_or(now + Duration::from_secs(3600))
     }
 
     fn spawn(&mut self, id: Id) {
@@ -109,7 +118,9 @@ impl<H: Host> Runner<H> {
             let pass = Box::pin(pass::run(&driver, &*host, &id, &mut memory));
             let report = AssertUnwindSafe(pass).catch_unwind().await.unwrap_or_else(|_| {
                 driver.metrics.error("reconcile");
-                Report::failed(Error::refusal("kadenz met an internal error").hint("please report it"))
+                Report::failed(
+                    Error::refusal("kadenz met an internal error").hint("please report it"),
+                )
             });
             (id, memory, report)
         };

@@ -82,7 +82,11 @@ pub struct Session {
 impl Session {
     /// Drives the tree beneath `root`, or follows the live controller that does, and takes over if
     /// that one dies. `releases` spare it the reading of what was just published.
-    pub async fn start(connection: &Connection, root: Instance, releases: Vec<Arc<Release>>) -> Result<Self> {
+    pub async fn start(
+        connection: &Connection,
+        root: Instance,
+        releases: Vec<Arc<Release>>,
+    ) -> Result<Self> {
         Self::open(connection, root, Some(releases)).await
     }
 
@@ -91,11 +95,21 @@ impl Session {
         Self::open(connection, root, None).await
     }
 
-    async fn open(connection: &Connection, root: Instance, releases: Option<Vec<Arc<Release>>>) -> Result<Self> {
+    async fn open(
+        connection: &Connection,
+        root: Instance,
+        releases: Option<Vec<Arc<Release>>>,
+    ) -> Result<Self> {
         let board = Arc::new(Board::default());
         let conductor = Conductor::open(connection, &root, releases, Arc::clone(&board)).await?;
         let (driver, (stop, stopped)) = (conductor.driver(), oneshot::channel());
-        Ok(Self { root: id_of(&root), board, driver, stop, task: tokio::spawn(conductor.run(stopped)) })
+        Ok(Self {
+            root: id_of(&root),
+            board,
+            driver,
+            stop,
+            task: tokio::spawn(conductor.run(stopped)),
+        })
     }
 
     /// Waits for news. It is cancel-safe, and repeats the end once that has come.

@@ -130,10 +130,12 @@ impl Global {
         };
         let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
         match log {
-            Some(LogFormat::Json) => logger.json().flatten_event(true).with_current_span(false).try_init(),
+            Some(LogFormat::Json) => {
+                logger.json().flatten_event(true).with_current_span(false).try_init()
+            }
             _ => logger.with_ansi(console::colors_enabled_stderr()).try_init(),
         }
-            .map_err(|error| Failure::failed(format!("cannot start logging: {error}")))
+        .map_err(|error| Failure::failed(format!("cannot start logging: {error}")))
     }
 }
 

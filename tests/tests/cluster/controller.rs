@@ -30,7 +30,9 @@ fn note() -> Value {
 }
 
 fn instance(name: &str, version: &str, more: &str) -> String {
-    format!("{{apiVersion: kudo.dev/v1beta1, kind: Instance, metadata: {{name: {name}}}, spec: {{operatorVersion: {{name: {version}}}, {more}}}}}")
+    format!(
+        "{{apiVersion: kudo.dev/v1beta1, kind: Instance, metadata: {{name: {name}}}, spec: {{operatorVersion: {{name: {version}}}, {more}}}}}"
+    )
 }
 
 fn wait_status_says(t: &Test, name: &str, words: &str) {
@@ -45,7 +47,9 @@ fn a_restarted_controller_writes_nothing_and_a_deleted_instance_leaves_nothing()
     t.apply(instance("a", "note", "parameters: {TEXT: hello}"));
     t.wait_ready("a");
     assert_eq!(t.get("cm/a").data("text"), "hello");
-    wait_until("the last event", || t.list("events").iter().any(|it| it.text("/reason") == "PlanFinished"));
+    wait_until("the last event", || {
+        t.list("events").iter().any(|it| it.text("/reason") == "PlanFinished")
+    });
     drop(controller);
 
     let mark = t.mark();
@@ -111,7 +115,10 @@ fn a_controller_leaves_a_locked_tree_and_other_shards_alone() {
     t.patch("instance/sharded", "metadata: {labels: {kadenz.dev/shard: eu}}");
     let _controller = t.controller();
     t.wait_ready("locked");
-    t.audit().by_kadenz().order(&["delete lease/kadenz.locked", "change instance/locked"]).never("change instance/sharded");
+    t.audit()
+        .by_kadenz()
+        .order(&["delete lease/kadenz.locked", "change instance/locked"])
+        .never("change instance/sharded");
     let _shard = t.controller_with("--watch-namespace $NS --shard eu");
     t.wait_ready("sharded");
 }
@@ -140,13 +147,19 @@ fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_wakes_and_sigterm_hand
 #[test]
 fn probes_and_metrics_are_served_and_the_log_is_json() {
     let t = Test::new();
-    let mut controller = t.controller_with("--watch-namespace $NS --listen 127.0.0.1:0 --log-format json");
+    let mut controller =
+        t.controller_with("--watch-namespace $NS --listen 127.0.0.1:0 --log-format json");
     t.apply(note());
     t.apply(instance("a", "note", ""));
     controller.wait_says("PlanFinished");
     let log = controller.output().stderr;
     let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert!(lines.iter().any(|line| line["reason"] == "PlanFinished" && line["spans"][0]["name"] == "instance"), "{log}");
+    assert!(
+        lines
+            .iter()
+            .any(|line| line["reason"] == "PlanFinished" && line["spans"][0]["name"] == "instance"),
+        "{log}"
+    );
 
     let address = lines.iter().find_map(|line| line["address"].as_str()).unwrap();
     let get = |path: &str| {
@@ -155,7 +168,9 @@ fn probes_and_metrics_are_served_and_the_log_is_json() {
         stream.read_to_string(&mut reply).unwrap();
         reply
     };
-    assert!(get("/healthz").starts_with("HTTP/1.1 200") && get("/readyz").starts_with("HTTP/1.1 200"));
+    assert!(
+        get("/healthz").starts_with("HTTP/1.1 200") && get("/readyz").starts_with("HTTP/1.1 200")
+    );
     let metrics = get("/metrics");
     for line in [
         "kadenz_leader 1",
@@ -174,16 +189,24 @@ fn a_tenant_acts_with_its_accounts_rights_and_no_more() {
     let _controller = t.controller_with("--watch-namespace $NS --multi-tenant");
     t.apply(note());
     t.apply("{apiVersion: v1, kind: Secret, metadata: {name: vault}, stringData: {TEXT: hunter2}}");
-    let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS-role}}";
+    let role =
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS-role}}";
     t.apply(version("greedy", role));
     let account = "serviceAccountName: deployer";
     t.apply(instance("fine", "note", account));
     t.apply(instance("greedy", "greedy", account));
-    t.apply(instance("nosy", "note", &format!("{account}, parametersFrom: [{{secretRef: {{name: vault}}}}]")));
+    t.apply(instance(
+        "nosy",
+        "note",
+        &format!("{account}, parametersFrom: [{{secretRef: {{name: vault}}}}]"),
+    ));
     t.apply(instance("nameless", "note", ""));
 
     t.wait_ready("fine");
-    assert_eq!(t.audit().first("create cm/fine").user, format!("system:serviceaccount:{}:deployer", t.ns));
+    assert_eq!(
+        t.audit().first("create cm/fine").user,
+        format!("system:serviceaccount:{}:deployer", t.ns)
+    );
     wait_status_says(&t, "greedy", "forbidden");
     wait_status_says(&t, "nosy", "forbidden");
     t.wait_stalled("nameless");

@@ -52,7 +52,9 @@ impl Form {
         match self {
             Self::Slim => Item::Object(Arc::new(Observed::slim(object))),
             Self::Whole => Item::Object(Arc::new(Observed::whole(object))),
-            Self::Instance => Item::Instance(instances::parse(&object).map(Arc::new).map_err(Arc::new)),
+            Self::Instance => {
+                Item::Instance(instances::parse(&object).map(Arc::new).map_err(Arc::new))
+            }
         }
     }
 }
@@ -90,10 +92,21 @@ pub(super) struct Feed {
 }
 
 impl Feed {
-    pub fn start(connection: Connection, source: Source, span: Duration, signals: mpsc::UnboundedSender<Signal>) -> Self {
+    pub fn start(
+        connection: Connection,
+        source: Source,
+        span: Duration,
+        signals: mpsc::UnboundedSender<Signal>,
+    ) -> Self {
         let stock = Stock { shelf: Shelf::new(), askers: HashMap::new(), departed: HashMap::new() };
         let health = watch::Sender::new(Health::Starting);
-        let board = Arc::new(Board { source, stock: Mutex::new(stock), health, signals, started: Instant::now() });
+        let board = Arc::new(Board {
+            source,
+            stock: Mutex::new(stock),
+            health,
+            signals,
+            started: Instant::now(),
+        });
         Self { task: tokio::spawn(Arc::clone(&board).run(connection, span)).abort_handle(), board }
     }
 }
@@ -118,7 +131,12 @@ fn key_of(object: &Value) -> Key {
 
 impl Board {
     pub fn subscribe(&self, key: &Key, asker: &Arc<ObjectId>) {
-        *lock(&self.stock).askers.entry(key.clone()).or_default().entry(Arc::clone(asker)).or_default() += 1;
+        *lock(&self.stock)
+            .askers
+            .entry(key.clone())
+            .or_default()
+            .entry(Arc::clone(asker))
+            .or_default() += 1;
     }
 
     pub fn unsubscribe(&self, key: &Key, asker: &Arc<ObjectId>) {
@@ -148,7 +166,8 @@ impl Board {
     /// Returns once the first list is in, or refused.
     pub async fn filled(&self) -> Result<()> {
         let mut health = self.health.subscribe();
-        let known = health.wait_for(|health| matches!(health, Health::Live | Health::Refused(_))).await;
+        let known =
+            health.wait_for(|health| matches!(health, Health::Live | Health::Refused(_))).await;
         match known.as_deref() {
             Ok(Health::Refused(error)) => Err(error.clone()),
             _ => Ok(()),
@@ -176,7 +195,14 @@ impl Board {
     }
 
     /// A request of `by` showed this object.
-    pub fn found(&self, key: &Key, ticket: Ticket, version: Version, item: Item, by: Option<&ObjectId>) {
+    pub fn found(
+        &self,
+        key: &Key,
+        ticket: Ticket,
+        version: Version,
+        item: Item,
+        by: Option<&ObjectId>,
+    ) {
         let stock = &mut *lock(&self.stock);
         if stock.shelf.found(key, ticket, version, item) {
             let is_kept = stock.shelf.last(key).is_some();
@@ -193,10 +219,18 @@ impl Board {
     }
 
     /// Wakes those who care about a change, except the one that it is no news to.
-    fn announce(&self, stock: &mut Stock, key: &Key, left_as: Option<Item>, except: Option<&ObjectId>) {
+    fn announce(
+        &self,
+        stock: &mut Stock,
+        key: &Key,
+        left_as: Option<Item>,
+        except: Option<&ObjectId>,
+    ) {
         let askers = stock.askers.get(key);
         let now = stock.shelf.last(key);
-        if let Some(last) = left_as.filter(|_| askers.is_some() && matches!(self.source.kind.as_str(), "Job" | "Pod")) {
+        if let Some(last) = left_as
+            .filter(|_| askers.is_some() && matches!(self.source.kind.as_str(), "Job" | "Pod"))
+        {
             stock.departed.insert(key.clone(), last);
         } else if now.is_some() {
             stock.departed.remove(key);
@@ -208,11 +242,15 @@ impl Board {
                 Some(Item::Instance(instance)) => instance.clone().ok().map(Some),
                 _ => Some(None),
             };
-            readable.into_iter().for_each(|instance| self.send(Signal::Instance(Arc::clone(&id), instance)));
+            readable
+                .into_iter()
+                .for_each(|instance| self.send(Signal::Instance(Arc::clone(&id), instance)));
             itself = Some(id);
         }
         let woken = askers.into_iter().flat_map(HashMap::keys).chain(&itself);
-        woken.filter(|id| Some(&***id) != except).for_each(|id| self.send(Signal::Wake(Arc::clone(id))));
+        woken
+            .filter(|id| Some(&***id) != except)
+            .for_each(|id| self.send(Signal::Wake(Arc::clone(id))));
     }
 
     fn send(&self, signal: Signal) {
@@ -226,7 +264,11 @@ impl Board {
             let began = Instant::now();
             let Err(error) = self.follow(&connection, span).await;
             tracing::debug!(kind = self.source.kind, "a watch ended: {error}");
-            pause = if began.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { (pause * 2).min(LONGEST_PAUSE) };
+            pause = if began.elapsed() > LONGEST_PAUSE {
+                FIRST_PAUSE
+            } else {
+                (pause * 2).min(LONGEST_PAUSE)
+            };
             if error.is_not_found() {
                 discovery::forget(&connection, &self.source.api_version);
             }
@@ -238,7 +280,11 @@ impl Board {
             if !matches!(self.health.send_replace(Health::Refused(error)), Health::Refused(_)) {
                 // They were told that they would be woken, and must now poll.
                 let stock = lock(&self.stock);
-                stock.askers.values().flat_map(HashMap::keys).for_each(|id| self.send(Signal::Wake(Arc::clone(id))));
+                stock
+                    .askers
+                    .values()
+                    .flat_map(HashMap::keys)
+                    .for_each(|id| self.send(Signal::Wake(Arc::clone(id))));
             }
             // A server that has just started refuses everything for a moment.
             sleep(if pause < LONGEST_PAUSE { pause * 4 } else { REFUSED_PAUSE }).await;
@@ -246,15 +292,22 @@ impl Board {
     }
 
     /// Lists, and then watches until something goes wrong.
-    async fn follow(&self, connection: &Connection, span: Duration) -> Result<std::convert::Infallible> {
+    async fn follow(
+        &self,
+        connection: &Connection,
+        span: Duration,
+    ) -> Result<std::convert::Infallible> {
         let Source { api_version, kind, selection, form } = &self.source;
-        let Some(resource) = discovery::nearest(connection, &objects::any_of(api_version, kind)).await? else {
+        let Some(resource) =
+            discovery::nearest(connection, &objects::any_of(api_version, kind)).await?
+        else {
             self.restock(Version::default(), HashMap::new());
             return Err(Error::refusal("the kind is not served"));
         };
         let mut listed = HashMap::new();
         let visit = |object: Value| {
-            listed.insert(key_of(&object), (Version::parse(version_of(&object)), form.keep(object)));
+            listed
+                .insert(key_of(&object), (Version::parse(version_of(&object)), form.keep(object)));
         };
         let mut position = objects::each(connection, &resource, selection, visit).await?;
         self.restock(Version::parse(&position), listed);

@@ -104,7 +104,10 @@ impl<T: Clone> Shelf<T> {
 
     /// The server told a request of ours that there is no such object. Gives what the shelf held.
     pub fn missing(&mut self, key: &Key, ticket: Ticket) -> Option<T> {
-        let entry = self.entries.get_mut(key).filter(|entry| Ticket(entry.version, entry.doubt) == ticket)?;
+        let entry = self
+            .entries
+            .get_mut(key)
+            .filter(|entry| Ticket(entry.version, entry.doubt) == ticket)?;
         let item = entry.item.take();
         if entry.version == Version::default() {
             self.entries.remove(key);
@@ -128,18 +131,26 @@ impl<T: Clone> Shelf<T> {
     /// The watch told that the object left. Says whether it was news.
     pub fn left(&mut self, key: &Key, version: Version) -> bool {
         self.position = version;
-        let is_newer = |entry: &Entry<T>| entry.version != version && version.is_known_by(entry.version);
+        let is_newer =
+            |entry: &Entry<T>| entry.version != version && version.is_known_by(entry.version);
         !self.entries.get(key).is_some_and(is_newer) && self.entries.remove(key).is_some()
     }
 
     /// A list showed all objects as of `position`. Gives the keys that changed, each with its last
     /// state if it left.
-    pub fn listed(&mut self, position: Version, listed: HashMap<Key, (Version, T)>) -> Vec<(Key, Option<T>)> {
+    pub fn listed(
+        &mut self,
+        position: Version,
+        listed: HashMap<Key, (Version, T)>,
+    ) -> Vec<(Key, Option<T>)> {
         // After a restore from a backup, the server's versions go back.
         let went_back = position != self.position && position.is_known_by(self.position);
         self.position = position;
-        let is_newer = |entry: &Entry<T>| entry.version != position && position.is_known_by(entry.version);
-        let left = self.entries.extract_if(|key, entry| went_back || !(listed.contains_key(key) || is_newer(entry)));
+        let is_newer =
+            |entry: &Entry<T>| entry.version != position && position.is_known_by(entry.version);
+        let left = self
+            .entries
+            .extract_if(|key, entry| went_back || !(listed.contains_key(key) || is_newer(entry)));
         let mut changes: Vec<_> = left.map(|(key, entry)| (key, entry.item)).collect();
         for (key, (version, item)) in listed {
             if self.put(&key, version, item) {
@@ -180,7 +191,11 @@ mod tests {
     fn a_late_watch_never_undoes_our_write_and_its_echo_is_no_news() {
         let mut shelf = written(7);
         assert!(shelf.listed(at(3), HashMap::new()).is_empty());
-        assert!(!shelf.changed(&key(), at(5), 5) && !shelf.left(&key(), at(6)) && !shelf.changed(&key(), at(7), 7));
+        assert!(
+            !shelf.changed(&key(), at(5), 5)
+                && !shelf.left(&key(), at(6))
+                && !shelf.changed(&key(), at(7), 7)
+        );
         assert_eq!(shown(&shelf), Ok(7));
         assert!(shelf.changed(&key(), at(8), 8));
     }

@@ -43,7 +43,11 @@ fn verb(request: &http::Request<Body>) -> &'static str {
     }
 }
 
-pub(super) fn client(config: &Config, timeout: Option<Duration>, counters: Arc<Counters>) -> kube::Result<Client> {
+pub(super) fn client(
+    config: &Config,
+    timeout: Option<Duration>,
+    counters: Arc<Counters>,
+) -> kube::Result<Client> {
     let mut config = config.clone();
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);

@@ -51,14 +51,20 @@ pub struct Held {
 }
 
 /// Takes a Lease, and waits for as long as someone else holds it. `waiting` hears of each holder.
-pub async fn acquire(connection: &Connection, claim: Claim, mut waiting: impl FnMut(&str) + Send) -> Result<Held> {
+pub async fn acquire(
+    connection: &Connection,
+    claim: Claim,
+    mut waiting: impl FnMut(&str) + Send,
+) -> Result<Held> {
     let target = &claim.target;
     let mut seen: Option<(Value, Instant)> = None;
     loop {
         let began = Moment::now();
         let attempt = match &seen {
             None => Some(objects::create(connection, target, &claim.object(None), false).await),
-            Some((lease, since)) if claim.is_holder_of(lease) || is_abandoned(lease, since.elapsed()) => {
+            Some((lease, since))
+                if claim.is_holder_of(lease) || is_abandoned(lease, since.elapsed()) =>
+            {
                 Some(objects::replace(connection, target, &claim.object(Some(lease))).await)
             }
             Some((lease, _)) => {
@@ -68,12 +74,20 @@ pub async fn acquire(connection: &Connection, claim: Claim, mut waiting: impl Fn
         };
         match attempt {
             Some(Ok(lease)) => return Ok(Held::start(connection, claim, lease, began)),
-            Some(Err(error)) if !error.is_conflict() && !(seen.is_some() && error.is_not_found()) => return Err(error),
+            Some(Err(error))
+                if !error.is_conflict() && !(seen.is_some() && error.is_not_found()) =>
+            {
+                return Err(error);
+            }
             _ => {}
         }
         let fresh = objects::get(connection, target).await?;
-        let is_news = |lease: &&Value| seen.as_ref().is_none_or(|(old, _)| holder_of(old) != holder_of(lease));
-        if let Some(lease) = fresh.as_ref().filter(is_news).filter(|lease| !is_abandoned(lease, Duration::ZERO)) {
+        let is_news = |lease: &&Value| {
+            seen.as_ref().is_none_or(|(old, _)| holder_of(old) != holder_of(lease))
+        };
+        if let Some(lease) =
+            fresh.as_ref().filter(is_news).filter(|lease| !is_abandoned(lease, Duration::ZERO))
+        {
             waiting(holder_of(lease));
         }
         seen = fresh.map(|lease| match seen {
@@ -89,7 +103,10 @@ async fn next_change(connection: &Connection, claim: &Claim, lease: &Value) {
     let selection = Selection { name: id.name.clone(), ..Selection::labelled(&id.namespace, "") };
     let event = async {
         let resource = objects::served(connection, &claim.target).await?;
-        Watch::open(connection, &resource, &selection, version_of(lease), RENEW_EVERY).await?.next().await
+        Watch::open(connection, &resource, &selection, version_of(lease), RENEW_EVERY)
+            .await?
+            .next()
+            .await
     };
     if let Ok(Err(_) | Ok(None)) = timeout(RENEW_EVERY, event).await {
         sleep(RETRY_AFTER).await;

@@ -31,7 +31,11 @@ pub(super) fn this() -> String {
 pub(super) fn is_dead(process: &str) -> bool {
     let mut parts = process.split('/');
     let is_here = parts.next() == Some(PLACE.as_str());
-    let pid = parts.next().and_then(|pid| pid.parse().ok()).filter(|pid| *pid > 0).and_then(Pid::from_raw);
+    let pid = parts
+        .next()
+        .and_then(|pid| pid.parse().ok())
+        .filter(|pid| *pid > 0)
+        .and_then(Pid::from_raw);
     is_here && pid.is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
 }
 
@@ -44,7 +48,12 @@ mod tests {
         let mut child = std::process::Command::new("true").spawn().unwrap();
         child.wait().unwrap();
         assert!(is_dead(&format!("{}/{}/x", *PLACE, child.id())));
-        for other in [this(), format!("elsewhere/{}/x", child.id()), format!("{}/-1/x", *PLACE), String::new()] {
+        for other in [
+            this(),
+            format!("elsewhere/{}/x", child.id()),
+            format!("{}/-1/x", *PLACE),
+            String::new(),
+        ] {
             assert!(!is_dead(&other), "{other}");
         }
     }

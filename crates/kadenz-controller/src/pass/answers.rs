@@ -38,8 +38,22 @@ pub(crate) struct Desk<'a> {
 }
 
 impl<'a> Desk<'a> {
-    pub fn new(driver: &'a Driver, reader: &'a Reader, owner: Owner, own: Connection, account: Option<Connection>) -> Self {
-        Self { driver, reader, owner, own, account, keys: Default::default(), renders: Mutex::default() }
+    pub fn new(
+        driver: &'a Driver,
+        reader: &'a Reader,
+        owner: Owner,
+        own: Connection,
+        account: Option<Connection>,
+    ) -> Self {
+        Self {
+            driver,
+            reader,
+            owner,
+            own,
+            account,
+            keys: Default::default(),
+            renders: Mutex::default(),
+        }
     }
 
     /// Takes what earlier passes found.
@@ -84,7 +98,9 @@ impl<'a> Desk<'a> {
     /// An error is something that no decision could get round, such as a server that is down.
     pub async fn answer(&self, query: Query) -> Result<Answer> {
         match self.find(&query).await {
-            Err(error) if error.is_transient() || error.is_fenced() || error.code == 401 => Err(error),
+            Err(error) if error.is_transient() || error.is_fenced() || error.code == 401 => {
+                Err(error)
+            }
             Err(error) => {
                 self.driver.metrics.error("read");
                 Ok(Answer::Failed(error.into()))
@@ -101,38 +117,59 @@ impl<'a> Desk<'a> {
                 Answer::Release(self.driver.library.get(reader, access, namespace, name).await?)
             }
             // Every user may read discovery, and its cache is shared.
-            Query::Kind { api_version, kind } => Answer::Kind(discovery::exact(&self.own, api_version, kind).await?.map(Into::into)),
-            Query::NamedKind(name) => Answer::Kind(discovery::named(&self.own, name).await?.map(Into::into)),
-            Query::HasConditions { api_version, kind } => Answer::Flag(schema::has_conditions(actor, api_version, kind).await?),
+            Query::Kind { api_version, kind } => {
+                Answer::Kind(discovery::exact(&self.own, api_version, kind).await?.map(Into::into))
+            }
+            Query::NamedKind(name) => {
+                Answer::Kind(discovery::named(&self.own, name).await?.map(Into::into))
+            }
+            Query::HasConditions { api_version, kind } => {
+                Answer::Flag(schema::has_conditions(actor, api_version, kind).await?)
+            }
             Query::Object(target) => Answer::Object(reader.object(access, target).await?),
             Query::Content(target) => Answer::Object(self.whole(target, true).await?),
             Query::Glance(target) => Answer::Object(self.whole(target, false).await?),
             Query::Departed(id) => Answer::Object(reader.departed(access, id).await?),
-            Query::NamespaceTerminating(namespace) => Answer::Flag(self.is_terminating(namespace).await?),
+            Query::NamespaceTerminating(namespace) => {
+                Answer::Flag(self.is_terminating(namespace).await?)
+            }
             Query::Instance { namespace, name, sure } => {
                 let id = ObjectId::instance(namespace, name);
-                Answer::Instance(reader.instance(self.access_if(id == self.id()), &id, *sure).await?)
+                Answer::Instance(
+                    reader.instance(self.access_if(id == self.id()), &id, *sure).await?,
+                )
             }
             Query::Inventory { namespace, secret } => {
                 let rest = secret.strip_prefix(&names::state_secret(&self.owner.instance, ""));
-                let is_own = *namespace == self.owner.namespace && rest.is_some_and(|rest| !rest.contains('.'));
-                Answer::Inventory(store::read_inventory(self.access_if(is_own).connection(), namespace, secret).await?.into())
+                let is_own = *namespace == self.owner.namespace
+                    && rest.is_some_and(|rest| !rest.contains('.'));
+                Answer::Inventory(
+                    store::read_inventory(self.access_if(is_own).connection(), namespace, secret)
+                        .await?
+                        .into(),
+                )
             }
-            Query::List { api_version, kind, namespace } => {
-                Answer::Objects(objects::list(actor, api_version, kind, namespace, "").await?.into())
+            Query::List { api_version, kind, namespace } => Answer::Objects(
+                objects::list(actor, api_version, kind, namespace, "").await?.into(),
+            ),
+            Query::Key { namespace, instance, store } => {
+                Answer::Bytes(self.key(namespace, instance, *store).await?)
             }
-            Query::Key { namespace, instance, store } => Answer::Bytes(self.key(namespace, instance, *store).await?),
             Query::Render(job) => Answer::Rendered(Box::pin(renders::answer(self, job)).await?),
             Query::File { namespace, pod, container, path, limit } => {
                 let container = Container { namespace, pod, name: container };
-                Answer::File(Box::pin(exec::read_file(actor, container, path, *limit)).await?.map(Arc::new))
+                Answer::File(
+                    Box::pin(exec::read_file(actor, container, path, *limit)).await?.map(Arc::new),
+                )
             }
         })
     }
 
     async fn whole(&self, target: &Target, watched: bool) -> Result<Option<Arc<Observed>>> {
         let id = &target.id;
-        let may_be_state = id.is("", "Secret") && id.namespace == self.owner.namespace && self.owner.may_name(&id.name);
+        let may_be_state = id.is("", "Secret")
+            && id.namespace == self.owner.namespace
+            && self.owner.may_name(&id.name);
         if may_be_state && self.account.is_some() {
             let secret = self.whole_as(Access::Shared(&self.own), target, watched).await?;
             if secret.as_ref().is_none_or(|secret| self.owner.holds(&secret.value)) {
@@ -142,23 +179,38 @@ impl<'a> Desk<'a> {
         self.whole_as(self.access(), target, watched).await
     }
 
-    async fn whole_as(&self, access: Access<'_>, target: &Target, watched: bool) -> Result<Option<Arc<Observed>>> {
+    async fn whole_as(
+        &self,
+        access: Access<'_>,
+        target: &Target,
+        watched: bool,
+    ) -> Result<Option<Arc<Observed>>> {
         if watched {
             return self.reader.content(access, target).await;
         }
-        Ok(objects::get(access.connection(), target).await?.map(|object| Arc::new(Observed::whole(object))))
+        Ok(objects::get(access.connection(), target)
+            .await?
+            .map(|object| Arc::new(Observed::whole(object))))
     }
 
     /// The account's rights go with its namespace, so this is asked as the driver.
     async fn is_terminating(&self, namespace: &str) -> Result<bool> {
         match objects::get_metadata(&self.own, &Target::core("Namespace", "", namespace)).await {
-            Ok(found) => Ok(found.is_none_or(|it| !object::text(&it, "/metadata/deletionTimestamp").is_empty())),
+            Ok(found) => {
+                Ok(found
+                    .is_none_or(|it| !object::text(&it, "/metadata/deletionTimestamp").is_empty()))
+            }
             Err(error) if error.is_forbidden() => Ok(false),
             Err(error) => Err(error),
         }
     }
 
-    pub(super) async fn key(&self, namespace: &str, instance: &str, keep: bool) -> Result<Arc<Vec<u8>>> {
+    pub(super) async fn key(
+        &self,
+        namespace: &str,
+        instance: &str,
+        keep: bool,
+    ) -> Result<Arc<Vec<u8>>> {
         let (connection, owner) = self.keeper(namespace, instance);
         let mut keys = self.keys.lock().await;
         let known = match keys.remove(&owner) {
@@ -169,7 +221,9 @@ impl<'a> Desk<'a> {
             },
         };
         let known = match known {
-            Key::Fresh(key) if keep => Key::Kept(store::keep_key(connection, &owner, &key).await?.into()),
+            Key::Fresh(key) if keep => {
+                Key::Kept(store::keep_key(connection, &owner, &key).await?.into())
+            }
             known => known,
         };
         let (Key::Kept(key) | Key::Fresh(key)) = keys.entry(owner).or_insert(known);

@@ -30,11 +30,16 @@ impl World for Knowledge {
 }
 
 impl Knowledge {
-    pub async fn learn<F: Future<Output = Result<Answer>>>(&mut self, mut queries: Vec<Query>, answer: impl Fn(Query) -> F) -> Result<()> {
+    pub async fn learn<F: Future<Output = Result<Answer>>>(
+        &mut self,
+        mut queries: Vec<Query>,
+        answer: impl Fn(Query) -> F,
+    ) -> Result<()> {
         let mut seen = HashSet::new();
         queries.retain(|query| !self.answers.contains_key(query) && seen.insert(query.clone()));
         if queries.is_empty() {
-            return Err(Error::refusal("the engine asks only what it has been told").hint("please report it"));
+            return Err(Error::refusal("the engine asks only what it has been told")
+                .hint("please report it"));
         }
         let answers = side_by_side(queries.iter().cloned().map(answer)).await?;
         self.answers.extend(queries.into_iter().zip(answers));
@@ -42,7 +47,12 @@ impl Knowledge {
     }
 
     /// Takes in a round of writes. Gives the reply to the last one that changed the Instance itself.
-    pub(super) fn absorb(&mut self, done: Vec<Done>, conflicts: &mut HashMap<String, u32>, desk: &Desk) -> Result<Option<Arc<Observed>>> {
+    pub(super) fn absorb(
+        &mut self,
+        done: Vec<Done>,
+        conflicts: &mut HashMap<String, u32>,
+        desk: &Desk,
+    ) -> Result<Option<Arc<Observed>>> {
         let (mut touched, mut own_reply) = (HashSet::new(), None);
         let itself = Touch::Object(desk.id());
         for Done { id, touch, result } in done {
@@ -72,23 +82,25 @@ impl Knowledge {
         let has = |id: &ObjectId| touched.contains(&Touch::Object(id.clone()));
         let kinds: HashSet<_> = touched.iter().map(Touch::kind).collect();
         let forgot_all = touched.contains(&Touch::State);
-        self.answers.retain(|query, answer| {
-            !match (query, answer) {
-                (Query::Object(target) | Query::Content(target) | Query::Glance(target), _) => {
-                    has(&target.id) || (forgot_all && target.id.is("", "Secret"))
-                }
-                (Query::Departed(id), _) => has(id),
-                (Query::Instance { namespace, name, .. }, _) => has(&ObjectId::instance(namespace, name)),
-                (Query::List { kind, .. }, _) => kinds.contains(kind.as_str()),
-                (Query::Release { .. }, _) => kinds.contains("OperatorVersion"),
-                (Query::Kind { .. } | Query::NamedKind(_) | Query::HasConditions { .. }, _) => {
-                    kinds.contains("CustomResourceDefinition")
-                }
-                (Query::Render(job), Answer::Rendered(Ok(rendered))) => rendered.stored.as_ref().is_some_and(|name| {
-                    forgot_all || has(&ObjectId::new("", "Secret", &job.context.namespace, name))
-                }),
-                _ => false,
+        self.answers.retain(|query, answer| !match (query, answer) {
+            (Query::Object(target) | Query::Content(target) | Query::Glance(target), _) => {
+                has(&target.id) || (forgot_all && target.id.is("", "Secret"))
             }
+            (Query::Departed(id), _) => has(id),
+            (Query::Instance { namespace, name, .. }, _) => {
+                has(&ObjectId::instance(namespace, name))
+            }
+            (Query::List { kind, .. }, _) => kinds.contains(kind.as_str()),
+            (Query::Release { .. }, _) => kinds.contains("OperatorVersion"),
+            (Query::Kind { .. } | Query::NamedKind(_) | Query::HasConditions { .. }, _) => {
+                kinds.contains("CustomResourceDefinition")
+            }
+            (Query::Render(job), Answer::Rendered(Ok(rendered))) => {
+                rendered.stored.as_ref().is_some_and(|name| {
+                    forgot_all || has(&ObjectId::new("", "Secret", &job.context.namespace, name))
+                })
+            }
+            _ => false,
         });
     }
 }
@@ -107,8 +119,13 @@ mod tests {
 
     #[test]
     fn a_write_unsettles_only_the_answers_that_it_touches() {
-        let (web, db) = (Target::core("ConfigMap", "n", "web"), Target::core("ConfigMap", "n", "db"));
-        let list = |kind: &str| Query::List { api_version: "v1".into(), kind: kind.into(), namespace: "n".into() };
+        let (web, db) =
+            (Target::core("ConfigMap", "n", "web"), Target::core("ConfigMap", "n", "db"));
+        let list = |kind: &str| Query::List {
+            api_version: "v1".into(),
+            kind: kind.into(),
+            namespace: "n".into(),
+        };
         let child = Query::Instance { namespace: "n".into(), name: "c".into(), sure: false };
         let table = [
             (Query::Object(web.clone()), false),
@@ -120,8 +137,12 @@ mod tests {
             (Query::NamedKind("cm".into()), true),
         ];
         let mut knowledge = Knowledge::default();
-        knowledge.answers.extend(table.iter().map(|(query, _)| (query.clone(), Answer::Flag(true))));
-        knowledge.drop_touched(&[Touch::Object(web.id), Touch::Object(ObjectId::instance("n", "c"))].into());
+        knowledge
+            .answers
+            .extend(table.iter().map(|(query, _)| (query.clone(), Answer::Flag(true))));
+        knowledge.drop_touched(
+            &[Touch::Object(web.id), Touch::Object(ObjectId::instance("n", "c"))].into(),
+        );
         for (query, stands) in table {
             assert_eq!(knowledge.answer(&query).is_some(), stands, "{query:?}");
         }

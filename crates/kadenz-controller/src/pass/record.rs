@@ -54,7 +54,8 @@ impl Record {
 
     /// Takes in our own change of the Instance's metadata. Says whether nothing else has changed.
     pub fn adopt(&mut self, changed: Instance) -> bool {
-        let is_same = self.has_our_status(&changed) && changed.metadata.generation == self.live.metadata.generation;
+        let is_same = self.has_our_status(&changed)
+            && changed.metadata.generation == self.live.metadata.generation;
         if is_same {
             self.instance.metadata = changed.metadata.clone();
             self.live = Arc::new(changed);
@@ -67,7 +68,9 @@ impl Record {
     }
 
     pub async fn store(&mut self, desk: &Desk<'_>) -> Result<Stored> {
-        let Some(status) = self.instance.status.clone().filter(|status| Some(status) != self.stored.as_ref()) else {
+        let Some(status) =
+            self.instance.status.clone().filter(|status| Some(status) != self.stored.as_ref())
+        else {
             return Ok(Stored { holds: true, ..Stored::default() });
         };
         let old_secret = inventory_secret(&self.live).to_owned();
@@ -75,7 +78,11 @@ impl Record {
         let outcome = self.write(desk, &packed).await?;
         if outcome.wrote {
             desk.driver.writes.fetch_add(1, Ordering::Relaxed);
-            desk.driver.metrics.progress(&self.stored.take().unwrap_or_default(), &status, Timestamp::now());
+            desk.driver.metrics.progress(
+                &self.stored.take().unwrap_or_default(),
+                &status,
+                Timestamp::now(),
+            );
             self.stored = Some(status);
             if !old_secret.is_empty()
                 && old_secret != packed.inventory_secret
@@ -96,7 +103,10 @@ impl Record {
                 Ok(reply) => {
                     cache.offer(&target, &reply, Some(&target.id));
                     self.live = Arc::new(instances::parse(&reply)?);
-                    self.instance.metadata.resource_version.clone_from(&self.live.metadata.resource_version);
+                    self.instance
+                        .metadata
+                        .resource_version
+                        .clone_from(&self.live.metadata.resource_version);
                     return Ok(Stored { holds: true, wrote: true, moved: race > 0 });
                 }
                 Err(error) if error.is_fenced() => return Err(error),
@@ -108,7 +118,9 @@ impl Record {
             }
             let fresh = objects::get(&desk.own, &target).await?;
             match fresh.as_ref().map(instances::parse).transpose()? {
-                Some(_) if error.is_not_found() => return Err(error.context("cannot store the status")),
+                Some(_) if error.is_not_found() => {
+                    return Err(error.context("cannot store the status"));
+                }
                 Some(fresh) if self.has_our_status(&fresh) => self.live = Arc::new(fresh),
                 _ => break,
             }

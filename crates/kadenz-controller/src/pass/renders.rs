@@ -13,8 +13,9 @@ use tokio::sync::Semaphore;
 use super::Desk;
 
 /// Each run of Helm takes a core and tens of megabytes.
-static HELM: LazyLock<Semaphore> =
-    LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(2, NonZero::get).clamp(2, 8)));
+static HELM: LazyLock<Semaphore> = LazyLock::new(|| {
+    Semaphore::new(std::thread::available_parallelism().map_or(2, NonZero::get).clamp(2, 8))
+});
 
 /// A render, or why the package does not give one.
 type Attempt<T> = std::result::Result<T, Problem>;
@@ -39,18 +40,24 @@ impl Renders {
 
     /// The Secret `name`, or with no name every one, is gone.
     pub fn forget(&mut self, name: Option<&str>) {
-        let stays = |rendered: &Rendered| rendered.stored.as_deref().is_none_or(|stored| name.is_some_and(|name| name != stored));
+        let stays = |rendered: &Rendered| {
+            rendered.stored.as_deref().is_none_or(|stored| name.is_some_and(|name| name != stored))
+        };
         self.earlier.retain(|_, rendered| stays(rendered));
         self.used.retain(|_, rendered| stays(rendered));
     }
 }
 
-pub(super) async fn answer(desk: &Desk<'_>, job: &Arc<RenderJob>) -> Result<Attempt<Arc<Rendered>>> {
+pub(super) async fn answer(
+    desk: &Desk<'_>,
+    job: &Arc<RenderJob>,
+) -> Result<Attempt<Arc<Rendered>>> {
     if let Some(known) = lock(&desk.renders).get(job) {
         return Ok(Ok(known));
     }
     let attempt = render(desk, job).await?.map(Arc::new);
-    if let Some(rendered) = attempt.as_ref().ok().filter(|it| it.repeatable || it.stored.is_some()) {
+    if let Some(rendered) = attempt.as_ref().ok().filter(|it| it.repeatable || it.stored.is_some())
+    {
         lock(&desk.renders).used.insert(Arc::clone(job), Arc::clone(rendered));
     }
     Ok(attempt)
@@ -75,7 +82,9 @@ async fn render(desk: &Desk<'_>, job: &Arc<RenderJob>) -> Result<Attempt<Rendere
         None => chart_in_cluster(desk, job).await?,
     };
     match attempt {
-        Ok(rendered) if job.store => store::keep_render(connection, &owner, &name, rendered).await.map(Ok),
+        Ok(rendered) if job.store => {
+            store::keep_render(connection, &owner, &name, rendered).await.map(Ok)
+        }
         other => Ok(other),
     }
 }
@@ -99,17 +108,26 @@ fn archive_of(job: &RenderJob) -> &[u8] {
 
 async fn chart_in_cluster(desk: &Desk<'_>, job: &Arc<RenderJob>) -> Result<Attempt<Rendered>> {
     let version = desk.driver.kube_version.get_or_try_init(|| async {
-        desk.own.version().await.map(|info| info.git_version).map_err(|error| Error::transient(error.to_string()))
+        desk.own
+            .version()
+            .await
+            .map(|info| info.git_version)
+            .map_err(|error| Error::transient(error.to_string()))
     });
     let (version, resources) = tokio::try_join!(version, discovery::everything(&desk.own))?;
-    let served = resources.iter().flat_map(|it| [it.api_version.clone(), format!("{}/{}", it.api_version, it.kind)]);
+    let served = resources
+        .iter()
+        .flat_map(|it| [it.api_version.clone(), format!("{}/{}", it.api_version, it.kind)]);
     let api_versions = served.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
-    let mut request = helm::Request { kube_version: version.clone(), api_versions, ..helm::Request::default() };
+    let mut request =
+        helm::Request { kube_version: version.clone(), api_versions, ..helm::Request::default() };
     let inspected = Arc::clone(job);
     if !blocking(move || helm::uses_lookup(archive_of(&inspected))).await? {
         return chart(job, request).await;
     }
-    let unwritten = |error: &dyn std::fmt::Display| Error::refusal(format!("cannot give Helm a kubeconfig: {error}"));
+    let unwritten = |error: &dyn std::fmt::Display| {
+        Error::refusal(format!("cannot give Helm a kubeconfig: {error}"))
+    };
     let kubeconfig = tempfile::NamedTempFile::new().map_err(|error| unwritten(&error))?;
     desk.actor().write_kubeconfig(kubeconfig.path()).map_err(|error| unwritten(&error))?;
     request.kubeconfig = Some(kubeconfig.path().into());
@@ -125,11 +143,13 @@ async fn chart(job: &Arc<RenderJob>, mut request: helm::Request) -> Result<Attem
     if let Source::Chart { values, is_upgrade, .. } = &job.source {
         (request.values, request.is_upgrade) = (values.clone(), *is_upgrade);
     }
-    (request.release, request.namespace) = (job.context.name.clone(), job.context.namespace.clone());
+    (request.release, request.namespace) =
+        (job.context.name.clone(), job.context.namespace.clone());
     let (turn, job) = (HELM.acquire().await, Arc::clone(job));
     blocking(move || {
         let _turn = turn;
-        helm::render(archive_of(&job), &request).map(|objects| Rendered { objects, ..Rendered::default() })
+        helm::render(archive_of(&job), &request)
+            .map(|objects| Rendered { objects, ..Rendered::default() })
     })
     .await
 }

@@ -1,12 +1,15 @@
 //! Instances that may not be driven at all, because there is no account to drive them as.
 
 use jiff::Timestamp;
-use kadenz_api::{Condition, FORMAT_REVISION, Instance, InstanceStatus, build, condition_type, reason};
+use kadenz_api::{
+    Condition, FORMAT_REVISION, Instance, InstanceStatus, build, condition_type, reason,
+};
 use kadenz_engine::{Action, Decision, Event, Fault, Origin, Write};
 
 pub(super) fn objection(instance: &Instance, multi_tenant: bool) -> Option<Fault> {
     let account = &instance.spec.service_account_name;
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
+    let is_allowed =
+        |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
     let message = if account.is_empty() && multi_tenant {
         "this controller serves only Instances that name a ServiceAccount".into()
     } else if !account.bytes().all(is_allowed) {
@@ -38,7 +41,8 @@ pub(super) fn refuse(instance: &Instance, fault: &Fault, now: Timestamp) -> Deci
             last_transition_time: unchanged.and_then(|old| old.last_transition_time).unwrap_or(now),
         })
     };
-    status.conditions = vec![condition(condition_type::READY, "False"), condition(condition_type::STALLED, "True")];
+    status.conditions =
+        vec![condition(condition_type::READY, "False"), condition(condition_type::STALLED, "True")];
     status.observed_generation = generation;
     let event = Event { warning: true, reason: fault.reason.clone(), message: fault.to_string() };
     Decision { status, events: vec![event], fault: Some(fault.clone()), ..Decision::default() }
@@ -51,17 +55,26 @@ mod tests {
     use super::*;
 
     fn instance(account: &str) -> Instance {
-        let mut instance = Instance::new("db", build!(InstanceSpec { service_account_name: account }));
+        let mut instance =
+            Instance::new("db", build!(InstanceSpec { service_account_name: account }));
         instance.metadata.generation = Some(3);
         instance
     }
 
     #[test]
     fn an_account_must_have_a_plain_name_and_tenants_must_have_one() {
-        for (account, multi_tenant, refused) in
-            [("", false, false), ("", true, true), ("deployer", true, false), ("a:b", false, true), ("a\nb", true, true)]
-        {
-            assert_eq!(objection(&instance(account), multi_tenant).is_some(), refused, "{account:?}");
+        for (account, multi_tenant, refused) in [
+            ("", false, false),
+            ("", true, true),
+            ("deployer", true, false),
+            ("a:b", false, true),
+            ("a\nb", true, true),
+        ] {
+            assert_eq!(
+                objection(&instance(account), multi_tenant).is_some(),
+                refused,
+                "{account:?}"
+            );
         }
     }
 
@@ -74,7 +87,11 @@ mod tests {
         assert_eq!(Some(refuse(&instance, &fault, Timestamp::MAX).status), instance.status);
 
         instance.spec.request.uninstall = true;
-        let writes: Vec<_> = refuse(&instance, &fault, Timestamp::MAX).lanes.into_iter().flatten().collect();
-        assert!(matches!(writes[..], [Action { write: Write::Finish { namespace_uid: None }, .. }]));
+        let writes: Vec<_> =
+            refuse(&instance, &fault, Timestamp::MAX).lanes.into_iter().flatten().collect();
+        assert!(matches!(
+            writes[..],
+            [Action { write: Write::Finish { namespace_uid: None }, .. }]
+        ));
     }
 }

@@ -41,7 +41,11 @@ pub(super) struct Done {
 }
 
 /// Runs lanes side by side, each up to its first failure. `Finish` is left to [`finish`].
-pub(super) async fn run(desk: &Desk<'_>, instance: &Instance, lanes: Vec<Vec<Action>>) -> Vec<Done> {
+pub(super) async fn run(
+    desk: &Desk<'_>,
+    instance: &Instance,
+    lanes: Vec<Vec<Action>>,
+) -> Vec<Done> {
     let lanes: Vec<_> = lanes.into_iter().map(|lane| run_lane(desk, instance, lane)).collect();
     futures::stream::iter(lanes).buffer_unordered(LANES_AT_ONCE).concat().await
 }
@@ -63,14 +67,23 @@ async fn run_lane(desk: &Desk<'_>, instance: &Instance, lane: Vec<Action>) -> Ve
         }
         // The server's message may quote a secret value. The engine reports it, with those removed.
         let code = result.as_ref().err().map(|error| error.code);
-        tracing::debug!(object = target.as_ref().map(|it| format!("{:#}", it.id)), failed = code, "{}", verb_of(&write));
+        tracing::debug!(
+            object = target.as_ref().map(|it| format!("{:#}", it.id)),
+            failed = code,
+            "{}",
+            verb_of(&write)
+        );
         let touch = match (target, &write) {
             (Some(target), _) => Touch::Object(target.id),
             (None, Write::Forget { .. }) => Touch::State,
             (None, _) => Touch::Releases,
         };
         let failed = result.is_err();
-        done.push(Done { id, touch, result: result.map(|reply| reply.map(|it| Arc::new(Observed::slim(it)))) });
+        done.push(Done {
+            id,
+            touch,
+            result: result.map(|reply| reply.map(|it| Arc::new(Observed::slim(it)))),
+        });
         if failed {
             break;
         }
@@ -87,7 +100,8 @@ fn target_of(write: &Write, instance: &Instance) -> Option<Target> {
         | Write::Patch { target, .. }
         | Write::Delete { target, .. }
         | Write::MakeRoom { target, .. } => Some(target.clone()),
-        Write::Store { namespace, name, .. } | Write::Forget { namespace, name: Some(name), .. } => {
+        Write::Store { namespace, name, .. }
+        | Write::Forget { namespace, name: Some(name), .. } => {
             Some(Target::core("Secret", namespace, name))
         }
         Write::Hold | Write::Finish { .. } => Some(instances::target_of(instance)),
@@ -114,10 +128,21 @@ async fn perform(desk: &Desk<'_>, instance: &Instance, write: &Write) -> Result<
     let actor = desk.actor();
     match write {
         Write::Apply { target, object, lenient } => {
-            return objects::apply(actor, target, object, Apply { lenient: *lenient, dry_run: false }).await.map(Some);
+            return objects::apply(
+                actor,
+                target,
+                object,
+                Apply { lenient: *lenient, dry_run: false },
+            )
+            .await
+            .map(Some);
         }
-        Write::Create { target, object } => return objects::create(actor, target, object, false).await.map(Some),
-        Write::Patch { target, patch } => return objects::patch(actor, target, patch).await.map(Some),
+        Write::Create { target, object } => {
+            return objects::create(actor, target, object, false).await.map(Some);
+        }
+        Write::Patch { target, patch } => {
+            return objects::patch(actor, target, patch).await.map(Some);
+        }
         Write::Hold => return instances::set_finalizer(&desk.own, instance, true).await,
         Write::Delete { target, uid, resource_version } => {
             objects::delete(actor, target, uid, resource_version.as_deref()).await?;
@@ -129,8 +154,12 @@ async fn perform(desk: &Desk<'_>, instance: &Instance, write: &Write) -> Result<
         Write::Store { namespace, instance, name, content } => {
             let (connection, owner) = desk.keeper(namespace, instance);
             match content {
-                Stored::Values(values) => drop(store::write_values(connection, &owner, name, values).await?),
-                Stored::Revision(record) => store::write_revision(connection, &owner, name, record).await?,
+                Stored::Values(values) => {
+                    drop(store::write_values(connection, &owner, name, values).await?)
+                }
+                Stored::Revision(record) => {
+                    store::write_revision(connection, &owner, name, record).await?
+                }
             }
         }
         Write::Forget { namespace, instance, name } => {
@@ -163,7 +192,11 @@ async fn collect(desk: &Desk<'_>, namespace: &str) -> Result<()> {
 }
 
 /// Ends the Instance. Gives what went wrong after it was gone, which nobody will try again.
-pub(super) async fn finish(desk: &Desk<'_>, instance: &Instance, namespace_uid: Option<&str>) -> Result<Vec<String>> {
+pub(super) async fn finish(
+    desk: &Desk<'_>,
+    instance: &Instance,
+    namespace_uid: Option<&str>,
+) -> Result<Vec<String>> {
     let (target, namespace) = (instances::target_of(instance), instance.namespace_name());
     store::forget(&desk.own, &desk.owner, None).await?;
     let removal = async {
@@ -186,7 +219,8 @@ pub(super) async fn finish(desk: &Desk<'_>, instance: &Instance, namespace_uid: 
     if instance.parent().is_none_or(|(home, _)| home != namespace)
         && let Err(error) = insist(|| collect(desk, namespace)).await
     {
-        leftovers.push(format!("cannot delete the unused OperatorVersions of {namespace}: {error}"));
+        leftovers
+            .push(format!("cannot delete the unused OperatorVersions of {namespace}: {error}"));
     }
     let home = Target::core("Namespace", "", namespace);
     if let Some(uid) = namespace_uid
@@ -202,7 +236,9 @@ pub(super) async fn finish(desk: &Desk<'_>, instance: &Instance, namespace_uid: 
 async fn insist<F: Future<Output = Result<()>>>(work: impl Fn() -> F) -> Result<()> {
     for pause in [100, 500, 2000, 5000] {
         match work().await {
-            Err(error) if error.is_transient() => tokio::time::sleep(Duration::from_millis(pause)).await,
+            Err(error) if error.is_transient() => {
+                tokio::time::sleep(Duration::from_millis(pause)).await
+            }
             other => return other,
         }
     }

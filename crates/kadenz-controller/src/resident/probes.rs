@@ -30,7 +30,11 @@ pub(super) struct Probes {
 
 impl Probes {
     pub fn new(connection: &Connection) -> Self {
-        Self { metrics: Arc::default(), connection: connection.clone(), ready: AtomicBool::new(false) }
+        Self {
+            metrics: Arc::default(),
+            connection: connection.clone(),
+            ready: AtomicBool::new(false),
+        }
     }
 
     pub fn set_ready(&self) {
@@ -43,7 +47,10 @@ impl Probes {
 
     /// Serves until the result is dropped.
     pub async fn serve(self: &Arc<Self>, address: SocketAddr) -> Result<JoinSet<()>> {
-        let unusable = |error| Error::refusal(format!("cannot listen on {address}: {error}")).hint("pass another --listen");
+        let unusable = |error| {
+            Error::refusal(format!("cannot listen on {address}: {error}"))
+                .hint("pass another --listen")
+        };
         let listener = TcpListener::bind(address).await.map_err(unusable)?;
         tracing::info!(address = %listener.local_addr().map_err(unusable)?, "listening");
         let (probes, mut server) = (Arc::clone(self), JoinSet::new());
@@ -60,8 +67,11 @@ impl Probes {
     }
 
     async fn converse(self: Arc<Self>, stream: TcpStream) {
-        let service = service_fn(|request: Request<_>| std::future::ready(Ok::<_, Infallible>(self.respond(request.uri().path()))));
-        let conversation = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
+        let service = service_fn(|request: Request<_>| {
+            std::future::ready(Ok::<_, Infallible>(self.respond(request.uri().path())))
+        });
+        let conversation =
+            http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
         let _ = tokio::time::timeout(CONNECTION_TIMEOUT, conversation).await;
     }
 

@@ -58,7 +58,12 @@ async fn live_controllers(connection: &Connection) -> Result<Vec<Controller>> {
 
 impl Conductor {
     /// Without `releases`, it only follows.
-    pub async fn open(connection: &Connection, root: &Instance, releases: Option<Vec<Arc<Release>>>, board: Arc<Board>) -> Result<Self> {
+    pub async fn open(
+        connection: &Connection,
+        root: &Instance,
+        releases: Option<Vec<Arc<Release>>>,
+        board: Arc<Board>,
+    ) -> Result<Self> {
         let id = Id::new(id_of(root));
         let (cache, signals) = Cache::new(connection, Scope::Namespace, WATCH_SPAN);
         let pins = [(id.namespace.clone(), cache.watch_instances(&id.namespace))].into();
@@ -120,7 +125,8 @@ impl Conductor {
     /// Those of `ids` that exist and can be read.
     async fn read(&mut self, ids: Vec<Id>) -> Result<Vec<Arc<Instance>>> {
         ids.iter().for_each(|id| self.pin(id));
-        let (reader, connection) = (&self.runner.driver.cache.reader(self.root.clone()), &self.connection);
+        let (reader, connection) =
+            (&self.runner.driver.cache.reader(self.root.clone()), &self.connection);
         let reads = ids.into_iter().map(|id| async move {
             match reader.instance(Access::Shared(connection), &id, false).await {
                 Err(error) if !error.is_transient() => Ok(None),
@@ -132,12 +138,15 @@ impl Conductor {
 
     fn pin(&mut self, id: &ObjectId) {
         let cache = &self.runner.driver.cache;
-        self.pins.entry(id.namespace.clone()).or_insert_with(|| cache.watch_instances(&id.namespace));
+        self.pins
+            .entry(id.namespace.clone())
+            .or_insert_with(|| cache.watch_instances(&id.namespace));
     }
 
     /// Shows a member's new state, and gives the members that it brings.
     async fn show(&self, id: &ObjectId, instance: Option<Arc<Instance>>) -> Vec<Id> {
-        let is_impostor = |instance: &Instance| *id == *self.root && instance.metadata.uid != self.root_uid;
+        let is_impostor =
+            |instance: &Instance| *id == *self.root && instance.metadata.uid != self.root_uid;
         let mut instance = instance.filter(|instance| !is_impostor(instance));
         if let Some(instance) = &mut instance
             && instance.status.as_ref().is_some_and(|status| !status.inventory_secret.is_empty())
@@ -145,7 +154,8 @@ impl Conductor {
         {
             tracing::debug!("showing {id:#} without its inventory: {error}");
         }
-        let added = instance.as_ref().map(|instance| lock(&self.runner.host.members).extend(instance));
+        let added =
+            instance.as_ref().map(|instance| lock(&self.runner.host.members).extend(instance));
         self.board.change(|state| match instance {
             Some(instance) => drop(state.instances.insert(id.clone(), instance)),
             None => drop(state.instances.remove(id)),
@@ -167,7 +177,9 @@ impl Conductor {
         }
         self.runner.halt().await;
         let locks = std::mem::take(&mut *lock(&self.runner.host.locks));
-        let held = locks.into_values().filter_map(|lock| if let Lock::Held(held) = lock { Some(held) } else { None });
+        let held = locks
+            .into_values()
+            .filter_map(|lock| if let Lock::Held(held) = lock { Some(held) } else { None });
         tokio::join!(join_all(held.map(Held::release)), self.runner.driver.events.flush());
         self.board.change(|state| state.end = end);
     }
@@ -195,14 +207,16 @@ impl Conductor {
             return false;
         }
         let root = self.board.instance(&self.root);
-        let own_lock = root.as_ref().map(|root| self.runner.host.lock_root(&self.runner.driver, root));
+        let own_lock =
+            root.as_ref().map(|root| self.runner.host.lock_root(&self.runner.driver, root));
         // Two sessions may each hold a shared Instance that the other wants. Neither waits for that.
         let is_awaited = |(top, lock): (&ObjectId, &Lock)| match lock {
             Lock::Wanted => true,
             Lock::Contended => Some(top) == own_lock.as_ref(),
             Lock::Held(_) | Lock::Impossible => false,
         };
-        root.is_none_or(|root| is_at_rest(&root)) && !lock(&self.runner.host.locks).iter().any(is_awaited)
+        root.is_none_or(|root| is_at_rest(&root))
+            && !lock(&self.runner.host.locks).iter().any(is_awaited)
     }
 
     fn wake(&mut self, id: &Id) {
@@ -231,7 +245,10 @@ impl Conductor {
 
     fn passed(&mut self, id: &Id, report: Report) -> Result<()> {
         let member = ObjectId::clone(id);
-        report.warnings.into_iter().for_each(|text| self.board.tell(Update::Warning(member.clone(), text)));
+        report
+            .warnings
+            .into_iter()
+            .for_each(|text| self.board.tell(Update::Warning(member.clone(), text)));
         self.board.change(|state| state.faults.extend(report.fault.map(|fault| (member, fault))));
         let refusals = self.troubled.remove(id).unwrap_or_default();
         match report.error {
@@ -261,19 +278,30 @@ impl Conductor {
 
     fn want_lock(&mut self, id: &ObjectId) {
         let (driver, remit) = (&self.runner.driver, Arc::clone(&self.runner.host));
-        let Some(top) = driver.cache.last_instance(id).map(|instance| remit.lock_root(driver, &instance)) else { return };
+        let Some(top) =
+            driver.cache.last_instance(id).map(|instance| remit.lock_root(driver, &instance))
+        else {
+            return;
+        };
         match lock(&remit.locks).entry(top.clone()) {
-            std::collections::hash_map::Entry::Occupied(known) if !matches!(known.get(), Lock::Held(held) if held.is_lost()) => return,
+            std::collections::hash_map::Entry::Occupied(known) if !matches!(known.get(), Lock::Held(held) if held.is_lost()) => {
+                return;
+            }
             entry => drop(entry.insert_entry(Lock::Wanted)),
         }
-        let (connection, board, contended) = (self.connection.clone(), Arc::clone(&self.board), Arc::clone(&self.contended));
+        let (connection, board, contended) =
+            (self.connection.clone(), Arc::clone(&self.board), Arc::clone(&self.contended));
         self.errands.spawn(async move {
             let waiting = |holder: &str| {
                 lock(&remit.locks).insert(top.clone(), Lock::Contended);
-                board.tell(Update::Note(format!("waiting for the lock of {}, held by {holder}", top.name)));
+                board.tell(Update::Note(format!(
+                    "waiting for the lock of {}, held by {holder}",
+                    top.name
+                )));
                 contended.notify_one();
             };
-            let held = lease::acquire(&connection, Claim::tree(&top, &lease::identity()), waiting).await;
+            let held =
+                lease::acquire(&connection, Claim::tree(&top, &lease::identity()), waiting).await;
             Errand::Locked(top, held)
         });
     }
@@ -313,7 +341,8 @@ impl Conductor {
         let (driver, remit) = (&self.runner.driver, &self.runner.host);
         // The last holder may have written more than the watch has told yet.
         let instances: Vec<_> = lock(&self.board.state).instances.values().cloned().collect();
-        for instance in instances.iter().filter(|instance| remit.lock_root(driver, instance) == top) {
+        for instance in instances.iter().filter(|instance| remit.lock_root(driver, instance) == top)
+        {
             driver.cache.doubt(&instances::target_of(instance));
         }
         match state {
@@ -330,20 +359,30 @@ impl Conductor {
         let has_changed = {
             let mut known = lock(&remit.controllers);
             let before = known.len();
-            *known = live.iter().filter(|it| known.iter().any(|old| old.name == it.name)).cloned().collect();
+            *known = live
+                .iter()
+                .filter(|it| known.iter().any(|old| old.name == it.name))
+                .cloned()
+                .collect();
             known.len() != before
         };
         let controller = root.and_then(|root| remit.controller_of(&root));
-        let gone = std::mem::replace(&mut lock(&self.board.state).controller, controller.clone()).filter(|_| controller.is_none());
+        let gone = std::mem::replace(&mut lock(&self.board.state).controller, controller.clone())
+            .filter(|_| controller.is_none());
         if has_changed {
-            gone.into_iter().for_each(|gone| self.note(format!("the controller {gone} has stopped, so this command carries on")));
+            gone.into_iter().for_each(|gone| {
+                self.note(format!("the controller {gone} has stopped, so this command carries on"))
+            });
             self.restart_waves();
         }
     }
 }
 
 fn refused_lock(top: &ObjectId, error: Error) -> Error {
-    let hint = format!("a run without a controller needs to get, create, update and delete Leases in {}", top.namespace);
+    let hint = format!(
+        "a run without a controller needs to get, create, update and delete Leases in {}",
+        top.namespace
+    );
     let error = error.context(format!("cannot lock {top}"));
     if error.is_forbidden() { error.hint(hint) } else { error }
 }

@@ -42,7 +42,10 @@ impl Remit {
 
 impl Host for Remit {
     async fn admit(&self, driver: &Driver, instance: &Instance, _: &Reader) -> Result<Admission> {
-        if !self.may_write || self.controller_of(instance).is_some() || !lock(&self.members).includes(instance) {
+        if !self.may_write
+            || self.controller_of(instance).is_some()
+            || !lock(&self.members).includes(instance)
+        {
             return Ok(Admission::Leave);
         }
         let root = self.lock_root(driver, instance);

@@ -27,23 +27,35 @@ impl Members {
     /// A child's name may be taken by an Instance that is someone else's.
     pub fn includes(&self, instance: &Instance) -> bool {
         let parent = instance.parent().map(|(namespace, name)| ObjectId::instance(namespace, name));
-        let is_claimed = |parents: &Vec<ObjectId>| parent.as_ref().is_some_and(|parent| parents.contains(parent));
-        self.0.get(&id_of(instance)).is_some_and(|member| member.parents.as_ref().is_none_or(is_claimed))
+        let is_claimed = |parents: &Vec<ObjectId>| {
+            parent.as_ref().is_some_and(|parent| parents.contains(parent))
+        };
+        self.0
+            .get(&id_of(instance))
+            .is_some_and(|member| member.parents.as_ref().is_none_or(is_claimed))
     }
 
     /// Adds the Instances that a member lists, and gives those that are new or newly claimed.
     pub fn extend(&mut self, instance: &Instance) -> Vec<Id> {
         let id = id_of(instance);
-        let (Some(member), Some(status), true) = (self.0.get(&id), &instance.status, self.includes(instance)) else {
+        let (Some(member), Some(status), true) =
+            (self.0.get(&id), &instance.status, self.includes(instance))
+        else {
             return Vec::new();
         };
         let depth = member.depth + 1;
         let children = status.children.iter().map(|child| (child.id(), !child.shared));
-        let applied = status.inventory.iter().filter(|entry| entry.object.is_instance() && !entry.uid.is_empty());
+        let applied = status
+            .inventory
+            .iter()
+            .filter(|entry| entry.object.is_instance() && !entry.uid.is_empty());
         let mut added = Vec::new();
-        for (child, is_private) in children.chain(applied.map(|entry| (entry.object.clone(), false))) {
+        for (child, is_private) in
+            children.chain(applied.map(|entry| (entry.object.clone(), false)))
+        {
             let child = Id::new(child);
-            let member = self.0.entry(child.clone()).or_insert(Member { depth, parents: Some(Vec::new()) });
+            let member =
+                self.0.entry(child.clone()).or_insert(Member { depth, parents: Some(Vec::new()) });
             match &mut member.parents {
                 Some(parents) if is_private && !parents.contains(&id) => parents.push(id.clone()),
                 parents @ Some(_) if !is_private => *parents = None,
@@ -57,8 +69,14 @@ impl Members {
     /// Every member, the deepest first.
     pub fn waves(&self) -> Waves {
         let mut by_depth = BTreeMap::<_, Vec<_>>::new();
-        self.0.iter().for_each(|(id, member)| by_depth.entry(member.depth).or_default().push(id.clone()));
-        Waves { held: self.0.keys().cloned().collect(), later: by_depth.into_values().collect(), current: HashSet::new() }
+        self.0
+            .iter()
+            .for_each(|(id, member)| by_depth.entry(member.depth).or_default().push(id.clone()));
+        Waves {
+            held: self.0.keys().cloned().collect(),
+            later: by_depth.into_values().collect(),
+            current: HashSet::new(),
+        }
     }
 }
 
@@ -83,7 +101,8 @@ impl Waves {
 
     /// Those whose turn comes now.
     pub fn advance(&mut self) -> Vec<Id> {
-        let wave = if self.current.is_empty() { self.later.pop().unwrap_or_default() } else { Vec::new() };
+        let wave =
+            if self.current.is_empty() { self.later.pop().unwrap_or_default() } else { Vec::new() };
         for id in &wave {
             self.held.remove(id);
             self.current.insert(id.clone());
@@ -101,14 +120,18 @@ pub(super) fn is_at_rest(instance: &Instance) -> bool {
     let Some(ready) = instance.current_condition(condition_type::READY) else { return false };
     let has = |kind| instance.current_condition(kind).is_some_and(|condition| condition.is_true());
     let run = instance.status.as_ref().and_then(|status| status.run.as_ref());
-    let is_over = run.is_none_or(|run| run.status.is_terminal()) && !has(condition_type::RECONCILING);
+    let is_over =
+        run.is_none_or(|run| run.status.is_terminal()) && !has(condition_type::RECONCILING);
     match instance.stalled() {
         Some(stalled) => {
             let refusals = [reason::INVALID_SPEC, reason::INVALID_OPERATOR_VERSION, reason::IN_USE];
             is_over || refusals.contains(&stalled.reason.as_str())
         }
         None if instance.is_leaving() => false,
-        None => ready.reason == reason::SUSPENDED || (is_over && (ready.is_true() || has(condition_type::DRIFTED))),
+        None => {
+            ready.reason == reason::SUSPENDED
+                || (is_over && (ready.is_true() || has(condition_type::DRIFTED)))
+        }
     }
 }
 
@@ -120,7 +143,8 @@ mod tests {
 
     fn instance(name: &str, parent: &str, status: &Value) -> Instance {
         let annotations = json!({"kadenz.dev/parent": parent});
-        let metadata = json!({"namespace": "n", "name": name, "generation": 2, "annotations": annotations});
+        let metadata =
+            json!({"namespace": "n", "name": name, "generation": 2, "annotations": annotations});
         serde_json::from_value(json!({"metadata": metadata, "spec": {}, "status": status})).unwrap()
     }
 
@@ -130,7 +154,8 @@ mod tests {
 
     fn tree() -> Members {
         let child = |name, shared| json!({"namespace": "n", "instance": name, "shared": shared});
-        let root = instance("root", "", &json!({"children": [child("db", false), child("certs", true)]}));
+        let root =
+            instance("root", "", &json!({"children": [child("db", false), child("certs", true)]}));
         let mut members = Members::new(id("root"));
         assert_eq!(members.extend(&root), [id("db"), id("certs")]);
         assert_eq!(members.extend(&root), []);
@@ -139,10 +164,18 @@ mod tests {
 
     #[test]
     fn an_instance_that_only_has_a_childs_name_is_not_driven() {
-        for (name, parent, included) in
-            [("db", "n/root", true), ("db", "n/other", false), ("db", "", false), ("certs", "", true), ("web", "n/root", false)]
-        {
-            assert_eq!(tree().includes(&instance(name, parent, &Value::Null)), included, "{name} of {parent}");
+        for (name, parent, included) in [
+            ("db", "n/root", true),
+            ("db", "n/other", false),
+            ("db", "", false),
+            ("certs", "", true),
+            ("web", "n/root", false),
+        ] {
+            assert_eq!(
+                tree().includes(&instance(name, parent, &Value::Null)),
+                included,
+                "{name} of {parent}"
+            );
         }
     }
 
@@ -165,7 +198,11 @@ mod tests {
         for (conditions, run, rests) in [
             (json!([ready]), "COMPLETE", true),
             (json!([ready]), "IN_PROGRESS", false),
-            (json!([{"type": "Ready", "status": "True", "observedGeneration": 1}]), "COMPLETE", false),
+            (
+                json!([{"type": "Ready", "status": "True", "observedGeneration": 1}]),
+                "COMPLETE",
+                false,
+            ),
             (json!([unready]), "COMPLETE", false),
             (json!([unready, is("Drifted", "True", "")]), "COMPLETE", true),
             (json!([is("Ready", "Unknown", "Suspended")]), "IN_PROGRESS", true),

@@ -40,8 +40,11 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        let listen = |kind| signal(kind).map_err(|error| Failure::failed(format!("cannot handle signals: {error}")));
-        let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        let listen = |kind| {
+            signal(kind).map_err(|error| Failure::failed(format!("cannot handle signals: {error}")))
+        };
+        let (mut terminate, mut interrupt) =
+            (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
         let shutdown = async move {
             tokio::select! {
                 _ = terminate.recv() => {}
@@ -66,7 +69,10 @@ impl Args {
         let options = Options {
             listen: self.listen,
             multi_tenant: self.multi_tenant,
-            share: Share { namespaces: self.watch_namespace, shard: self.shard.unwrap_or_default() },
+            share: Share {
+                namespaces: self.watch_namespace,
+                shard: self.shard.unwrap_or_default(),
+            },
             identity: pod.unwrap_or_else(lease::identity),
         };
         Ok(resident::run(&connection, &options, shutdown).await?)
@@ -75,5 +81,7 @@ impl Args {
 
 fn address(text: &str) -> Result<SocketAddr, String> {
     let whole = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.into() };
-    whole.parse().map_err(|_| "expected an IP address and a port, such as 127.0.0.1:8080, or :8080".into())
+    whole
+        .parse()
+        .map_err(|_| "expected an IP address and a port, such as 127.0.0.1:8080, or :8080".into())
 }
