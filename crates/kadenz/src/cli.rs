@@ -45,9 +45,13 @@ verbs! {
 
     // Looking at a cluster
     Get => get,
+    Status => status,
+    Why => why,
     Graph => graph,
     History => history,
     Plan => plan,
+    Diagnostics => diagnostics,
+    Gc => gc,
 
     // Packages and repositories
     Search => search,
@@ -57,6 +61,7 @@ verbs! {
     Flux => flux,
 
     // Setting up
+    Init => init,
     Controller => controller,
     Sandbox => sandbox,
 

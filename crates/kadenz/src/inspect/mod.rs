@@ -1,0 +1,141 @@
+//! Looks behind an object of an Instance: at its pods, their claims, and the events of all of them.
+
+pub mod findings;
+pub mod scrub;
+
+use kadenz_api::ObjectId;
+use kadenz_cluster::connect::Connection;
+use kadenz_cluster::objects;
+use kadenz_engine::Target;
+use kadenz_engine::object::{id_of, text};
+use serde_json::Value;
+
+/// What could be read about one object.
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    /// Absent if it does not exist, or could not be read.
+    pub object: Option<Value>,
+    pub pods: Vec<Value>,
+    pub claims: Vec<Value>,
+    /// The requests that failed.
+    pub gaps: Vec<String>,
+}
+
+impl Evidence {
+    pub async fn gather(connection: &Connection, target: &Target) -> Self {
+        let mut found = Self::default();
+        found.object = found.read(connection, target).await;
+        let namespace = &target.id.namespace;
+        if let Some(selector) = found.object.as_ref().and_then(pod_selector) {
+            match objects::list(connection, "v1", "Pod", namespace, &selector).await {
+                Ok(pods) => found.pods = pods,
+                Err(error) => {
+                    found.gaps.push(format!("cannot list the pods of {:#}: {error}", target.id))
+                }
+            }
+        } else if target.id.is("", "Pod") {
+            found.pods.extend(found.object.clone());
+        } else if target.id.is("", "PersistentVolumeClaim") {
+            found.claims.extend(found.object.clone());
+        }
+        let names: std::collections::BTreeSet<_> =
+            found.pods.iter().flat_map(claim_names).map(String::from).collect();
+        for name in names {
+            let claim = found
+                .read(connection, &Target::core("PersistentVolumeClaim", namespace, &name))
+                .await;
+            found.claims.extend(claim);
+        }
+        found
+    }
+
+    async fn read(&mut self, connection: &Connection, target: &Target) -> Option<Value> {
+        let answer = objects::get(connection, target).await;
+        answer
+            .map_err(|error| self.gaps.push(format!("cannot read {:#}: {error}", target.id)))
+            .ok()?
+    }
+}
+
+/// The events of a namespace, oldest first.
+pub async fn events(connection: &Connection, namespace: &str) -> Result<Vec<Value>, String> {
+    let events = objects::list(connection, "v1", "Event", namespace, "").await;
+    let mut events =
+        events.map_err(|error| format!("cannot list the events of {namespace}: {error}"))?;
+    events.sort_by_cached_key(|event| {
+        let fields = [
+            "/lastTimestamp",
+            "/series/lastObservedTime",
+            "/eventTime",
+            "/metadata/creationTimestamp",
+        ];
+        fields.iter().find_map(|field| text(event, field).parse::<jiff::Timestamp>().ok())
+    });
+    Ok(events)
+}
+
+/// How to reach an object of an Instance. One that is not in its inventory is read in any version.
+pub fn target(inventory: &[kadenz_api::InventoryEntry], id: &ObjectId) -> Target {
+    let entry = inventory.iter().find(|entry| entry.object == *id);
+    entry.map_or_else(|| Target::new(id.clone(), "v1"), Target::of)
+}
+
+fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
+    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+fn claim_names(pod: &Value) -> impl Iterator<Item = &str> {
+    items(pod, "/spec/volumes")
+        .iter()
+        .filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str())
+}
+
+/// A pod's init containers and then its others, as its status lists them.
+pub fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    items(pod, "/status/initContainerStatuses")
+        .iter()
+        .chain(items(pod, "/status/containerStatuses"))
+}
+
+/// The label selector of a workload's pods. An empty one, which would select all, gives nothing.
+fn pod_selector(workload: &Value) -> Option<String> {
+    let id = id_of(workload);
+    if id.group != "apps" && !id.is("batch", "Job") {
+        return None;
+    }
+    let labels = workload["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
+    let labels = labels.map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default()));
+    let expressions = items(workload, "/spec/selector/matchExpressions").iter().map(|expression| {
+        let values: Vec<_> =
+            items(expression, "/values").iter().filter_map(Value::as_str).collect();
+        let (key, values) = (text(expression, "/key"), values.join(","));
+        match text(expression, "/operator") {
+            "In" => format!("{key} in ({values})"),
+            "NotIn" => format!("{key} notin ({values})"),
+            "DoesNotExist" => format!("!{key}"),
+            _ => key.into(),
+        }
+    });
+    let terms: Vec<_> = labels.chain(expressions).collect();
+    (!terms.is_empty()).then(|| terms.join(","))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_selector_keeps_its_labels_and_expressions_and_is_never_empty() {
+        let of = |selector| {
+            pod_selector(
+                &json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": {"selector": selector}}),
+            )
+        };
+        let expressions = json!([{"key": "tier", "operator": "In", "values": ["a", "b"]}, {"key": "old", "operator": "DoesNotExist"}]);
+        let both = json!({"matchLabels": {"app": "web"}, "matchExpressions": expressions});
+        assert_eq!(of(both).unwrap(), "app=web,tier in (a,b),!old");
+        assert_eq!(of(json!({})), None);
+    }
+}

@@ -1,0 +1,109 @@
+//! Lists the objects that Instances applied, in every kind that the cluster serves.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use kadenz_api::names::label;
+use kadenz_cluster::connect::Connection;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::core::PartialObjectMeta;
+use kube::{Api, ResourceExt};
+use serde_json::json;
+
+use super::{Managed, Survey};
+use crate::failure::Result;
+use crate::tree::{Found, fetch};
+
+const AT_ONCE: usize = 16;
+
+type Metadata = PartialObjectMeta<DynamicObject>;
+
+struct Kind {
+    resource: ApiResource,
+    namespaced: bool,
+}
+
+impl Survey {
+    /// Looks at the whole cluster; where that is forbidden, at the connection's namespace.
+    pub async fn take(connection: &Connection) -> Result<Self> {
+        let mut survey = Self::default();
+        let kinds = survey.kinds(connection).await?;
+        let lists =
+            stream::iter(&kinds).map(|kind| async move { (kind, list(connection, kind).await) });
+        for (kind, (items, is_whole)) in lists.buffered(AT_ONCE).collect::<Vec<_>>().await {
+            let ApiResource { group, plural, api_version, kind, .. } = &kind.resource;
+            if !is_whole {
+                survey.unseen.insert(format!("{plural}.{group}").trim_end_matches('.').into());
+            }
+            for item in items {
+                match (group.as_str(), kind.as_str()) {
+                    ("", "PersistentVolumeClaim") => survey.with_claims.extend(item.namespace()),
+                    ("kudo.dev", "Instance") => survey.inhabited.extend(item.namespace()),
+                    _ => {}
+                }
+                let is_managed = item.labels().get(label::MANAGED).is_some_and(|it| it == "true");
+                let object =
+                    json!({"apiVersion": api_version, "kind": kind, "metadata": item.metadata});
+                let is_staying = is_managed && item.metadata.deletion_timestamp.is_none();
+                survey.objects.extend(Managed::read(&object, plural).filter(|_| is_staying));
+            }
+        }
+        // Owners are asked for after their objects, so that one made meanwhile is not missed.
+        let owners: BTreeSet<_> = survey.objects.iter().flat_map(|it| it.owners.clone()).collect();
+        let answers = stream::iter(owners).map(|id| fetch::one(connection, id)).buffered(AT_ONCE);
+        let answers: Vec<_> = answers.try_collect().await?;
+        survey
+            .gone
+            .extend(answers.into_iter().filter(|it| matches!(it.1, Found::Absent)).map(|it| it.0));
+        Ok(survey)
+    }
+
+    /// Each kind that can be listed and deleted, in its most preferred version.
+    async fn kinds(&mut self, connection: &Connection) -> Result<Vec<Kind>> {
+        let client = &connection.client;
+        let groups = client.list_api_groups().await?.groups.into_iter();
+        let versions = groups.flat_map(|group| group.versions).map(|it| it.group_version);
+        let lists = stream::iter(versions)
+            .map(|name| async move { (client.list_api_group_resources(&name).await, name) });
+        let mut lists: Vec<_> = lists.buffered(AT_ONCE).collect().await;
+        lists.push((Ok(client.list_core_api_resources("v1").await?), "v1".into()));
+        let mut kinds = BTreeMap::new();
+        for (list, api_version) in lists {
+            let Ok(list) = list else {
+                self.unseen.insert(api_version);
+                continue;
+            };
+            let (group, version) = kadenz_engine::object::split_api_version(&api_version);
+            for served in list.resources {
+                let can = |verb: &str| served.verbs.iter().any(|it| it == verb);
+                if can("list") && can("delete") && served.kind != "Event" {
+                    let gvk = GroupVersionKind::gvk(group, version, &served.kind);
+                    let resource = ApiResource::from_gvk_with_plural(&gvk, &served.name);
+                    kinds
+                        .entry((gvk.group, gvk.kind))
+                        .or_insert(Kind { resource, namespaced: served.namespaced });
+                }
+            }
+        }
+        Ok(kinds.into_values().collect())
+    }
+}
+
+/// The objects of a kind, and whether the whole cluster was seen.
+async fn list(connection: &Connection, kind: &Kind) -> (Vec<Metadata>, bool) {
+    // Anyone's claims and Instances keep a Namespace from being deleted.
+    let params = match kind.resource.kind.as_str() {
+        "PersistentVolumeClaim" | "Instance" => ListParams::default(),
+        _ => ListParams::default().labels(&format!("{}=true", label::MANAGED)),
+    };
+    let client = || connection.client.clone();
+    match fetch::list(&Api::<Metadata>::all_with(client(), &kind.resource), params.clone()).await {
+        Ok(items) => (items, true),
+        Err(error) if fetch::code(&error) == Some(403) && kind.namespaced => {
+            let api =
+                Api::<Metadata>::namespaced_with(client(), &connection.namespace, &kind.resource);
+            (fetch::list(&api, params).await.unwrap_or_default(), false)
+        }
+        Err(_) => (Vec::new(), false),
+    }
+}
