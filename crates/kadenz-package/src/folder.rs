@@ -40,7 +40,10 @@ pub(crate) fn read_some(root: &Path, starts: &[&str]) -> Result<Files, Error> {
             files.insert(relative, fs::read(&path).map_err(unreadable)?);
         } else if entry.is_dir() {
             for child in fs::read_dir(&path).map_err(unreadable)? {
-                let name = child.map_err(unreadable)?.file_name().to_string_lossy().into_owned();
+                let name =
+                    child.map_err(unreadable)?.file_name().into_string().map_err(|name| {
+                        Error::unreadable(&path.join(name), "its name is not UTF-8")
+                    })?;
                 if name != ".git" && !is_resource_fork(&name) {
                     let separator = if relative.is_empty() { "" } else { "/" };
                     pending.push(format!("{relative}{separator}{name}"));

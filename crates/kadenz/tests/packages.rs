@@ -1,8 +1,8 @@
 //! The verbs that need no cluster: `package`, `repo`, `search` and `lock`.
 #![cfg(test)]
 
-use std::io::Write;
-use std::process::{Command, Stdio};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -185,4 +185,57 @@ fn there_is_a_schema_for_each_file() {
     let desk = Desk::new();
     assert!(desk.json("package schema")["properties"]["dependencies"].is_object());
     assert!(desk.json("package schema params")["properties"]["groups"].is_object());
+}
+
+/// A real OCI registry on loopback, stopped when dropped.
+struct Registry(Child);
+
+impl Registry {
+    /// Also gives its `host:port`.
+    fn start(desk: &Desk) -> (Self, String) {
+        let config = "version: 0.1\nhttp: {addr: '127.0.0.1:0'}\nstorage: {filesystem: {rootdirectory: data}}";
+        std::fs::write(desk.0.path().join("registry.yaml"), config).unwrap();
+        let mut command = Command::new("docker-registry");
+        command
+            .args(["serve", "registry.yaml"])
+            .current_dir(&desk.0)
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped());
+        let mut registry = Self(command.spawn().expect("docker-registry is on PATH"));
+        let mut log =
+            BufReader::new(registry.0.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let host = log.find_map(|line| {
+            Some(line.split_once("listening on ")?.1.split('"').next()?.to_owned())
+        });
+        std::thread::spawn(move || log.count());
+        (registry, host.unwrap())
+    }
+}
+
+impl Drop for Registry {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+#[test]
+fn a_pushed_package_is_a_dependency_by_range_or_by_tag() {
+    let desk = Desk::with_package();
+    let (registry, host) = Registry::start(&desk);
+    let reference = format!("oci://{host}/team/shop");
+    desk.ok("package create operator");
+    desk.ok(&format!("package push shop-0.1.0.tgz {reference}"));
+    desk.edit("operator/operator.yaml", |text| text.replace("0.1.0", "0.2.0"));
+    assert!(desk.ok(&format!("package push operator {reference}")).contains("shop:0.2.0@sha256:"));
+    desk.ok("package new top --dir top");
+    let children = format!(
+        "[{{name: a, package: '{reference}', version: ^0.1}}, {{name: b, package: '{reference}:0.2.0'}}]"
+    );
+    desk.edit("top/operator.yaml", |text| format!("{text}dependencies: {children}\n"));
+    let locked = desk.ok("lock top");
+    assert!(locked.contains("shop   0.1.0") && locked.contains("shop   0.2.0"), "{locked}");
+    desk.ok("package create top --with-dependencies --locked");
+    drop(registry);
+    desk.ok("package verify top-0.1.0.tgz --with-dependencies");
 }

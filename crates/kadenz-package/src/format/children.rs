@@ -1,8 +1,8 @@
 //! What a package asks for: its `dependencies` and its KudoOperator tasks, as requests to resolve.
 
-use kadenz_api::{Dependency, HealthRule, Output, names, task_kind};
+use kadenz_api::{Dependency, HealthRule, OperatorVersionSpec, Output, names, task_kind};
 use kadenz_render::Problem;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::read::Document;
@@ -127,11 +127,26 @@ impl Wanted {
 }
 
 /// Outputs and health rules that a dependency declares on its child's behalf.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Additions {
     pub outputs: Vec<Output>,
     pub health: Vec<HealthRule>,
+}
+
+impl Additions {
+    /// Adds them to a child, over its own. Doing so again changes nothing.
+    pub(crate) fn apply(&self, child: &mut OperatorVersionSpec) {
+        for added in &self.outputs {
+            match child.outputs.iter_mut().find(|own| own.name == added.name) {
+                Some(own) => own.clone_from(added),
+                None => child.outputs.push(added.clone()),
+            }
+        }
+        let new: Vec<_> =
+            self.health.iter().filter(|rule| !child.health.contains(rule)).cloned().collect();
+        child.health.splice(..0, new);
+    }
 }
 
 /// The keys of a dependency that an OperatorVersion does not store.

@@ -18,6 +18,7 @@ pub(super) fn assemble(
 ) -> Result<Graph, Error> {
     let order = ordered(&candidates, solution)?;
     check_size(&candidates, root, solution, &order)?;
+    pool_additions(&mut candidates, solution);
     let (mut done, mut problems) = (HashMap::<usize, Package>::new(), Vec::new());
     for &id in &order {
         let Some(Candidate { mut package, requests, .. }) =
@@ -43,6 +44,19 @@ pub(super) fn assemble(
     let children =
         children.filter(|child| seen.insert((child.published.clone(), child.spec.digest.clone())));
     Ok(Graph::new(children.collect(), root))
+}
+
+/// Gives a shared child the outputs and health rules of all its users, and not only the first one's.
+fn pool_additions(candidates: &mut [Candidate], solution: &Solution) {
+    for (parent, children) in &solution.children {
+        let requests = candidates.get(*parent).into_iter().flat_map(|parent| &parent.requests);
+        let additions: Vec<_> = requests.map(|request| request.additions.clone()).collect();
+        for (additions, child) in additions.iter().zip(children) {
+            if let Some(child) = candidates.get_mut(*child) {
+                additions.apply(&mut child.package.spec);
+            }
+        }
+    }
 }
 
 /// The candidates of the solution, children first.

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::ops::Bound;
+use std::sync::Arc;
 
 use kadenz_render::Problem;
 use pubgrub::{
@@ -95,12 +96,28 @@ pub(super) fn solve(store: &mut Store<'_>, root: usize) -> Result<Solution, Fail
     let state = provider.0.borrow();
     match outcome {
         Ok(selected) => Ok(state.solution(root, &selected.into_iter().collect())),
-        Err(PubGrubError::NoSolution(tree)) => Err(Failure::Unsolvable(state.explain(&tree))),
+        Err(PubGrubError::NoSolution(tree)) => {
+            let problems = state.explain(&tree);
+            dismantle(tree);
+            Err(Failure::Unsolvable(problems))
+        }
         Err(
             PubGrubError::ErrorRetrievingDependencies { source, .. }
             | PubGrubError::ErrorChoosingVersion { source, .. }
             | PubGrubError::ErrorInShouldCancel(source),
         ) => Err(Failure::Broken(source)),
+    }
+}
+
+type Proof = DerivationTree<Slot, Ranges<Rank>, usize>;
+
+/// Drops a proof without recursion: it is as deep as the graph.
+fn dismantle(proof: Proof) {
+    let mut pending = vec![proof];
+    while let Some(proof) = pending.pop() {
+        if let DerivationTree::Derived(step) = proof {
+            pending.extend([step.cause1, step.cause2].into_iter().filter_map(Arc::into_inner));
+        }
     }
 }
 
@@ -267,7 +284,7 @@ impl State<'_, '_> {
     }
 
     /// Who needs what: the missing packages and the contested shared ones that the proof rests on.
-    fn explain(&self, tree: &DerivationTree<Slot, Ranges<Rank>, usize>) -> Vec<Problem> {
+    fn explain(&self, tree: &Proof) -> Vec<Problem> {
         let (mut missing, mut users) = (BTreeSet::new(), BTreeMap::<&Slot, BTreeSet<usize>>::new());
         let (mut seen, mut pending) = (HashSet::new(), vec![tree]);
         while let Some(tree) = pending.pop() {

@@ -81,10 +81,7 @@ impl<'a> Store<'a> {
         if self.local_only {
             candidate.requests.retain(|request| request.source.is_local());
         }
-        let spec = &mut candidate.package.spec;
-        spec.outputs.retain(|own| additions.outputs.iter().all(|added| added.name != own.name));
-        spec.outputs.extend_from_slice(&additions.outputs);
-        spec.health.splice(..0, additions.health.iter().cloned());
+        additions.apply(&mut candidate.package.spec);
         self.candidates.push(candidate);
         self.by_identity.insert(identity, self.candidates.len() - 1);
         Ok(self.candidates.len() - 1)

@@ -158,7 +158,11 @@ fn graphs_of_thousands_resolve_whether_wide_or_deep() {
     for n in 0..COUNT {
         site.package(&format!("n{n}"), &on(&[format!("n{}", n + 1)]));
     }
-    assert_has(&site.refusal("n0"), "n2499 1.0.0 needs ../n2500");
+    std::thread::scope(|scope| {
+        let small_stack = std::thread::Builder::new().stack_size(256 << 10);
+        let refusal = small_stack.spawn_scoped(scope, || site.refusal("n0")).unwrap();
+        assert_has(&refusal.join().unwrap(), "n2499 1.0.0 needs ../n2500");
+    });
     assert_has(&site.package("n2500", &on(&["n0"])).refusal("n0"), "n14 -> ... -> n2487");
     site.package("n2500", "outputs: [{name: o, value: x}]")
         .params("n2500", "[{name: P, default: ''}]");

@@ -88,6 +88,18 @@ fn users_of_two_copies_of_a_shared_child_get_one_and_a_warning() {
 }
 
 #[test]
+fn a_shared_child_has_the_outputs_that_any_user_declares_for_it() {
+    let site = with_c();
+    for user in ["a", "b"] {
+        let child = format!("{{name: c, shared: true, outputs: [{{name: {user}, value: x}}]}}");
+        let output = format!("{{name: o, value: '{{{{Deps.c.{user}}}}}'}}");
+        site.publish(user, "1.0.0", &format!("dependencies: [{child}]\noutputs: [{output}]"));
+    }
+    let graph = site.package("top", "dependencies: [{name: a}, {name: b}]").resolve("top").unwrap();
+    assert_eq!((graph.packages.len(), graph.packages[0].spec.outputs.len()), (4, 2));
+}
+
+#[test]
 fn a_range_holds_for_a_path_too() {
     let site = Site::new();
     site.package("c", "").package("a", "dependencies: [{name: c, package: ../c, version: ^2}]");
