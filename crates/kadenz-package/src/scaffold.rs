@@ -239,10 +239,8 @@ fn edit(text: &str, key: &str, piece: &str) -> Option<String> {
         root.get_mapping(key).filter(|map| !map.is_empty()),
     ) {
         (Some(list), _) => list.push(piece.as_sequence()?.first()?),
-        (_, Some(map)) => {
-            piece.as_mapping()?.iter().for_each(|(name, value)| _ = map.set(name, value))
-        }
-        _ => _ = root.set(key, &piece),
+        (_, Some(map)) => piece.as_mapping()?.iter().for_each(|(name, value)| map.set(name, value)),
+        _ => root.set(key, &piece),
     }
     Some(file.to_string())
 }

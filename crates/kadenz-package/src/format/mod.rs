@@ -165,8 +165,8 @@ fn places(operator: &Document, params: &Document) -> BTreeMap<Part, Place> {
     for (key, pointer) in operator.keys("") {
         places.insert(Part::Key(key), operator.place(&pointer));
     }
-    let lists: [(_, _, fn(String) -> Part); 4] = [
-        (operator, "/tasks", Part::Task),
+    let lists = [
+        (operator, "/tasks", Part::Task as fn(String) -> Part),
         (operator, "/outputs", Part::Output),
         (params, "/parameters", Part::Parameter),
         (params, "/groups", Part::Group),

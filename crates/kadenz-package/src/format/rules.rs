@@ -173,8 +173,12 @@ pub(crate) fn repeated<'a>(names: impl Iterator<Item = &'a String>) -> BTreeSet<
 
 fn check_unique(package: &Package, errors: &mut Vec<Problem>) {
     let spec = &package.spec;
-    let lists: [(_, _, fn(String) -> Part); 3] = [
-        ("dependency", repeated(spec.dependencies.iter().map(|item| &item.name)), Part::Dependency),
+    let lists = [
+        (
+            "dependency",
+            repeated(spec.dependencies.iter().map(|item| &item.name)),
+            Part::Dependency as fn(String) -> Part,
+        ),
         ("task", repeated(spec.tasks.iter().map(|item| &item.name)), Part::Task),
         ("parameter", repeated(spec.parameters.iter().map(|item| &item.name)), Part::Parameter),
     ];

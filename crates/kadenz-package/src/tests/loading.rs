@@ -7,6 +7,9 @@ use serde_json::json;
 use super::*;
 use crate::limits;
 
+/// A way to save a text file.
+type Save<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+
 const APPLY: &str = "tasks:\n  - {name: a, kind: Apply, spec: {resources: [a.yaml]}}\n";
 
 #[test]
@@ -178,7 +181,7 @@ fn templates_are_the_yaml_and_handlebars_files_at_any_depth() {
 fn files_as_people_save_them_give_the_same_digest() {
     let operator = format!("apiVersion: kadenz.dev/v1\nname: p\noperatorVersion: 1.0.0\n{APPLY}");
     let params = "parameters:\n  - name: A\n    description: Gr\u{f6}\u{df}e\n    default: |\n      a\n      b\n";
-    let digest = |save: &dyn Fn(&str) -> Vec<u8>, template: &dyn Fn(&str) -> Vec<u8>| {
+    let digest = |save: Save, template: Save| {
         let site = Site::new();
         site.write("my p/operator.yaml", save(&operator)).write("my p/params.yaml", save(params));
         site.write("my p/templates/a.yaml", template("kind: \u{e9}\ndata: {}\n"));
@@ -188,7 +191,7 @@ fn files_as_people_save_them_give_the_same_digest() {
     };
     let plain = |text: &str| text.as_bytes().to_vec();
     let clean = digest(&plain, &plain);
-    let encodings: [&dyn Fn(&str) -> Vec<u8>; 4] = [
+    let encodings: [Save; 4] = [
         &|text| format!("\u{feff}{text}").into(),
         &|text| text.replace('\n', "\r\n").into(),
         &|text| {
@@ -200,7 +203,7 @@ fn files_as_people_save_them_give_the_same_digest() {
         &|text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
     ];
     encodings.iter().for_each(|save| assert_eq!(digest(save, save), clean));
-    let layouts: [&dyn Fn(&str) -> Vec<u8>; 3] = [
+    let layouts: [Save; 3] = [
         &|text| format!("---\n{text}").into(),
         &|text| format!("# note\n---\n---\n{text}---\n").into(),
         &|text| format!("x-a: &a {{name: A}}\n{}", text.replace("- name: A", "- <<: *a")).into(),
