@@ -1,0 +1,124 @@
+//! A rehearsal foretells what a real run then does.
+
+use std::collections::BTreeSet;
+
+use kadenz_api::{Instance, InstanceSpec, ObjectId, ObjectReference, build};
+use kadenz_engine::{Answer, Depth, Effect, Mode, Outcome, Query, Rehearsal, Report, World};
+use serde_json::json;
+
+use crate::driver::Driver;
+use crate::graphs;
+
+struct Answers(std::collections::HashMap<Query, Answer>);
+
+impl World for Answers {
+    fn answer(&self, query: &Query) -> Option<Answer> {
+        self.0.get(query).cloned()
+    }
+
+    fn outcome(&self, _: &str) -> Option<Outcome> {
+        None
+    }
+}
+
+fn rehearse(driver: &mut Driver, root: &Instance, depth: Depth) -> Report {
+    let mut root = root.clone();
+    root.metadata.generation = root.metadata.generation.map(|generation| generation + 1);
+    let releases = driver.cluster.releases.values().filter(|it| it.namespace == "a");
+    let mut rehearsal =
+        Rehearsal::new(root, depth, driver.now()).with_releases(releases.cloned().collect());
+    let (mut answers, version) = (Answers(Default::default()), driver.cluster.version);
+    loop {
+        match rehearsal.advance(&answers) {
+            Ok(report) => {
+                assert_eq!(driver.cluster.version, version, "a rehearsal wrote something");
+                return report;
+            }
+            Err(queries) => {
+                assert!(depth != Depth::Offline && !queries.is_empty(), "it asks {queries:?}");
+                answers.0.extend(
+                    queries.into_iter().map(|it| (it.clone(), driver.cluster.find_out(&it))),
+                );
+            }
+        }
+    }
+}
+
+fn world(seed: u64) -> (Driver, Instance) {
+    let mut driver = Driver::new(seed, Mode::Direct);
+    for spec in graphs::packages(&mut driver.dice, ["a", "common"][(seed % 2) as usize]) {
+        driver.cluster.publish("a", &spec);
+    }
+    let operator_version = ObjectReference::named("p0-1.0.0");
+    let mut root = Instance::new("one", build!(InstanceSpec { operator_version }));
+    root.metadata.namespace = Some("a".into());
+    (driver, root)
+}
+
+/// What tells an object's content apart, for each but the root and kadenz's own state.
+fn contents(driver: &Driver) -> BTreeSet<(ObjectId, String)> {
+    let objects = driver.cluster.objects.iter().filter(|(id, _)| !id.name.starts_with("kadenz."));
+    let objects = objects.filter(|(id, _)| id.kind != "Namespace");
+    let children = driver.cluster.instances.iter().filter(|(id, _)| id.name != "one");
+    let objects = objects.map(|(id, it)| (id.clone(), format!("{} {}", it.uid(), it.fingerprint)));
+    objects.chain(children.map(|(id, it)| (id.clone(), json!(it.spec).to_string()))).collect()
+}
+
+fn changed_by(report: &Report) -> BTreeSet<String> {
+    let changes = report
+        .changes
+        .iter()
+        .filter(|it| !matches!(it.effect, Effect::Unchanged | Effect::Skipped));
+    let ids =
+        changes.map(|it| &it.target.id).filter(|id| id.kind != "Namespace" && *id != &root_id());
+    ids.map(|id| format!("{id:#}")).collect()
+}
+
+fn root_id() -> ObjectId {
+    ObjectId::instance("a", "one")
+}
+
+#[test]
+fn a_preview_names_exactly_what_the_run_then_changes() {
+    let steps = [
+        json!({}),
+        json!({}),
+        json!({"parameters": {"VALUE": "1"}}),
+        json!({"parameters": {"ON": "false"}}),
+        json!({"operatorVersion": {"name": "p0-2.0.0"}, "parameters": {"ON": "true"}}),
+        json!({"request": {"id": "last", "uninstall": true}}),
+    ];
+    for seed in 0..6 {
+        let (mut driver, first) = world(seed);
+        for step in &steps {
+            let mut root = json!(driver.cluster.instances.get(&root_id()).map_or(&first, |it| it));
+            json_patch::merge(&mut root["spec"], step);
+            let root: Instance = serde_json::from_value(root).expect("an Instance");
+            let report = rehearse(&mut driver, &root, Depth::Preview);
+            assert!(report.faults.is_empty(), "seed {seed}, {step}: {:?}", report.faults[0].1);
+            let before = contents(&driver);
+            driver.cluster.put_instance(root);
+            driver.settle();
+            let after = contents(&driver);
+            let changed = before.symmetric_difference(&after).map(|(id, _)| format!("{id:#}"));
+            assert_eq!(changed_by(&report), changed.collect(), "seed {seed}, {step}");
+        }
+    }
+}
+
+#[test]
+fn every_depth_finds_the_whole_tree_and_its_bad_input() {
+    let (mut driver, mut root) = world(1);
+    let whole = changed_by(&rehearse(&mut driver, &root, Depth::Preview));
+    assert!(whole.iter().any(|it| it.starts_with("Deployment a/one-")), "{whole:?}");
+    for depth in [Depth::Offline, Depth::Check] {
+        assert_eq!(changed_by(&rehearse(&mut driver, &root, depth)), whole, "{depth:?}");
+    }
+    root.spec.parameters.insert("ON".into(), "perhaps".into());
+    for depth in [Depth::Offline, Depth::Check, Depth::Preview] {
+        let report = rehearse(&mut driver, &root, depth);
+        let origins: Vec<_> = report.faults.iter().map(|(_, fault)| &fault.origin).collect();
+        assert_eq!(origins, [&kadenz_engine::Origin::Parameter("ON".into())], "{depth:?}");
+        assert_eq!(changed_by(&report), BTreeSet::new(), "{depth:?}");
+    }
+}

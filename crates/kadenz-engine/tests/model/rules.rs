@@ -1,0 +1,250 @@
+//! What must hold after every write to a random graph, and when it has come to rest.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kadenz_api::names::{annotation, label};
+use kadenz_api::{Instance, ObjectId, Sharing};
+use kadenz_engine::{Write, object};
+use serde_json::Value;
+
+use crate::cluster::{Cluster, id_of, is_rolled_out};
+use crate::graphs::{self, Child, PASSWORD, parameter};
+
+#[derive(Default)]
+pub struct Rules {
+    /// By UID: the generations for which an Instance has been ready.
+    ready: BTreeMap<String, BTreeSet<i64>>,
+    /// The children that a Deployment's Instance had when it was last applied.
+    uses: BTreeMap<ObjectId, Vec<ObjectId>>,
+    /// By parent and child: the siblings that the child was last given.
+    needs: BTreeMap<(ObjectId, ObjectId), Vec<ObjectId>>,
+    /// By the UID of its Instance.
+    passwords: BTreeMap<String, Value>,
+    /// By plan run: the UID of its Job.
+    jobs: BTreeMap<String, String>,
+    /// Plan runs whose Job has failed, and so may run again.
+    failed: BTreeSet<String>,
+}
+
+fn uid(instance: &Instance) -> String {
+    instance.metadata.uid.clone().unwrap_or_default()
+}
+
+fn deployment_of(id: &ObjectId) -> ObjectId {
+    ObjectId::new("apps", "Deployment", &id.namespace, &id.name)
+}
+
+fn is_user(user: &ObjectId, shared: &Instance) -> bool {
+    Sharing::of(shared)
+        .users
+        .iter()
+        .any(|it| it.namespace == user.namespace && it.name == user.name)
+}
+
+impl Rules {
+    pub fn after_status(&mut self, cluster: &Cluster, instance: &Instance) {
+        let id = id_of(instance);
+        assert!(
+            !serde_json::json!(instance).to_string().contains(PASSWORD),
+            "{id:#} shows a password"
+        );
+        let status = instance.status.as_ref().expect("it was just stored");
+        if status.inventory.iter().any(|entry| entry.failed) {
+            self.failed.extend(status.run.iter().map(|run| run.uid.clone()));
+        }
+        if instance.is_ready() {
+            check_deployment(cluster, instance);
+            self.ready.entry(uid(instance)).or_default().extend(instance.metadata.generation);
+        }
+    }
+
+    /// `writer` is as its reconciliation sees it. `before` is the Instance that the write changed.
+    pub fn after_write(
+        &mut self,
+        cluster: &Cluster,
+        writer: &Instance,
+        write: &Write,
+        before: Option<&Instance>,
+    ) {
+        let own = id_of(writer);
+        match write {
+            Write::Apply { target, object, .. } => {
+                let stored = cluster.instances[&own].status.iter().flat_map(|it| &it.inventory);
+                let listed = stored.into_iter().any(|entry| entry.object == target.id);
+                assert!(listed, "{:#} was made before it was recorded", target.id);
+                self.applied(cluster, writer, &target.id, object);
+            }
+            Write::Create { target, .. } | Write::Patch { target, .. }
+                if target.id.is_instance() =>
+            {
+                let child = &cluster.instances[&target.id];
+                let stored = cluster.instances[&own].status.iter().flat_map(|it| &it.children);
+                let listed = stored.into_iter().any(|record| record.id() == target.id);
+                assert!(listed, "{:#} was written before it was recorded", target.id);
+                let wish = |it: &Instance| {
+                    (
+                        it.spec.operator_version.clone(),
+                        it.spec.parameters.clone(),
+                        it.spec.parameters_from.clone(),
+                    )
+                };
+                if child.is_leaving() && before.is_some_and(|it| !it.is_leaving()) {
+                    self.dismissed(cluster, writer, &target.id);
+                } else if before.is_none_or(|before| wish(before) != wish(child)) {
+                    self.specified(cluster, writer, &target.id);
+                }
+            }
+            Write::Delete { target, .. }
+                if target.id.kind == "ConfigMap" && writer.is_leaving() =>
+            {
+                let stays = cluster.objects.contains_key(&deployment_of(&own));
+                assert!(!stays, "{:#} was removed before its Deployment", target.id);
+            }
+            _ => {}
+        }
+    }
+
+    fn applied(&mut self, cluster: &Cluster, writer: &Instance, id: &ObjectId, object: &Value) {
+        if id.kind == "Namespace" {
+            return;
+        }
+        let children = graphs::children(cluster, writer);
+        for child in children.iter().filter(|child| !child.of_task || id.kind != "ConfigMap") {
+            self.check_ready(cluster, writer, child, id);
+        }
+        match id.kind.as_str() {
+            "Secret" => {
+                let first = self.passwords.entry(uid(writer)).or_insert(object["data"].clone());
+                assert_eq!(*first, object["data"], "the password of {id:#} changed");
+            }
+            "Job" => {
+                let run = object::annotation(object, annotation::PLAN_UID).unwrap_or_default();
+                let made = cluster.objects[id].uid();
+                let first = self.jobs.entry(run.into()).or_insert(made.into());
+                assert!(first == made || self.failed.contains(run), "{id:#} ran twice");
+            }
+            "Deployment" => {
+                for child in &children {
+                    self.needs.insert((id_of(writer), child.id.clone()), child.needs.clone());
+                }
+                self.uses.insert(id.clone(), children.into_iter().map(|it| it.id).collect());
+            }
+            _ => {}
+        }
+    }
+
+    fn specified(&mut self, cluster: &Cluster, parent: &Instance, id: &ObjectId) {
+        let children = graphs::children(cluster, parent);
+        let child = children.iter().find(|child| child.id == *id);
+        let child = child.unwrap_or_else(|| panic!("{id:#} was written, and is not wanted"));
+        let precedes = |it: &&Child| child.needs.contains(&it.id) || (child.of_task && !it.of_task);
+        children
+            .iter()
+            .filter(precedes)
+            .for_each(|need| self.check_ready(cluster, parent, need, id));
+        self.needs.insert((id_of(parent), id.clone()), child.needs.clone());
+    }
+
+    /// Nothing starts early: `child` has been ready for the very spec that `parent` wants.
+    fn check_ready(
+        &self,
+        cluster: &Cluster,
+        parent: &Instance,
+        child: &Child,
+        dependant: &ObjectId,
+    ) {
+        let early = format!("{dependant:#} was written before {:#}", child.id);
+        let live = cluster.instances.get(&child.id).unwrap_or_else(|| panic!("{early} existed"));
+        let generations = self.ready.get(&uid(live)).cloned().unwrap_or_default();
+        if child.shared {
+            // Another user may have moved it on since.
+            assert!(is_user(&id_of(parent), live) && !live.is_leaving(), "{early} was joined");
+            assert!(!generations.is_empty(), "{early} was ready");
+        } else {
+            check_spec(cluster, parent, child);
+            assert!(
+                live.metadata.generation.is_some_and(|it| generations.contains(&it)),
+                "{early} was ready"
+            );
+        }
+    }
+
+    /// Nothing is removed before its dependants.
+    fn dismissed(&mut self, cluster: &Cluster, parent: &Instance, id: &ObjectId) {
+        let own = id_of(parent);
+        for (deployment, _) in self.uses.iter().filter(|(_, used)| used.contains(id)) {
+            assert!(
+                !cluster.objects.contains_key(deployment),
+                "{id:#} was removed before {deployment:#}"
+            );
+        }
+        let wanted =
+            if parent.is_leaving() { Vec::new() } else { graphs::children(cluster, parent) };
+        assert!(wanted.iter().all(|child| child.id != *id), "{id:#} was removed, and is wanted");
+        for ((_, sibling), _) in
+            self.needs.iter().filter(|((it, _), needs)| *it == own && needs.contains(id))
+        {
+            assert!(
+                !cluster.instances.contains_key(sibling),
+                "{id:#} was removed before {sibling:#}"
+            );
+        }
+        self.needs.remove(&(own, id.clone()));
+    }
+}
+
+fn check_spec(cluster: &Cluster, parent: &Instance, child: &Child) {
+    let (id, live) = (&child.id, &cluster.instances[&child.id]);
+    assert_eq!(live.spec.operator_version.name, child.release, "the version of {id:#}");
+    assert_eq!(parameter(live, "VALUE"), parameter(parent, "VALUE"), "VALUE of {id:#}");
+    let input = child.source.as_ref().map(|source| &cluster.instances[source]);
+    let input = input.map(|it| format!("{}-{}", parameter(it, "VALUE"), parameter(it, "INPUT")));
+    assert_eq!(parameter(live, "INPUT"), input.unwrap_or_default(), "INPUT of {id:#}");
+}
+
+fn check_deployment(cluster: &Cluster, instance: &Instance) {
+    let id = deployment_of(&id_of(instance));
+    let live = cluster.objects.get(&id).filter(|live| is_rolled_out(live));
+    let live = live.unwrap_or_else(|| panic!("its Instance is ready before {id:#}"));
+    let shown = object::text(&live.value, "/spec/template/metadata/annotations/shows");
+    assert_eq!(shown, graphs::shown(instance, &cluster.release_of(instance).spec), "{id:#}");
+}
+
+/// The cluster holds the trees of `roots`, ready, and nothing else.
+pub fn check_at_rest(cluster: &Cluster, roots: Vec<ObjectId>) {
+    let (mut wanted, mut state, mut next) = (BTreeSet::new(), BTreeSet::new(), roots);
+    while let Some(id) = next.pop() {
+        let instance = cluster.instances.get(&id).unwrap_or_else(|| panic!("{id:#} is missing"));
+        assert!(
+            instance.is_ready(),
+            "{id:#} is not ready: {:?}",
+            instance.current_condition("Ready")
+        );
+        check_deployment(cluster, instance);
+        for child in graphs::children(cluster, instance) {
+            if !child.shared {
+                check_spec(cluster, instance, &child);
+            }
+            next.push(child.id);
+        }
+        let stored = instance.status.iter().flat_map(|status| &status.stored);
+        state.extend(stored.map(|it| ObjectId::new("", "Secret", &id.namespace, &it.name)));
+        wanted.extend(graphs::objects(cluster, instance));
+        wanted.insert(id);
+    }
+    let mut held: BTreeSet<_> = cluster.instances.keys().cloned().collect();
+    for (id, live) in cluster.objects.iter().filter(|(id, _)| id.kind != "Namespace") {
+        // A crash may leave state that no status lists; it goes with its Instance.
+        let owner = object::label(&live.value, label::STATE_OF);
+        if !owner.is_some_and(|owner| wanted.contains(&ObjectId::instance(&id.namespace, owner))) {
+            held.insert(id.clone());
+        }
+    }
+    let list = |ids: BTreeSet<&ObjectId>| {
+        ids.iter().map(|id| format!("{id:#}")).collect::<Vec<_>>().join(", ")
+    };
+    assert_eq!(list(held.difference(&wanted).collect()), "", "leaked");
+    assert_eq!(list(wanted.difference(&held).collect()), "", "missing");
+    let lost = state.iter().filter(|id| !cluster.objects.contains_key(*id));
+    assert_eq!(list(lost.collect()), "", "state is listed, and missing");
+}
