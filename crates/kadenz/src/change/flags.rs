@@ -1,0 +1,228 @@
+//! Flags that several changing verbs share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use kadenz_api::{DriftPolicy, Request, build};
+
+use super::patches;
+use super::spec::Settings;
+use crate::failure::Result;
+use crate::global::{Global, duration};
+use crate::output::Format;
+
+/// Whether and how long to wait.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Waiting")]
+pub struct WaitArgs {
+    /// Wait until the work is done [default, except as kubectl-kudo under a controller]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    wait: Option<bool>,
+
+    /// Only write the request, for a controller or `resume` to carry out
+    #[arg(long, conflicts_with = "wait")]
+    no_wait: bool,
+
+    /// How long to wait, in seconds or as in 5m; 0 for no limit [default: 10m]
+    #[arg(long, visible_alias = "wait-time", value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
+}
+
+impl WaitArgs {
+    /// Whether the user asked to wait, or not to; `None` if they said neither.
+    pub fn choice(&self) -> Option<bool> {
+        if self.no_wait { Some(false) } else { self.wait }
+    }
+
+    /// `None` is no limit.
+    pub fn limit(&self, global: &Global) -> Option<Duration> {
+        let default = Duration::from_secs(if global.is_kudo() { 300 } else { 600 });
+        Some(self.timeout.unwrap_or(default)).filter(|limit| !limit.is_zero())
+    }
+}
+
+/// How a change is carried out and reported.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct RunArgs {
+    /// Say what would change, checked by the server, and write nothing
+    #[arg(long, help_heading = "Output")]
+    pub dry_run: bool,
+
+    /// Report what happened to each object, for programs
+    #[arg(short, long, value_name = "FORMAT", help_heading = "Output")]
+    pub output: Option<Format>,
+
+    #[command(flatten)]
+    pub wait: WaitArgs,
+}
+
+/// Permissions that hold for one revision.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[command(next_help_heading = "This change only")]
+pub struct OverrideArgs {
+    /// Replace objects whose immutable fields must change; never a claim, Namespace or CRD
+    #[arg(long)]
+    pub force: bool,
+
+    /// Adopt objects that exist and belong to someone else, or to nobody
+    #[arg(long)]
+    pub take_over: bool,
+}
+
+/// What an uninstall removes.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Removal")]
+pub struct RemovalArgs {
+    /// Delete volume claims too, and with them the data
+    #[arg(long)]
+    pub delete_data: bool,
+
+    /// Delete Namespaces and CRDs that no other Instance uses, and all that they hold
+    #[arg(long)]
+    pub purge: bool,
+
+    /// Do not run the `cleanup` plan
+    #[arg(long)]
+    pub skip_cleanup: bool,
+
+    /// Remove only the Instances, and leave their objects in place
+    #[arg(long, conflicts_with_all = ["delete_data", "purge"])]
+    pub orphan: bool,
+}
+
+impl RemovalArgs {
+    /// The request to uninstall, without an id.
+    pub fn request(self) -> Request {
+        let Self { delete_data, purge, skip_cleanup, orphan } = self;
+        build!(Request { uninstall: true, retry: true, delete_data, purge, skip_cleanup, orphan })
+    }
+
+    pub fn is_set(self) -> bool {
+        self.delete_data || self.purge || self.skip_cleanup || self.orphan
+    }
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct PatchArgs {
+    /// A file of patches to the rendered objects; the files replace any earlier patches
+    #[arg(long, value_name = "FILE")]
+    patch: Vec<PathBuf>,
+}
+
+impl PatchArgs {
+    pub fn read(&self) -> Result<Settings> {
+        let patches = (!self.patch.is_empty()).then(|| patches::read(&self.patch)).transpose()?;
+        Ok(Settings { patches, ..Settings::default() })
+    }
+}
+
+/// Choices that stay in the Instance until they are changed.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Lasting choices")]
+pub struct SettingArgs {
+    #[command(flatten)]
+    patches: PatchArgs,
+
+    /// Drop the Instance's patches
+    #[arg(long, conflicts_with = "patch")]
+    no_patches: bool,
+
+    /// Keep objects that are no longer rendered
+    #[arg(long)]
+    no_prune: bool,
+
+    /// Undo --no-prune
+    #[arg(long, conflicts_with = "no_prune")]
+    prune: bool,
+
+    /// Also remove the namespace's unmanaged objects of this kind
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    exclusive: Vec<String>,
+
+    /// Undo --exclusive
+    #[arg(long, conflicts_with = "exclusive")]
+    no_exclusive: bool,
+
+    /// What to do when someone else changes an object [default: report]
+    #[arg(long, value_name = "POLICY", value_parser = drift_policy())]
+    drift: Option<DriftPolicy>,
+
+    /// How long each phase may take, in seconds or as in 5m; 0 for no limit
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    phase_timeout: Option<Duration>,
+
+    /// The account, in the Instance's namespace, as which its objects are read and written
+    #[arg(long, value_name = "NAME", value_parser = optional_name)]
+    service_account: Option<String>,
+
+    /// The shard of controllers that serves the Instance
+    #[arg(long, value_name = "NAME", value_parser = optional_name)]
+    shard: Option<String>,
+}
+
+impl SettingArgs {
+    /// Reads the patch files.
+    pub fn read(&self) -> Result<Settings> {
+        let replaces_kinds = self.no_exclusive || !self.exclusive.is_empty();
+        Ok(Settings {
+            patches: self.patches.read()?.patches.or(self.no_patches.then(Vec::new)),
+            prune: (self.prune || self.no_prune).then_some(self.prune),
+            exclusive: replaces_kinds.then(|| self.exclusive.clone()),
+            drift: self.drift,
+            phase_timeout: self.phase_timeout.map(duration_text),
+            service_account: self.service_account.clone(),
+            shard: self.shard.clone(),
+        })
+    }
+}
+
+/// What to do if the Instance's namespace is missing.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Namespace")]
+pub struct NamespaceArgs {
+    /// Create the namespace, from the package's namespace manifest if it has one
+    #[arg(long)]
+    pub create_namespace: bool,
+
+    /// Wait until someone else has created the namespace
+    #[arg(long, conflicts_with = "create_namespace")]
+    pub wait_for_namespace: bool,
+}
+
+fn drift_policy() -> impl TypedValueParser<Value = DriftPolicy> {
+    PossibleValuesParser::new(["report", "repair", "ignore"]).map(|word| match word.as_str() {
+        "repair" => DriftPolicy::Repair,
+        "ignore" => DriftPolicy::Ignore,
+        _ => DriftPolicy::Report,
+    })
+}
+
+/// An empty name clears the choice.
+fn optional_name(text: &str) -> Result<String, String> {
+    if text.is_empty() { Ok(String::new()) } else { crate::global::instance_name(text) }
+}
+
+/// Such as `1m30s`; empty for zero.
+pub fn duration_text(time: Duration) -> String {
+    match jiff::SignedDuration::try_from(time) {
+        Ok(time) if !time.is_zero() => format!("{time:#}").replace(' ', ""),
+        _ => String::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_timeout_reads_back_the_same() {
+        for time in [250, 90_000, 7_200_500].map(Duration::from_millis) {
+            assert_eq!(kadenz_api::parse_duration(&duration_text(time)), Some(time));
+        }
+        assert_eq!(duration_text(Duration::from_secs(90)), "1m30s");
+        assert_eq!(duration_text(Duration::ZERO), "");
+    }
+}

@@ -1,0 +1,266 @@
+//! Waits for a tree, showing its progress, until it settles, time runs out or the user stops it.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use console::style;
+use kadenz_api::{ExecutionStatus, Instance, condition_type, reason};
+use kadenz_cluster::connect::Connection;
+use kadenz_controller::{Session, Update};
+use kadenz_engine::Release;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::flags::duration_text;
+use super::{Edit, actions, rules};
+use crate::failure::{Exit, Failure, Result};
+use crate::output::clean_line;
+use crate::progress::Progress;
+use crate::tree::{State, Tree, why};
+
+/// A large tree is drawn no more often than this.
+const REDRAW: Duration = Duration::from_micros(200);
+
+/// Why a wait was cut short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cut {
+    TimedOut(Duration),
+    Interrupted,
+}
+
+impl Cut {
+    /// `cause` says what was still awaited.
+    pub fn failure(self, cause: &str) -> Failure {
+        match self {
+            Self::TimedOut(limit) => {
+                Failure::timed_out(format!("timed out after {}: {cause}", duration_text(limit)))
+            }
+            Self::Interrupted => Failure::failed(format!("interrupted: {cause}")),
+        }
+    }
+}
+
+/// The time that one command may spend waiting for one cluster. It runs from the first wait.
+pub struct Patience {
+    limit: Option<Duration>,
+    began: OnceLock<Instant>,
+}
+
+impl Patience {
+    pub fn new(limit: Option<Duration>) -> Self {
+        Self { limit, began: OnceLock::new() }
+    }
+
+    /// Runs `work` until it ends or is cut short.
+    pub async fn bound<T>(&self, work: impl Future<Output = T>) -> Result<T, Cut> {
+        let began = *self.began.get_or_init(Instant::now);
+        let expiry = async {
+            let Some(limit) = self.limit else { return std::future::pending().await };
+            tokio::time::sleep_until(began + limit).await;
+            Cut::TimedOut(limit)
+        };
+        let mut interrupted = interruptions();
+        tokio::select! {
+            biased;
+            Ok(_) = interrupted.wait_for(|stop| *stop) => Err(Cut::Interrupted),
+            cut = expiry => Err(cut),
+            done = work => Ok(done),
+        }
+    }
+}
+
+/// Turns true at the first SIGINT or SIGTERM. The second ends the process at once.
+fn interruptions() -> watch::Receiver<bool> {
+    static STOP: OnceLock<watch::Receiver<bool>> = OnceLock::new();
+    let listen = || {
+        let (sender, receiver) = watch::channel(false);
+        let signals = (signal(SignalKind::interrupt()), signal(SignalKind::terminate()));
+        if let (Ok(mut interrupt), Ok(mut terminate)) = signals {
+            tokio::spawn(async move {
+                loop {
+                    tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+                    if sender.send_replace(true) {
+                        std::process::exit(Exit::Failed as i32);
+                    }
+                }
+            });
+        }
+        receiver
+    };
+    STOP.get_or_init(listen).clone()
+}
+
+/// How a wait ended.
+pub enum End {
+    Settled,
+    /// The tree has drifted, and the caller asked to be told.
+    Drifted,
+    Cut(Cut),
+    Broken(Failure),
+}
+
+pub struct Followed {
+    pub end: End,
+    pub tree: Tree,
+    /// Whether this process drove the tree, for want of a controller.
+    pub was_direct: bool,
+}
+
+pub struct Follower<'a> {
+    pub connection: &'a Connection,
+    pub patience: &'a Patience,
+    pub progress: &'a mut Progress,
+    pub stop_at_drift: bool,
+}
+
+impl Follower<'_> {
+    pub async fn follow(mut self, root: Instance, releases: Vec<Arc<Release>>) -> Result<Followed> {
+        let id = actions::id_of(&root);
+        let start = Session::start(self.connection, root, releases);
+        // A signal must find its handler before any Lease is taken.
+        drop(interruptions());
+        let mut session = start.await?;
+        let patience = self.patience;
+        let end = match patience.bound(self.watch(&mut session, &id)).await {
+            Ok(end) => end,
+            Err(cut) => End::Cut(cut),
+        };
+        let tree = Tree::build(&id, |id| session.get(id));
+        self.progress.update(&tree);
+        let was_direct = session.controller().is_none();
+        session.close().await;
+        Ok(Followed { end, tree, was_direct })
+    }
+
+    async fn watch(&mut self, session: &mut Session, id: &kadenz_api::ObjectId) -> End {
+        let mut redraw = None;
+        let mut pause = Duration::ZERO;
+        loop {
+            let due = async {
+                match redraw {
+                    Some(at) => tokio::time::sleep_until(at).await,
+                    None => std::future::pending().await,
+                }
+            };
+            let update = tokio::select! {
+                update = session.next() => Some(update),
+                () = due => None,
+            };
+            match update {
+                Some(Err(error)) => return End::Broken(error.into()),
+                Some(Ok(Update::Note(text))) => self.progress.note(clean_line(&text)),
+                Some(Ok(Update::Warning(about, text))) => {
+                    let label = style("warning:").for_stderr().yellow().bold();
+                    self.progress.note(format!("{label} {}: {}", about.name, clean_line(&text)));
+                }
+                Some(Ok(_)) if self.stop_at_drift && session.root().is_some_and(|it| has_drifted(&it)) => {
+                    return End::Drifted;
+                }
+                Some(Ok(Update::Settled)) => return End::Settled,
+                Some(Ok(Update::Changed)) if !pause.is_zero() => {
+                    redraw.get_or_insert_with(|| Instant::now() + pause);
+                }
+                Some(Ok(Update::Changed)) | None => {
+                    let tree = Tree::build(id, |id| session.get(id));
+                    self.progress.update(&tree);
+                    let size = u32::try_from(tree.nodes().len()).unwrap_or(u32::MAX);
+                    (redraw, pause) = (None, if size > 50 { REDRAW * size } else { Duration::ZERO });
+                }
+            }
+        }
+    }
+}
+
+pub fn has_drifted(instance: &Instance) -> bool {
+    instance.current_condition(condition_type::DRIFTED).is_some_and(|it| it.is_true())
+}
+
+/// What a settled tree means for `edit`: the closing words, or the failure.
+pub fn verdict(edit: &Edit, was_leaving: bool, tree: &Tree) -> Result<String> {
+    let name = &tree.root().id.name;
+    let Some(root) = &tree.root().instance else {
+        let deleted = || Failure::failed(format!("{name} was deleted by someone else"));
+        return was_leaving.then(|| format!("{name} is uninstalled")).ok_or_else(deleted);
+    };
+    match (edit, tree.root().state) {
+        (Edit::Cancel, _) => Ok(format!("the running plan of {name} is cancelled")),
+        (Edit::Suspend(true), State::Suspended) => Ok(format!("{name} is suspended")),
+        (Edit::Trigger { plan }, _) if rules::execution_end(root) == Some(ExecutionStatus::Complete) => {
+            Ok(format!("plan {plan} of {name} is complete"))
+        }
+        (Edit::Trigger { plan }, State::Ready) => {
+            Err(Failure::failed(format!("plan {plan} of {name} did not complete"))
+                .hint(format!("`kadenz plan status --instance {name}` shows its steps")))
+        }
+        (_, State::Ready) => Ok(format!("{name} is ready")),
+        (_, State::Suspended) => {
+            Err(Failure::failed(format!("{name} is suspended, so its spec is stored and waits"))
+                .hint(format!("`kadenz unsuspend --instance {name}` lets it go on")))
+        }
+        _ => Err(stalled(root, tree)),
+    }
+}
+
+fn stalled(root: &Instance, tree: &Tree) -> Failure {
+    let name = root.name();
+    let is_late = |it: &Instance| it.stalled().is_some_and(|it| it.reason == reason::DEADLINE_EXCEEDED);
+    let cause = why::causes(tree).into_iter().next();
+    let mut path = cause.iter().flat_map(|chain| &chain.path).filter_map(|at| tree.nodes().get(*at));
+    let is_timeout = is_late(root) || path.any(|node| node.instance.as_deref().is_some_and(is_late));
+    let fail = if is_timeout { Failure::timed_out } else { Failure::failed };
+    fail(why::explain(tree)).hint(if root.is_leaving() {
+        format!("`kadenz resume --instance {name}` tries again; uninstall with --skip-cleanup or --orphan to go on without")
+    } else {
+        format!("`kadenz why --instance {name}` says more, and `kadenz resume --instance {name}` tries again")
+    })
+}
+
+/// The failure of a wait that was cut short.
+pub fn cut_short(cut: Cut, followed: &Followed) -> Failure {
+    let name = &followed.tree.root().id.name;
+    let next = if followed.was_direct {
+        format!("the same command, or `kadenz resume --instance {name}`, carries on")
+    } else {
+        "the controller carries on".into()
+    };
+    let hint = format!("`kadenz why --instance {name}` says more; {next}");
+    cut.failure(&why::explain(&followed.tree)).hint(hint)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tree::samples::{child, failed, ready, tree};
+
+    fn exit(edit: &Edit, was_leaving: bool, tree: &Tree) -> u8 {
+        verdict(edit, was_leaving, tree).map_or_else(|failure| failure.exit as u8, |_| 0)
+    }
+
+    #[test]
+    fn the_exit_code_follows_the_cause() {
+        let parent_of = |reason: &str| {
+            let (mut parent, mut db) = (failed("a", "db failed"), failed("db", "no"));
+            parent.status.as_mut().unwrap().children = vec![child("db", &[])];
+            db.status.as_mut().unwrap().conditions[1].reason = reason.into();
+            tree([parent, db])
+        };
+        let mut paused = ready("a");
+        paused.spec.suspend = true;
+        let gone = Tree::build(&actions::id_of(&paused), |_| None);
+        let backup = Edit::Trigger { plan: "backup".into() };
+        for (edit, was_leaving, tree, expected) in [
+            (&Edit::Resume, false, tree([ready("a")]), 0),
+            (&Edit::Resume, false, parent_of("DummyTaskError"), 1),
+            (&Edit::Resume, false, parent_of(reason::DEADLINE_EXCEEDED), 3),
+            (&Edit::Resume, false, tree([paused.clone()]), 1),
+            (&Edit::Suspend(true), false, tree([paused]), 0),
+            (&Edit::Resume, true, gone.clone(), 0),
+            (&Edit::Resume, false, gone, 1),
+            (&Edit::Cancel, false, tree([failed("a", "cancelled")]), 0),
+            (&backup, false, tree([ready("a")]), 1),
+        ] {
+            assert_eq!(exit(edit, was_leaving, &tree), expected, "{}", why::explain(&tree));
+        }
+    }
+}

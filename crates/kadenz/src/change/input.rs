@@ -1,0 +1,91 @@
+//! Loads what `apply`, `diff` and `render` are given: manifests, or one package of any kind.
+
+use std::path::{Path, PathBuf};
+
+use kadenz_package::Graph;
+use kadenz_package::source::{self, Kind, manifests};
+
+use crate::failure::{self, Failure, Result};
+use crate::global::Global;
+use crate::output;
+use crate::source_args::SourceArgs;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct InputArgs {
+    /// Files and folders of manifests, `-` for standard input, or one package, chart or kustomization
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+
+    /// Keep the files that @TEMPLATE@ expands in a temporary folder, and name it
+    #[arg(long)]
+    debug: bool,
+
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+impl InputArgs {
+    /// Manifests take `name` as the name of their package.
+    pub async fn load(&self, global: &Global, name: Option<&str>) -> Result<Graph> {
+        match self.paths.as_slice() {
+            [] => Err(Failure::usage("there is nothing to apply")
+                .hint("name files, folders or a package, or `-` for standard input")),
+            [only] if only != Path::new("-") && !only.exists() => {
+                resolve(global, &self.source, &only.to_string_lossy(), name).await
+            }
+            [only] if !matches!(source::kind(only)?, Kind::Manifests) => {
+                // To the resolver, a bare word is never local.
+                let path = Path::new(".").join(only);
+                let path = if only.components().count() > 1 { only } else { &path };
+                resolve(global, &self.source, &path.to_string_lossy(), name).await
+            }
+            _ => self.manifests(global, name.unwrap_or("manifests")).await,
+        }
+    }
+
+    async fn manifests(&self, global: &Global, name: &str) -> Result<Graph> {
+        let options = manifests::Options {
+            name: name.into(),
+            env: manifests::environment(),
+            debug_folder: self.debug.then(debug_folder).transpose()?,
+            ..manifests::Options::default()
+        };
+        let (paths, resolving) = (self.paths.clone(), self.source.options(global)?);
+        blocking(move || kadenz_package::resolve_package(manifests::load(&paths, &options)?, &resolving)).await
+    }
+}
+
+/// Resolves a package argument. A folder that has no name of its own takes `name`.
+pub async fn resolve(global: &Global, source: &SourceArgs, argument: &str, name: Option<&str>) -> Result<Graph> {
+    let mut options = source.options(global)?;
+    options.name = name.map(Into::into);
+    let argument = argument.to_owned();
+    blocking(move || kadenz_package::resolve(&argument, &options)).await
+}
+
+async fn blocking(
+    load: impl FnOnce() -> Result<Graph, kadenz_package::Error> + Send + 'static,
+) -> Result<Graph> {
+    let graph = tokio::task::spawn_blocking(load).await.map_err(Failure::failed)??;
+    graph.warnings().for_each(failure::warn_about);
+    Ok(graph)
+}
+
+/// Only its owner can read it, since expanded files may hold secrets.
+fn debug_folder() -> Result<PathBuf> {
+    use std::os::unix::fs::PermissionsExt;
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("kadenz-").permissions(std::fs::Permissions::from_mode(0o700));
+    let folder = builder.tempdir().map_err(|error| Failure::io("write to", &std::env::temp_dir(), error))?.keep();
+    output::note(format!("the expanded files are kept in {}", folder.display()));
+    Ok(folder)
+}
+
+/// The name of an Instance of `operator` for which the user gave none.
+pub fn default_instance(operator: &str) -> Result<String> {
+    let name = format!("{operator}-instance");
+    match kadenz_api::names::check_instance_name(&name) {
+        Ok(()) => Ok(name),
+        Err(why) => Err(Failure::usage(format!("the name {name} {why}")).hint("choose one with --instance")),
+    }
+}

@@ -1,0 +1,147 @@
+//! The namespace of a new Instance: finding it, creating it, or waiting for it.
+
+use std::time::Duration;
+
+use kadenz_api::names::annotation;
+use kadenz_api::{ObjectId, Sharing};
+use kadenz_cluster::connect::Connection;
+use kadenz_cluster::objects;
+use kadenz_engine::{Report, Target, object};
+use kadenz_render::{Context, Param, Problem, yaml};
+use serde_json::{Value, json};
+
+use super::propose::Proposal;
+use super::{Configure, Verb};
+use crate::failure::{Failure, Result};
+
+/// A user with rights in one namespace may get it, but not watch for it.
+const POLL: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Present,
+    Absent,
+    Terminating,
+    /// This user may not read it.
+    Unknown,
+}
+
+/// What must happen before the Instance can be written.
+pub enum Need {
+    Nothing,
+    Create(Value),
+    Wait,
+}
+
+pub fn target(namespace: &str) -> Target {
+    Target::core("Namespace", "", namespace)
+}
+
+pub async fn look(connection: &Connection) -> Result<Presence> {
+    Ok(match objects::get(connection, &target(&connection.namespace)).await {
+        Ok(None) => Presence::Absent,
+        Ok(Some(found)) if found["status"]["phase"] == "Terminating" => Presence::Terminating,
+        Ok(Some(_)) => Presence::Present,
+        Err(error) if error.is_forbidden() => Presence::Unknown,
+        Err(error) => return Err(error.into()),
+    })
+}
+
+/// Tells whether it was this call that made it.
+pub async fn create(connection: &Connection, manifest: &Value) -> Result<bool> {
+    match objects::create(connection, &target(&connection.namespace), manifest, false).await {
+        Ok(_) => Ok(true),
+        Err(error) if error.is_conflict() => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Returns once the namespace can be used. Rights in it come with it, so forbidden means not yet.
+pub async fn wait(connection: &Connection) -> Result {
+    loop {
+        let is_there = match look(connection).await? {
+            Presence::Present => true,
+            Presence::Absent | Presence::Terminating => false,
+            Presence::Unknown => {
+                kadenz_cluster::instances::list(connection, Some(&connection.namespace)).await.is_ok()
+            }
+        };
+        if is_there {
+            return Ok(());
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+pub fn need(presence: Presence, asked: &Configure, proposal: &Proposal, report: &Report) -> Result<Need> {
+    let name = proposal.root.namespace_name();
+    let id: ObjectId = target(name).id;
+    let is_declared = report.changes.iter().any(|change| change.target.id == id);
+    match (presence, asked.namespace.create_namespace) {
+        (Presence::Present, true) if asked.verb == Verb::Install => {
+            Err(Failure::failed(format!("namespace {name} already exists"))
+                .hint("leave out --create-namespace"))
+        }
+        (Presence::Present, _) => Ok(Need::Nothing),
+        _ if asked.namespace.wait_for_namespace => Ok(Need::Wait),
+        (Presence::Terminating, _) => Err(Failure::failed(format!("namespace {name} is being deleted"))
+            .hint("try again once it is gone")),
+        (_, true) => Ok(Need::Create(manifest(proposal)?)),
+        (Presence::Absent, _) if is_declared => {
+            // With no users and not standalone, it is the Instance's own to join and to purge.
+            let mut bare = named(json!({}), name);
+            object::set_annotation(&mut bare, annotation::USERS, &Sharing::default().to_annotation());
+            Ok(Need::Create(bare))
+        }
+        (Presence::Absent, _) => Err(Failure::failed(format!("there is no namespace {name}"))
+            .hint("pass --create-namespace, or --wait-for-namespace if someone else creates it")),
+        (Presence::Unknown, _) => Ok(Need::Nothing),
+    }
+}
+
+fn named(mut namespace: Value, name: &str) -> Value {
+    if !namespace["metadata"].is_object() {
+        namespace["metadata"] = json!({});
+    }
+    (namespace["apiVersion"], namespace["kind"]) = ("v1".into(), "Namespace".into());
+    namespace["metadata"]["name"] = name.into();
+    namespace
+}
+
+/// The Namespace that `--create-namespace` makes.
+fn manifest(proposal: &Proposal) -> Result<Value> {
+    let mut namespace = json!({});
+    let package = proposal.graph.as_ref().map(|graph| graph.root());
+    if let Some(package) = package.filter(|it| !it.operator.namespace_manifest.is_empty()) {
+        let template = &package.operator.namespace_manifest;
+        let placed = |problem: Problem| problem.in_file(package.template_file(template));
+        let missing = || placed(Problem::new("the namespace manifest is missing"));
+        let text = package.spec.templates.get(template).ok_or_else(missing)?;
+        let output = kadenz_render::render(template, text, &context(proposal, &package.spec));
+        namespace = match &yaml::objects(&output.map_err(placed)?.text).map_err(placed)?[..] {
+            [(_, only)] if only["kind"] == "Namespace" => only.clone(),
+            _ => return Err(placed(Problem::new("it must be exactly one Namespace")).into()),
+        };
+    }
+    let mut namespace = named(namespace, proposal.root.namespace_name());
+    object::set_annotation(&mut namespace, "created-by", "kudo-cli");
+    Ok(namespace)
+}
+
+fn context(proposal: &Proposal, package: &kadenz_api::OperatorVersionSpec) -> Context {
+    let root = &proposal.root;
+    let params = package.parameters.iter().map(|parameter| {
+        let secret = proposal.secret.as_ref().and_then(|(_, values)| values.get(&parameter.name));
+        let text = root.spec.parameters.get(&parameter.name).or(secret).or(parameter.default.as_ref());
+        (parameter.name.clone(), Param::new(text.cloned().unwrap_or_default(), parameter.kind()))
+    });
+    Context {
+        name: root.name().into(),
+        namespace: root.namespace_name().into(),
+        operator_name: package.operator.name.clone(),
+        operator_version: package.version.clone(),
+        app_version: package.app_version.clone(),
+        params: params.collect(),
+        ..Context::default()
+    }
+}

@@ -1,0 +1,88 @@
+//! Rehearses a proposal, and places the faults that it finds in the user's files.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kadenz_api::{Instance, reason};
+use kadenz_cluster::connect::Connection;
+use kadenz_engine::{Depth, Fault, Origin, Rehearsal, Report, reasons};
+use kadenz_package::{Package, Part, Place};
+use kadenz_render::Problem;
+
+use super::propose::Proposal;
+use super::values::Given;
+use crate::failure::{Exit, Failure, Result};
+
+/// The cluster's state is at fault, and not the input.
+const OF_THE_CLUSTER: [&str; 3] = [reason::CONFLICT, reason::IN_USE, reason::IMMUTABLE_FIELD];
+/// Only a real run can tell.
+const OF_THE_RUN: [&str; 5] = [
+    reasons::DUMMY,
+    reasons::FAILED_STATE,
+    reason::DEPENDENCY_FAILED,
+    reason::DEADLINE_EXCEEDED,
+    reason::CANCELLED,
+];
+
+impl Proposal {
+    /// Without a connection, the cluster is taken to be empty.
+    pub async fn rehearse(&self, connection: Option<&Connection>, depth: Depth) -> Result<Report> {
+        let releases = self.publication.iter().flat_map(|it| it.releases()).collect();
+        let mut rehearsal =
+            Rehearsal::new(self.root.clone(), depth, Timestamp::now()).with_releases(releases);
+        if let Some((name, values)) = &self.secret {
+            rehearsal = rehearsal.with_secret(self.root.namespace_name(), name, values.clone());
+        }
+        Ok(kadenz_controller::rehearse(connection, rehearsal).await?)
+    }
+
+    /// Fails with every fault of the rehearsal that a run would be sure to meet.
+    pub fn judge(&self, report: &Report, given: Option<&Given>) -> Result {
+        let is = |reasons: &[&str], fault: &Fault| reasons.contains(&fault.reason.as_str());
+        let faults: Vec<_> = report.faults.iter().filter(|(_, it)| !is(&OF_THE_RUN, it)).collect();
+        if faults.is_empty() {
+            return Ok(());
+        }
+        let is_input = faults.iter().any(|(_, fault)| !is(&OF_THE_CLUSTER, fault));
+        let mut problems: Vec<_> = faults.iter().map(|(at, it)| self.place(at, it, given)).collect();
+        problems.dedup();
+        Err(Failure::new(if is_input { Exit::Usage } else { Exit::Failed }, problems))
+    }
+
+    fn package_of(&self, instance: &Instance) -> Option<&Arc<Package>> {
+        let releases = self.publication.as_ref()?.releases();
+        let release = releases.iter().find(|it| it.name == instance.version_key().1)?;
+        let mut packages = self.graph.as_ref()?.packages.iter();
+        packages.find(|it| it.published.is_none() && it.spec.digest == release.spec.digest)
+    }
+
+    fn place(&self, instance: &Instance, fault: &Fault, given: Option<&Given>) -> Problem {
+        let is_root = instance.name() == self.root.name()
+            && instance.namespace_name() == self.root.namespace_name();
+        let message =
+            if is_root { fault.message.clone() } else { format!("{}: {}", instance.name(), fault.message) };
+        let place = place_of(&fault.origin, self.package_of(instance), given.filter(|_| is_root));
+        let mut problem = place.map_or_else(|| Problem::new(&message), |it| it.problem(&message));
+        problem.hint.clone_from(&fault.hint);
+        problem
+    }
+}
+
+fn place_of(origin: &Origin, package: Option<&Arc<Package>>, given: Option<&Given>) -> Option<Place> {
+    let part = match origin.clone() {
+        Origin::Unknown => return None,
+        Origin::Template { file, line } => {
+            let file = package.map_or_else(|| file.clone(), |it| it.template_file(&file));
+            return Some(Place { file, line });
+        }
+        Origin::Parameter(name) => match given.filter(|it| it.parameters.contains_key(&name)) {
+            Some(given) => return given.places.get(&name).cloned(),
+            None => Part::Parameter(name),
+        },
+        Origin::Dependency { name, key: Some(key) } => Part::DependencyKey(name, key),
+        Origin::Dependency { name, key: None } => Part::Dependency(name),
+        Origin::Task(name) => Part::Task(name),
+        Origin::Output(name) => Part::Output(name),
+    };
+    Some(package?.place(&part))
+}

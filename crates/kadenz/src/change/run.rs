@@ -1,0 +1,301 @@
+//! Carries a change out on each cluster, side by side, and reports on all of them.
+
+use std::time::Instant;
+
+use futures::future::join_all;
+use kadenz_api::{DriftPolicy, Instance, ObjectId, Request};
+use kadenz_cluster::connect::{Connection, Target};
+use kadenz_cluster::{crds, lease};
+use kadenz_engine::{Depth, Effect};
+
+use super::actions::{self, Action, Snapshot};
+use super::follow::{self, End, Followed, Follower, Patience};
+use super::namespace::{self, Need, Presence};
+use super::observe::{self, Site};
+use super::propose::{self, Proposal};
+use super::report::{self, Outcome};
+use super::{Change, Edit, Source, Verb, commit, fresh_id, preview, rules};
+use crate::failure::{Failure, Result};
+use crate::global::Global;
+use crate::output::{self, Format};
+use crate::progress::Progress;
+
+/// How often a change starts over when someone else changes the Instance first.
+const ROUNDS: usize = 5;
+
+/// A change on its way through one cluster.
+struct Run<'a> {
+    change: &'a Change,
+    global: &'a Global,
+    target: Target,
+    /// Whether other clusters take the same change.
+    is_one_of_many: bool,
+    patience: Patience,
+    began: Instant,
+    connection: Option<Connection>,
+    before: Snapshot,
+    /// The claims that `--delete-data` may delete.
+    claims: Vec<ObjectId>,
+    /// The tree as it was last seen.
+    followed: Option<Followed>,
+    outcome: Outcome,
+}
+
+impl Change {
+    pub async fn run(&self, global: &Global) -> Result {
+        let takes_many = matches!(self.edit, Edit::Configure(_) | Edit::Uninstall { .. });
+        let targets = if takes_many { global.targets() } else { vec![global.target()?] };
+        let is_one_of_many = targets.len() > 1;
+        if is_one_of_many && self.run.wait.choice() == Some(false) {
+            return Err(Failure::usage("with several --context, pruning waits until all have succeeded")
+                .hint("leave out --no-wait, or run this once for each cluster"));
+        }
+        let start = |target: Target| Run {
+            change: self,
+            global,
+            is_one_of_many,
+            patience: Patience::new(self.run.wait.limit(global)),
+            began: Instant::now(),
+            connection: None,
+            before: Snapshot::default(),
+            claims: Vec::new(),
+            followed: None,
+            outcome: Outcome::new(target.context.clone().unwrap_or_default()),
+            target,
+        };
+        let mut runs: Vec<_> = targets.into_iter().map(start).collect();
+        join_all(runs.iter_mut().map(async |run| run.outcome.failure = run.carry_out().await.err())).await;
+        if is_one_of_many && runs.iter().all(|run| run.outcome.failure.is_none()) {
+            join_all(runs.iter_mut().map(async |run| run.outcome.failure = run.prune().await.err())).await;
+        }
+        let outcomes = join_all(runs.into_iter().map(Run::conclude)).await;
+        let lists_all = self.run.dry_run || self.verb() == Some(Verb::Apply);
+        report::print(outcomes, self.run.output, lists_all)
+    }
+}
+
+impl Run<'_> {
+    async fn carry_out(&mut self) -> Result {
+        let change = self.change;
+        for _ in 0..ROUNDS {
+            let site = match Site::open(&self.target, &change.instance).await {
+                Ok(site) => site,
+                Err(failure) => return self.without_site(failure).await,
+            };
+            self.outcome.context.clone_from(&site.connection.context);
+            self.connection = Some(site.connection.clone());
+            if site.live.is_none() && matches!(change.edit, Edit::Uninstall { may_be_absent: true, .. }) {
+                self.outcome.headline = format!("{} is not installed", change.instance);
+                return Ok(());
+            }
+            if change.run.dry_run {
+                let preview = preview::of(change, self.global, &site).await?;
+                return preview.into_outcome(&mut self.outcome);
+            }
+            if let Some((proposal, root)) = self.write(&site).await? {
+                return self.see_through(&site.connection, &proposal, root).await;
+            }
+        }
+        Err(Failure::failed(format!("{} keeps being changed by someone else", change.instance))
+            .hint("try again when they are done"))
+    }
+
+    /// Bad input is the better news, and an install's can be found without a cluster.
+    async fn without_site(&mut self, failure: Failure) -> Result {
+        let asked = self.change.configure().filter(|asked| asked.verb == Verb::Install);
+        if let Some(asked) = asked
+            && let Source::Resolved(graph) = &asked.package
+        {
+            let namespace = self.target.namespace.as_deref().unwrap_or("default");
+            let proposal = Proposal::offline(namespace, &self.change.instance, graph, asked).await?;
+            proposal.judge(&proposal.rehearse(None, Depth::Check).await?, Some(&asked.given))?;
+        }
+        Err(failure)
+    }
+
+    /// Checks and writes the change. `None` asks for a fresh start.
+    async fn write(&mut self, site: &Site) -> Result<Option<(Proposal, Instance)>> {
+        let (change, connection) = (self.change, &site.connection);
+        let is_new = site.live.is_none();
+        let presence = async { if is_new { namespace::look(connection).await } else { Ok(Presence::Present) } };
+        let holds_prune = self.is_one_of_many && change.configure().is_some();
+        let (proposal, presence) = tokio::try_join!(change.propose(self.global, site, holds_prune), presence)?;
+
+        let mut need = Need::Nothing;
+        if proposal.changes_spec() && matches!(change.edit, Edit::Configure(_) | Edit::Rollback { .. }) {
+            let cluster = (site.crds != crds::State::Missing).then_some(connection);
+            let report = proposal.rehearse(cluster, Depth::Check).await?;
+            proposal.judge(&report, change.configure().map(|asked| &asked.given))?;
+            if let Some(asked) = change.configure().filter(|_| is_new) {
+                need = namespace::need(presence, asked, &proposal, &report)?;
+            }
+        }
+        if let Need::Wait = need {
+            self.wait_for_namespace(connection).await?;
+        }
+        if site.crds != crds::State::Current {
+            crds::ensure(connection).await?;
+        }
+        if let Need::Create(manifest) = need && namespace::create(connection, &manifest).await? {
+            self.outcome.actions.add(&namespace::target(&connection.namespace).id, Action::Created);
+        }
+        if proposal.root.spec.request.delete_data {
+            self.claims = observe::claims(connection, proposal.before.entries()).await;
+        }
+        let Some(root) = commit::write(connection, &proposal).await? else { return Ok(None) };
+        self.before = proposal.before.clone();
+        self.outcome.changed = proposal.changes_spec()
+            || proposal.new_shard().is_some()
+            || root.is_leaving()
+            || matches!(change.edit, Edit::Trigger { .. });
+        Ok(Some((proposal, root)))
+    }
+
+    async fn wait_for_namespace(&self, connection: &Connection) -> Result {
+        let name = &connection.namespace;
+        output::note(format!("{}waiting for namespace {name}", self.prefix()));
+        let waited = self.patience.bound(namespace::wait(connection)).await;
+        waited.map_err(|cut| cut.failure(&format!("namespace {name} does not exist")))?
+    }
+
+    fn prefix(&self) -> String {
+        if self.is_one_of_many { format!("[{}] ", self.outcome.context) } else { String::new() }
+    }
+
+    async fn see_through(&mut self, connection: &Connection, proposal: &Proposal, root: Instance) -> Result {
+        let (change, name) = (self.change, &self.change.instance);
+        let was_asked = proposal.live.as_ref().is_none_or(|live| live.spec.request != root.spec.request);
+        if matches!(change.edit, Edit::Cancel) {
+            self.outcome.changed = was_asked;
+            if !was_asked {
+                self.outcome.headline = format!("no plan of {name} is running");
+                return Ok(());
+            }
+        }
+        let choice = change.run.wait.choice();
+        if choice == Some(false) || choice.is_none() && self.global.is_kudo() && !self.is_one_of_many {
+            let shard = propose::shard(&root).unwrap_or_default();
+            let controller = lease::live_controller(connection, &connection.namespace, shard).await?;
+            if choice.is_some() || controller.is_some() {
+                self.outcome.headline = match controller {
+                    Some(_) => format!("{name} is with the controller; `kadenz status --instance {name}` shows its progress"),
+                    None => format!("{name} is written; no controller is running, so `kadenz resume --instance {name}` carries it out"),
+                };
+                return Ok(());
+            }
+        }
+        let looks_for_drift = change.verb() == Some(Verb::Apply) && !was_asked;
+        let releases = proposal.publication.iter().flat_map(|it| it.releases()).collect();
+        let was_leaving = root.is_leaving();
+        let prefix = self.prefix();
+        let mut progress = if self.is_one_of_many { Progress::plain(&prefix) } else { Progress::start() };
+        let patience = &self.patience;
+        let follower = Follower { connection, patience, progress: &mut progress, stop_at_drift: looks_for_drift };
+        let followed = follower.follow(root, releases).await?;
+        let needs_repair = match followed.end {
+            End::Drifted => true,
+            End::Settled if looks_for_drift => has_ignored_drift(connection, &followed).await?,
+            _ => false,
+        };
+        self.followed = Some(followed);
+        if needs_repair {
+            self.ask_again(connection, rules::repair, &mut progress).await?;
+        }
+        self.judge(was_leaving)
+    }
+
+    /// Sends another request to the root as it was last seen, and follows that.
+    async fn ask_again(
+        &mut self,
+        connection: &Connection,
+        next: impl Fn(&Request) -> Request,
+        progress: &mut Progress,
+    ) -> Result {
+        let Some(seen) = self.root() else { return Ok(()) };
+        let mut wanted = seen.clone();
+        wanted.spec.request = next(&seen.spec.request);
+        wanted.spec.request.id = fresh_id();
+        let root = commit::put(connection, Some(seen), &wanted).await?;
+        let follower = Follower { connection, patience: &self.patience, progress, stop_at_drift: false };
+        self.followed = Some(follower.follow(root, Vec::new()).await?);
+        Ok(())
+    }
+
+    fn root(&self) -> Option<&Instance> {
+        self.followed.as_ref()?.tree.root().instance.as_deref()
+    }
+
+    fn judge(&mut self, was_leaving: bool) -> Result {
+        let Some(followed) = &mut self.followed else { return Ok(()) };
+        match std::mem::replace(&mut followed.end, End::Settled) {
+            End::Broken(failure) => return Err(failure),
+            End::Cut(cut) => return Err(follow::cut_short(cut, followed)),
+            End::Settled | End::Drifted => {}
+        }
+        let verdict = follow::verdict(&self.change.edit, was_leaving, &followed.tree)?;
+        self.outcome.headline = format!("{verdict} ({:.1}s)", self.began.elapsed().as_secs_f64());
+        Ok(())
+    }
+
+    /// Lets go of the pruning that waited for the other clusters.
+    async fn prune(&mut self) -> Result {
+        let is_held = self.root().is_some_and(|root| root.spec.request.hold_prune);
+        let Some(connection) = self.connection.clone().filter(|_| is_held) else { return Ok(()) };
+        let release = |last: &Request| {
+            let mut next = last.clone();
+            (next.hold_prune, next.repair) = (false, false);
+            next
+        };
+        self.ask_again(&connection, release, &mut Progress::plain(&self.prefix())).await?;
+        self.judge(false)
+    }
+
+    async fn conclude(self) -> Outcome {
+        let Self { connection: Some(connection), followed: Some(followed), mut outcome, .. } = self else {
+            return self.outcome;
+        };
+        let (root, tree) = (&followed.tree.root().id, &followed.tree);
+        let after = Snapshot(tree.instances().cloned().collect());
+        for (id, action) in actions::between(&self.before, &after, root).iter() {
+            outcome.actions.add(id, *action);
+        }
+        observe::add_dropped(&connection, (&self.before, &after), root, &mut outcome.actions).await;
+        if !self.claims.is_empty() {
+            let left = observe::claims(&connection, self.before.entries()).await;
+            let gone = self.claims.iter().filter(|claim| !left.contains(claim));
+            gone.for_each(|claim| outcome.actions.add(claim, Action::Deleted));
+        }
+        outcome.remarks = report::remarks(tree, followed.was_direct);
+        outcome.is_removal = tree.root().instance.is_none();
+        outcome
+    }
+}
+
+/// Under the policy `ignore` no condition tells of drift, so a rehearsal has to.
+async fn has_ignored_drift(connection: &Connection, followed: &Followed) -> Result<bool> {
+    let root = followed.tree.root().instance.as_deref();
+    let Some(root) = root.filter(|root| root.spec.policy.drift == DriftPolicy::Ignore && root.is_ready()) else {
+        return Ok(false);
+    };
+    let report = Proposal::repairing(root).rehearse(Some(connection), Depth::Preview).await?;
+    let mut changes = report.changes.iter().filter(|change| !change.target.id.is_instance());
+    Ok(changes.any(|change| matches!(change.effect, Effect::Write { .. } | Effect::Replace { .. })))
+}
+
+/// Reports the objects that an Instance's tree has in each cluster, and changes nothing.
+pub async fn list(global: &Global, instance: &str, format: Option<Format>) -> Result {
+    let one = async |target: Target| {
+        let mut outcome = Outcome::new(target.context.clone().unwrap_or_default());
+        let listed = async {
+            let site = Site::open(&target, instance).await?;
+            outcome.context.clone_from(&site.connection.context);
+            let tree = observe::snapshot(&site.connection, site.live.as_ref()).await?;
+            let root = ObjectId::instance(&site.connection.namespace, instance);
+            outcome.actions = actions::between(&tree, &tree, &root);
+            Ok(())
+        };
+        outcome.failure = listed.await.err();
+        outcome
+    };
+    report::print_list(join_all(global.targets().into_iter().map(one)).await, format)
+}

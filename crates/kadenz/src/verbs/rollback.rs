@@ -1,0 +1,29 @@
+//! `kadenz rollback`.
+
+use crate::change::flags::{OverrideArgs, RunArgs};
+use crate::change::{Change, Edit};
+use crate::failure::Result;
+use crate::global::{Global, InstanceArg};
+
+/// Return a tree to the packages and values of an earlier revision
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    instance: InstanceArg,
+
+    /// The revision, as `history` lists it [default: the last earlier one that succeeded]
+    #[arg(long, value_name = "REVISION")]
+    to: Option<u32>,
+
+    #[command(flatten)]
+    overrides: OverrideArgs,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+impl Args {
+    pub async fn run(self, global: &Global) -> Result {
+        let edit = Edit::Rollback { to: self.to };
+        Change::new(self.instance.name(), edit, self.run).with(self.overrides).run(global).await
+    }
+}

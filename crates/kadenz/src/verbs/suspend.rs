@@ -1,0 +1,21 @@
+//! `kadenz suspend`.
+
+use crate::change::flags::RunArgs;
+use crate::change::{Change, Edit};
+use crate::failure::Result;
+use crate::global::{Global, InstanceArg};
+
+/// Pause a tree: nothing of it is written until `unsuspend`
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    instance: InstanceArg,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+impl Args {
+    pub async fn run(self, global: &Global) -> Result {
+        Change::new(self.instance.name(), Edit::Suspend(true), self.run).run(global).await
+    }
+}
