@@ -42,6 +42,16 @@ macro_rules! verbs {
 // In the order of `--help`.
 verbs! {
     // Changing a cluster
+    Install => install,
+    Update => update,
+    Upgrade => upgrade,
+    Uninstall => uninstall,
+    Apply => apply,
+    Diff => diff,
+    Resume => resume,
+    Rollback => rollback,
+    Suspend => suspend,
+    Unsuspend => unsuspend,
 
     // Looking at a cluster
     Get => get,
@@ -58,6 +68,7 @@ verbs! {
     Package => package,
     Lock => lock,
     Repo => repo,
+    Render => render,
     Flux => flux,
 
     // Setting up

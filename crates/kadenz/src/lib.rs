@@ -2,6 +2,7 @@
 //!
 //! This library exists for the binary and its tests, and has no stable API.
 
+pub mod change;
 pub mod cli;
 pub mod diagram;
 pub mod failure;

@@ -28,13 +28,13 @@ pub async fn write(connection: &Connection, proposal: &Proposal) -> Result<Optio
     if let Some((name, values)) = &proposal.secret {
         store::write_values(connection, &owner, name, values).await?;
     }
-    let mut seen = proposal.live.clone();
     if let Some(shard) = proposal.new_shard() {
         let patch = json!({"metadata": {"uid": root.metadata.uid, "labels": {label::SHARD: shard}}});
-        let patched = instances::patch(connection, root.namespace_name(), root.name(), &patch).await?;
-        seen.iter_mut().for_each(|seen| seen.metadata.labels.clone_from(&patched.metadata.labels));
+        instances::patch(connection, root.namespace_name(), root.name(), &patch).await?;
+    } else if proposal.live.as_ref().is_some_and(|live| live.spec == root.spec) {
+        return Ok(proposal.live.clone());
     }
-    match put(connection, seen.as_ref(), root).await {
+    match put(connection, proposal.live.as_ref(), root).await {
         Ok(written) => {
             if let Some(publication) = proposal.publication.as_ref().filter(|_| proposal.changes_spec()) {
                 publication.verify(connection).await?;
@@ -42,7 +42,7 @@ pub async fn write(connection: &Connection, proposal: &Proposal) -> Result<Optio
             Ok(Some(written))
         }
         // Without a reply, the Instance may yet come to name the Secret.
-        Err(error) if error.is_transient() && !error.is_conflict() => Err(Failure::from(error)),
+        Err(error) if error.is_transient() => Err(Failure::from(error)),
         Err(error) => {
             if let Some((name, _)) = &proposal.secret {
                 store::forget(connection, &owner, Some(name)).await?;
@@ -54,7 +54,7 @@ pub async fn write(connection: &Connection, proposal: &Proposal) -> Result<Optio
 
 /// Creates `wanted`, or gives its spec to `seen` unless that has changed.
 ///
-/// Each write holds a new id, so an Instance that has the spec shows that only the reply was lost.
+/// Both writes succeed on an Instance that has the spec already, so a lost reply is safe to retry.
 pub async fn put(
     connection: &Connection,
     seen: Option<&Instance>,
@@ -66,16 +66,9 @@ pub async fn put(
             Some(seen) => instances::replace_spec(connection, seen, &wanted.spec).await,
             None => instances::create(connection, wanted).await,
         };
-        let error = match written {
-            Err(error) if error.is_transient() || error.is_conflict() => error,
+        match written {
+            Err(error) if error.is_transient() && attempt < ATTEMPTS => {}
             settled => return settled,
-        };
-        let found = instances::get(connection, wanted.namespace_name(), wanted.name()).await;
-        if let Some(found) = found.ok().flatten().filter(|found| found.spec == wanted.spec) {
-            return Ok(found);
-        }
-        if error.is_conflict() || attempt == ATTEMPTS {
-            return Err(error);
         }
         tokio::time::sleep(Duration::from_millis(100) * attempt).await;
         attempt += 1;

@@ -8,7 +8,7 @@ use kadenz_package::source::{self, Kind, manifests};
 use crate::failure::{self, Failure, Result};
 use crate::global::Global;
 use crate::output;
-use crate::source_args::SourceArgs;
+use crate::source_args::{SourceArgs, blocking};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct InputArgs {
@@ -39,34 +39,34 @@ impl InputArgs {
                 let path = if only.components().count() > 1 { only } else { &path };
                 resolve(global, &self.source, &path.to_string_lossy(), name).await
             }
-            _ => self.manifests(global, name.unwrap_or("manifests")).await,
+            _ => self.manifests( name.unwrap_or("manifests")).await,
         }
     }
 
-    async fn manifests(&self, global: &Global, name: &str) -> Result<Graph> {
+    async fn manifests(&self,  name: &str) -> Result<Graph> {
         let options = manifests::Options {
             name: name.into(),
             env: manifests::environment(),
             debug_folder: self.debug.then(debug_folder).transpose()?,
             ..manifests::Options::default()
         };
-        let (paths, resolving) = (self.paths.clone(), self.source.options(global)?);
-        blocking(move || kadenz_package::resolve_package(manifests::load(&paths, &options)?, &resolving)).await
+        let paths = self.paths.clone();
+        loaded(move || manifests::load(&paths, &options).map(Graph::single)).await
     }
 }
 
 /// Resolves a package argument. A folder that has no name of its own takes `name`.
 pub async fn resolve(global: &Global, source: &SourceArgs, argument: &str, name: Option<&str>) -> Result<Graph> {
     let mut options = source.options(global)?;
-    options.name = name.map(Into::into);
+    options.name = name.unwrap_or_default().into();
     let argument = argument.to_owned();
-    blocking(move || kadenz_package::resolve(&argument, &options)).await
+    loaded(move || kadenz_package::resolve(&argument, &options)).await
 }
 
-async fn blocking(
+async fn loaded(
     load: impl FnOnce() -> Result<Graph, kadenz_package::Error> + Send + 'static,
 ) -> Result<Graph> {
-    let graph = tokio::task::spawn_blocking(load).await.map_err(Failure::failed)??;
+    let graph = blocking(load).await?;
     graph.warnings().for_each(failure::warn_about);
     Ok(graph)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures::{StreamExt, stream};
-use kadenz_api::{Instance, InstanceSpec, ObjectId, Request};
+use kadenz_api::{Instance, InstanceSpec, ObjectId};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{crds, objects};
 use kadenz_engine::object::redact::{self, Redactor};
@@ -103,9 +103,7 @@ pub async fn of(change: &Change, global: &Global, site: &Site) -> Result<Preview
     let connection = &site.connection;
     let mut proposal = change.propose(global, site, false).await?;
     if change.verb() == Some(Verb::Apply) && !proposal.changes_spec() {
-        let mut request: Request = rules::repair(&proposal.root.spec.request);
-        (request.force, request.take_over) = (change.overrides.force, change.overrides.take_over);
-        proposal.ask(request);
+        proposal.ask(rules::repair(&proposal.root.spec.request, change.overrides));
         proposal.count_generation();
     }
     let report = proposal.rehearse(Some(connection), Depth::Preview).await?;

@@ -47,7 +47,7 @@ impl Proposal {
     /// The Instance as it is, asked to put drift right.
     pub(super) fn repairing(live: &Instance) -> Self {
         let mut proposal = Self::of(live.clone());
-        proposal.ask(rules::repair(&live.spec.request));
+        proposal.ask(rules::repair(&live.spec.request, Default::default()));
         proposal.count_generation();
         proposal
     }
@@ -125,7 +125,7 @@ impl Change {
                     proposal.ask(request);
                 }
             }
-            Edit::Repair => proposal.ask(rules::repair(&proposal.root.spec.request)),
+            Edit::Repair => proposal.ask(rules::repair(&proposal.root.spec.request, self.overrides)),
             Edit::Cancel if proposal.before.0.iter().any(|it| rules::is_busy(it)) => {
                 let mut request = proposal.root.spec.request.clone();
                 (request.cancel, request.retry, request.repair) = (true, false, false);

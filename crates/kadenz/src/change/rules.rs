@@ -53,8 +53,8 @@ impl Wishes {
 }
 
 /// The request to put drift right, without an id. What the last one allowed is over.
-pub fn repair(last: &Request) -> Request {
-    build!(Request { retry: true, repair: true, hold_prune: last.hold_prune })
+pub fn repair(last: &Request, overrides: OverrideArgs) -> Request {
+    Wishes { overrides, repair: true, hold_prune: Some(last.hold_prune) }.with_new_spec()
 }
 
 /// Refuses to move `instance` to another package, or, unless `any_order`, to a lower version.

@@ -194,12 +194,12 @@ impl Run<'_> {
         let followed = follower.follow(root, releases).await?;
         let needs_repair = match followed.end {
             End::Drifted => true,
-            End::Settled if looks_for_drift => has_ignored_drift(connection, &followed).await?,
+            End::Settled if looks_for_drift => has_untold_drift(connection, &followed).await?,
             _ => false,
         };
         self.followed = Some(followed);
         if needs_repair {
-            self.ask_again(connection, rules::repair, &mut progress).await?;
+            self.ask_again(connection, |last| rules::repair(last, change.overrides), &mut progress).await?;
         }
         self.judge(was_leaving)
     }
@@ -271,15 +271,18 @@ impl Run<'_> {
     }
 }
 
-/// Under the policy `ignore` no condition tells of drift, so a rehearsal has to.
-async fn has_ignored_drift(connection: &Connection, followed: &Followed) -> Result<bool> {
-    let root = followed.tree.root().instance.as_deref();
-    let Some(root) = root.filter(|root| root.spec.policy.drift == DriftPolicy::Ignore && root.is_ready()) else {
+/// No condition tells of ignored drift, or of strays of an exclusive kind, so a rehearsal has to.
+async fn has_untold_drift(connection: &Connection, followed: &Followed) -> Result<bool> {
+    let may_have = |root: &&Instance| {
+        let policy = &root.spec.policy;
+        root.is_ready() && (policy.drift == DriftPolicy::Ignore || !policy.exclusive.is_empty())
+    };
+    let Some(root) = followed.tree.root().instance.as_deref().filter(may_have) else {
         return Ok(false);
     };
     let report = Proposal::repairing(root).rehearse(Some(connection), Depth::Preview).await?;
     let mut changes = report.changes.iter().filter(|change| !change.target.id.is_instance());
-    Ok(changes.any(|change| matches!(change.effect, Effect::Write { .. } | Effect::Replace { .. })))
+    Ok(changes.any(|change| !matches!(change.effect, Effect::Unchanged | Effect::Skipped)))
 }
 
 /// Reports the objects that an Instance's tree has in each cluster, and changes nothing.

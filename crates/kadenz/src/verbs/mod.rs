@@ -1,5 +1,18 @@
 //! One module for each verb: its flags as `Args`, and `Args::run`.
 
+pub mod apply;
+pub mod diff;
+pub mod install;
+pub mod plan_cancel;
+pub mod plan_trigger;
+pub mod render;
+pub mod resume;
+pub mod rollback;
+pub mod suspend;
+pub mod uninstall;
+pub mod unsuspend;
+pub mod update;
+pub mod upgrade;
 pub mod completion;
 pub mod controller;
 pub mod diagnostics;

@@ -27,6 +27,8 @@ pub struct Args {
 enum Command {
     Status(Status),
     History(History),
+    Trigger(super::plan_trigger::Args),
+    Cancel(super::plan_cancel::Args),
 }
 
 impl Args {
@@ -34,6 +36,8 @@ impl Args {
         match self.command {
             Command::Status(args) => args.run(global).await,
             Command::History(args) => args.run(global).await,
+            Command::Trigger(args) => args.run(global).await,
+            Command::Cancel(args) => args.run(global).await,
         }
     }
 }
