@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::flags::duration_text;
-use super::{Edit, actions, rules};
+use super::{Edit, actions, command, rules};
 use crate::failure::{Exit, Failure, Result};
 use crate::output::clean_line;
 use crate::progress::Progress;
@@ -191,41 +191,41 @@ pub fn verdict(edit: &Edit, was_leaving: bool, tree: &Tree) -> Result<String> {
         }
         (Edit::Trigger { plan }, State::Ready) => {
             Err(Failure::failed(format!("plan {plan} of {name} did not complete"))
-                .hint(format!("`kadenz plan status --instance {name}` shows its steps")))
+                .hint(format!("{} shows its steps", command("plan status", root))))
         }
         (_, State::Ready) => Ok(format!("{name} is ready")),
         (_, State::Suspended) => {
             Err(Failure::failed(format!("{name} is suspended, so its spec is stored and waits"))
-                .hint(format!("`kadenz unsuspend --instance {name}` lets it go on")))
+                .hint(format!("{} lets it go on", command("unsuspend", root))))
         }
         _ => Err(stalled(root, tree)),
     }
 }
 
 fn stalled(root: &Instance, tree: &Tree) -> Failure {
-    let name = root.name();
     let is_late = |it: &Instance| it.stalled().is_some_and(|it| it.reason == reason::DEADLINE_EXCEEDED);
     let cause = why::causes(tree).into_iter().next();
     let mut path = cause.iter().flat_map(|chain| &chain.path).filter_map(|at| tree.nodes().get(*at));
     let is_timeout = is_late(root) || path.any(|node| node.instance.as_deref().is_some_and(is_late));
     let fail = if is_timeout { Failure::timed_out } else { Failure::failed };
     fail(why::explain(tree)).hint(if root.is_leaving() {
-        format!("`kadenz resume --instance {name}` tries again; uninstall with --skip-cleanup or --orphan to go on without")
+        format!("{} tries again; uninstall with --skip-cleanup or --orphan to go on without", command("resume", root))
     } else {
-        format!("`kadenz why --instance {name}` says more, and `kadenz resume --instance {name}` tries again")
+        format!("{} says more, and {} tries again", command("why", root), command("resume", root))
     })
 }
 
 /// The failure of a wait that was cut short.
 pub fn cut_short(cut: Cut, followed: &Followed) -> Failure {
-    let name = &followed.tree.root().id.name;
+    let failure = cut.failure(&why::explain(&followed.tree));
+    let Some(root) = &followed.tree.root().instance else { return failure };
     let next = if followed.was_direct {
-        format!("the same command, or `kadenz resume --instance {name}`, carries on")
+        format!("the same command, or {}, carries on", command("resume", root))
     } else {
         "the controller carries on".into()
     };
-    let hint = format!("`kadenz why --instance {name}` says more; {next}");
-    cut.failure(&why::explain(&followed.tree)).hint(hint)
+    let hint = format!("{} says more; {next}", command("why", root));
+    failure.hint(hint)
 }
 
 #[cfg(test)]

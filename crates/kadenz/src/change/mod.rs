@@ -24,6 +24,7 @@ mod spec;
 pub mod text;
 pub mod values;
 
+use kadenz_api::Instance;
 use kadenz_package::Graph;
 
 use self::flags::{NamespaceArgs, OverrideArgs, RemovalArgs, RunArgs};
@@ -112,6 +113,11 @@ impl From<Configure> for Edit {
     fn from(configure: Configure) -> Self {
         Self::Configure(Box::new(configure))
     }
+}
+
+/// A command on `instance`, for a hint.
+fn command(verb: &str, instance: &Instance) -> String {
+    format!("`kadenz {verb} --instance {} -n {}`", instance.name(), instance.namespace_name())
 }
 
 /// A text that no other request or Secret has had.

@@ -208,7 +208,7 @@ impl<'a> Checker<'a> {
                 Item::of_instance(id, spec(&live).as_ref(), &spec(object).unwrap_or_default())
             }
             Effect::Replace { object } => {
-                unchecked(id, self.live(target, true).await?, object, "will be replaced")
+                self.replacing(change, self.live(target, true).await?, object).await
             }
             Effect::Write { object, lenient, exists } => {
                 let options = objects::Apply { lenient: *lenient, dry_run: true };
@@ -216,6 +216,7 @@ impl<'a> Checker<'a> {
                 let (live, tried) = tokio::join!(self.live(target, *exists), tried);
                 match tried {
                     Ok(result) => checked(id, live?, object, result),
+                    Err(error) if self.forces_past(id, &error) => self.replacing(change, live?, object).await,
                     Err(error) => self.refused(change, live?, object, &error),
                 }
             }
@@ -231,6 +232,19 @@ impl<'a> Checker<'a> {
         Ok(found.unwrap_or_default())
     }
 
+    fn forces_past(&self, id: &ObjectId, error: &kadenz_cluster::Error) -> bool {
+        self.proposal.root.spec.request.force
+            && !replace::is_irreplaceable(id)
+            && !replace::immutable_fields(&error.status).is_empty()
+    }
+
+    async fn replacing(&self, change: &kadenz_engine::Change, live: Value, object: &Value) -> Item {
+        match objects::check_replacement(&self.connection, &change.target, object).await {
+            Ok(()) => unchecked(&change.target.id, live, object, "will be replaced"),
+            Err(error) => self.refused(change, live, object, &error),
+        }
+    }
+
     fn refused(
         &self,
         change: &kadenz_engine::Change,
@@ -241,9 +255,7 @@ impl<'a> Checker<'a> {
         let id = &change.target.id;
         let immutable = replace::immutable_fields(&error.status).join(", ");
         let is_replaceable = !replace::is_irreplaceable(id);
-        if !immutable.is_empty() && is_replaceable && self.proposal.root.spec.request.force {
-            return unchecked(id, live, object, "will be replaced");
-        }
+        
         // Admission refuses a pod, for one, whose service account is yet to be made.
         let lacks_something = error.is_not_found() || error.is_forbidden() && error.message.contains("not found");
         let is_early = lacks_something || change.guessed || self.unsettled.contains(id.group.as_str());

@@ -17,7 +17,7 @@ use super::observe::{self, Site};
 use super::rules::{self, Wishes};
 use super::spec::{self, Draft};
 use super::values::Values;
-use super::{Change, Configure, Edit, Source, Verb, fresh_id};
+use super::{Change, Configure, Edit, Source, Verb, command, fresh_id};
 use crate::failure::{self, Failure, Result};
 use crate::global::Global;
 use crate::tree::fetch;
@@ -183,7 +183,7 @@ impl Change {
         }
         if live.is_leaving() && !matches!(self.edit, Edit::Uninstall { .. } | Edit::Resume | Edit::Cancel) {
             return Err(Failure::failed(format!("{name} is being uninstalled"))
-                .hint(format!("`kadenz resume --instance {name}` finishes that")));
+                .hint(format!("{} finishes that", command("resume", live))));
         }
         Ok(())
     }
@@ -226,7 +226,7 @@ async fn execution(connection: &Connection, live: &Instance, plan: &str) -> Resu
         .map_err(|fault| fault.hint.iter().fold(Failure::usage(&fault.message), Failure::hint))?;
     if live.spec.suspend {
         return Err(Failure::failed(format!("{name} is suspended"))
-            .hint(format!("run `kadenz unsuspend --instance {name}` first")));
+            .hint(format!("run {} first", command("unsuspend", live))));
     }
     let last = &live.spec.plan_execution;
     if last.plan_name == plan && rules::is_execution_open(live) {
@@ -234,7 +234,7 @@ async fn execution(connection: &Connection, live: &Instance, plan: &str) -> Resu
     }
     if rules::is_execution_waiting(live) {
         return Err(Failure::failed(format!("plan {} of {name} has yet to start", last.plan_name))
-            .hint(format!("`kadenz resume --instance {name}` runs it")));
+            .hint(format!("{} runs it", command("resume", live))));
     }
     Ok(build!(PlanExecution { plan_name: plan, uid: uuid::Uuid::new_v4().to_string() }))
 }
@@ -252,7 +252,7 @@ async fn required_version(connection: &Connection, live: &Instance) -> Result<Op
     version_of(connection, live).await?.ok_or_else(|| {
         let (name, version) = (live.name(), live.version_key().1);
         Failure::failed(format!("the OperatorVersion {version} of {name} is missing"))
-            .hint(format!("publish it again with `kadenz apply PACKAGE --instance {name}`"))
+            .hint(format!("publish it again with {}", command("apply PACKAGE", live)))
     })
 }
 
@@ -303,7 +303,7 @@ async fn configured(global: &Global, site: &Site, name: &str, asked: &Configure)
             return Err(Failure::failed(format!(
                 "Instance {name} already exists in namespace {namespace}, and this would change it"
             ))
-            .hint(format!("use `kadenz {verb} --instance {name}`, or choose another name")));
+            .hint(format!("use {}, or choose another name", command(verb, &proposal.root))));
         }
         (Some(live), _) if is_moving => {
             let present = version_of(connection, live).await?;

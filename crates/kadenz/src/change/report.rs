@@ -6,6 +6,7 @@ use kadenz_api::{DriftPolicy, ObjectId, condition_type};
 use serde::Serialize;
 
 use super::actions::{Action, Actions};
+use super::command;
 use crate::failure::{Exit, Failure, Result};
 use crate::output::{self, Format, clean_line};
 use crate::tree::Tree;
@@ -142,7 +143,7 @@ pub(super) fn remarks(tree: &Tree, was_direct: bool) -> Vec<String> {
     let (name, mut remarks) = (root.name(), Vec::new());
     if let Some(drift) = root.current_condition(condition_type::DRIFTED).filter(|it| it.is_true()) {
         remarks.push(format!("note: {name} has drifted: {}", drift.message));
-        remarks.push(format!("note: `kadenz diff --instance {name}` shows how, and `kadenz apply` puts it right"));
+        remarks.push(format!("note: {} shows how, and `kadenz apply` puts it right", command("diff", root)));
     }
     if root.spec.request.hold_prune {
         remarks.push("note: nothing is pruned until `kadenz apply` has succeeded in every context".into());

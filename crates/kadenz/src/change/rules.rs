@@ -7,6 +7,7 @@ use kadenz_api::{
 };
 use kadenz_package::version::{self, Range};
 
+use super::command;
 use super::flags::OverrideArgs;
 use super::spec::is_chart;
 use crate::failure::{Failure, Result};
@@ -113,7 +114,7 @@ pub fn check_server(package: &str, needed: &str, server: &str) -> Result {
 pub fn rollback_target(live: &Instance, to: Option<u32>) -> Result<u32> {
     let history = live.status.as_ref().map_or(&[][..], |status| &status.history);
     let name = live.name();
-    let hint = format!("`kadenz history --instance {name}` lists its revisions");
+    let hint = format!("{} lists its revisions", command("history", live));
     if let Some(to) = to {
         let kept = history.iter().any(|revision| revision.revision == to);
         let lost = || Failure::usage(format!("{name} has no revision {to}")).hint(hint);

@@ -5,7 +5,7 @@ use std::time::Instant;
 use futures::future::join_all;
 use kadenz_api::{DriftPolicy, Instance, ObjectId, Request};
 use kadenz_cluster::connect::{Connection, Target};
-use kadenz_cluster::{crds, lease};
+use kadenz_cluster::{crds, lease, releases};
 use kadenz_engine::{Depth, Effect};
 
 use super::actions::{self, Action, Snapshot};
@@ -14,7 +14,7 @@ use super::namespace::{self, Need, Presence};
 use super::observe::{self, Site};
 use super::propose::{self, Proposal};
 use super::report::{self, Outcome};
-use super::{Change, Edit, Source, Verb, commit, fresh_id, preview, rules};
+use super::{Change, Edit, Source, Verb, command, commit, fresh_id, preview, rules};
 use crate::failure::{Failure, Result};
 use crate::global::Global;
 use crate::output::{self, Format};
@@ -86,6 +86,9 @@ impl Run<'_> {
             self.connection = Some(site.connection.clone());
             if site.live.is_none() && matches!(change.edit, Edit::Uninstall { may_be_absent: true, .. }) {
                 self.outcome.headline = format!("{} is not installed", change.instance);
+                if !change.run.dry_run && site.crds != crds::State::Missing {
+                    collect(&site.connection).await;
+                }
                 return Ok(());
             }
             if change.run.dry_run {
@@ -178,8 +181,8 @@ impl Run<'_> {
             let controller = lease::live_controller(connection, &connection.namespace, shard).await?;
             if choice.is_some() || controller.is_some() {
                 self.outcome.headline = match controller {
-                    Some(_) => format!("{name} is with the controller; `kadenz status --instance {name}` shows its progress"),
-                    None => format!("{name} is written; no controller is running, so `kadenz resume --instance {name}` carries it out"),
+                    Some(_) => format!("{name} is with the controller; {} shows its progress", command("status", &root)),
+                    None => format!("{name} is written; no controller is running, so {} carries it out", command("resume", &root)),
                 };
                 return Ok(());
             }
@@ -267,7 +270,17 @@ impl Run<'_> {
         }
         outcome.remarks = report::remarks(tree, followed.was_direct);
         outcome.is_removal = tree.root().instance.is_none();
+        if outcome.is_removal && !followed.was_direct {
+            collect(&connection).await;
+        }
         outcome
+    }
+}
+
+/// Deletes the OperatorVersions that an uninstall freed, in case its driver has not got to them.
+async fn collect(connection: &Connection) {
+    if let Err(error) = releases::collect(connection, &connection.namespace).await {
+        tracing::debug!("unused OperatorVersions stay: {error}");
     }
 }
 

@@ -116,7 +116,7 @@ fn mask(mut before: Option<&mut Value>, mut after: Option<&mut Value>, hide: &dy
 }
 
 fn mask_alone(value: &mut Value, hide: &dyn Fn(&str) -> String) {
-    let text = match value {
+    let text = match &mut *value {
         Value::Object(fields) => return fields.values_mut().for_each(|it| mask_alone(it, hide)),
         Value::Array(items) => return items.iter_mut().for_each(|it| mask_alone(it, hide)),
         Value::Null => return,

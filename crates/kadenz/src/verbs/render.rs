@@ -1,9 +1,7 @@
 //! `kadenz render`.
 
-use std::collections::BTreeMap;
-
-use kadenz_api::{ObjectId, PlanExecution, build, plan_name};
-use kadenz_engine::{Change, Depth, Effect, Report};
+use kadenz_api::{PlanExecution, build, plan_name};
+use kadenz_engine::{Change, Depth, Effect};
 use kadenz_render::yaml;
 use serde_json::{Value, json};
 
@@ -24,7 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = instance_name)]
     instance: Option<String>,
 
-    /// The plan; `deploy` shows the dependencies' objects too
+    /// The plan
     #[arg(long, value_name = "PLAN", default_value = plan_name::DEPLOY)]
     plan: String,
 
@@ -50,19 +48,18 @@ impl Args {
         let namespace = global.namespace.as_deref().unwrap_or("default");
         let mut proposal = Proposal::offline(namespace, &instance, &graph, &asked).await?;
         if self.plan != plan_name::DEPLOY {
-            kadenz_engine::check_manual_plan(&package.spec, &self.plan)
-                .map_err(|fault| fault.hint.iter().fold(Failure::usage(&fault.message), Failure::hint))?;
+            if !package.spec.plans.contains_key(&self.plan) {
+                let plans: Vec<_> = package.spec.plans.keys().map(String::as_str).collect();
+                return Err(Failure::usage(format!("{} has no plan {}", package.title(), self.plan))
+                    .hint(format!("its plans are {}", plans.join(", "))));
+            }
             proposal.root.spec.plan_execution = build!(PlanExecution { plan_name: self.plan.clone(), uid: "render" });
         }
         let report = proposal.rehearse(None, Depth::Offline).await?;
         proposal.judge(&report, Some(&asked.given))?;
         report.warnings.iter().for_each(failure::warn);
 
-        let root = ObjectId::instance(namespace, &instance);
-        let is_wanted = |change: &Change| {
-            self.plan == plan_name::DEPLOY || change.instance == root && change.site.plan == self.plan
-        };
-        let objects = applied(&report, is_wanted);
+        let objects: Vec<_> = report.changes.iter().filter_map(written).collect();
         if objects.iter().any(|(change, _)| change.guessed) {
             output::note("note: some values are generated, or known only in a cluster, and will differ there");
         }
@@ -78,21 +75,12 @@ impl Args {
     }
 }
 
-/// The objects that the wanted changes apply, even where an earlier step left nothing to change.
-fn applied(report: &Report, is_wanted: impl Fn(&Change) -> bool) -> Vec<(&Change, Value)> {
-    let (mut latest, mut objects) = (BTreeMap::new(), Vec::new());
-    for change in report.changes.iter().filter(|change| !change.target.id.is_instance()) {
-        let id = &change.target.id;
-        match &change.effect {
-            Effect::Write { object, .. } | Effect::Replace { object } => drop(latest.insert(id, object)),
-            Effect::Unchanged => {}
-            Effect::Delete | Effect::Skipped => continue,
-        }
-        if let Some(&object) = latest.get(id).filter(|_| is_wanted(change)) {
-            let mut object = object.clone();
-            text::strip(&mut object);
-            objects.push((change, object));
-        }
-    }
-    objects
+/// The object that a change writes, without kadenz's bookkeeping.
+fn written(change: &Change) -> Option<(&Change, Value)> {
+    let (Effect::Write { object, .. } | Effect::Replace { object }) = &change.effect else {
+        return None;
+    };
+    let mut object = object.clone();
+    text::strip(&mut object);
+    (!change.target.id.is_instance()).then_some((change, object))
 }
