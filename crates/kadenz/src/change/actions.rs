@@ -251,7 +251,8 @@ mod tests {
     #[test]
     fn a_claim_belongs_to_a_stateful_set_by_prefix_and_ordinal() {
         let set = entry(json!({"claimPrefixes": ["data-db-"]}));
-        for (name, expected) in [("data-db-10", true), ("data-db-x-0", false), ("data-db-", false)] {
+        for (name, expected) in [("data-db-10", true), ("data-db-x-0", false), ("data-db-", false)]
+        {
             let claim = ObjectId::new("", "PersistentVolumeClaim", "default", name);
             assert_eq!(is_claim_of(&set, &claim), expected, "{name}");
         }

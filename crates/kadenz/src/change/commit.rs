@@ -5,8 +5,8 @@ use std::time::Duration;
 use kadenz_api::Instance;
 use kadenz_api::names::label;
 use kadenz_cluster::connect::Connection;
-use kadenz_cluster::store::{self, Owner};
 use kadenz_cluster::instances;
+use kadenz_cluster::store::{self, Owner};
 use serde_json::json;
 
 use super::propose::Proposal;
@@ -29,14 +29,17 @@ pub async fn write(connection: &Connection, proposal: &Proposal) -> Result<Optio
         store::write_values(connection, &owner, name, values).await?;
     }
     if let Some(shard) = proposal.new_shard() {
-        let patch = json!({"metadata": {"uid": root.metadata.uid, "labels": {label::SHARD: shard}}});
+        let patch =
+            json!({"metadata": {"uid": root.metadata.uid, "labels": {label::SHARD: shard}}});
         instances::patch(connection, root.namespace_name(), root.name(), &patch).await?;
     } else if proposal.live.as_ref().is_some_and(|live| live.spec == root.spec) {
         return Ok(proposal.live.clone());
     }
     match put(connection, proposal.live.as_ref(), root).await {
         Ok(written) => {
-            if let Some(publication) = proposal.publication.as_ref().filter(|_| proposal.changes_spec()) {
+            if let Some(publication) =
+                proposal.publication.as_ref().filter(|_| proposal.changes_spec())
+            {
                 publication.verify(connection).await?;
             }
             Ok(Some(written))

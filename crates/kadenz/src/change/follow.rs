@@ -154,7 +154,9 @@ impl Follower<'_> {
                     let label = style("warning:").for_stderr().yellow().bold();
                     self.progress.note(format!("{label} {}: {}", about.name, clean_line(&text)));
                 }
-                Some(Ok(_)) if self.stop_at_drift && session.root().is_some_and(|it| has_drifted(&it)) => {
+                Some(Ok(_))
+                    if self.stop_at_drift && session.root().is_some_and(|it| has_drifted(&it)) =>
+                {
                     return End::Drifted;
                 }
                 Some(Ok(Update::Settled)) => return End::Settled,
@@ -165,7 +167,8 @@ impl Follower<'_> {
                     let tree = Tree::build(id, |id| session.get(id));
                     self.progress.update(&tree);
                     let size = u32::try_from(tree.nodes().len()).unwrap_or(u32::MAX);
-                    (redraw, pause) = (None, if size > 50 { REDRAW * size } else { Duration::ZERO });
+                    (redraw, pause) =
+                        (None, if size > 50 { REDRAW * size } else { Duration::ZERO });
                 }
             }
         }
@@ -186,7 +189,9 @@ pub fn verdict(edit: &Edit, was_leaving: bool, tree: &Tree) -> Result<String> {
     match (edit, tree.root().state) {
         (Edit::Cancel, _) => Ok(format!("the running plan of {name} is cancelled")),
         (Edit::Suspend(true), State::Suspended) => Ok(format!("{name} is suspended")),
-        (Edit::Trigger { plan }, _) if rules::execution_end(root) == Some(ExecutionStatus::Complete) => {
+        (Edit::Trigger { plan }, _)
+            if rules::execution_end(root) == Some(ExecutionStatus::Complete) =>
+        {
             Ok(format!("plan {plan} of {name} is complete"))
         }
         (Edit::Trigger { plan }, State::Ready) => {
@@ -203,13 +208,19 @@ pub fn verdict(edit: &Edit, was_leaving: bool, tree: &Tree) -> Result<String> {
 }
 
 fn stalled(root: &Instance, tree: &Tree) -> Failure {
-    let is_late = |it: &Instance| it.stalled().is_some_and(|it| it.reason == reason::DEADLINE_EXCEEDED);
+    let is_late =
+        |it: &Instance| it.stalled().is_some_and(|it| it.reason == reason::DEADLINE_EXCEEDED);
     let cause = why::causes(tree).into_iter().next();
-    let mut path = cause.iter().flat_map(|chain| &chain.path).filter_map(|at| tree.nodes().get(*at));
-    let is_timeout = is_late(root) || path.any(|node| node.instance.as_deref().is_some_and(is_late));
+    let mut path =
+        cause.iter().flat_map(|chain| &chain.path).filter_map(|at| tree.nodes().get(*at));
+    let is_timeout =
+        is_late(root) || path.any(|node| node.instance.as_deref().is_some_and(is_late));
     let fail = if is_timeout { Failure::timed_out } else { Failure::failed };
     fail(why::explain(tree)).hint(if root.is_leaving() {
-        format!("{} tries again; uninstall with --skip-cleanup or --orphan to go on without", command("resume", root))
+        format!(
+            "{} tries again; uninstall with --skip-cleanup or --orphan to go on without",
+            command("resume", root)
+        )
     } else {
         format!("{} says more, and {} tries again", command("why", root), command("resume", root))
     })

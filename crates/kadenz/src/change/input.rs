@@ -39,11 +39,11 @@ impl InputArgs {
                 let path = if only.components().count() > 1 { only } else { &path };
                 resolve(global, &self.source, &path.to_string_lossy(), name).await
             }
-            _ => self.manifests( name.unwrap_or("manifests")).await,
+            _ => self.manifests(name.unwrap_or("manifests")).await,
         }
     }
 
-    async fn manifests(&self,  name: &str) -> Result<Graph> {
+    async fn manifests(&self, name: &str) -> Result<Graph> {
         let options = manifests::Options {
             name: name.into(),
             env: manifests::environment(),
@@ -56,7 +56,12 @@ impl InputArgs {
 }
 
 /// Resolves a package argument. A folder that has no name of its own takes `name`.
-pub async fn resolve(global: &Global, source: &SourceArgs, argument: &str, name: Option<&str>) -> Result<Graph> {
+pub async fn resolve(
+    global: &Global,
+    source: &SourceArgs,
+    argument: &str,
+    name: Option<&str>,
+) -> Result<Graph> {
     let mut options = source.options(global)?;
     options.name = name.unwrap_or_default().into();
     let argument = argument.to_owned();
@@ -76,7 +81,10 @@ fn debug_folder() -> Result<PathBuf> {
     use std::os::unix::fs::PermissionsExt;
     let mut builder = tempfile::Builder::new();
     builder.prefix("kadenz-").permissions(std::fs::Permissions::from_mode(0o700));
-    let folder = builder.tempdir().map_err(|error| Failure::io("write to", &std::env::temp_dir(), error))?.keep();
+    let folder = builder
+        .tempdir()
+        .map_err(|error| Failure::io("write to", &std::env::temp_dir(), error))?
+        .keep();
     output::note(format!("the expanded files are kept in {}", folder.display()));
     Ok(folder)
 }
@@ -86,6 +94,8 @@ pub fn default_instance(operator: &str) -> Result<String> {
     let name = format!("{operator}-instance");
     match kadenz_api::names::check_instance_name(&name) {
         Ok(()) => Ok(name),
-        Err(why) => Err(Failure::usage(format!("the name {name} {why}")).hint("choose one with --instance")),
+        Err(why) => {
+            Err(Failure::usage(format!("the name {name} {why}")).hint("choose one with --instance"))
+        }
     }
 }

@@ -48,10 +48,17 @@ pub enum Edit {
     Resume,
     /// Puts drift right.
     Repair,
-    Rollback { to: Option<u32> },
-    Uninstall { flags: RemovalArgs, may_be_absent: bool },
+    Rollback {
+        to: Option<u32>,
+    },
+    Uninstall {
+        flags: RemovalArgs,
+        may_be_absent: bool,
+    },
     Suspend(bool),
-    Trigger { plan: String },
+    Trigger {
+        plan: String,
+    },
     Cancel,
 }
 

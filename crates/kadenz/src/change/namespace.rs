@@ -63,7 +63,9 @@ pub async fn wait(connection: &Connection) -> Result {
             Presence::Present => true,
             Presence::Absent | Presence::Terminating => false,
             Presence::Unknown => {
-                kadenz_cluster::instances::list(connection, Some(&connection.namespace)).await.is_ok()
+                kadenz_cluster::instances::list(connection, Some(&connection.namespace))
+                    .await
+                    .is_ok()
             }
         };
         if is_there {
@@ -73,7 +75,12 @@ pub async fn wait(connection: &Connection) -> Result {
     }
 }
 
-pub fn need(presence: Presence, asked: &Configure, proposal: &Proposal, report: &Report) -> Result<Need> {
+pub fn need(
+    presence: Presence,
+    asked: &Configure,
+    proposal: &Proposal,
+    report: &Report,
+) -> Result<Need> {
     let name = proposal.root.namespace_name();
     let id: ObjectId = target(name).id;
     let is_declared = report.changes.iter().any(|change| change.target.id == id);
@@ -84,13 +91,19 @@ pub fn need(presence: Presence, asked: &Configure, proposal: &Proposal, report: 
         }
         (Presence::Present, _) => Ok(Need::Nothing),
         _ if asked.namespace.wait_for_namespace => Ok(Need::Wait),
-        (Presence::Terminating, _) => Err(Failure::failed(format!("namespace {name} is being deleted"))
-            .hint("try again once it is gone")),
+        (Presence::Terminating, _) => {
+            Err(Failure::failed(format!("namespace {name} is being deleted"))
+                .hint("try again once it is gone"))
+        }
         (_, true) => Ok(Need::Create(manifest(proposal)?)),
         (Presence::Absent, _) if is_declared => {
             // With no users and not standalone, it is the Instance's own to join and to purge.
             let mut bare = named(json!({}), name);
-            object::set_annotation(&mut bare, annotation::USERS, &Sharing::default().to_annotation());
+            object::set_annotation(
+                &mut bare,
+                annotation::USERS,
+                &Sharing::default().to_annotation(),
+            );
             Ok(Need::Create(bare))
         }
         (Presence::Absent, _) => Err(Failure::failed(format!("there is no namespace {name}"))
@@ -132,7 +145,8 @@ fn context(proposal: &Proposal, package: &kadenz_api::OperatorVersionSpec) -> Co
     let root = &proposal.root;
     let params = package.parameters.iter().map(|parameter| {
         let secret = proposal.secret.as_ref().and_then(|(_, values)| values.get(&parameter.name));
-        let text = root.spec.parameters.get(&parameter.name).or(secret).or(parameter.default.as_ref());
+        let text =
+            root.spec.parameters.get(&parameter.name).or(secret).or(parameter.default.as_ref());
         (parameter.name.clone(), Param::new(text.cloned().unwrap_or_default(), parameter.kind()))
     });
     Context {

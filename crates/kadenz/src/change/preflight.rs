@@ -44,7 +44,8 @@ impl Proposal {
             return Ok(());
         }
         let is_input = faults.iter().any(|(_, fault)| !is(&OF_THE_CLUSTER, fault));
-        let mut problems: Vec<_> = faults.iter().map(|(at, it)| self.place(at, it, given)).collect();
+        let mut problems: Vec<_> =
+            faults.iter().map(|(at, it)| self.place(at, it, given)).collect();
         problems.dedup();
         Err(Failure::new(if is_input { Exit::Usage } else { Exit::Failed }, problems))
     }
@@ -59,8 +60,11 @@ impl Proposal {
     fn place(&self, instance: &Instance, fault: &Fault, given: Option<&Given>) -> Problem {
         let is_root = instance.name() == self.root.name()
             && instance.namespace_name() == self.root.namespace_name();
-        let message =
-            if is_root { fault.message.clone() } else { format!("{}: {}", instance.name(), fault.message) };
+        let message = if is_root {
+            fault.message.clone()
+        } else {
+            format!("{}: {}", instance.name(), fault.message)
+        };
         let place = place_of(&fault.origin, self.package_of(instance), given.filter(|_| is_root));
         let mut problem = place.map_or_else(|| Problem::new(&message), |it| it.problem(&message));
         problem.hint.clone_from(&fault.hint);
@@ -68,7 +72,11 @@ impl Proposal {
     }
 }
 
-fn place_of(origin: &Origin, package: Option<&Arc<Package>>, given: Option<&Given>) -> Option<Place> {
+fn place_of(
+    origin: &Origin,
+    package: Option<&Arc<Package>>,
+    given: Option<&Given>,
+) -> Option<Place> {
     let part = match origin.clone() {
         Origin::Unknown => return None,
         Origin::Template { file, line } => {

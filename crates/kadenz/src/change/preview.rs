@@ -116,7 +116,8 @@ pub async fn of(change: &Change, global: &Global, site: &Site) -> Result<Preview
 
     let mut items = Vec::new();
     if let Some(asked) = change.configure().filter(|_| proposal.live.is_none())
-        && let Need::Create(after) = namespace::need(namespace::look(connection).await?, asked, &proposal, &report)?
+        && let Need::Create(after) =
+            namespace::need(namespace::look(connection).await?, asked, &proposal, &report)?
     {
         let id = namespace::target(&connection.namespace).id;
         let is_listed = report.changes.iter().any(|change| change.target.id == id);
@@ -148,11 +149,13 @@ pub async fn of(change: &Change, global: &Global, site: &Site) -> Result<Preview
 
 /// The claims of the StatefulSets that would be deleted, where the rehearsal does not name them.
 async fn claims(connection: &Connection, proposal: &Proposal, items: &[Item]) -> Vec<Item> {
-    let action_on = |id: &ObjectId| items.iter().find(|item| item.id == *id).map(|item| item.action);
+    let action_on =
+        |id: &ObjectId| items.iter().find(|item| item.id == *id).map(|item| item.action);
     let sets = proposal.before.entries().filter(|entry| !entry.claim_prefixes.is_empty());
     let sets = sets.filter(|set| action_on(&set.object) == Some(Action::Deleted));
     let claims = observe::claims(connection, sets).await;
-    let action = if proposal.root.spec.request.delete_data { Action::Deleted } else { Action::Skipped };
+    let action =
+        if proposal.root.spec.request.delete_data { Action::Deleted } else { Action::Skipped };
     claims.iter().filter(|id| action_on(id).is_none()).map(|id| Item::new(id, action)).collect()
 }
 
@@ -191,7 +194,8 @@ impl<'a> Checker<'a> {
             _ => None,
         });
         let definitions = written.filter(|object| object["kind"] == "CustomResourceDefinition");
-        let mut unsettled: BTreeSet<_> = definitions.map(|it| object::text(it, "/spec/group")).collect();
+        let mut unsettled: BTreeSet<_> =
+            definitions.map(|it| object::text(it, "/spec/group")).collect();
         unsettled.extend((site.crds != crds::State::Current).then_some(kadenz_api::names::GROUP));
         Ok(Self { connection, proposal, unsettled })
     }
@@ -204,7 +208,9 @@ impl<'a> Checker<'a> {
             Effect::Skipped => Item::new(id, Action::Skipped),
             Effect::Write { object, exists, .. } if id.is_instance() => {
                 let live = self.live(target, *exists).await?;
-                let spec = |it: &Value| serde_json::from_value::<Instance>(it.clone()).ok().map(|it| it.spec);
+                let spec = |it: &Value| {
+                    serde_json::from_value::<Instance>(it.clone()).ok().map(|it| it.spec)
+                };
                 Item::of_instance(id, spec(&live).as_ref(), &spec(object).unwrap_or_default())
             }
             Effect::Replace { object } => {
@@ -216,7 +222,9 @@ impl<'a> Checker<'a> {
                 let (live, tried) = tokio::join!(self.live(target, *exists), tried);
                 match tried {
                     Ok(result) => checked(id, live?, object, result),
-                    Err(error) if self.forces_past(id, &error) => self.replacing(change, live?, object).await,
+                    Err(error) if self.forces_past(id, &error) => {
+                        self.replacing(change, live?, object).await
+                    }
                     Err(error) => self.refused(change, live?, object, &error),
                 }
             }
@@ -255,24 +263,33 @@ impl<'a> Checker<'a> {
         let id = &change.target.id;
         let immutable = replace::immutable_fields(&error.status).join(", ");
         let is_replaceable = !replace::is_irreplaceable(id);
-        
+
         // Admission refuses a pod, for one, whose service account is yet to be made.
-        let lacks_something = error.is_not_found() || error.is_forbidden() && error.message.contains("not found");
-        let is_early = lacks_something || change.guessed || self.unsettled.contains(id.group.as_str());
+        let lacks_something =
+            error.is_not_found() || error.is_forbidden() && error.message.contains("not found");
+        let is_early =
+            lacks_something || change.guessed || self.unsettled.contains(id.group.as_str());
         if immutable.is_empty() && is_early {
-            let note = if live.is_null() { "will be created, not yet checkable" } else { "not yet checkable" };
+            let note = if live.is_null() {
+                "will be created, not yet checkable"
+            } else {
+                "not yet checkable"
+            };
             return unchecked(id, live, object, note);
         }
         let refusal = if immutable.is_empty() {
             let message = &error.message;
-            let cause = if id.is("", "Secret") { redact::strip_values(message) } else { message.clone() };
+            let cause =
+                if id.is("", "Secret") { redact::strip_values(message) } else { message.clone() };
             Problem::new(format!("the server would refuse {id:#}: {cause}"))
         } else {
-            Problem::new(format!("{id:#} would change an immutable field: {immutable}")).hint(if is_replaceable {
-                "--force replaces the object"
-            } else {
-                "it holds data, so not even --force replaces it"
-            })
+            Problem::new(format!("{id:#} would change an immutable field: {immutable}")).hint(
+                if is_replaceable {
+                    "--force replaces the object"
+                } else {
+                    "it holds data, so not even --force replaces it"
+                },
+            )
         };
         let item = unchecked(id, live, object, "the server would refuse it");
         Item { action: Action::Skipped, refusal: Some(refusal), ..item }

@@ -100,7 +100,12 @@ pub(super) fn shard(instance: &Instance) -> Option<&str> {
 
 impl Change {
     /// `hold_prune` is whether other clusters take the same change.
-    pub async fn propose(&self, global: &Global, site: &Site, hold_prune: bool) -> Result<Proposal> {
+    pub async fn propose(
+        &self,
+        global: &Global,
+        site: &Site,
+        hold_prune: bool,
+    ) -> Result<Proposal> {
         let connection = &site.connection;
         let before = observe::snapshot(connection, site.live.as_ref());
         let (mut proposal, before) = tokio::try_join!(self.next_spec(global, site), before)?;
@@ -125,7 +130,9 @@ impl Change {
                     proposal.ask(request);
                 }
             }
-            Edit::Repair => proposal.ask(rules::repair(&proposal.root.spec.request, self.overrides)),
+            Edit::Repair => {
+                proposal.ask(rules::repair(&proposal.root.spec.request, self.overrides))
+            }
             Edit::Cancel if proposal.before.0.iter().any(|it| rules::is_busy(it)) => {
                 let mut request = proposal.root.spec.request.clone();
                 (request.cancel, request.retry, request.repair) = (true, false, false);
@@ -181,7 +188,9 @@ impl Change {
             return Err(Failure::usage(format!("{name} is a part of {root}, which manages it"))
                 .hint(format!("run this on the root: --instance {root} -n {namespace}")));
         }
-        if live.is_leaving() && !matches!(self.edit, Edit::Uninstall { .. } | Edit::Resume | Edit::Cancel) {
+        if live.is_leaving()
+            && !matches!(self.edit, Edit::Uninstall { .. } | Edit::Resume | Edit::Cancel)
+        {
             return Err(Failure::failed(format!("{name} is being uninstalled"))
                 .hint(format!("{} finishes that", command("resume", live))));
         }
@@ -239,7 +248,10 @@ async fn execution(connection: &Connection, live: &Instance, plan: &str) -> Resu
     Ok(build!(PlanExecution { plan_name: plan, uid: uuid::Uuid::new_v4().to_string() }))
 }
 
-async fn version_of(connection: &Connection, live: &Instance) -> Result<Option<OperatorVersionSpec>> {
+async fn version_of(
+    connection: &Connection,
+    live: &Instance,
+) -> Result<Option<OperatorVersionSpec>> {
     let (namespace, name) = live.version_key();
     if name.is_empty() {
         return Ok(None);
@@ -275,7 +287,12 @@ async fn graph_of(connection: &Connection, source: &Source) -> Result<Option<Gra
     })
 }
 
-async fn configured(global: &Global, site: &Site, name: &str, asked: &Configure) -> Result<Proposal> {
+async fn configured(
+    global: &Global,
+    site: &Site,
+    name: &str,
+    asked: &Configure,
+) -> Result<Proposal> {
     let (connection, namespace) = (&site.connection, &site.connection.namespace);
     let must_exist = asked.verb == Verb::Upgrade || matches!(asked.package, Source::Present);
     let live = if must_exist { Some(site.require(name).await?) } else { site.live.clone() };
@@ -326,7 +343,12 @@ fn fresh(namespace: &str, name: &str) -> Proposal {
 
 impl Proposal {
     /// A first install into a cluster that holds nothing, for which none is needed.
-    pub async fn offline(namespace: &str, name: &str, graph: &Graph, asked: &Configure) -> Result<Self> {
+    pub async fn offline(
+        namespace: &str,
+        name: &str,
+        graph: &Graph,
+        asked: &Configure,
+    ) -> Result<Self> {
         let publication = kadenz_controller::publication(None, namespace, graph).await?;
         let package = publication.root().spec.clone();
         let (graph, publication) = (Some(graph.clone()), Some(publication));
@@ -343,7 +365,8 @@ impl Proposal {
         package: &OperatorVersionSpec,
         held: Option<Values>,
     ) -> Result<bool> {
-        let mut draft = Draft { spec: self.root.spec.clone(), secrets: held.clone().unwrap_or_default() };
+        let mut draft =
+            Draft { spec: self.root.spec.clone(), secrets: held.clone().unwrap_or_default() };
         let release = self.publication.as_ref().map(Publication::root);
         let release = release.filter(|it| self.root.version_key() != (&it.namespace, &it.name));
         let is_moving = release.is_some();

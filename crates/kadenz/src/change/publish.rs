@@ -14,7 +14,12 @@ use crate::failure::{self, Failure, Result};
 use crate::global::Global;
 
 /// `instance` is the name that a namespace manifest sees.
-pub async fn publish_only(global: &Global, instance: &str, asked: &Configure, run: &RunArgs) -> Result {
+pub async fn publish_only(
+    global: &Global,
+    instance: &str,
+    asked: &Configure,
+    run: &RunArgs,
+) -> Result {
     let Source::Resolved(graph) = &asked.package else {
         return Err(Failure::usage("the package is in the cluster already"));
     };
@@ -24,7 +29,8 @@ pub async fn publish_only(global: &Global, instance: &str, asked: &Configure, ru
     let connection = global.connect().await?;
     let name = &connection.namespace;
     let proposal = Proposal::offline(name, instance, graph, asked).await?;
-    let need = namespace::need(namespace::look(&connection).await?, asked, &proposal, &Report::default())?;
+    let need =
+        namespace::need(namespace::look(&connection).await?, asked, &proposal, &Report::default())?;
     let publication = kadenz_controller::publication(Some(&connection), name, graph).await?;
 
     let mut outcome = Outcome::new(connection.context.clone());

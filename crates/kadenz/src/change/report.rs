@@ -67,12 +67,15 @@ impl Outcome {
         let (mut lines, mut counts) = (Vec::new(), BTreeMap::<Action, usize>::new());
         for (id, action) in self.actions.iter() {
             *counts.entry(*action).or_default() += 1;
-            if action.is_change() && lists_all || *action == Action::Skipped && self.failure.is_none() {
+            if action.is_change() && lists_all
+                || *action == Action::Skipped && self.failure.is_none()
+            {
                 let note = self.notes.get(id).map(|note| format!(" ({note})")).unwrap_or_default();
                 lines.push(format!("{:<10} {id:#}{note}", word(*action)));
             }
         }
-        let counts: Vec<_> = counts.iter().map(|(it, count)| format!("{count} {}", word(*it))).collect();
+        let counts: Vec<_> =
+            counts.iter().map(|(it, count)| format!("{count} {}", word(*it))).collect();
         match (self.headline.as_str(), counts.join(", ")) {
             ("", _) => {}
             (_, _) if self.failure.is_some() => {}
@@ -96,7 +99,8 @@ pub(super) fn print(outcomes: Vec<Outcome>, format: Option<Format>, lists_all: b
         format.print(&document(&outcomes))?;
     }
     for outcome in &outcomes {
-        let prefix = if outcomes.len() > 1 { format!("[{}] ", outcome.context) } else { String::new() };
+        let prefix =
+            if outcomes.len() > 1 { format!("[{}] ", outcome.context) } else { String::new() };
         let shown = |text: &String| clean_line(&format!("{prefix}{text}"));
         if format.is_none() {
             outcome.lines(lists_all).iter().map(shown).for_each(output::line);
@@ -112,7 +116,8 @@ pub(super) fn print_list(outcomes: Vec<Outcome>, format: Option<Format>) -> Resu
     if let Some(format) = format {
         format.print(&document)?;
     } else {
-        let cells = |row: &Row| [row.context, row.namespace, row.kind, row.name].map(Into::into).into();
+        let cells =
+            |row: &Row| [row.context, row.namespace, row.kind, row.name].map(Into::into).into();
         let header = ["CONTEXT", "NAMESPACE", "KIND", "NAME"];
         output::write(output::table(&header, document.actions.iter().map(cells)));
     }
@@ -143,10 +148,15 @@ pub(super) fn remarks(tree: &Tree, was_direct: bool) -> Vec<String> {
     let (name, mut remarks) = (root.name(), Vec::new());
     if let Some(drift) = root.current_condition(condition_type::DRIFTED).filter(|it| it.is_true()) {
         remarks.push(format!("note: {name} has drifted: {}", drift.message));
-        remarks.push(format!("note: {} shows how, and `kadenz apply` puts it right", command("diff", root)));
+        remarks.push(format!(
+            "note: {} shows how, and `kadenz apply` puts it right",
+            command("diff", root)
+        ));
     }
     if root.spec.request.hold_prune {
-        remarks.push("note: nothing is pruned until `kadenz apply` has succeeded in every context".into());
+        remarks.push(
+            "note: nothing is pruned until `kadenz apply` has succeeded in every context".into(),
+        );
     }
     let statuses = || tree.instances().filter_map(|instance| instance.status.as_ref());
     if root.spec.policy.prune == Some(false) && statuses().any(|it| !it.retained.is_empty()) {
@@ -180,28 +190,39 @@ mod tests {
     #[test]
     fn the_document_has_every_object_and_is_changed_only_by_a_change() {
         let quiet = [outcome("east", &[("a", Action::Unchanged), ("b", Action::Skipped)])];
-        let row = |name, action| {
-            json!({"context": "east", "namespace": "shop", "kind": "ConfigMap", "name": name, "action": action})
-        };
-        let expected = json!({"changed": false, "actions": [row("a", "unchanged"), row("b", "skipped")]});
+        let row = |name, action| json!({"context": "east", "namespace": "shop", "kind": "ConfigMap", "name": name, "action": action});
+        let expected =
+            json!({"changed": false, "actions": [row("a", "unchanged"), row("b", "skipped")]});
         assert_eq!(json!(document(&quiet)), expected);
-        assert!(document(&[outcome("east", &[]), outcome("west", &[("a", Action::Deleted)])]).changed);
+        assert!(
+            document(&[outcome("east", &[]), outcome("west", &[("a", Action::Deleted)])]).changed
+        );
     }
 
     #[test]
     fn people_always_hear_what_was_kept() {
         let mut removal = outcome("east", &[("a", Action::Deleted), ("b", Action::Skipped)]);
         removal.is_removal = true;
-        assert_eq!(removal.lines(false), ["kept       ConfigMap shop/b", "done: 1 deleted, 1 kept"]);
+        assert_eq!(
+            removal.lines(false),
+            ["kept       ConfigMap shop/b", "done: 1 deleted, 1 kept"]
+        );
         assert_eq!(removal.lines(true)[0], "deleted    ConfigMap shop/a");
     }
 
     #[test]
     fn each_clusters_failure_is_named_and_the_worst_gives_the_code() {
-        let failing = |context, failure| Outcome { failure: Some(failure), ..outcome(context, &[]) };
-        let outcomes =
-            vec![failing("a", Failure::timed_out("slow")), outcome("b", &[]), failing("c", Failure::failed("no"))];
+        let failing =
+            |context, failure| Outcome { failure: Some(failure), ..outcome(context, &[]) };
+        let outcomes = vec![
+            failing("a", Failure::timed_out("slow")),
+            outcome("b", &[]),
+            failing("c", Failure::failed("no")),
+        ];
         let failure = failure_of(outcomes).unwrap_err();
-        assert_eq!((failure.exit, failure.to_string().as_str()), (Exit::Failed, "[a] slow; [c] no"));
+        assert_eq!(
+            (failure.exit, failure.to_string().as_str()),
+            (Exit::Failed, "[a] slow; [c] no")
+        );
     }
 }

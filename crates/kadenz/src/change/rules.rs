@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 
 use kadenz_api::{
-    Dialect, ExecutionStatus, Instance, OperatorVersionSpec, Request, Sharing, build, condition_type, reason,
+    Dialect, ExecutionStatus, Instance, OperatorVersionSpec, Request, Sharing, build,
+    condition_type, reason,
 };
 use kadenz_package::version::{self, Range};
 
@@ -86,8 +87,9 @@ pub fn check_move(
         version::compare_pairs((&to.app_version, &to.version), (&from.app_version, &from.version));
     if order == Ordering::Less && !any_order {
         let message = format!("{name} runs {}, and {} is lower", title(from), title(to));
-        return Err(Failure::usage(message)
-            .hint("`kadenz rollback` returns to a revision, and `kadenz apply` takes any version"));
+        return Err(Failure::usage(message).hint(
+            "`kadenz rollback` returns to a revision, and `kadenz apply` takes any version",
+        ));
     }
     Ok(())
 }
@@ -95,7 +97,11 @@ pub fn check_move(
 /// Such as `kafka 1.0.0 (app 3.9.1)`.
 pub fn title(package: &OperatorVersionSpec) -> String {
     let plain = format!("{} {}", package.operator.name, package.version);
-    if package.app_version.is_empty() { plain } else { format!("{plain} (app {})", package.app_version) }
+    if package.app_version.is_empty() {
+        plain
+    } else {
+        format!("{plain} (app {})", package.app_version)
+    }
 }
 
 /// Refuses a server whose major.minor is below what the package asks for.

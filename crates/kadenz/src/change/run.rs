@@ -47,8 +47,10 @@ impl Change {
         let targets = if takes_many { global.targets() } else { vec![global.target()?] };
         let is_one_of_many = targets.len() > 1;
         if is_one_of_many && self.run.wait.choice() == Some(false) {
-            return Err(Failure::usage("with several --context, pruning waits until all have succeeded")
-                .hint("leave out --no-wait, or run this once for each cluster"));
+            return Err(Failure::usage(
+                "with several --context, pruning waits until all have succeeded",
+            )
+            .hint("leave out --no-wait, or run this once for each cluster"));
         }
         let start = |target: Target| Run {
             change: self,
@@ -64,9 +66,15 @@ impl Change {
             target,
         };
         let mut runs: Vec<_> = targets.into_iter().map(start).collect();
-        join_all(runs.iter_mut().map(async |run| run.outcome.failure = run.carry_out().await.err())).await;
+        join_all(
+            runs.iter_mut().map(async |run| run.outcome.failure = run.carry_out().await.err()),
+        )
+        .await;
         if is_one_of_many && runs.iter().all(|run| run.outcome.failure.is_none()) {
-            join_all(runs.iter_mut().map(async |run| run.outcome.failure = run.prune().await.err())).await;
+            join_all(
+                runs.iter_mut().map(async |run| run.outcome.failure = run.prune().await.err()),
+            )
+            .await;
         }
         let outcomes = join_all(runs.into_iter().map(Run::conclude)).await;
         let lists_all = self.run.dry_run || self.verb() == Some(Verb::Apply);
@@ -84,7 +92,9 @@ impl Run<'_> {
             };
             self.outcome.context.clone_from(&site.connection.context);
             self.connection = Some(site.connection.clone());
-            if site.live.is_none() && matches!(change.edit, Edit::Uninstall { may_be_absent: true, .. }) {
+            if site.live.is_none()
+                && matches!(change.edit, Edit::Uninstall { may_be_absent: true, .. })
+            {
                 self.outcome.headline = format!("{} is not installed", change.instance);
                 if !change.run.dry_run && site.crds != crds::State::Missing {
                     collect(&site.connection).await;
@@ -110,7 +120,8 @@ impl Run<'_> {
             && let Source::Resolved(graph) = &asked.package
         {
             let namespace = self.target.namespace.as_deref().unwrap_or("default");
-            let proposal = Proposal::offline(namespace, &self.change.instance, graph, asked).await?;
+            let proposal =
+                Proposal::offline(namespace, &self.change.instance, graph, asked).await?;
             proposal.judge(&proposal.rehearse(None, Depth::Check).await?, Some(&asked.given))?;
         }
         Err(failure)
@@ -120,12 +131,17 @@ impl Run<'_> {
     async fn write(&mut self, site: &Site) -> Result<Option<(Proposal, Instance)>> {
         let (change, connection) = (self.change, &site.connection);
         let is_new = site.live.is_none();
-        let presence = async { if is_new { namespace::look(connection).await } else { Ok(Presence::Present) } };
+        let presence = async {
+            if is_new { namespace::look(connection).await } else { Ok(Presence::Present) }
+        };
         let holds_prune = self.is_one_of_many && change.configure().is_some();
-        let (proposal, presence) = tokio::try_join!(change.propose(self.global, site, holds_prune), presence)?;
+        let (proposal, presence) =
+            tokio::try_join!(change.propose(self.global, site, holds_prune), presence)?;
 
         let mut need = Need::Nothing;
-        if proposal.changes_spec() && matches!(change.edit, Edit::Configure(_) | Edit::Rollback { .. }) {
+        if proposal.changes_spec()
+            && matches!(change.edit, Edit::Configure(_) | Edit::Rollback { .. })
+        {
             let cluster = (site.crds != crds::State::Missing).then_some(connection);
             let report = proposal.rehearse(cluster, Depth::Check).await?;
             proposal.judge(&report, change.configure().map(|asked| &asked.given))?;
@@ -139,7 +155,9 @@ impl Run<'_> {
         if site.crds != crds::State::Current {
             crds::ensure(connection).await?;
         }
-        if let Need::Create(manifest) = need && namespace::create(connection, &manifest).await? {
+        if let Need::Create(manifest) = need
+            && namespace::create(connection, &manifest).await?
+        {
             self.outcome.actions.add(&namespace::target(&connection.namespace).id, Action::Created);
         }
         if proposal.root.spec.request.delete_data {
@@ -165,9 +183,15 @@ impl Run<'_> {
         if self.is_one_of_many { format!("[{}] ", self.outcome.context) } else { String::new() }
     }
 
-    async fn see_through(&mut self, connection: &Connection, proposal: &Proposal, root: Instance) -> Result {
+    async fn see_through(
+        &mut self,
+        connection: &Connection,
+        proposal: &Proposal,
+        root: Instance,
+    ) -> Result {
         let (change, name) = (self.change, &self.change.instance);
-        let was_asked = proposal.live.as_ref().is_none_or(|live| live.spec.request != root.spec.request);
+        let was_asked =
+            proposal.live.as_ref().is_none_or(|live| live.spec.request != root.spec.request);
         if matches!(change.edit, Edit::Cancel) {
             self.outcome.changed = was_asked;
             if !was_asked {
@@ -176,13 +200,22 @@ impl Run<'_> {
             }
         }
         let choice = change.run.wait.choice();
-        if choice == Some(false) || choice.is_none() && self.global.is_kudo() && !self.is_one_of_many {
+        if choice == Some(false)
+            || choice.is_none() && self.global.is_kudo() && !self.is_one_of_many
+        {
             let shard = propose::shard(&root).unwrap_or_default();
-            let controller = lease::live_controller(connection, &connection.namespace, shard).await?;
+            let controller =
+                lease::live_controller(connection, &connection.namespace, shard).await?;
             if choice.is_some() || controller.is_some() {
                 self.outcome.headline = match controller {
-                    Some(_) => format!("{name} is with the controller; {} shows its progress", command("status", &root)),
-                    None => format!("{name} is written; no controller is running, so {} carries it out", command("resume", &root)),
+                    Some(_) => format!(
+                        "{name} is with the controller; {} shows its progress",
+                        command("status", &root)
+                    ),
+                    None => format!(
+                        "{name} is written; no controller is running, so {} carries it out",
+                        command("resume", &root)
+                    ),
                 };
                 return Ok(());
             }
@@ -191,9 +224,15 @@ impl Run<'_> {
         let releases = proposal.publication.iter().flat_map(|it| it.releases()).collect();
         let was_leaving = root.is_leaving();
         let prefix = self.prefix();
-        let mut progress = if self.is_one_of_many { Progress::plain(&prefix) } else { Progress::start() };
+        let mut progress =
+            if self.is_one_of_many { Progress::plain(&prefix) } else { Progress::start() };
         let patience = &self.patience;
-        let follower = Follower { connection, patience, progress: &mut progress, stop_at_drift: looks_for_drift };
+        let follower = Follower {
+            connection,
+            patience,
+            progress: &mut progress,
+            stop_at_drift: looks_for_drift,
+        };
         let followed = follower.follow(root, releases).await?;
         let needs_repair = match followed.end {
             End::Drifted => true,
@@ -202,7 +241,8 @@ impl Run<'_> {
         };
         self.followed = Some(followed);
         if needs_repair {
-            self.ask_again(connection, |last| rules::repair(last, change.overrides), &mut progress).await?;
+            self.ask_again(connection, |last| rules::repair(last, change.overrides), &mut progress)
+                .await?;
         }
         self.judge(was_leaving)
     }
@@ -219,7 +259,8 @@ impl Run<'_> {
         wanted.spec.request = next(&seen.spec.request);
         wanted.spec.request.id = fresh_id();
         let root = commit::put(connection, Some(seen), &wanted).await?;
-        let follower = Follower { connection, patience: &self.patience, progress, stop_at_drift: false };
+        let follower =
+            Follower { connection, patience: &self.patience, progress, stop_at_drift: false };
         self.followed = Some(follower.follow(root, Vec::new()).await?);
         Ok(())
     }
@@ -254,7 +295,8 @@ impl Run<'_> {
     }
 
     async fn conclude(self) -> Outcome {
-        let Self { connection: Some(connection), followed: Some(followed), mut outcome, .. } = self else {
+        let Self { connection: Some(connection), followed: Some(followed), mut outcome, .. } = self
+        else {
             return self.outcome;
         };
         let (root, tree) = (&followed.tree.root().id, &followed.tree);

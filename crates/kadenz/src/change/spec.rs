@@ -88,7 +88,8 @@ impl Draft {
         }
         for (name, value) in &given.parameters {
             self.remove(name);
-            let is_secret = is_chart(package) || package.parameter(name).is_some_and(|it| it.secret);
+            let is_secret =
+                is_chart(package) || package.parameter(name).is_some_and(|it| it.secret);
             let values = if is_secret { &mut self.secrets } else { &mut self.spec.parameters };
             values.insert(name.clone(), value.clone());
         }
@@ -145,7 +146,12 @@ impl Draft {
 
     /// Makes the spec name a Secret with its secret values, given what the present one holds.
     /// Gives the name of a new Secret, if one must be written.
-    pub fn place_secrets(&mut self, instance: &str, held: Option<&Values>, id: &str) -> Option<String> {
+    pub fn place_secrets(
+        &mut self,
+        instance: &str,
+        held: Option<&Values>,
+        id: &str,
+    ) -> Option<String> {
         if held == Some(&self.secrets) {
             return None;
         }
@@ -167,7 +173,8 @@ mod tests {
     use super::*;
 
     fn package(parameters: serde_json::Value) -> OperatorVersionSpec {
-        serde_json::from_value(json!({"operator": {"name": "db"}, "parameters": parameters})).unwrap()
+        serde_json::from_value(json!({"operator": {"name": "db"}, "parameters": parameters}))
+            .unwrap()
     }
 
     fn db() -> OperatorVersionSpec {

@@ -85,12 +85,18 @@ pub fn hunks(mut before: Value, mut after: Value, redactor: &Redactor) -> String
         object.sort_all_objects();
         if object.is_null() { String::new() } else { yaml::to_go_yaml(&object) + "\n" }
     });
-    let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(&before, &after);
+    let diff = TextDiff::configure()
+        .timeout(std::time::Duration::from_secs(2))
+        .diff_lines(&before, &after);
     diff.unified_diff().to_string()
 }
 
 /// Passes every scalar through `hide`. Where that would hide a change, the two sides say so.
-fn mask(mut before: Option<&mut Value>, mut after: Option<&mut Value>, hide: &dyn Fn(&str) -> String) {
+fn mask(
+    mut before: Option<&mut Value>,
+    mut after: Option<&mut Value>,
+    hide: &dyn Fn(&str) -> String,
+) {
     match (&mut before, &mut after) {
         (Some(Value::Object(old)), Some(Value::Object(new))) => {
             let added = new.iter_mut().filter(|(key, _)| !old.contains_key(*key));
@@ -108,7 +114,8 @@ fn mask(mut before: Option<&mut Value>, mut after: Option<&mut Value>, hide: &dy
             mask_alone(new, hide);
             if differed && old == new {
                 let text = old.as_str().unwrap_or(HIDDEN).to_owned();
-                (**old, **new) = (format!("{text} (before)").into(), format!("{text} (after)").into());
+                (**old, **new) =
+                    (format!("{text} (before)").into(), format!("{text} (after)").into());
             }
         }
         _ => before.into_iter().chain(after).for_each(|value| mask_alone(value, hide)),
@@ -144,7 +151,8 @@ mod tests {
     #[test]
     fn a_secret_shows_which_keys_change_and_no_data() {
         let secret = |data: Value| {
-            let copy = json!({"kubectl.kubernetes.io/last-applied-configuration": data.to_string()});
+            let copy =
+                json!({"kubectl.kubernetes.io/last-applied-configuration": data.to_string()});
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"annotations": copy}, "data": data})
         };
         let before = secret(json!({"gone": "YQ==", "pin": "Yg==", "same": "Yw=="}));

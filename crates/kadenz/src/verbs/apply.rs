@@ -55,8 +55,13 @@ impl Args {
             State::Absent => Edit::Uninstall { flags: self.removal, may_be_absent: true },
             State::Present => {
                 let (given, settings) = (self.values.read()?, self.settings.read()?);
-                let package = Source::Resolved(self.input.load(global, Some(&self.instance)).await?);
-                Configure { namespace: self.namespace, ..Configure::new(Verb::Apply, package, given, settings) }.into()
+                let package =
+                    Source::Resolved(self.input.load(global, Some(&self.instance)).await?);
+                Configure {
+                    namespace: self.namespace,
+                    ..Configure::new(Verb::Apply, package, given, settings)
+                }
+                .into()
             }
         };
         Change::new(&self.instance, edit, self.run).with(self.overrides).run(global).await

@@ -42,7 +42,10 @@ impl Args {
             [] => Source::Present,
             _ => Source::Resolved(self.input.load(global, Some(&self.instance)).await?),
         };
-        let edit = if matches!(package, Source::Present) && given.is_empty() && settings == Default::default() {
+        let edit = if matches!(package, Source::Present)
+            && given.is_empty()
+            && settings == Default::default()
+        {
             Edit::Repair
         } else {
             let namespace = NamespaceArgs { create_namespace: true, wait_for_namespace: false };

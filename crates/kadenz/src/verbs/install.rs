@@ -46,11 +46,16 @@ impl Args {
             let options = Box::new(self.source.options(global)?);
             (self.package.clone(), Source::InCluster(self.package, options))
         } else {
-            let graph = input::resolve(global, &self.source, &self.package, self.instance.as_deref()).await?;
+            let graph =
+                input::resolve(global, &self.source, &self.package, self.instance.as_deref())
+                    .await?;
             (graph.root().name().to_owned(), Source::Resolved(graph))
         };
         let instance = self.instance.map_or_else(|| input::default_instance(&operator), Ok)?;
-        let asked = Configure { namespace: self.namespace, ..Configure::new(Verb::Install, package, given, settings) };
+        let asked = Configure {
+            namespace: self.namespace,
+            ..Configure::new(Verb::Install, package, given, settings)
+        };
         if self.skip_instance {
             return crate::change::publish_only(global, &instance, &asked, &self.run).await;
         }

@@ -21,6 +21,8 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        Change::new(self.instance.name(), Edit::Trigger { plan: self.plan }, self.run).run(global).await
+        Change::new(self.instance.name(), Edit::Trigger { plan: self.plan }, self.run)
+            .run(global)
+            .await
     }
 }

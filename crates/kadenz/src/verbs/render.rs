@@ -50,10 +50,15 @@ impl Args {
         if self.plan != plan_name::DEPLOY {
             if !package.spec.plans.contains_key(&self.plan) {
                 let plans: Vec<_> = package.spec.plans.keys().map(String::as_str).collect();
-                return Err(Failure::usage(format!("{} has no plan {}", package.title(), self.plan))
-                    .hint(format!("its plans are {}", plans.join(", "))));
+                return Err(Failure::usage(format!(
+                    "{} has no plan {}",
+                    package.title(),
+                    self.plan
+                ))
+                .hint(format!("its plans are {}", plans.join(", "))));
             }
-            proposal.root.spec.plan_execution = build!(PlanExecution { plan_name: self.plan.clone(), uid: "render" });
+            proposal.root.spec.plan_execution =
+                build!(PlanExecution { plan_name: self.plan.clone(), uid: "render" });
         }
         let report = proposal.rehearse(None, Depth::Offline).await?;
         proposal.judge(&report, Some(&asked.given))?;
@@ -61,11 +66,14 @@ impl Args {
 
         let objects: Vec<_> = report.changes.iter().filter_map(written).collect();
         if objects.iter().any(|(change, _)| change.guessed) {
-            output::note("note: some values are generated, or known only in a cluster, and will differ there");
+            output::note(
+                "note: some values are generated, or known only in a cluster, and will differ there",
+            );
         }
         if self.output == Format::Json {
             let items: Vec<_> = objects.into_iter().map(|(_, object)| object).collect();
-            return Format::Json.print(&json!({"apiVersion": "v1", "kind": "List", "items": items}));
+            return Format::Json
+                .print(&json!({"apiVersion": "v1", "kind": "List", "items": items}));
         }
         for (Change { instance, site, .. }, object) in objects {
             let place = format!("{}: {}/{}/{}", instance.name, site.plan, site.phase, site.step);

@@ -18,6 +18,9 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        Change::new(self.instance.name(), Edit::Resume, self.run).with(self.overrides).run(global).await
+        Change::new(self.instance.name(), Edit::Resume, self.run)
+            .with(self.overrides)
+            .run(global)
+            .await
     }
 }

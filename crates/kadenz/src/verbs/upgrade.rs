@@ -39,7 +39,9 @@ impl Args {
         let package = if self.in_cluster {
             Source::InCluster(self.package, Box::new(self.source.options(global)?))
         } else {
-            Source::Resolved(input::resolve(global, &self.source, &self.package, Some(&self.instance)).await?)
+            Source::Resolved(
+                input::resolve(global, &self.source, &self.package, Some(&self.instance)).await?,
+            )
         };
         let edit = Configure::new(Verb::Upgrade, package, given, settings).into();
         Change::new(&self.instance, edit, self.run).with(self.overrides).run(global).await
