@@ -122,7 +122,7 @@ impl Run<'_> {
             let namespace = self.target.namespace.as_deref().unwrap_or("default");
             let proposal =
                 Proposal::offline(namespace, &self.change.instance, graph, asked).await?;
-            proposal.judge(&proposal.rehearse(None, Depth::Check).await?, Some(&asked.given))?;
+            proposal.judge(&proposal.rehearse(None, Depth::Offline).await?, Some(&asked.given))?;
         }
         Err(failure)
     }
@@ -142,8 +142,7 @@ impl Run<'_> {
         if proposal.changes_spec()
             && matches!(change.edit, Edit::Configure(_) | Edit::Rollback { .. })
         {
-            let cluster = (site.crds != crds::State::Missing).then_some(connection);
-            let report = proposal.rehearse(cluster, Depth::Check).await?;
+            let report = proposal.rehearse(Some(connection), Depth::Check).await?;
             proposal.judge(&report, change.configure().map(|asked| &asked.given))?;
             if let Some(asked) = change.configure().filter(|_| is_new) {
                 need = namespace::need(presence, asked, &proposal, &report)?;
