@@ -6,5 +6,8 @@
 mod chart_lookup;
 mod controller;
 mod flux_files;
+mod gc;
 mod harness;
+mod init;
+mod inspect;
 mod sandbox;

@@ -5,7 +5,7 @@ mod package;
 pub mod svg;
 pub mod text;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -86,14 +86,18 @@ impl Diagram {
 
     /// A child that a sibling needs reaches its parent through that sibling, and gets no arrow.
     fn arrows(&self) -> Vec<Arrow> {
-        let critical: HashSet<_> = self.critical_path.iter().collect();
+        let rank: HashMap<_, _> = self.critical_path.iter().copied().zip(0..).collect();
+        let last = |places: &[usize]| {
+            places.iter().filter_map(|it| Some((rank.get(it)?, *it))).max().map(|it| it.1)
+        };
         let mut arrows = Vec::new();
         for (then, node) in self.nodes.iter().enumerate() {
             let needed: HashSet<_> =
                 node.children.iter().flat_map(|&it| &self.nodes[it].needs).collect();
             let children = node.children.iter().filter(|child| !needed.contains(child));
+            let awaited = [last(&node.needs), last(&node.children)];
             for &first in node.needs.iter().chain(children) {
-                let critical = critical.contains(&first) && critical.contains(&then);
+                let critical = rank.contains_key(&then) && awaited.contains(&Some(first));
                 arrows.push(Arrow { first, then, critical });
             }
         }
@@ -163,5 +167,20 @@ mod tests {
         let arrows: Vec<_> =
             shop().arrows().iter().map(|it| (it.first, it.then, it.critical)).collect();
         assert_eq!(arrows, [(3, 0, true), (4, 0, false), (1, 3, true), (2, 3, false)]);
+    }
+
+    #[test]
+    fn a_shortcut_between_critical_nodes_is_not_critical() {
+        let children = [child("a", &[]), child("b", &["a"]), child("c", &["a", "b"])];
+        let tree = tree([
+            ran("root", 0, 9, children),
+            ran("a", 0, 1, []),
+            ran("b", 1, 2, []),
+            ran("c", 2, 3, []),
+        ]);
+        let arrows = Diagram::of_tree(&tree, at(9)).arrows();
+        let plain: Vec<_> =
+            arrows.iter().filter(|it| !it.critical).map(|it| (it.first, it.then)).collect();
+        assert_eq!(plain, [(1, 3)]);
     }
 }
