@@ -93,7 +93,9 @@ fn diagnostics_hold_the_tree_and_no_secret() {
     shop(&t, &[("secret.yaml", secret), ("copy.yaml", &copy), ("db.yaml", &deployment("db", ""))]);
     t.kadenz("install ./shop --instance shop").ok();
     t.kadenz("diagnostics collect --instance shop -O 'out/a b'").ok();
-    assert!(t.read("out/a b/$NS/configmap/copy.yaml").contains("db://app:[redacted]@db"));
+    assert!(
+        t.read(&format!("out/a b/{}/configmap/copy.yaml", t.ns)).contains("db://app:[redacted]@db")
+    );
     t.sh("ls out/*/$NS/pod/db-*.yaml out/*/$NS/instance.kudo.dev/shop-web.yaml out/*/$NS/secret/db.yaml").ok();
     t.sh("grep -r -e hunter22 -e aHVudGVyMjI out").exits(1);
     t.kadenz("diagnostics collect --instance shop -O 'out/a b'").exits(2).err("already exists");

@@ -34,13 +34,7 @@ impl Changes {
         let mut changed = Vec::new();
         for (place, node) in tree.nodes().iter().enumerate() {
             let before = self.said.get(&node.id);
-            let was_leaving =
-                before.is_some_and(|it| matches!(it.state, State::Removing | State::Removed));
-            let state = if node.state == State::Missing && was_leaving {
-                State::Removed
-            } else {
-                node.state
-            };
+            let state = node.state;
             let Some(text) = describe(tree, node, state) else { continue };
             if before.is_none_or(|before| before.text != text) {
                 let end = node.span().and_then(|(_, end)| end).filter(|_| state.is_done());

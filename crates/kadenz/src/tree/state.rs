@@ -39,7 +39,8 @@ impl State {
             },
             (Found::Forbidden, Some(ChildState::Ready)) => Self::Ready,
             (Found::Forbidden, _) => Self::Unknown,
-            (Found::Absent, Some(ChildState::Removing)) => Self::Removed,
+            // Only a root has no record, and a tree is built from one that existed.
+            (Found::Absent, None | Some(ChildState::Removing)) => Self::Removed,
             (Found::Absent, _) if parent == Some(Self::Removing) => Self::Removed,
             (Found::Absent, Some(ChildState::Pending | ChildState::Progressing)) => Self::Pending,
             (Found::Absent, _) => Self::Missing,
@@ -235,5 +236,10 @@ mod tests {
             record.state = seen;
             assert_eq!(State::of(&Found::Absent, Some(&record), Some(parent)), state);
         }
+    }
+
+    #[test]
+    fn a_root_that_is_gone_was_removed() {
+        assert_eq!(State::of(&Found::Absent, None, None), State::Removed);
     }
 }
