@@ -18,7 +18,6 @@ pub struct Changes {
 #[derive(Debug)]
 struct Said {
     title: String,
-    state: State,
     text: String,
     /// Whether leaving the tree means that it was removed.
     goes_with_parent: bool,
@@ -35,7 +34,7 @@ impl Changes {
         for (place, node) in tree.nodes().iter().enumerate() {
             let before = self.said.get(&node.id);
             let state = node.state;
-            let Some(text) = describe(tree, node, state) else { continue };
+            let Some(text) = describe(tree, node) else { continue };
             if before.is_none_or(|before| before.text != text) {
                 let end = node.span().and_then(|(_, end)| end).filter(|_| state.is_done());
                 let order =
@@ -44,7 +43,7 @@ impl Changes {
             }
             let goes_with_parent =
                 node.instance.is_some() && (!node.is_shared() || state == State::Removing);
-            let said = Said { title: node.title.clone(), state, text, goes_with_parent };
+            let said = Said { title: node.title.clone(), text, goes_with_parent };
             self.said.insert(node.id.clone(), said);
         }
         changed.sort_by_key(|(order, _)| *order);
@@ -54,14 +53,14 @@ impl Changes {
 }
 
 /// Nothing is said of the moment between a write and its being picked up.
-fn describe(tree: &Tree, node: &Node, state: State) -> Option<String> {
+fn describe(tree: &Tree, node: &Node) -> Option<String> {
     let needs_others = node.needs.iter().any(|&need| !tree.nodes()[need].state.is_done());
-    let head = match (state, node.step(), node.span()) {
+    let head = match (node.state, node.step(), node.span()) {
         (State::Pending, ..) if !needs_others => return None,
         (State::Removed, ..) => return Some("removed".into()),
         (State::Running, Some(step), _) => format!("running {step}"),
         (State::Ready, _, Some((start, Some(end)))) => format!("ready in {}", elapsed(start, end)),
-        _ => state.as_str().into(),
+        _ => node.state.as_str().into(),
     };
     let detail = tree.detail(node);
     Some(if detail.is_empty() { head } else { format!("{head}: {detail}") })
