@@ -10,4 +10,5 @@ mod gc;
 mod harness;
 mod init;
 mod inspect;
+mod kudo;
 mod sandbox;

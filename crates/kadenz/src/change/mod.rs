@@ -21,6 +21,7 @@ mod report;
 mod rules;
 mod run;
 mod spec;
+mod takeover;
 pub mod text;
 pub mod values;
 

@@ -3,7 +3,7 @@
 use kadenz_api::names::label;
 use kadenz_api::{
     Instance, InstanceSpec, OperatorVersion, OperatorVersionSpec, PlanExecution, Request, Sharing,
-    build,
+    build, plan_name,
 };
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::publish::Publication;
@@ -188,9 +188,11 @@ impl Change {
             return Err(Failure::usage(format!("{name} is a part of {root}, which manages it"))
                 .hint(format!("run this on the root: --instance {root} -n {namespace}")));
         }
-        if live.is_leaving()
-            && !matches!(self.edit, Edit::Uninstall { .. } | Edit::Resume | Edit::Cancel)
-        {
+        let helps_it_leave = match &self.edit {
+            Edit::Trigger { plan } => plan == plan_name::CLEANUP,
+            edit => matches!(edit, Edit::Uninstall { .. } | Edit::Resume | Edit::Cancel),
+        };
+        if live.is_leaving() && !helps_it_leave {
             return Err(Failure::failed(format!("{name} is being uninstalled"))
                 .hint(format!("{} finishes that", command("resume", live))));
         }
@@ -230,6 +232,11 @@ async fn check_unused(connection: &Connection, live: &Instance) -> Result {
 /// The request to run `plan`: a new one, unless the same is still under way.
 async fn execution(connection: &Connection, live: &Instance, plan: &str) -> Result<PlanExecution> {
     let name = live.name();
+    let request = build!(PlanExecution { plan_name: plan, uid: uuid::Uuid::new_v4().to_string() });
+    if live.is_leaving() {
+        // It is `cleanup`, which is tried again.
+        return Ok(request);
+    }
     let package = required_version(connection, live).await?;
     kadenz_engine::check_manual_plan(&package, plan)
         .map_err(|fault| fault.hint.iter().fold(Failure::usage(&fault.message), Failure::hint))?;
@@ -245,7 +252,7 @@ async fn execution(connection: &Connection, live: &Instance, plan: &str) -> Resu
         return Err(Failure::failed(format!("plan {} of {name} has yet to start", last.plan_name))
             .hint(format!("{} runs it", command("resume", live))));
     }
-    Ok(build!(PlanExecution { plan_name: plan, uid: uuid::Uuid::new_v4().to_string() }))
+    Ok(request)
 }
 
 async fn version_of(

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use kadenz_api::{DriftPolicy, Instance, ObjectId, Request};
 use kadenz_cluster::connect::{Connection, Target};
 use kadenz_cluster::{crds, lease, releases};
-use kadenz_engine::{Depth, Effect};
+use kadenz_engine::{Depth, Effect, is_left_by_kudo};
 
 use super::actions::{self, Action, Snapshot};
 use super::follow::{self, End, Followed, Follower, Patience};
@@ -14,7 +14,7 @@ use super::namespace::{self, Need, Presence};
 use super::observe::{self, Site};
 use super::propose::{self, Proposal};
 use super::report::{self, Outcome};
-use super::{Change, Edit, Source, Verb, command, commit, fresh_id, preview, rules};
+use super::{Change, Edit, Source, Verb, command, commit, fresh_id, preview, rules, takeover};
 use crate::failure::{Failure, Result};
 use crate::global::Global;
 use crate::output::{self, Format};
@@ -153,6 +153,13 @@ impl Run<'_> {
         }
         if site.crds != crds::State::Current {
             crds::ensure(connection).await?;
+        }
+        if let Some(live) = site.live.as_ref().filter(|live| is_left_by_kudo(live)) {
+            takeover::check_kudo_is_gone(connection).await?;
+            if matches!(change.edit, Edit::Configure(_) | Edit::Trigger { .. }) {
+                takeover::run(connection, live, &self.patience).await?;
+                return Ok(None);
+            }
         }
         if let Need::Create(manifest) = need
             && namespace::create(connection, &manifest).await?
