@@ -12,3 +12,4 @@ mod init;
 mod inspect;
 mod kudo;
 mod sandbox;
+mod bundles;

@@ -1,0 +1,44 @@
+//! `why` and `graph` on a live tree.
+
+use super::*;
+
+#[test]
+fn why_follows_the_wait_down_to_the_pod_and_graph_shows_the_critical_path() {
+    let t = Test::new();
+    server(&t, "zookeeper", "image-pull-error");
+    note(&t, "kafka", "dependencies: [{name: zookeeper, package: ../zookeeper}]");
+    note(&t, "note", "");
+    shop(
+        &t,
+        &["name: kafka, package: ../kafka", "name: web, package: ../note, needs: [kafka]", "name: docs, package: ../note"],
+    );
+    let mut install = t.spawn("install ./shop --instance shop");
+    t.wait_ready("shop-docs");
+    let why = eventually(|| {
+        let why = t.kadenz("why --instance shop").ok();
+        if why.stdout.contains("cannot pull image") { Ok(why) } else { Err(why.all()) }
+    });
+    why.out("shop waits for kafka, which waits for zookeeper: pod shop-kafka-zookeeper-").out("hint:");
+
+    let graph = || t.kadenz("graph --instance shop -o json").ok().json();
+    let states = |graph: &Value| -> Value {
+        let nodes = graph.items("/nodes").iter();
+        nodes.map(|node| (node.text("/name").to_owned(), node["state"].clone())).collect()
+    };
+    assert_eq!(
+        states(&graph()),
+        json!({"shop": "running", "kafka": "running", "zookeeper": "running", "web": "pending", "docs": "ready"})
+    );
+
+    t.release_pods("app=shop-kafka-zookeeper");
+    install.wait().ok();
+    t.kadenz("why --instance shop").ok().out("shop is ready");
+    let done = graph();
+    let node = |place: &Value| &done["nodes"][place.as_u64().unwrap() as usize];
+    let path: Vec<_> = done.items("/criticalPath").iter().map(|it| node(it).text("/name")).collect();
+    assert_eq!(path, ["zookeeper", "kafka", "web", "shop"]);
+    assert!(done.items("/nodes").iter().all(|it| it["state"] == "ready" && it["seconds"].is_number()));
+    for (format, start) in [("tree", "shop"), ("dot", "digraph"), ("mermaid", "flowchart"), ("svg", "<svg")] {
+        t.kadenz(format!("graph --instance shop -o {format}")).ok().out(start).out("zookeeper").out("ready");
+    }
+}
