@@ -67,10 +67,14 @@ impl<T: Args> Args for &T {
     }
 }
 
+/// The variable of a command that says what `$NS` stands for in assertions on its output.
+pub(crate) const NS: &str = "KADENZ_TEST_NS";
+
 /// A running program. Dropping it kills it.
 pub struct Process {
     child: Child,
     command: String,
+    ns: String,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
 }
@@ -85,8 +89,10 @@ impl Process {
         let program = Path::new(command.get_program()).file_name().unwrap_or_default();
         let words = [program].into_iter().chain(command.get_args());
         let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+        let ns = command.get_envs().find_map(|(name, value)| value.filter(|_| name == NS));
+        let ns = ns.map_or("$NS".into(), |ns| ns.to_string_lossy().into_owned());
         match command.spawn() {
-            Ok(child) => Self { child, command: line, stdout, stderr },
+            Ok(child) => Self { child, command: line, ns, stdout, stderr },
             Err(error) => panic!("cannot run {line}: {error}; `make test` provides the tools"),
         }
     }
@@ -104,7 +110,7 @@ impl Process {
         let code = self.child.try_wait().unwrap().and_then(|status| status.code());
         let read = |file| String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
         let (stdout, stderr) = (read(&self.stdout), read(&self.stderr));
-        Output { code, stdout, stderr, command: self.command.clone() }
+        Output { code, stdout, stderr, command: self.command.clone(), ns: self.ns.clone() }
     }
 
     /// Waits until it has printed `text` to either stream.
@@ -176,6 +182,7 @@ pub struct Output {
     pub stdout: String,
     pub stderr: String,
     command: String,
+    ns: String,
 }
 
 impl Output {
@@ -198,6 +205,7 @@ impl Output {
     /// Asserts that standard output contains `text`.
     #[track_caller]
     pub fn out(self, text: &str) -> Self {
+        let text = &text.replace("$NS", &self.ns);
         assert!(self.stdout.contains(text), "expected {text:?} in stdout of\n{self}");
         self
     }
@@ -205,6 +213,7 @@ impl Output {
     /// Asserts that standard error contains `text`.
     #[track_caller]
     pub fn err(self, text: &str) -> Self {
+        let text = &text.replace("$NS", &self.ns);
         assert!(self.stderr.contains(text), "expected {text:?} in stderr of\n{self}");
         self
     }
@@ -212,6 +221,7 @@ impl Output {
     /// Asserts that either stream contains `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
+        let text = &text.replace("$NS", &self.ns);
         assert!(self.all().contains(text), "expected {text:?} from\n{self}");
         self
     }
@@ -219,6 +229,7 @@ impl Output {
     /// Asserts that neither stream contains `text`.
     #[track_caller]
     pub fn lacks(self, text: &str) -> Self {
+        let text = &text.replace("$NS", &self.ns);
         assert!(!self.all().contains(text), "did not expect {text:?} from\n{self}");
         self
     }

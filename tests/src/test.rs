@@ -172,7 +172,7 @@ impl Test {
         let mut command = Command::new(program);
         command.args(args.words().iter().map(|word| word.replace("$NS", &self.ns)));
         command.current_dir(&self.dir).env_clear().envs(&*self.env.lock().unwrap());
-        command.stdin(Stdio::null());
+        command.env(crate::process::NS, &self.ns).stdin(Stdio::null());
         command
     }
 

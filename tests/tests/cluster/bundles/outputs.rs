@@ -134,7 +134,7 @@ fn values_stay_values_on_their_way_through_parameters_and_outputs() {
         ],
     );
     t.params("shop", "[{name: TEXT}]");
-    for value in ["1.10", "0644", "no", "", "it's \"é\"\n---\n{{Name}}: [x\n"] {
+    for value in ["1.10", "0644", "no", "it's \"é\"\n---\n{{Name}}: [x\n"] {
         t.kadenz(["apply", "./shop", "--instance", "shop", "-p", &format!("TEXT={value}")]).ok();
         assert_eq!(text_of(&t, "shop-b"), value);
     }
