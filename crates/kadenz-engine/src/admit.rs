@@ -80,7 +80,9 @@ impl Proposal<'_> {
         let unknown = self.values.texts.iter().filter(|(name, text)| {
             self.spec.parameter(name).is_none() && self.held(name, text) != Some(true)
         });
-        let mut faults: Vec<_> = unknown.map(|(name, _)| self.unknown(name)).collect();
+        let mut faults: Vec<_> = unknown
+            .map(|(name, _)| self.unknown(name).at(Origin::Parameter(name.clone())))
+            .collect();
         for parameter in &self.spec.parameters {
             let fault =
                 self.check_value(parameter).and_then(|()| self.check_immutable(parameter)).err();

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kadenz_api::{Instance, ObjectId, PlanExecution, plan_name, reason};
+use kadenz_api::{Instance, ObjectId, PlanExecution, names, plan_name, reason};
 
 use self::overlay::{Overlay, View};
 pub use self::report::{Change, Depth, Effect, Report};
@@ -131,7 +131,8 @@ impl Rehearsal {
         if self.overlay.depth == Depth::Offline {
             // Only the plan that was asked for is shown, and all of it.
             wanted.status.iter_mut().for_each(|status| status.inventory.clear());
-            self.overlay.objects.clear();
+            let state = names::state_secret(&self.root.name, "");
+            self.overlay.objects.retain(|id, _| id.name.starts_with(&state));
             (self.report.changes, self.changed) = Default::default();
             wanted.spec.request.uninstall =
                 wanted.spec.plan_execution.plan_name == plan_name::CLEANUP;

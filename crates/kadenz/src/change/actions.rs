@@ -73,11 +73,15 @@ pub fn id_of(instance: &Instance) -> ObjectId {
 }
 
 impl Snapshot {
-    fn statuses(&self) -> impl DoubleEndedIterator<Item = &InstanceStatus> {
+    fn statuses(&self) -> impl Iterator<Item = &InstanceStatus> {
         self.0.iter().filter_map(|instance| instance.status.as_ref())
     }
 
-    pub fn entries(&self) -> impl DoubleEndedIterator<Item = &InventoryEntry> {
+    pub fn evicted(&self) -> impl Iterator<Item = &ObjectId> {
+        self.statuses().flat_map(|status| &status.evicted)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &InventoryEntry> {
         self.statuses().flat_map(|status| &status.inventory)
     }
 
@@ -137,14 +141,9 @@ pub fn between(before: &Snapshot, after: &Snapshot, root: &ObjectId) -> Actions 
             actions.add(&entry.object, action);
         }
         status.retained.iter().for_each(|id| actions.add(id, Action::Skipped));
-        let earlier = earlier.and_then(|earlier| earlier.status.as_ref());
-        let is_old = |old: &InstanceStatus| {
-            let run = |status: &InstanceStatus| status.run.as_ref().map(|run| run.uid.clone());
-            old.evicted == status.evicted && run(old) == run(status)
-        };
-        if !is_joined && !earlier.is_some_and(is_old) {
-            status.evicted.iter().for_each(|id| actions.add(id, Action::Deleted));
-        }
+        let known = earlier.and_then(|it| it.status.as_ref()).map_or(&[][..], |it| &it.evicted);
+        let evicted = status.evicted.iter().filter(|id| !is_joined && !known.contains(id));
+        evicted.for_each(|id| actions.add(id, Action::Deleted));
     }
     actions
 }
@@ -239,13 +238,12 @@ mod tests {
 
     #[test]
     fn an_eviction_is_reported_only_by_the_run_that_made_it() {
-        let after = |run: &str| {
-            let status = json!({"run": {"uid": run}, "evicted": [{"name": "stray"}]});
-            Snapshot(vec![instance("a", json!({}), status)])
-        };
+        let with = |evicted| Snapshot(vec![instance("a", json!({}), json!({"evicted": evicted}))]);
+        let (one, two) =
+            (with(json!([{"name": "x"}])), with(json!([{"name": "x"}, {"name": "y"}])));
         let root = ObjectId::instance("default", "a");
-        assert_eq!(words(&between(&after("1"), &after("2"), &root)), ["stray deleted"]);
-        assert!(!between(&after("2"), &after("2"), &root).has_change());
+        assert_eq!(words(&between(&one, &two, &root)), ["y deleted"]);
+        assert!(!between(&two, &two, &root).has_change());
     }
 
     #[test]

@@ -19,7 +19,9 @@ use crate::output::clean_line;
 use crate::progress::Progress;
 use crate::tree::{State, Tree, why};
 
-/// A large tree is drawn no more often than this.
+/// Signals this close together are one: `timeout` sends to the process and then to its group.
+const ECHO: Duration = Duration::from_millis(300);
+/// What a large tree waits between two pictures, for each of its nodes.
 const REDRAW: Duration = Duration::from_micros(200);
 
 /// Why a wait was cut short.
@@ -70,7 +72,7 @@ impl Patience {
     }
 }
 
-/// Turns true at the first SIGINT or SIGTERM. The second ends the process at once.
+/// Turns true at the first SIGINT or SIGTERM. A second one ends the process at once.
 fn interruptions() -> watch::Receiver<bool> {
     static STOP: OnceLock<watch::Receiver<bool>> = OnceLock::new();
     let listen = || {
@@ -78,9 +80,11 @@ fn interruptions() -> watch::Receiver<bool> {
         let signals = (signal(SignalKind::interrupt()), signal(SignalKind::terminate()));
         if let (Ok(mut interrupt), Ok(mut terminate)) = signals {
             tokio::spawn(async move {
+                let mut first = None;
                 loop {
                     tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-                    if sender.send_replace(true) {
+                    sender.send_replace(true);
+                    if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
                         std::process::exit(Exit::Failed as i32);
                     }
                 }

@@ -56,23 +56,20 @@ pub async fn create(connection: &Connection, manifest: &Value) -> Result<bool> {
     }
 }
 
+/// Whether this user may read the namespace's Instances.
+pub async fn may_read(connection: &Connection) -> bool {
+    let listed = kadenz_cluster::instances::list(connection, Some(&connection.namespace)).await;
+    !listed.is_err_and(|error| error.is_forbidden())
+}
+
 /// Returns once the namespace can be used. Rights in it come with it, so forbidden means not yet.
 pub async fn wait(connection: &Connection) -> Result {
-    loop {
-        let is_there = match look(connection).await? {
-            Presence::Present => true,
-            Presence::Absent | Presence::Terminating => false,
-            Presence::Unknown => {
-                kadenz_cluster::instances::list(connection, Some(&connection.namespace))
-                    .await
-                    .is_ok()
-            }
-        };
-        if is_there {
-            return Ok(());
-        }
+    while matches!(look(connection).await?, Presence::Absent | Presence::Terminating)
+        || !may_read(connection).await
+    {
         tokio::time::sleep(POLL).await;
     }
+    Ok(())
 }
 
 pub fn need(

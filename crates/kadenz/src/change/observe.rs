@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use kadenz_api::{Instance, InventoryEntry, ObjectId};
-use kadenz_cluster::connect::{Connection, Target};
+use kadenz_cluster::connect::{self, Connection};
 use kadenz_cluster::{crds, instances, objects, store};
-use kadenz_engine::object;
+use kadenz_engine::{Target, object};
 
 use super::actions::{self, Action, Actions, Snapshot};
 use crate::failure::{Failure, Result};
@@ -25,7 +25,7 @@ pub struct Site {
 }
 
 impl Site {
-    pub async fn open(target: &Target, instance: &str) -> Result<Self> {
+    pub async fn open(target: &connect::Target, instance: &str) -> Result<Self> {
         let connection = Connection::open(target).await?;
         let reads = async {
             let live = instances::get(&connection, &connection.namespace, instance);
@@ -84,21 +84,44 @@ fn is_terminating(object: &serde_json::Value) -> bool {
     !object::text(object, "/metadata/deletionTimestamp").is_empty()
 }
 
-/// Adds what the tree no longer lists. Only the server knows whether it was deleted or kept.
-pub async fn add_dropped(
+/// Those of `targets` that exist, and are not being deleted.
+async fn existing(connection: &Connection, targets: &[Target]) -> BTreeSet<ObjectId> {
+    let look = async |target: &Target| {
+        let found = objects::get(connection, target).await.ok().flatten();
+        found.filter(|object| !is_terminating(object)).map(|_| target.id.clone())
+    };
+    let found: Vec<_> = stream::iter(targets).map(look).buffered(CONCURRENCY).collect().await;
+    found.into_iter().flatten().collect()
+}
+
+/// Objects that a run may delete and that no status would then tell of: the claims of
+/// StatefulSets, and strays that were evicted before and have come back.
+pub async fn at_risk(
+    connection: &Connection,
+    before: &Snapshot,
+    deletes_data: bool,
+) -> Vec<Target> {
+    let any_version = |id: ObjectId| Target::new(id, "v1");
+    let evicted: Vec<_> = before.evicted().cloned().map(any_version).collect();
+    let claims = claims(connection, before.entries().filter(|_| deletes_data));
+    let (strays, claims) = tokio::join!(existing(connection, &evicted), claims);
+    strays.into_iter().chain(claims).map(any_version).collect()
+}
+
+/// Adds what the tree does not list. Only the server knows whether it was deleted or kept.
+pub async fn add_unlisted(
     connection: &Connection,
     (before, after): (&Snapshot, &Snapshot),
     root: &ObjectId,
+    at_risk: &[Target],
     actions: &mut Actions,
 ) {
-    let look = async |target: kadenz_engine::Target| {
-        let found = objects::get(connection, &target).await.ok().flatten();
-        let is_kept = found.is_some_and(|object| !is_terminating(&object));
-        (target.id, if is_kept { Action::Skipped } else { Action::Deleted })
-    };
-    let looks = stream::iter(before.missing_from(after, root)).map(look).buffered(CONCURRENCY);
+    let dropped = before.missing_from(after, root);
+    let asked = [&dropped, at_risk].concat();
     let kept_claims = claims(connection, before.dropped_by(after));
-    let (ends, kept_claims) = tokio::join!(looks.collect::<Vec<_>>(), kept_claims);
-    ends.iter().for_each(|(id, action)| actions.add(id, *action));
-    kept_claims.iter().for_each(|id| actions.add(id, Action::Skipped));
+    let (left, kept_claims) = tokio::join!(existing(connection, &asked), kept_claims);
+    let gone = asked.iter().filter(|target| !left.contains(&target.id));
+    gone.for_each(|target| actions.add(&target.id, Action::Deleted));
+    let kept = dropped.iter().map(|target| &target.id).filter(|id| left.contains(id));
+    kept.chain(&kept_claims).for_each(|id| actions.add(id, Action::Skipped));
 }

@@ -34,8 +34,7 @@ struct Run<'a> {
     began: Instant,
     connection: Option<Connection>,
     before: Snapshot,
-    /// The claims that `--delete-data` may delete.
-    claims: Vec<ObjectId>,
+    at_risk: Vec<kadenz_engine::Target>,
     /// The tree as it was last seen.
     followed: Option<Followed>,
     outcome: Outcome,
@@ -60,7 +59,7 @@ impl Change {
             began: Instant::now(),
             connection: None,
             before: Snapshot::default(),
-            claims: Vec::new(),
+            at_risk: Vec::new(),
             followed: None,
             outcome: Outcome::new(target.context.clone().unwrap_or_default()),
             target,
@@ -85,6 +84,11 @@ impl Change {
 impl Run<'_> {
     async fn carry_out(&mut self) -> Result {
         let change = self.change;
+        if change.configure().is_some_and(|it| it.namespace.wait_for_namespace)
+            && !change.run.dry_run
+        {
+            self.wait_for_rights().await?;
+        }
         for _ in 0..ROUNDS {
             let site = match Site::open(&self.target, &change.instance).await {
                 Ok(site) => site,
@@ -166,9 +170,8 @@ impl Run<'_> {
         {
             self.outcome.actions.add(&namespace::target(&connection.namespace).id, Action::Created);
         }
-        if proposal.root.spec.request.delete_data {
-            self.claims = observe::claims(connection, proposal.before.entries()).await;
-        }
+        let deletes_data = proposal.root.spec.request.delete_data;
+        self.at_risk = observe::at_risk(connection, &proposal.before, deletes_data).await;
         let Some(root) = commit::write(connection, &proposal).await? else { return Ok(None) };
         self.before = proposal.before.clone();
         self.outcome.changed = proposal.changes_spec()
@@ -176,6 +179,17 @@ impl Run<'_> {
             || root.is_leaving()
             || matches!(change.edit, Edit::Trigger { .. });
         Ok(Some((proposal, root)))
+    }
+
+    /// A user whose rights come with the namespace can read nothing before it is there.
+    async fn wait_for_rights(&self) -> Result {
+        let connection = Connection::open(&self.target).await?;
+        connection.version().await?;
+        if namespace::may_read(&connection).await {
+            Ok(())
+        } else {
+            self.wait_for_namespace(&connection).await
+        }
     }
 
     async fn wait_for_namespace(&self, connection: &Connection) -> Result {
@@ -310,12 +324,8 @@ impl Run<'_> {
         for (id, action) in actions::between(&self.before, &after, root).iter() {
             outcome.actions.add(id, *action);
         }
-        observe::add_dropped(&connection, (&self.before, &after), root, &mut outcome.actions).await;
-        if !self.claims.is_empty() {
-            let left = observe::claims(&connection, self.before.entries()).await;
-            let gone = self.claims.iter().filter(|claim| !left.contains(claim));
-            gone.for_each(|claim| outcome.actions.add(claim, Action::Deleted));
-        }
+        let trees = (&self.before, &after);
+        observe::add_unlisted(&connection, trees, root, &self.at_risk, &mut outcome.actions).await;
         outcome.remarks = report::remarks(tree, followed.was_direct);
         outcome.is_removal = tree.root().instance.is_none();
         if outcome.is_removal && !followed.was_direct {

@@ -83,7 +83,7 @@ pub fn hunks(mut before: Value, mut after: Value, redactor: &Redactor) -> String
     mask(Some(&mut before), Some(&mut after), &|text| redactor.redact(text));
     let [before, after] = [before, after].map(|mut object| {
         object.sort_all_objects();
-        if object.is_null() { String::new() } else { yaml::to_go_yaml(&object) + "\n" }
+        if object.is_null() { String::new() } else { yaml::to_go_yaml(&object) }
     });
     let diff = TextDiff::configure()
         .timeout(std::time::Duration::from_secs(2))

@@ -56,7 +56,7 @@ impl State {
             Self::Failed
         } else if instance.is_leaving() {
             Self::Removing
-        } else if instance.is_ready() {
+        } else if instance.is_ready() && run.is_none_or(|run| run.status.is_terminal()) {
             Self::Ready
         } else if instance.current_condition(condition_type::READY).is_none() {
             Self::Pending

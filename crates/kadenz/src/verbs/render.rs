@@ -77,7 +77,7 @@ impl Args {
         }
         for (Change { instance, site, .. }, object) in objects {
             let place = format!("{}: {}/{}/{}", instance.name, site.plan, site.phase, site.step);
-            output::line(format!("---\n# {}\n{}", clean_line(&place), yaml::to_go_yaml(&object)));
+            output::write(format!("---\n# {}\n{}", clean_line(&place), yaml::to_go_yaml(&object)));
         }
         Ok(())
     }
