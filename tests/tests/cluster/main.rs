@@ -3,6 +3,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod apply;
 mod chart_lookup;
 mod controller;
 mod flux_files;
@@ -13,3 +14,4 @@ mod inspect;
 mod kudo;
 mod sandbox;
 mod bundles;
+mod sources;

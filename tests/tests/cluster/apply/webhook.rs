@@ -1,0 +1,71 @@
+//! An admission webhook that is registered before it answers.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use kadenz_tests::*;
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use serde_json::{Value, json};
+
+use super::*;
+
+/// Starts a webhook for Widgets, which hangs up until `answers` is set. Gives its configuration.
+fn webhook(answers: Arc<AtomicBool>) -> Value {
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let config = builder.unwrap().with_no_client_auth();
+    let config = Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}/", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for stream in listener.incoming().flatten().filter(|_| answers.load(Ordering::SeqCst)) {
+            allow(StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream));
+        }
+    });
+    json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "$NS"},
+        "webhooks": [{
+            "name": "widgets.example.org",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "clientConfig": {"url": url, "caBundle": STANDARD.encode(identity.cert.pem())},
+            "rules": [{"apiGroups": ["$NS.example.org"], "apiVersions": ["*"], "resources": ["widgets"], "operations": ["CREATE"]}],
+        }],
+    })
+}
+
+fn allow(stream: StreamOwned<ServerConnection, TcpStream>) -> Option<()> {
+    let mut stream = BufReader::new(stream);
+    let head: Vec<_> = (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length = head.iter().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok())?;
+    let mut review: Value = serde_json::from_reader((&mut stream).take(length)).ok()?;
+    review["response"] = json!({"uid": review["request"]["uid"], "allowed": true});
+    let body = review.to_string();
+    let head = "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: application/json";
+    write!(stream.get_mut(), "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).ok()?;
+    stream.get_mut().flush().ok()
+}
+
+#[test]
+fn f11_a_webhook_that_does_not_answer_yet_is_retried() {
+    let (t, answers) = (Test::new(), Arc::new(AtomicBool::new(false)));
+    t.write("m/00-operator.yaml", format!("{}\n{WIDGET_CRD}", webhook(answers.clone())));
+    t.write("m/10-operator.yaml", deployment("operator", "1s"));
+    t.write("m/w.yaml", widget("w"));
+    let mut run = t.spawn(APPLY);
+    run.wait_says("failed calling webhook");
+    answers.store(true, Ordering::SeqCst);
+    run.wait().ok();
+    assert!(t.exists("widget.$NS.example.org/w"));
+    t.audit().never("stalled instance/a");
+}

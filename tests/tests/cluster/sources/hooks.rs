@@ -1,0 +1,84 @@
+//! Helm's hooks as steps.
+
+use kadenz_tests::*;
+
+use super::*;
+
+#[test]
+fn hooks_run_around_the_main_step_by_weight_and_with_their_delete_policies() {
+    let t = Test::new();
+    let objects = [
+        hook(&job("a-heavy", ""), "pre-install", 10, "hook-succeeded"),
+        hook(&job("b-light", "never-ready"), "pre-install", 9, ""),
+        hook(&config_map("z-input", ""), "pre-install,pre-upgrade", -5, "before-hook-creation,hook-succeeded"),
+        hook(&job("migrate", ""), "pre-upgrade", 0, ""),
+        hook(&job("announce", ""), "post-install,post-upgrade", 0, "before-hook-creation"),
+        hook(&job("unused", ""), "pre-rollback", 0, ""),
+        deployment("web", "").replace("app:1", "app:{{ .Values.tag | default 1 }}"),
+    ];
+    chart(&t, "m", &objects.concat());
+    let mut run = t.spawn(APPLY);
+    t.wait_exists("job/b-light");
+    assert!(t.exists("cm/z-input"));
+    let released = t.mark();
+    t.release_pods("job-name=b-light");
+    run.wait().ok();
+    let order = ["create job/a-heavy", "delete cm/z-input", "create deploy/web", "status pod/web-*", "create job/announce"];
+    t.audit().since(released).order(&order);
+    assert_eq!(t.names("jobs"), ["announce", "b-light"]);
+    assert_quiet(&t, APPLY);
+    t.kadenz("diff m --instance a").ok();
+
+    for tag in [2, 3] {
+        let mark = t.mark();
+        apply(&t, &format!("--set tag={tag}")).ok();
+        let order = ["create cm/z-input", "create job/migrate", "write deploy/web", "create job/announce"];
+        t.audit().since(mark).filter(|it| it.is_by_kadenz()).order(&order).times("create job", 2);
+    }
+    t.kadenz("uninstall --instance a").ok();
+    assert_eq!(t.names("jobs"), [""; 0]);
+}
+
+#[test]
+fn a_failed_hook_stops_the_plan_and_a_retry_runs_only_what_is_left() {
+    let t = Test::new();
+    let objects = [
+        hook(&job("first", ""), "pre-install", 0, ""),
+        hook(&job("check", "fail"), "pre-install", 1, "hook-failed"),
+        config_map("main", ""),
+    ];
+    chart(&t, "m", &objects.concat());
+    apply(&t, "").exits(1).err("Job check");
+    t.wait_gone("job/check");
+    t.kadenz("resume --instance a").exits(1).err("Job check");
+    t.audit().times("create job/first", 1).times("create job/check", 2).never("create cm/main");
+
+    t.edit("m/templates/all.yaml", r#""fail""#, r#""""#);
+    apply(&t, "").ok();
+    assert!(t.exists("cm/main"));
+}
+
+#[test]
+fn delete_hooks_run_around_the_removal_and_test_hooks_on_request() {
+    let t = Test::new();
+    let objects = [
+        hook(&job("drain", ""), "pre-delete", 0, "hook-succeeded"),
+        hook(&job("sweep", ""), "post-delete", 0, "hook-succeeded"),
+        hook(&job("probe", "{{ .Values.probe }}"), "test", 0, ""),
+        annotated(&config_map("kept", ""), "kept", "helm.sh/resource-policy: keep"),
+        deployment("web", ""),
+    ];
+    chart(&t, "m", &objects.concat());
+    apply(&t, "").ok();
+    t.audit().never("create job");
+    for _ in 0..2 {
+        t.kadenz("plan trigger --instance a --name test").ok();
+    }
+    t.audit().times("create job/probe", 2);
+    apply(&t, "--set probe=fail").ok();
+    t.kadenz("plan trigger --instance a --name test").exits(1).err("Job probe");
+
+    t.kadenz("uninstall --instance a").ok();
+    t.audit().order(&["create job/drain", "status pod/drain-*", "delete deploy/web", "create job/sweep", "delete instance/a"]);
+    assert!(t.exists("cm/kept") && t.names("jobs").is_empty());
+}
