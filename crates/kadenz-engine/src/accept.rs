@@ -171,6 +171,7 @@ impl Pass<'_> {
             return;
         }
         self.status.request_seen = request.id.clone();
+        self.status.evicted.clear();
         if let Some(accepted) = &mut self.status.accepted {
             accepted.request = request.id.clone();
         }

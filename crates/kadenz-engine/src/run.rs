@@ -96,7 +96,6 @@ impl Pass<'_> {
         }
         if plan_name::is_lifecycle(plan) {
             self.status.retained.clear();
-            self.status.evicted.clear();
         }
         self.children.restart_clocks(self.now);
         self.record();

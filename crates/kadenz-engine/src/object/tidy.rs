@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
+use super::fields::quantity;
 use super::{PER_RUN, builtin, group_kind, items, pods, put, remove_annotation, take, text};
 
 const SERVER_SET: [&str; 8] = [
@@ -61,7 +62,7 @@ pub fn tidy(object: &mut Value) {
     }
 }
 
-/// JSON with sorted keys, without the annotations that change from run to run.
+/// JSON with sorted keys and one spelling of each quantity, without the annotations that change from run to run.
 pub fn canonical(object: &Value) -> Vec<u8> {
     let mut object = object.clone();
     for key in PER_RUN {
@@ -69,6 +70,10 @@ pub fn canonical(object: &Value) -> Vec<u8> {
     }
     if object["metadata"]["annotations"].as_object().is_some_and(Map::is_empty) {
         take(&mut object, &["metadata", "annotations"]);
+    }
+    let (group, kind) = group_kind(&object);
+    if builtin::is_builtin(group) && kind != "CustomResourceDefinition" {
+        object.get_mut("spec").into_iter().for_each(|spec| quantity::respell(spec, ""));
     }
     object.sort_all_objects();
     object.to_string().into_bytes()

@@ -53,13 +53,11 @@ impl Pass<'_> {
         if let Owner::Instance(owner) = self.owner(id, live)
             && !is_foundation(id)
         {
-            self.event(
-                true,
-                kadenz_api::reason::CONFLICT,
-                &format!("{id} was taken over by {owner}"),
-            );
-            self.inventory.remove(id);
-            return Ok(());
+            if !self.flags().repair {
+                self.drift.push(format!("{id} was taken over by {owner}"));
+                return Ok(());
+            }
+            self.check_owner(id, live, "apply")?;
         }
         let shared = is_foundation(id)
             && live.annotation(kadenz_api::names::annotation::HASH) != Some(&entry.hash)

@@ -10,7 +10,7 @@ use crate::object::{self, exclusive};
 use crate::observed::{is_data, is_foundation};
 use crate::pass::{Flow, Pass, all, ask};
 use crate::task::sites;
-use crate::{Fault, Mode, Observed, Query, Target, values};
+use crate::{Fault, Observed, Query, Target, values};
 
 /// How many evictions a status lists.
 const EVICTIONS_KEPT: usize = 500;
@@ -38,7 +38,7 @@ impl Pass<'_> {
         self.remove_dependencies(is_dropped)?;
         let is_new_spec =
             Some(self.status.observed_generation) != self.instance.metadata.generation;
-        if due || is_new_spec || self.mode != Mode::Resident {
+        if due || is_new_spec {
             all(self.instance.spec.policy.exclusive.iter().map(|kind| self.evict(kind)))?;
         }
         self.status.accepted.iter_mut().for_each(|accepted| accepted.pruned = true);

@@ -2,11 +2,13 @@
 
 use std::collections::btree_map::{BTreeMap, Entry};
 
-use kadenz_api::names::check_namespace_name;
+use kadenz_api::names::{annotation, check_namespace_name};
+use kadenz_api::{parse_duration, task_kind};
 use kadenz_render::Problem;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::plain::{Located, identity, items, text};
+use crate::{Package, Part};
 
 /// Every fault in `objects`, in their order.
 pub(crate) fn objects<'a>(objects: impl IntoIterator<Item = &'a Located>) -> Vec<Problem> {
@@ -37,6 +39,23 @@ pub(crate) fn objects<'a>(objects: impl IntoIterator<Item = &'a Located>) -> Vec
         }
     }
     problems
+}
+
+/// The objects of a folder that are defined twice once it is installed in `namespace`: one copy
+/// names that namespace, and the other names none.
+pub fn repeats_in(package: &Package, namespace: &str) -> Vec<Problem> {
+    let tasks = package.spec.tasks.iter().filter(|task| task.kind == task_kind::MANIFESTS);
+    let files = tasks.flat_map(|task| &task.spec.resources).filter_map(|it| package.files.get(it));
+    let all = files.flat_map(|file| serde_json::from_slice::<Vec<Value>>(file).unwrap_or_default());
+    let placed = all.filter_map(|object| {
+        let [_, kind, written, name] = identity(&object).map(str::to_owned);
+        let in_force = if written.is_empty() { namespace } else { &written };
+        let metadata = json!({"name": name, "namespace": in_force});
+        let object = json!({"apiVersion": object["apiVersion"], "kind": kind, "metadata": metadata});
+        let place = package.places.get(&Part::Object(kind, written, name))?.clone();
+        Some(Located { object, place })
+    });
+    objects(&placed.collect::<Vec<_>>())
 }
 
 type Fault = (String, Option<&'static str>);
@@ -86,6 +105,11 @@ fn faults(object: &Value) -> Vec<Fault> {
                 QUOTE,
             ));
         }
+    }
+    let lifetime = object["metadata"]["annotations"][annotation::EXPIRE_AFTER].as_str();
+    if let Some(text) = lifetime.filter(|text| parse_duration(text).is_none()) {
+        let fault = format!("has {text:?} as {}, which is not a duration", annotation::EXPIRE_AFTER);
+        faults.push((fault, Some("write it as in 90s, 10m or 1h")));
     }
     for name in container_names(object, group, kind) {
         if let Err(cause) = check_namespace_name(name) {

@@ -55,6 +55,13 @@ impl Actions {
         }
     }
 
+    /// Adds an action unless the object has one.
+    pub fn fill_in(&mut self, id: &ObjectId, action: Action) {
+        if !self.places.contains_key(id) {
+            self.add(id, action);
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &(ObjectId, Action)> {
         self.list.iter()
     }
@@ -75,10 +82,6 @@ pub fn id_of(instance: &Instance) -> ObjectId {
 impl Snapshot {
     fn statuses(&self) -> impl Iterator<Item = &InstanceStatus> {
         self.0.iter().filter_map(|instance| instance.status.as_ref())
-    }
-
-    pub fn evicted(&self) -> impl Iterator<Item = &ObjectId> {
-        self.statuses().flat_map(|status| &status.evicted)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &InventoryEntry> {
@@ -141,9 +144,10 @@ pub fn between(before: &Snapshot, after: &Snapshot, root: &ObjectId) -> Actions 
             actions.add(&entry.object, action);
         }
         status.retained.iter().for_each(|id| actions.add(id, Action::Skipped));
-        let known = earlier.and_then(|it| it.status.as_ref()).map_or(&[][..], |it| &it.evicted);
-        let evicted = status.evicted.iter().filter(|id| !is_joined && !known.contains(id));
-        evicted.for_each(|id| actions.add(id, Action::Deleted));
+        let earlier = earlier.and_then(|earlier| earlier.status.as_ref());
+        let earlier = earlier.filter(|old| old.request_seen == status.request_seen);
+        let is_new = |id: &&ObjectId| !is_joined && earlier.is_none_or(|old| !old.evicted.contains(id));
+        status.evicted.iter().filter(is_new).for_each(|id| actions.add(id, Action::Deleted));
     }
     actions
 }
@@ -237,13 +241,14 @@ mod tests {
     }
 
     #[test]
-    fn an_eviction_is_reported_only_by_the_run_that_made_it() {
-        let with = |evicted| Snapshot(vec![instance("a", json!({}), json!({"evicted": evicted}))]);
-        let (one, two) =
-            (with(json!([{"name": "x"}])), with(json!([{"name": "x"}, {"name": "y"}])));
+    fn an_eviction_is_reported_only_by_the_request_that_made_it() {
+        let after = |request: &str| {
+            let status = json!({"requestSeen": request, "evicted": [{"name": "stray"}]});
+            Snapshot(vec![instance("a", json!({}), status)])
+        };
         let root = ObjectId::instance("default", "a");
-        assert_eq!(words(&between(&one, &two, &root)), ["y deleted"]);
-        assert!(!between(&two, &two, &root).has_change());
+        assert_eq!(words(&between(&after("1"), &after("2"), &root)), ["stray deleted"]);
+        assert!(!between(&after("2"), &after("2"), &root).has_change());
     }
 
     #[test]

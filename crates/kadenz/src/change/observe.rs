@@ -95,17 +95,14 @@ async fn existing(connection: &Connection, targets: &[Target]) -> BTreeSet<Objec
 }
 
 /// Objects that a run may delete and that no status would then tell of: the claims of
-/// StatefulSets, and strays that were evicted before and have come back.
+/// StatefulSets.
 pub async fn at_risk(
     connection: &Connection,
     before: &Snapshot,
     deletes_data: bool,
 ) -> Vec<Target> {
-    let any_version = |id: ObjectId| Target::new(id, "v1");
-    let evicted: Vec<_> = before.evicted().cloned().map(any_version).collect();
-    let claims = claims(connection, before.entries().filter(|_| deletes_data));
-    let (strays, claims) = tokio::join!(existing(connection, &evicted), claims);
-    strays.into_iter().chain(claims).map(any_version).collect()
+    let claims = claims(connection, before.entries().filter(|_| deletes_data)).await;
+    claims.into_iter().map(|id| Target::new(id, "v1")).collect()
 }
 
 /// Adds what the tree does not list. Only the server knows whether it was deleted or kept.

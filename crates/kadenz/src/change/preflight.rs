@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kadenz_api::{Instance, reason};
+use kadenz_api::{Dialect, Instance, ObjectId, reason};
 use kadenz_cluster::connect::Connection;
-use kadenz_engine::{Depth, Fault, Origin, Rehearsal, Report, reasons};
-use kadenz_package::{Package, Part, Place};
+use kadenz_engine::{Depth, Effect, Fault, Origin, Rehearsal, Report, reasons};
+use kadenz_package::{Package, Part, Place, source};
 use kadenz_render::Problem;
 
 use super::propose::Proposal;
+use super::spec;
 use super::values::Given;
 use crate::failure::{Exit, Failure, Result};
 
@@ -38,6 +39,12 @@ impl Proposal {
 
     /// Fails with every fault of the rehearsal that a run would be sure to meet.
     pub fn judge(&self, report: &Report, given: Option<&Given>) -> Result {
+        let namespace = self.root.namespace_name();
+        let repeats = self.graph.iter().flat_map(|it| source::repeats_in(it.root(), namespace));
+        let repeats: Vec<_> = repeats.collect();
+        if !repeats.is_empty() {
+            return Err(Failure::new(Exit::Usage, repeats));
+        }
         let is = |reasons: &[&str], fault: &Fault| reasons.contains(&fault.reason.as_str());
         let faults: Vec<_> = report.faults.iter().filter(|(_, it)| !is(&OF_THE_RUN, it)).collect();
         if faults.is_empty() {
@@ -48,6 +55,23 @@ impl Proposal {
             faults.iter().map(|(at, it)| self.place(at, it, given)).collect();
         problems.dedup();
         Err(Failure::new(if is_input { Exit::Usage } else { Exit::Failed }, problems))
+    }
+
+    /// The objects that the rest of a failed change would have written.
+    pub async fn still_to_write(root: &Instance, connection: &Connection) -> Vec<ObjectId> {
+        let report = Self::repairing(root).rehearse(Some(connection), Depth::Check).await;
+        let changes = report.map(|report| report.changes).unwrap_or_default();
+        let writes = changes.into_iter().filter(|it| matches!(it.effect, Effect::Write { .. }));
+        writes.map(|change| change.target.id).collect()
+    }
+
+    /// Whether only the content of a folder is new, which is a change only if an object changes.
+    pub fn is_new_content_only(&self) -> bool {
+        let (Some(live), Some(graph)) = (&self.live, &self.graph) else { return false };
+        let mut wanted = self.root.spec.clone();
+        wanted.operator_version = live.spec.operator_version.clone();
+        let is_folder = graph.root().spec.dialect == Dialect::Plain && !self.is_chart;
+        is_folder && spec::same(&live.spec, &wanted)
     }
 
     fn package_of(&self, instance: &Instance) -> Option<&Arc<Package>> {

@@ -134,6 +134,8 @@ pub async fn of(change: &Change, global: &Global, site: &Site) -> Result<Preview
 
     let root = if proposal.root.is_leaving() {
         Item::new(&root_id, Action::Deleted)
+    } else if proposal.is_new_content_only() {
+        Item::new(&root_id, Action::Unchanged)
     } else {
         Item::of_instance(&root_id, proposal.live.as_ref().map(|it| &it.spec), &proposal.root.spec)
     };

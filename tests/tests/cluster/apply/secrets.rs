@@ -62,7 +62,7 @@ fn assert_no_leak(t: &Test, mut logs: impl FnMut() -> String) {
     for input in failures() {
         t.write("m/a.yaml", &input);
         assert_clean(&t.kadenz("diff m --instance a").all());
-        let output = apply(t, "-vvv --timeout 20s");
+        let output = apply(t, "-v 9 --timeout 20s");
         assert_ne!(output.code, Some(0), "{input}");
         assert_clean(&output.all());
     }
@@ -84,6 +84,6 @@ fn a_failed_apply_shows_no_secret_data() {
 #[test]
 fn a_controller_logs_no_secret_data() {
     let t = Test::new();
-    let mut controller = t.controller_with("--watch-namespace $NS -vvv");
+    let mut controller = t.controller_with("--watch-namespace $NS -v 9");
     assert_no_leak(&t, || controller.output().all());
 }

@@ -19,6 +19,7 @@ use super::*;
 fn webhook(answers: Arc<AtomicBool>) -> Value {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
+    #[expect(deprecated, reason = "ring is the only provider in this build")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let config = builder.unwrap().with_no_client_auth();

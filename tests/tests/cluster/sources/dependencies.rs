@@ -18,7 +18,7 @@ dependencies:
   - name: web
     helm: {chart: ./web}
     values: {host: "{{Deps.db.host}}", auth: {password: "{{Deps.db.password}}"}, tag: "1.10", replicas: 2}
-    outputs: [{name: url, from: {apiVersion: v1, kind: ConfigMap, name: web, path: .data.host}}]
+    outputs: [{name: url, from: {apiVersion: v1, kind: ConfigMap, name: web, path: .metadata.name}}]
   - name: extras
     kustomize: ./extras
     needs: [web]
@@ -51,7 +51,7 @@ fn each_kind_of_source_has_order_outputs_and_health() {
     assert_eq!([settings.data("host"), settings.data("tag")], ["db.internal", "1.10"]);
     assert_ne!(settings.data("type"), "string");
     assert_eq!(t.get("secret/login").data("password"), "planted");
-    assert_eq!(t.get("instance/a").at("/status/outputs/url"), "http://db.internal");
+    assert_eq!(t.get("instance/a").at("/status/outputs/url"), "http://web");
     t.kubectl("get instances,operatorversions,events -o yaml").ok().lacks("planted");
     assert_quiet(&t, APPLY);
     t.kadenz("diff m --instance a").ok();

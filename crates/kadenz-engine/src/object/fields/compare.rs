@@ -111,7 +111,7 @@ impl Comparison {
             }
         }
         match (desired, live) {
-            _ if is_quantity(at) => quantity::equal(desired, live),
+            _ if quantity::is_at(at.parent, at.field) => quantity::equal(desired, live),
             (Value::Number(one), Value::Number(other)) => {
                 (one.is_f64() || other.is_f64()) && one.as_f64() == other.as_f64()
             }
@@ -169,28 +169,5 @@ fn is_defaulted_number(field: &str) -> bool {
             | "successThreshold"
             | "targetPort"
             | "timeoutSeconds"
-    )
-}
-
-/// Elsewhere `1.10` and `1.1` are different texts.
-fn is_quantity(at: Place) -> bool {
-    matches!(
-        at.parent,
-        "capacity"
-            | "default"
-            | "defaultRequest"
-            | "hard"
-            | "limits"
-            | "max"
-            | "maxLimitRequestRatio"
-            | "min"
-            | "overhead"
-            | "podFixed"
-            | "requests"
-    ) || matches!(
-        (at.parent, at.field),
-        ("emptyDir", "sizeLimit")
-            | ("resourceFieldRef", "divisor")
-            | ("target", "value" | "averageValue")
     )
 }

@@ -2,7 +2,7 @@
 
 mod compare;
 mod managers;
-mod quantity;
+pub(super) mod quantity;
 
 pub use compare::differences;
 use kadenz_api::names::FIELD_MANAGER;

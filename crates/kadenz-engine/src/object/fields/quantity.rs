@@ -6,6 +6,45 @@ pub(super) fn equal(one: &Value, other: &Value) -> bool {
     nanos(one).is_some_and(|one| Some(one) == nanos(other))
 }
 
+/// Whether `field`, inside `parent`, holds a quantity. Elsewhere `1.10` and `1.1` are different texts.
+pub(super) fn is_at(parent: &str, field: &str) -> bool {
+    matches!(
+        parent,
+        "capacity"
+            | "default"
+            | "defaultRequest"
+            | "hard"
+            | "limits"
+            | "max"
+            | "maxLimitRequestRatio"
+            | "min"
+            | "overhead"
+            | "podFixed"
+            | "requests"
+    ) || matches!(
+        (parent, field),
+        ("emptyDir", "sizeLimit")
+            | ("resourceFieldRef", "divisor")
+            | ("target", "value" | "averageValue")
+    )
+}
+
+/// Gives equal quantities one spelling, anywhere in `value`, which is the content of `parent`.
+pub(in crate::object) fn respell(value: &mut Value, parent: &str) {
+    match value {
+        Value::Object(fields) => {
+            for (field, inner) in fields {
+                match is_at(parent, field).then(|| nanos(inner)).flatten() {
+                    Some(amount) => *inner = format!("{amount}n").into(),
+                    None => respell(inner, field),
+                }
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| respell(item, "")),
+        _ => {}
+    }
+}
+
 /// The amount in billionths, rounded away from zero as the server does.
 fn nanos(value: &Value) -> Option<i128> {
     let text = match value {
