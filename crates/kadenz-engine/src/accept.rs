@@ -38,7 +38,8 @@ impl Pass<'_> {
         };
         let patched = last.as_ref().is_some_and(|last| last.patches != self.patches_hash());
         let changed = proposal.changed();
-        if last.is_none() || upgrade || patched || !changed.is_empty() {
+        let from_helm = self.replaces_helm_release(&release)?;
+        if last.is_none() || from_helm || upgrade || patched || !changed.is_empty() {
             proposal.check()?;
             self.check_patch_forms()?;
             let mut plans = proposal.plans(patched)?;
@@ -48,7 +49,7 @@ impl Pass<'_> {
                     true,
                 ));
             }
-            if last.is_none() && self.replaces_helm_release(&release)? {
+            if from_helm {
                 plans = vec![admit::first_of(&release.spec, &[plan_name::UPGRADE])];
             }
             self.begin_revision(&release, &proposal, plans, changed)?;
@@ -95,7 +96,10 @@ impl Pass<'_> {
 
     /// Taking over a release that Helm installed is an upgrade, so install hooks must not run.
     fn replaces_helm_release(&mut self, release: &Release) -> Flow<bool> {
-        if !self.instance.spec.request.take_over || !admit::is_chart(&release.spec) {
+        let request = &self.instance.spec.request;
+        let is_new = request.id != self.status.request_seen;
+        let is_due = self.status.accepted.as_ref().is_none_or(|it| is_new && !it.deployed);
+        if !request.take_over || !is_due || !admit::is_chart(&release.spec) {
             return Ok(false);
         }
         let secrets = self.list("v1", "Secret", self.namespace())?;

@@ -54,7 +54,7 @@ impl Rehearsal {
         if deferred.is_some() {
             root.spec.plan_execution = PlanExecution::default();
         }
-        let mut overlay = Overlay::new(depth);
+        let mut overlay = Overlay::new(depth, id.clone());
         overlay.instances.insert(id.clone(), Some(Arc::new(root)));
         let (rounds, outcomes, report, changed) = Default::default();
         Self {

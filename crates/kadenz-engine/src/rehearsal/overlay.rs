@@ -22,6 +22,7 @@ pub(super) const REHEARSED: &str = "00000000-0000-0000-0000-000000000000";
 
 pub(super) struct Overlay {
     pub depth: Depth,
+    root: ObjectId,
     /// `None` is deleted.
     pub instances: BTreeMap<ObjectId, Option<Arc<Instance>>>,
     pub objects: BTreeMap<ObjectId, Option<Arc<Observed>>>,
@@ -35,10 +36,10 @@ pub(super) struct Overlay {
 }
 
 impl Overlay {
-    pub fn new(depth: Depth) -> Self {
+    pub fn new(depth: Depth, root: ObjectId) -> Self {
         let (instances, objects, releases, copies, invented, redactor, renders) =
             Default::default();
-        Self { depth, instances, objects, releases, copies, invented, redactor, renders }
+        Self { depth, root, instances, objects, releases, copies, invented, redactor, renders }
     }
 
     pub fn store_values(&mut self, namespace: &str, name: &str, values: &BTreeMap<String, String>) {
@@ -179,8 +180,11 @@ impl<'a> View<'a> {
         if let Some(answer) = self.overlay.renders.borrow().get(job) {
             return Some(answer.clone());
         }
+        let is_root =
+            ObjectId::instance(&job.context.namespace, &job.context.name) == self.overlay.root;
         let answer = match (&job.source, self.overlay.depth) {
-            (Source::Chart { .. }, Depth::Check) => {
+            // A child's chart may look for what its dependencies have yet to make.
+            (Source::Chart { .. }, Depth::Check) if !is_root => {
                 Answer::Rendered(Ok(Arc::new(Rendered::default())))
             }
             (Source::Chart { .. }, _) => self.real(query)?,

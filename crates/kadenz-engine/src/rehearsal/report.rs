@@ -13,8 +13,8 @@ use crate::{Fault, Target};
 pub enum Depth {
     /// Nothing: the cluster is taken to be empty. It asks only for renders of charts.
     Offline,
-    /// Instances, releases and referenced values, but no other object and no chart. It finds bad
-    /// input before anything is written.
+    /// Instances, releases and referenced values, but no other object and no child's chart. It
+    /// finds bad input before anything is written.
     Check,
     /// Everything, to tell what would change.
     Preview,

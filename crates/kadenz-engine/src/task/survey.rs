@@ -1,6 +1,6 @@
 //! Looks over all that a package would apply, without applying it.
 
-use kadenz_api::{OperatorVersionSpec, ParameterType, Task, TaskSite, build, plan_name, task_kind};
+use kadenz_api::{HelmSection, OperatorVersionSpec, ParameterType, Task, TaskSite, build, plan_name, task_kind};
 use kadenz_render::yaml;
 
 use super::source::{self, Draft};
@@ -10,7 +10,7 @@ use crate::object::{self, patch};
 use crate::observed::is_crd;
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::walk::is_serial;
-use crate::{Fault, Origin, reasons};
+use crate::{Fault, Origin, Target, reasons};
 
 /// What a task renders, or why it does not.
 type Surveyed = Result<Vec<Draft>, Fault>;
@@ -80,6 +80,24 @@ impl Pass<'_> {
         }))
     }
 
+    /// As in Helm, no hook runs for a chart whose objects are someone else's.
+    fn check_chart_owners(&mut self, inputs: &Inputs, plan: &str) -> Flow {
+        let mut tasks = inputs.release.spec.tasks.iter();
+        let Some(main) = tasks.find(|task| task.spec.section == Some(HelmSection::Main)) else {
+            return Ok(());
+        };
+        let drafts = self.drafts(inputs, &build!(TaskSite { plan }), main, true)?;
+        all(drafts.iter().map(|draft| {
+            let Some(placed) = self.place(draft)? else { return Ok(()) };
+            let target = Target::new(object::id_of(&placed), object::version_of(&placed));
+            match self.object(&target)?.filter(|live| !live.is_terminating()) {
+                Some(live) => Ok(self.check_owner(&target.id, &live, "apply")?),
+                None => Ok(()),
+            }
+        }))
+        .map(drop)
+    }
+
     /// Finds the faults that would otherwise show only when a plan is half done, or never.
     pub(crate) fn check_before_writing(&mut self, inputs: &Inputs, plan: &str) -> Flow {
         source::pipes(&inputs.release.spec, self.name(), plan)?;
@@ -91,6 +109,9 @@ impl Pass<'_> {
                     .at(Origin::Parameter(name.clone()))
                     .into());
             }
+        }
+        if plan_name::is_lifecycle(plan) {
+            self.check_chart_owners(inputs, plan)?;
         }
         let patches = &self.instance.spec.patches;
         if patches.is_empty() || !plan_name::is_lifecycle(plan) {
@@ -105,7 +126,7 @@ impl Pass<'_> {
             .find(|it| !drafts.iter().any(|draft| patch::matches(&it.target, &draft.object)));
         let is_definition = |draft: &Draft| is_crd(&object::id_of(&draft.object));
         match unmatched {
-            // A preflight check runs no Helm, so it knows no more of a chart than its CRDs.
+            // A preflight check knows no more of a child's chart than its CRDs.
             Some(_)
                 if self.rehearsing()
                     && is_chart(&inputs.release.spec)

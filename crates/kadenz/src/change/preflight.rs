@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kadenz_api::{Dialect, Instance, ObjectId, reason};
+use kadenz_api::{Dialect, Instance, reason};
 use kadenz_cluster::connect::Connection;
-use kadenz_engine::{Depth, Effect, Fault, Origin, Rehearsal, Report, reasons};
+use kadenz_engine::{Depth, Fault, Origin, Rehearsal, Report, reasons};
 use kadenz_package::{Package, Part, Place, source};
 use kadenz_render::Problem;
 
@@ -55,14 +55,6 @@ impl Proposal {
             faults.iter().map(|(at, it)| self.place(at, it, given)).collect();
         problems.dedup();
         Err(Failure::new(if is_input { Exit::Usage } else { Exit::Failed }, problems))
-    }
-
-    /// The objects that the rest of a failed change would have written.
-    pub async fn still_to_write(root: &Instance, connection: &Connection) -> Vec<ObjectId> {
-        let report = Self::repairing(root).rehearse(Some(connection), Depth::Check).await;
-        let changes = report.map(|report| report.changes).unwrap_or_default();
-        let writes = changes.into_iter().filter(|it| matches!(it.effect, Effect::Write { .. }));
-        writes.map(|change| change.target.id).collect()
     }
 
     /// Whether only the content of a folder is new, which is a change only if an object changes.

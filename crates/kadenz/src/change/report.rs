@@ -48,8 +48,11 @@ impl Outcome {
         Self { context, ..Self::default() }
     }
 
+    /// Sorted, so that a dry run and a real one give the same.
     fn rows(&self) -> impl Iterator<Item = Row<'_>> {
-        self.actions.iter().map(|(id, action)| Row {
+        let mut actions: Vec<_> = self.actions.iter().collect();
+        actions.sort();
+        actions.into_iter().map(|(id, action)| Row {
             context: &self.context,
             namespace: &id.namespace,
             kind: &id.kind,

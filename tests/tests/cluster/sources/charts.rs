@@ -54,7 +54,7 @@ fn values_reach_the_chart_as_data_and_no_command_line() {
     let (live, version) = (t.get("cm/c"), t.request("GET", "/version", None).ok());
     assert!(version.text("/gitVersion").starts_with(&live.data("kube")), "{live}");
     assert_eq!([live.data("sees"), live.data("of")], ["true".into(), format!("{}/a", t.ns)]);
-    assert_eq!(t.read("helm.log").lines().count(), 1, "Helm runs once in a plan run");
+    assert_eq!(t.read("helm.log").lines().count(), 2, "once to check, and once for the plan run");
 
     t.kadenz("update --instance a --set on=false").ok();
     expected["on"] = false.into();
@@ -106,8 +106,10 @@ fn f17_a_random_password_survives_retries_restarts_repair_and_a_reapply() {
     let assert_kept = || assert_eq!(t.wait_exists("secret/auth").data("password"), password);
     run.kill();
     t.delete("secret/auth");
-    apply(&t, "--timeout 3s").exits(3);
+    let mut run = t.spawn(APPLY);
     assert_kept();
+    run.wait_says("Deployment db");
+    run.signal("INT").wait().exits(1);
     t.release_pods("app=db");
     apply(&t, "").ok();
     assert_kept();
@@ -144,14 +146,14 @@ fn take_over_adopts_a_helm_release_without_restarting_pods() {
     let t = Test::new();
     let web = deployment("web", "").replace("replicas: 1", "replicas: {{ .Values.replicas | default 1 }}")
         + "          envFrom: [{secretRef: {name: auth}}]\n";
-    let setup = hook(&config_map("setup", ""), "post-install", 0, "");
+    let setup = hook(&config_map("setup", ""), "pre-install", 0, "");
     chart(&t, "m", &(web + LOOKED_UP + &setup + &config_map("c", "k: v, old: field")));
     t.run("helm", "install a ./m --set replicas=2").ok();
     t.wait_for("deploy/web", |it| it.at("/status/availableReplicas") == 2);
     let state = || (t.names("pods"), t.get("secret/auth").data("password"));
     let before = state();
 
-    apply(&t, "").exits(1).err("Helm release a").err("--take-over");
+    apply(&t, "--set replicas=2").exits(1).err("Helm release a").err("--take-over");
     apply(&t, "--take-over --set replicas=2").ok();
     assert_eq!(state(), before);
     t.audit().by_kadenz().never("change cm/setup");

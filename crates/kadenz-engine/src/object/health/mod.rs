@@ -42,8 +42,22 @@ pub fn judge(object: &Value, hints: &Hints) -> Health {
         return unobserved();
     }
     match find_rule(object, hints.rules) {
-        Some(rule) => rule::judge(rule, object).unwrap_or_else(|| by_kind(object, hints)),
+        Some(rule) => rule::judge(rule, object)
+            .map_or_else(|| by_kind(object, hints), |health| with_cause(health, object)),
         None => by_kind(object, hints),
+    }
+}
+
+/// A rule says that something is wrong, and only the object's operator can say why.
+fn with_cause(health: Health, object: &Value) -> Health {
+    let said = [("Stalled", "True"), ("Ready", "False"), ("Ready", "Unknown")]
+        .into_iter()
+        .find_map(|(name, status)| condition(object, name, status))
+        .filter(|found| !text(found, "/message").is_empty());
+    match (health, said.map(explain)) {
+        (Health::Waiting(rule), Some(cause)) => Health::Waiting(format!("{cause} ({rule})")),
+        (Health::Failed(rule), Some(cause)) => Health::Failed(format!("{cause} ({rule})")),
+        (health, _) => health,
     }
 }
 
