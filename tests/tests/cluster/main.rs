@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod apply;
+mod bundles;
 mod chart_lookup;
 mod controller;
 mod flux_files;
@@ -13,5 +14,4 @@ mod init;
 mod inspect;
 mod kudo;
 mod sandbox;
-mod bundles;
 mod sources;

@@ -284,7 +284,8 @@ impl Conductor {
             return;
         };
         match lock(&remit.locks).entry(top.clone()) {
-            std::collections::hash_map::Entry::Occupied(known) if !matches!(known.get(), Lock::Held(held) if held.is_lost()) => {
+            std::collections::hash_map::Entry::Occupied(known) if !matches!(known.get(), Lock::Held(held) if held.is_lost()) =>
+            {
                 return;
             }
             entry => drop(entry.insert_entry(Lock::Wanted)),

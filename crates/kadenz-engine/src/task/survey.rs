@@ -1,6 +1,8 @@
 //! Looks over all that a package would apply, without applying it.
 
-use kadenz_api::{HelmSection, OperatorVersionSpec, ParameterType, Task, TaskSite, build, plan_name, task_kind};
+use kadenz_api::{
+    HelmSection, OperatorVersionSpec, ParameterType, Task, TaskSite, build, plan_name, task_kind,
+};
 use kadenz_render::yaml;
 
 use super::source::{self, Draft};

@@ -51,7 +51,8 @@ pub fn repeats_in(package: &Package, namespace: &str) -> Vec<Problem> {
         let [_, kind, written, name] = identity(&object).map(str::to_owned);
         let in_force = if written.is_empty() { namespace } else { &written };
         let metadata = json!({"name": name, "namespace": in_force});
-        let object = json!({"apiVersion": object["apiVersion"], "kind": kind, "metadata": metadata});
+        let object =
+            json!({"apiVersion": object["apiVersion"], "kind": kind, "metadata": metadata});
         let place = package.places.get(&Part::Object(kind, written, name))?.clone();
         Some(Located { object, place })
     });
@@ -108,7 +109,8 @@ fn faults(object: &Value) -> Vec<Fault> {
     }
     let lifetime = object["metadata"]["annotations"][annotation::EXPIRE_AFTER].as_str();
     if let Some(text) = lifetime.filter(|text| parse_duration(text).is_none()) {
-        let fault = format!("has {text:?} as {}, which is not a duration", annotation::EXPIRE_AFTER);
+        let fault =
+            format!("has {text:?} as {}, which is not a duration", annotation::EXPIRE_AFTER);
         faults.push((fault, Some("write it as in 90s, 10m or 1h")));
     }
     for name in container_names(object, group, kind) {

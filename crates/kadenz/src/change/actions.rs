@@ -146,7 +146,8 @@ pub fn between(before: &Snapshot, after: &Snapshot, root: &ObjectId) -> Actions 
         status.retained.iter().for_each(|id| actions.add(id, Action::Skipped));
         let earlier = earlier.and_then(|earlier| earlier.status.as_ref());
         let earlier = earlier.filter(|old| old.request_seen == status.request_seen);
-        let is_new = |id: &&ObjectId| !is_joined && earlier.is_none_or(|old| !old.evicted.contains(id));
+        let is_new =
+            |id: &&ObjectId| !is_joined && earlier.is_none_or(|old| !old.evicted.contains(id));
         status.evicted.iter().filter(is_new).for_each(|id| actions.add(id, Action::Deleted));
     }
     actions

@@ -13,7 +13,8 @@ spec: {type: LoadBalancer, loadBalancerClass: example.org/one, ports: [{port: 80
 
 /// A Deployment that reads the ConfigMap `settings` and the Secret `token`.
 fn reader(name: &str) -> String {
-    deployment(name, "") + "          envFrom: [{configMapRef: {name: settings}}, {secretRef: {name: token}}]\n"
+    deployment(name, "")
+        + "          envFrom: [{configMapRef: {name: settings}}, {secretRef: {name: token}}]\n"
 }
 
 fn rollouts(t: &Test, name: &str) -> usize {
@@ -23,11 +24,18 @@ fn rollouts(t: &Test, name: &str) -> usize {
 #[test]
 fn defaults_foreign_labels_and_other_spellings_are_no_change() {
     let t = Test::new();
-    t.write("m/a.yaml", deployment("web", "") + "          resources: {limits: {cpu: 1000m}}\n" + &secret("s", "k: text"));
+    t.write(
+        "m/a.yaml",
+        deployment("web", "")
+            + "          resources: {limits: {cpu: 1000m}}\n"
+            + &secret("s", "k: text"),
+    );
     apply(&t, "").ok();
     t.patch("deploy/web", "metadata: {labels: {team: theirs}, annotations: {note: theirs}}");
     t.patch("secret/s", "data: {theirs: eA==}");
-    t.wait_for("deploy/web", |it| it.at("/status/observedGeneration") == it.at("/metadata/generation"));
+    t.wait_for("deploy/web", |it| {
+        it.at("/status/observedGeneration") == it.at("/metadata/generation")
+    });
     assert_quiet(&t, APPLY);
     t.kadenz("diff m --instance a").ok();
 
@@ -42,7 +50,13 @@ fn defaults_foreign_labels_and_other_spellings_are_no_change() {
 #[test]
 fn a_manual_edit_or_deletion_is_put_right_though_the_hash_is_intact() {
     let t = Test::new();
-    t.write("m/a.yaml", deployment("web", "") + &config_map("c", "k: v") + &secret("s", "k: v") + &config_map("same", ""));
+    t.write(
+        "m/a.yaml",
+        deployment("web", "")
+            + &config_map("c", "k: v")
+            + &secret("s", "k: v")
+            + &config_map("same", ""),
+    );
     apply(&t, "--drift ignore").ok();
     let hash = t.get("deploy/web").annotation("kadenz.dev/hash").to_owned();
     t.kubectl("set image deploy/web app=app:edited").ok();
@@ -72,7 +86,10 @@ fn an_immutable_field_is_named_and_force_keeps_a_services_address() {
     assert_eq!(t.get("deploy/web").uid(), web.uid());
 
     t.edit("m/b.yaml", "org/one", "org/two");
-    assert_eq!(changes(&apply(&t, "--force").ok()), ["configured Deployment/web", "configured Service/web"]);
+    assert_eq!(
+        changes(&apply(&t, "--force").ok()),
+        ["configured Deployment/web", "configured Service/web"]
+    );
     let replaced = t.get("svc/web");
     assert!(replaced.uid() != service.uid() && t.get("deploy/web").uid() != web.uid());
     for field in ["/spec/clusterIP", "/spec/ports/0/nodePort"] {
@@ -89,7 +106,9 @@ fn force_never_replaces_a_claim_or_a_crd() {
     let t = Test::new();
     t.write("m/a.yaml", claim("data") + WIDGET_CRD);
     apply(&t, "").ok();
-    for (old, new, field) in [("ReadWriteOnce", "ReadWriteMany", "spec"), ("Namespaced", "Cluster", "spec.scope")] {
+    for (old, new, field) in
+        [("ReadWriteOnce", "ReadWriteMany", "spec"), ("Namespaced", "Cluster", "spec.scope")]
+    {
         t.write("m/a.yaml", (claim("data") + WIDGET_CRD).replace(old, new));
         apply(&t, "--force").exits(1).err(field).err("never replaces");
     }
@@ -99,8 +118,14 @@ fn force_never_replaces_a_claim_or_a_crd() {
 #[test]
 fn workloads_restart_when_their_configuration_changes_and_only_then() {
     let t = Test::new();
-    t.write("m/00-config.yaml", config_map("settings", "k: one") + &config_map("other", "k: unread"));
-    t.write("m/web.yaml", reader("web") + &deployment("bystander", "") + &secret("token", "k: first"));
+    t.write(
+        "m/00-config.yaml",
+        config_map("settings", "k: one") + &config_map("other", "k: unread"),
+    );
+    t.write(
+        "m/web.yaml",
+        reader("web") + &deployment("bystander", "") + &secret("token", "k: first"),
+    );
     apply(&t, "").ok();
     for (file, old, new, expected) in [
         ("m/00-config.yaml", "unread", "changed", 1),
@@ -149,6 +174,7 @@ spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, n
     t.kubectl("scale deploy/fixed --replicas 2").ok();
     t.edit("m/a.yaml", "app:1", "app:2");
     apply(&t, "").ok();
-    let replicas = ["web", "fixed"].map(|name| t.get(&format!("deploy/{name}")).at("/spec/replicas").clone());
+    let replicas =
+        ["web", "fixed"].map(|name| t.get(&format!("deploy/{name}")).at("/spec/replicas").clone());
     assert_eq!(replicas, [3, 1]);
 }

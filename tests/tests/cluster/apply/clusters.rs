@@ -16,7 +16,11 @@ fn clusters_run_side_by_side_and_pruning_waits_for_all() {
     west.wait_ready("a");
     t.release_pods("app=gate");
     let report = run.wait().ok().json();
-    let places: Vec<_> = report.items("/actions").iter().map(|it| (it.text("/context"), it.text("/namespace"))).collect();
+    let places: Vec<_> = report
+        .items("/actions")
+        .iter()
+        .map(|it| (it.text("/context"), it.text("/namespace")))
+        .collect();
     assert_eq!(places, [("test", &*t.ns), ("test", &t.ns), ("west", &west.ns), ("west", &west.ns)]);
 
     west.apply(config_map("new", ""));

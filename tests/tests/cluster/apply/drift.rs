@@ -14,10 +14,18 @@ fn a_controller_reports_drift_as_it_happens_and_diff_shows_it() {
     let mark = t.mark();
     t.patch("cm/c", "data: {k: edited}");
     t.patch("secret/s", "stringData: {k: edited-secret}");
-    let names_both = |message: &str| message.contains("ConfigMap c: data.k") && message.contains("Secret s");
-    t.wait_for("instance/a", |it| it.is("Drifted") && names_both(it.condition("Drifted").text("/message")));
+    let names_both =
+        |message: &str| message.contains("ConfigMap c: data.k") && message.contains("Secret s");
+    t.wait_for("instance/a", |it| {
+        it.is("Drifted") && names_both(it.condition("Drifted").text("/message"))
+    });
     t.audit().since(mark).by_kadenz().never("change cm").never("change secret/s").never("list cm");
-    t.kadenz("diff --instance a").exits(4).out("edited").out("wanted").out("Secret").lacks("-secret");
+    t.kadenz("diff --instance a")
+        .exits(4)
+        .out("edited")
+        .out("wanted")
+        .out("Secret")
+        .lacks("-secret");
 
     t.patch("cm/c", "data: {k: wanted}");
     t.patch("secret/s", "stringData: {k: wanted-secret}");

@@ -19,7 +19,8 @@ spec:
 fn an_expired_object_stays_away_until_its_content_changes() {
     let t = Test::new();
     let _controller = t.controller();
-    let once = annotated(&job("seed", ""), "seed", EXPIRES) + &annotated(&config_map("input", ""), "input", EXPIRES);
+    let once = annotated(&job("seed", ""), "seed", EXPIRES)
+        + &annotated(&config_map("input", ""), "input", EXPIRES);
     t.write("m/00-once.yaml", once + &annotated(CRON_JOB, "yearly", EXPIRES));
     t.write("m/c.yaml", config_map("c", "k: one"));
     apply(&t, "--drift repair").ok();
@@ -45,14 +46,18 @@ fn the_time_counts_from_the_end_of_the_phase() {
     apply(&t, "").ok();
     t.wait_gone("cm/input");
     let log = t.audit();
-    let lifetime = log.first("delete cm/input").time.duration_since(log.first("create cm/input").time);
+    let lifetime =
+        log.first("delete cm/input").time.duration_since(log.first("create cm/input").time);
     assert!(lifetime.as_secs_f64() > 2.5, "{log}");
 }
 
 #[test]
 fn with_no_controller_the_next_command_removes_what_is_due() {
     let t = Test::new();
-    t.write("m/a.yaml", annotated(&config_map("input", ""), "input", "kadenz.dev/expire-after: 1h"));
+    t.write(
+        "m/a.yaml",
+        annotated(&config_map("input", ""), "input", "kadenz.dev/expire-after: 1h"),
+    );
     t.kadenz("apply m --instance a").ok().says("expire");
     let mut inventory = t.get("instance/a").at("/status/inventory").clone();
     inventory[0]["expiresAt"] = "2020-01-01T00:00:00Z".into();

@@ -50,7 +50,9 @@ pub fn assert_quiet(t: &Test, command: &str) {
 }
 
 pub fn secret(name: &str, data: &str) -> String {
-    format!("---\n{{apiVersion: v1, kind: Secret, metadata: {{name: {name}}}, stringData: {{ {data} }} }}\n")
+    format!(
+        "---\n{{apiVersion: v1, kind: Secret, metadata: {{name: {name}}}, stringData: {{ {data} }} }}\n"
+    )
 }
 
 pub fn claim(name: &str) -> String {

@@ -42,10 +42,22 @@ fn patches_match_by_name_and_last_through_upgrades() {
     let live = t.get("deploy/web");
     let pod = live.at("/spec/template/spec");
     assert_eq!(live.at("/spec/revisionHistoryLimit"), 3);
-    assert_eq!((pod.text("/containers/0/image"), pod.text("/containers/1/name")), ("app:2", "side"));
-    assert_eq!(pod["containers"][0]["env"], json!([{"name": "A", "value": "a"}, {"name": "B", "value": "patched"}]));
-    assert_eq!(pod["containers"][0]["volumeMounts"], json!([{"name": "tmp", "mountPath": "/tmp", "readOnly": true}]));
-    assert_eq!((pod.text("/volumes/0/emptyDir/medium"), pod.text("/volumes/1/name")), ("Memory", "other"));
+    assert_eq!(
+        (pod.text("/containers/0/image"), pod.text("/containers/1/name")),
+        ("app:2", "side")
+    );
+    assert_eq!(
+        pod["containers"][0]["env"],
+        json!([{"name": "A", "value": "a"}, {"name": "B", "value": "patched"}])
+    );
+    assert_eq!(
+        pod["containers"][0]["volumeMounts"],
+        json!([{"name": "tmp", "mountPath": "/tmp", "readOnly": true}])
+    );
+    assert_eq!(
+        (pod.text("/volumes/0/emptyDir/medium"), pod.text("/volumes/1/name")),
+        ("Memory", "other")
+    );
     assert_quiet(&t, APPLY);
 
     apply(&t, "--no-patches").ok();
@@ -69,10 +81,19 @@ fn a_patch_that_matches_nothing_or_cannot_apply_is_refused_before_any_write() {
 #[test]
 fn a_task_and_a_dependency_carry_patches() {
     let t = Test::new();
-    let patch = |key: &str| json!([{"target": {"kind": "ConfigMap"}, "merge": {"data": {key: "yes"}}}]);
+    let patch =
+        |key: &str| json!([{"target": {"kind": "ConfigMap"}, "merge": {"data": {key: "yes"}}}]);
     t.package("child", "", &[("c.yaml.hbs", &config_map("c", ""))]);
-    t.edit("child/operator.yaml", r#""resources":"#, &format!(r#""patches":{},"resources":"#, patch("task")));
-    t.package("m", &format!("dependencies: [{{name: c, package: ../child, patches: {}}}]", patch("parent")), &[]);
+    t.edit(
+        "child/operator.yaml",
+        r#""resources":"#,
+        &format!(r#""patches":{},"resources":"#, patch("task")),
+    );
+    t.package(
+        "m",
+        &format!("dependencies: [{{name: c, package: ../child, patches: {}}}]", patch("parent")),
+        &[],
+    );
     apply(&t, "").ok();
     assert_eq!(t.get("cm/c")["data"], json!({"task": "yes", "parent": "yes"}));
 }

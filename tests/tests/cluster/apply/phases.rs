@@ -51,7 +51,10 @@ fn a_phase_timeout_names_the_phase_and_what_was_not_ready() {
 fn standard_input_and_files_make_one_instance() {
     let t = Test::new();
     t.write("piped", config_map("piped", ""));
-    t.write("my files/00-é.yaml", format!("\u{feff}{}", config_map("filed", "").replace('\n', "\r\n")));
+    t.write(
+        "my files/00-é.yaml",
+        format!("\u{feff}{}", config_map("filed", "").replace('\n', "\r\n")),
+    );
     let output = t.sh("kadenz apply - 'my files/00-é.yaml' --instance a -o json < piped").ok();
     assert_eq!(actions(&output), ["created ConfigMap/filed", "created ConfigMap/piped"]);
 }
@@ -79,9 +82,14 @@ fn all_faults_are_reported_together_and_nothing_is_written() {
     t.write("m/kindless.yaml", "{apiVersion: v1, metadata: {name: a}}");
     t.write("m/nameless.yaml", "{apiVersion: v1, kind: ConfigMap}");
     t.write("m/shouting.yaml", config_map("Not_Valid", ""));
-    t.write("m/long.yaml", deployment("web", "").replace("name: app", &format!("name: {}", "c".repeat(64))));
+    t.write(
+        "m/long.yaml",
+        deployment("web", "").replace("name: app", &format!("name: {}", "c".repeat(64))),
+    );
     let output = t.kadenz("apply m --instance a").exits(2);
-    ["again.yaml", "kindless.yaml", "nameless.yaml", "Not_Valid", "63"].iter().fold(output, |output, text| output.err(text));
+    ["again.yaml", "kindless.yaml", "nameless.yaml", "Not_Valid", "63"]
+        .iter()
+        .fold(output, |output, text| output.err(text));
     t.audit().no_writes();
 }
 
@@ -97,7 +105,11 @@ fn an_object_is_the_same_with_and_without_the_instances_namespace() {
 #[test]
 fn a_package_is_installed_updated_or_upgraded_as_needed() {
     let t = Test::new();
-    t.package("m", "", &[("c.yaml.hbs", &config_map("c", r#"is: "{{OperatorVersion}} {{Params.SIZE}}""#))]);
+    t.package(
+        "m",
+        "",
+        &[("c.yaml.hbs", &config_map("c", r#"is: "{{OperatorVersion}} {{Params.SIZE}}""#))],
+    );
     t.params("m", "[{name: SIZE, default: 1}]");
     assert_eq!(actions(&apply(&t, "").ok()), ["created ConfigMap/c"]);
     assert_eq!(actions(&apply(&t, "-p SIZE=2").ok()), ["configured ConfigMap/c"]);
@@ -112,10 +124,18 @@ fn the_phased_example_does_what_its_manual_says() {
     let t = Test::new();
     let command = format!("apply '{}' --instance visits -o json", project("examples/phased"));
     t.kadenz(&command).ok();
-    t.audit().order(&["create cm/settings", "create deploy/store", "create job/seed", "create deploy/visitor"]);
+    t.audit().order(&[
+        "create cm/settings",
+        "create deploy/store",
+        "create job/seed",
+        "create deploy/visitor",
+    ]);
     assert_quiet(&t, &command);
     t.env("GREETING", "moin");
     let output = t.kadenz(&command).ok();
-    assert_eq!(changes(&output), ["configured ConfigMap/settings", "configured Deployment/visitor"]);
+    assert_eq!(
+        changes(&output),
+        ["configured ConfigMap/settings", "configured Deployment/visitor"]
+    );
     assert_eq!((t.names("rs app=visitor").len(), t.names("rs app=store").len()), (2, 1));
 }

@@ -16,7 +16,9 @@ fn pruning_comes_last_and_spares_data_and_what_others_want() {
     apply(&t, "").ok();
     let owner = t.apply(config_map("owner", ""));
     let mut references = t.get("cm/wanted").items("/metadata/ownerReferences").to_vec();
-    references.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner.uid()}));
+    references.push(
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner.uid()}),
+    );
     t.patch("cm/wanted", json!({"metadata": {"ownerReferences": references}}));
 
     std::fs::remove_file(t.dir.join("m/10-a.yaml")).unwrap();
@@ -91,7 +93,10 @@ fn take_over_adopts_an_object_in_place_and_its_old_fields_become_ours() {
     t.kubectl("apply -f m").ok();
     let before = t.wait_for("deploy/web", |it| it.at("/status/availableReplicas") == 1);
     apply(&t, "").exits(1).err("--take-over");
-    assert_eq!(actions(&apply(&t, "--take-over").ok()), ["configured ConfigMap/c", "configured Deployment/web"]);
+    assert_eq!(
+        actions(&apply(&t, "--take-over").ok()),
+        ["configured ConfigMap/c", "configured Deployment/web"]
+    );
     assert!(t.get("deploy/web").uid() == before.uid() && t.names("rs").len() == 1);
     assert_quiet(&t, APPLY);
 
@@ -114,7 +119,8 @@ fn an_object_that_was_taken_over_outlives_its_first_instance() {
 
 fn exclusive_removes_strays(t: &Test) {
     let owner = t.apply(secret("owner", ""));
-    let reference = json!({"apiVersion": "v1", "kind": "Secret", "name": "owner", "uid": owner.uid()});
+    let reference =
+        json!({"apiVersion": "v1", "kind": "Secret", "name": "owner", "uid": owner.uid()});
     t.apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "owned", "ownerReferences": [reference]}}));
     t.apply(config_map("stray", ""));
     t.wait_exists("cm/kube-root-ca.crt");

@@ -39,11 +39,18 @@ fn each_choice_reaches_the_objects_and_the_key_stays_secret() {
         (pod.at("/serviceAccountName"), json!("puller")),
         (t.get("svc/r").at("/spec/ports/0/port"), json!(443)),
         (t.get("pvc/r-data").at("/spec/resources/requests/storage"), json!("2Gi")),
-        (t.get("instance/r").at("/status/outputs/url"), json!(format!("https://r.{}.svc:443", t.ns))),
+        (
+            t.get("instance/r").at("/status/outputs/url"),
+            json!(format!("https://r.{}.svc:443", t.ns)),
+        ),
     ] {
         assert_eq!(*found, expected);
     }
-    for (list, name) in [("/containers/0/env", "REGISTRY_LOG_LEVEL"), ("/containers/0/volumeMounts", "extra"), ("/volumes", "extra")] {
+    for (list, name) in [
+        ("/containers/0/env", "REGISTRY_LOG_LEVEL"),
+        ("/containers/0/volumeMounts", "extra"),
+        ("/volumes", "extra"),
+    ] {
         assert!(pod.items(list).iter().any(|it| it["name"] == name), "{list}");
     }
     assert_eq!(t.get("secret/r-tls").data("tls.key"), "planted key\n");
@@ -51,15 +58,25 @@ fn each_choice_reaches_the_objects_and_the_key_stays_secret() {
     assert_quiet(&t, command);
 
     t.edit("choices.yaml", "planted key", "renewed key");
-    assert_eq!(changes(&t.kadenz(command).ok()), ["configured Deployment/r", "configured Secret/r-tls"]);
+    assert_eq!(
+        changes(&t.kadenz(command).ok()),
+        ["configured Deployment/r", "configured Secret/r-tls"]
+    );
 }
 
 #[test]
 fn a_daemon_set_on_a_host_path_replaces_the_deployment_and_leaves_its_claim() {
     let t = Test::new();
     t.kadenz("apply registry --instance r").ok();
-    let output = t.kadenz("apply registry --instance r -p WORKLOAD=DaemonSet -p HOST_PATH=/srv/images -o json").ok();
-    assert_eq!(changes(&output), ["created DaemonSet/r", "deleted Deployment/r", "skipped PersistentVolumeClaim/r-data"]);
+    let output = t
+        .kadenz(
+            "apply registry --instance r -p WORKLOAD=DaemonSet -p HOST_PATH=/srv/images -o json",
+        )
+        .ok();
+    assert_eq!(
+        changes(&output),
+        ["created DaemonSet/r", "deleted Deployment/r", "skipped PersistentVolumeClaim/r-data"]
+    );
     let volumes = t.get("ds/r").items("/spec/template/spec/volumes").to_vec();
     assert!(volumes.iter().any(|it| it.at("/hostPath/path") == "/srv/images"));
 }

@@ -45,7 +45,10 @@ fn a_partial_failure_reports_what_was_done() {
     t.write("m/20-c.yaml", config_map("never", ""));
     let output = apply(&t, "").exits(1).err("Job migrate");
     assert_eq!(output.json()["changed"], true);
-    assert_eq!(actions(&output), ["created ConfigMap/first", "created Job/migrate", "skipped ConfigMap/never"]);
+    assert_eq!(
+        actions(&output),
+        ["created ConfigMap/first", "created Job/migrate", "skipped ConfigMap/never"]
+    );
 
     t.write("m/10-b.yaml", job("migrate", ""));
     assert_eq!(changes(&apply(&t, "").ok()), ["configured Job/migrate", "created ConfigMap/never"]);
@@ -78,7 +81,10 @@ fn state_lists_and_removes_and_absent_twice_is_no_change() {
     let removed = apply(&t, "--state absent").ok();
     assert_eq!(actions(&removed), ["deleted ConfigMap/c", "skipped PersistentVolumeClaim/data"]);
     assert!(removed.json()["changed"] == true && !t.exists("cm/c") && t.exists("pvc/data"));
-    assert_eq!([t.names("instances"), t.names("operatorversions"), t.names("secrets")].concat(), [""; 0]);
+    assert_eq!(
+        [t.names("instances"), t.names("operatorversions"), t.names("secrets")].concat(),
+        [""; 0]
+    );
     assert_quiet(&t, &format!("{APPLY} --state absent"));
 }
 

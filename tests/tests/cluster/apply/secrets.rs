@@ -30,7 +30,8 @@ spec: {policyName: $NS, validationActions: [Deny]}
 /// Inputs that fail, each in its own way.
 fn failures() -> Vec<String> {
     let with = |name: &str, rest: &str| {
-        format!("---\napiVersion: v1\nkind: Secret\nmetadata: {{name: {name}}}\n{rest}\n").replace("MARK", MARKER)
+        format!("---\napiVersion: v1\nkind: Secret\nmetadata: {{name: {name}}}\n{rest}\n")
+            .replace("MARK", MARKER)
     };
     vec![
         with("s", "stringData: {k: MARK"),
@@ -56,7 +57,9 @@ fn assert_no_leak(t: &Test, mut logs: impl FnMut() -> String) {
     t.apply(POLICY);
     t.apply(secret("foreign", &format!("k: {MARKER}")));
     t.write("quoted.yaml", secret("quoted", "k: v"));
-    wait_until("the policy is in force", || t.kubectl("create --dry-run=server -f quoted.yaml").all().contains("refuses"));
+    wait_until("the policy is in force", || {
+        t.kubectl("create --dry-run=server -f quoted.yaml").all().contains("refuses")
+    });
     t.write("m/a.yaml", secret("frozen", "k: v").replace("kind:", "immutable: true, kind:"));
     apply(t, "").ok();
     for input in failures() {
@@ -70,7 +73,9 @@ fn assert_no_leak(t: &Test, mut logs: impl FnMut() -> String) {
     for verb in ["diff", "why", "status", "history", "plan status"] {
         assert_clean(&t.kadenz(format!("{verb} --instance a")).all());
     }
-    assert_clean(&t.kubectl("get events,instances,operators,operatorversions,cm,jobs -o yaml").ok().stdout);
+    assert_clean(
+        &t.kubectl("get events,instances,operators,operatorversions,cm,jobs -o yaml").ok().stdout,
+    );
     t.list("secrets").iter().for_each(|it| assert_clean(&it["metadata"].to_string()));
     t.audit().requests.iter().for_each(|it| assert_clean(&format!("{} {}", it.uri, it.instance)));
     assert_clean(&logs());

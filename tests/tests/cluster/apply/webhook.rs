@@ -21,9 +21,11 @@ fn webhook(answers: Arc<AtomicBool>) -> Value {
     let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
     #[expect(deprecated, reason = "ring is the only provider in this build")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let builder =
+        ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let config = builder.unwrap().with_no_client_auth();
-    let config = Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap());
+    let config =
+        Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap());
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("https://{}/", listener.local_addr().unwrap());
     thread::spawn(move || {
@@ -47,8 +49,10 @@ fn webhook(answers: Arc<AtomicBool>) -> Value {
 
 fn allow(stream: StreamOwned<ServerConnection, TcpStream>) -> Option<()> {
     let mut stream = BufReader::new(stream);
-    let head: Vec<_> = (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let length = head.iter().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok())?;
+    let head: Vec<_> =
+        (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length =
+        head.iter().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok())?;
     let mut review: Value = serde_json::from_reader((&mut stream).take(length)).ok()?;
     review["response"] = json!({"uid": review["request"]["uid"], "allowed": true});
     let body = review.to_string();

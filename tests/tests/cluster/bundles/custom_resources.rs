@@ -22,9 +22,16 @@ spec:
 /// `health` goes to the package that has the Widget.
 fn operator_and_widget(t: &Test, health: &str) {
     t.package("operator", "", &[("crd.yaml", CRD), ("operator.yaml", &deployment("operator", ""))]);
-    let widget = "{apiVersion: $NS.example.org/v1, kind: Widget, metadata: {name: w}, spec: {size: 1}}";
+    let widget =
+        "{apiVersion: $NS.example.org/v1, kind: Widget, metadata: {name: w}, spec: {size: 1}}";
     t.package("widget", health, &[("widget.yaml", widget)]);
-    shop(t, &["name: operator, package: ../operator", "name: widget, package: ../widget, needs: [operator]"]);
+    shop(
+        t,
+        &[
+            "name: operator, package: ../operator",
+            "name: widget, package: ../widget, needs: [operator]",
+        ],
+    );
 }
 
 fn rule(ready: &str) -> String {
@@ -65,7 +72,9 @@ fn f10_a_resource_whose_crd_is_yet_to_come_is_not_yet_checkable() {
     let t = Test::new();
     operator_and_widget(&t, "");
     let note = "will be created, not yet checkable";
-    t.kadenz("install ./shop --instance shop --dry-run").ok().out(&format!("Widget $NS/w ({note})"));
+    t.kadenz("install ./shop --instance shop --dry-run")
+        .ok()
+        .out(&format!("Widget $NS/w ({note})"));
     t.kadenz("diff ./shop --instance shop").exits(4).out(&format!("Widget $NS/w: {note}"));
     t.audit().no_writes();
 }
@@ -74,9 +83,16 @@ fn f10_a_resource_whose_crd_is_yet_to_come_is_not_yet_checkable() {
 fn a_rule_that_costs_too_much_leaves_the_object_waiting_and_says_so() {
     let t = Test::new();
     let all = "self.status.items.all";
-    operator_and_widget(&t, &rule(&format!("{all}(a, {all}(b, {all}(c, {all}(d, a + b + c + d >= 0))))")));
+    operator_and_widget(
+        &t,
+        &rule(&format!("{all}(a, {all}(b, {all}(c, {all}(d, a + b + c + d >= 0))))")),
+    );
     let _install = t.spawn("install ./shop --instance shop");
-    t.wait_for("instance/shop-widget", |it| it.condition("Ready").text("/message").contains("Widget w"));
+    t.wait_for("instance/shop-widget", |it| {
+        it.condition("Ready").text("/message").contains("Widget w")
+    });
     t.patch_status(WIDGET, json!({"items": Vec::from_iter(0..300)}));
-    t.wait_for("instance/shop-widget", |it| it.condition("Ready").text("/message").contains("too costly"));
+    t.wait_for("instance/shop-widget", |it| {
+        it.condition("Ready").text("/message").contains("too costly")
+    });
 }

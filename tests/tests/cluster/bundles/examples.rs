@@ -11,7 +11,10 @@ fn streaming_wires_kafka_to_zookeeper_and_to_an_optional_console() {
     let t = Test::new();
     install(&t, "streaming", "streaming");
     let output = |instance: &str, name: &str| {
-        let found = t.get(&format!("instance/{instance}")).text(&format!("/status/outputs/{name}")).to_owned();
+        let found = t
+            .get(&format!("instance/{instance}"))
+            .text(&format!("/status/outputs/{name}"))
+            .to_owned();
         assert!(found.contains(instance), "{found}");
         found
     };

@@ -146,7 +146,9 @@ fn ten_revisions_are_kept_with_their_versions_and_the_rest_is_collected() {
     t.kadenz("update --instance shop -p TEXT=11").ok();
     assert_eq!(history(&t, "revision"), json!(Vec::from_iter(2..=11)));
     assert_eq!(t.names("operatorversions"), ["db-2.0.0", "shop-2.0.0"]);
-    assert!(!t.exists("secret/kadenz.shop.revision-1") && t.exists("secret/kadenz.shop.revision-2"));
+    assert!(
+        !t.exists("secret/kadenz.shop.revision-1") && t.exists("secret/kadenz.shop.revision-2")
+    );
     t.kadenz("rollback --instance shop --to 1").exits(2).err("no revision 1");
     t.kadenz("rollback --instance shop --to 2").ok();
     assert_eq!(text_of(&t, "shop-db"), "first");

@@ -10,7 +10,11 @@ fn why_follows_the_wait_down_to_the_pod_and_graph_shows_the_critical_path() {
     note(&t, "note", "");
     shop(
         &t,
-        &["name: kafka, package: ../kafka", "name: web, package: ../note, needs: [kafka]", "name: docs, package: ../note"],
+        &[
+            "name: kafka, package: ../kafka",
+            "name: web, package: ../note, needs: [kafka]",
+            "name: docs, package: ../note",
+        ],
     );
     let mut install = t.spawn("install ./shop --instance shop");
     t.wait_ready("shop-docs");
@@ -18,7 +22,8 @@ fn why_follows_the_wait_down_to_the_pod_and_graph_shows_the_critical_path() {
         let why = t.kadenz("why --instance shop").ok();
         if why.stdout.contains("cannot pull image") { Ok(why) } else { Err(why.all()) }
     });
-    why.out("shop waits for kafka, which waits for zookeeper: pod shop-kafka-zookeeper-").out("hint:");
+    why.out("shop waits for kafka, which waits for zookeeper: pod shop-kafka-zookeeper-")
+        .out("hint:");
 
     let graph = || t.kadenz("graph --instance shop -o json").ok().json();
     let states = |graph: &Value| -> Value {
@@ -35,10 +40,19 @@ fn why_follows_the_wait_down_to_the_pod_and_graph_shows_the_critical_path() {
     t.kadenz("why --instance shop").ok().out("shop is ready");
     let done = graph();
     let node = |place: &Value| &done["nodes"][place.as_u64().unwrap() as usize];
-    let path: Vec<_> = done.items("/criticalPath").iter().map(|it| node(it).text("/name")).collect();
+    let path: Vec<_> =
+        done.items("/criticalPath").iter().map(|it| node(it).text("/name")).collect();
     assert_eq!(path, ["zookeeper", "kafka", "web", "shop"]);
-    assert!(done.items("/nodes").iter().all(|it| it["state"] == "ready" && it["seconds"].is_number()));
-    for (format, start) in [("tree", "shop"), ("dot", "digraph"), ("mermaid", "flowchart"), ("svg", "<svg")] {
-        t.kadenz(format!("graph --instance shop -o {format}")).ok().out(start).out("zookeeper").out("ready");
+    assert!(
+        done.items("/nodes").iter().all(|it| it["state"] == "ready" && it["seconds"].is_number())
+    );
+    for (format, start) in
+        [("tree", "shop"), ("dot", "digraph"), ("mermaid", "flowchart"), ("svg", "<svg")]
+    {
+        t.kadenz(format!("graph --instance shop -o {format}"))
+            .ok()
+            .out(start)
+            .out("zookeeper")
+            .out("ready");
     }
 }

@@ -88,7 +88,11 @@ fn with_no_controller_the_next_verb_passes_on_a_change_of_a_live_object() {
 fn a_parent_whose_own_template_reads_an_output_runs_its_plan_again() {
     let t = Test::new();
     let _controller = t.controller();
-    t.package("source", &format!("outputs: [{{name: host, {LIVE} }}]"), &[("a.yaml", &config_map("a", ""))]);
+    t.package(
+        "source",
+        &format!("outputs: [{{name: host, {LIVE} }}]"),
+        &[("a.yaml", &config_map("a", ""))],
+    );
     let reads = config_map("app", "text: {{quote Deps.db.host}} ");
     t.package("app", "dependencies: [{name: db, package: ../source}]", &[("app.yaml.hbs", &reads)]);
     t.apply(config_map("address", "host: a.test"));
@@ -101,7 +105,8 @@ fn a_parent_whose_own_template_reads_an_output_runs_its_plan_again() {
 #[test]
 fn a_field_that_the_server_chose_climbs_through_a_nested_bundle() {
     let t = Test::new();
-    let service = "{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {ports: [{port: 5432}]}}";
+    let service =
+        "{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {ports: [{port: 5432}]}}";
     t.write("db/service.yaml", service);
     let from = "{apiVersion: v1, kind: Service, name: db, path: .spec.clusterIP}";
     t.package(
@@ -115,11 +120,17 @@ fn a_field_that_the_server_chose_climbs_through_a_nested_bundle() {
     note(&t, "note", "");
     shop(
         &t,
-        &["name: data, package: ../data", "name: app, package: ../note, parameters: {TEXT: '{{Deps.data.url}}'}"],
+        &[
+            "name: data, package: ../data",
+            "name: app, package: ../note, parameters: {TEXT: '{{Deps.data.url}}'}",
+        ],
     );
     t.kadenz("install ./shop --instance shop --dry-run").ok().out("ConfigMap $NS/shop-app");
     t.kadenz("install ./shop --instance shop").ok();
-    assert_eq!(text_of(&t, "shop-app"), format!("pg://{}", t.get("svc/db").text("/spec/clusterIP")));
+    assert_eq!(
+        text_of(&t, "shop-app"),
+        format!("pg://{}", t.get("svc/db").text("/spec/clusterIP"))
+    );
 }
 
 #[test]

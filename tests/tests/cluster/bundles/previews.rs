@@ -43,7 +43,10 @@ fn a_dry_run_of_each_verb_foretells_the_whole_tree_and_writes_nothing() {
         let expected = changes.iter().map(|(action, name)| format!("{action} ConfigMap {name}"));
         assert_eq!(foretold(&t, command), expected.collect(), "{command}");
     };
-    expect("install ./shop --instance shop", &["shop-db", "shop-app", "shop-extra", "queue"].map(|it| ("created", it)));
+    expect(
+        "install ./shop --instance shop",
+        &["shop-db", "shop-app", "shop-extra", "queue"].map(|it| ("created", it)),
+    );
     expect(
         "update --instance shop -p TEXT=two -p EXTRA=false",
         &[("configured", "shop-db"), ("configured", "shop-app"), ("deleted", "shop-extra")],
@@ -55,7 +58,10 @@ fn a_dry_run_of_each_verb_foretells_the_whole_tree_and_writes_nothing() {
         &[("configured", "queue"), ("created", "shop-web"), ("deleted", "shop-app")],
     );
     expect("rollback --instance shop", &[("created", "shop-app"), ("deleted", "shop-web")]);
-    expect("uninstall --instance shop", &["shop-db", "shop-app", "queue"].map(|it| ("deleted", it)));
+    expect(
+        "uninstall --instance shop",
+        &["shop-db", "shop-app", "queue"].map(|it| ("deleted", it)),
+    );
 }
 
 #[test]
@@ -77,9 +83,16 @@ fn diff_shows_fields_that_change_through_outputs_and_what_goes() {
 #[test]
 fn the_server_checks_a_childs_object_in_a_dry_run() {
     let t = Test::new();
-    t.package("db", "", &[("db.yaml", &deployment("db", "").replace("replicas: 1", "replicas: -1"))]);
+    t.package(
+        "db",
+        "",
+        &[("db.yaml", &deployment("db", "").replace("replicas: 1", "replicas: -1"))],
+    );
     shop(&t, &["name: db, package: ../db"]);
-    t.kadenz("install ./shop --instance shop --dry-run").exits(1).err("Deployment $NS/db").err("spec.replicas");
+    t.kadenz("install ./shop --instance shop --dry-run")
+        .exits(1)
+        .err("Deployment $NS/db")
+        .err("spec.replicas");
     t.audit().no_writes();
 }
 

@@ -33,7 +33,9 @@ fn assert_hidden(t: &Test, value: &str) {
     let mut seen: Vec<_> = t.audit().requests.into_iter().map(|request| request.instance).collect();
     assert!(seen.iter().any(|it| it.is_ready()));
     for api in [t.within("$NS"), t.within("$NS-b")] {
-        seen.extend(["instances", "operatorversions", "events", "cm"].iter().flat_map(|it| api.list(it)));
+        seen.extend(
+            ["instances", "operatorversions", "events", "cm"].iter().flat_map(|it| api.list(it)),
+        );
         seen.extend(api.list("secrets").iter().map(|it| it["metadata"].clone()));
     }
     for object in seen {
@@ -83,7 +85,9 @@ fn instance(more: &str) -> String {
 }
 
 fn password(value: &str) -> String {
-    format!("{{apiVersion: v1, kind: Secret, metadata: {{name: mine}}, stringData: {{key: {value}}}}}")
+    format!(
+        "{{apiVersion: v1, kind: Secret, metadata: {{name: mine}}, stringData: {{key: {value}}}}}"
+    )
 }
 
 #[test]

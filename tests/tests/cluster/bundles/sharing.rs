@@ -4,7 +4,8 @@ use super::*;
 
 /// The package `folder`, which uses the Instance `queue` of `$NS-c` and shows that one's `TEXT`.
 fn user(t: &Test, folder: &str, source: &str) {
-    let entry = format!("dependencies: [{{name: queue, shared: true, namespace: $NS-c, {source} }}]");
+    let entry =
+        format!("dependencies: [{{name: queue, shared: true, namespace: $NS-c, {source} }}]");
     let reads = config_map("'{{Name}}'", "text: {{quote Deps.queue.text}} ");
     t.package(folder, &entry, &[("app.yaml.hbs", &reads)]);
 }
@@ -12,7 +13,8 @@ fn user(t: &Test, folder: &str, source: &str) {
 fn users(t: &Test) -> Vec<String> {
     let queue = t.within("$NS-c").get("instance/queue");
     let sharing: Value = serde_json::from_str(queue.annotation("kadenz.dev/users")).unwrap();
-    let mut names: Vec<_> = sharing.items("/users").iter().map(|it| it.text("/name").to_owned()).collect();
+    let mut names: Vec<_> =
+        sharing.items("/users").iter().map(|it| it.text("/name").to_owned()).collect();
     names.sort();
     names
 }
@@ -170,13 +172,20 @@ fn a_user_that_vanished_does_not_keep_a_shared_instance_for_ever() {
 #[test]
 fn users_of_a_secret_value_agree_or_disagree_without_showing_it() {
     let t = Test::new();
-    t.package("queue", "outputs: [{name: text, value: up}]", &[("a.yaml", &config_map("queue", ""))]);
+    t.package(
+        "queue",
+        "outputs: [{name: text, value: up}]",
+        &[("a.yaml", &config_map("queue", ""))],
+    );
     t.params("queue", "[{name: TOKEN, secret: true}]");
     user(&t, "app", "package: ../queue, parameters: {TOKEN: '{{Params.TOKEN}}'}");
     t.params("app", "[{name: TOKEN, secret: true}]");
     t.kadenz("install ./app --instance a -p TOKEN=walrus-one").ok();
     t.kadenz("install ./app --instance b -p TOKEN=walrus-one").ok();
-    t.kadenz("install ./app --instance c -p TOKEN=walrus-two").exits(1).err("TOKEN").lacks("walrus");
+    t.kadenz("install ./app --instance c -p TOKEN=walrus-two")
+        .exits(1)
+        .err("TOKEN")
+        .lacks("walrus");
     assert!(!t.within("$NS-c").get("instance/queue").to_string().contains("walrus"));
     t.kadenz("uninstall --instance a").ok();
     let mark = t.mark();

@@ -124,7 +124,8 @@ fn f12_a_deleted_namespace_ends_although_the_service_account_went_with_it() {
     b.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer}}");
     t.kubectl("create rolebinding deployer -n $NS-b --clusterrole cluster-admin --serviceaccount $NS-b:deployer").ok();
     t.kubectl("create clusterrolebinding $NS-deployer --clusterrole cluster-admin --serviceaccount $NS-b:deployer").ok();
-    let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS-role}}";
+    let role =
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS-role}}";
     t.package("db", "", &[("role.yaml", role), ("a.yaml", &config_map("a", ""))]);
     add_job_plan(&t, "db", "cleanup", "never-ready");
     shop(&t, &["name: db, package: ../db"]);

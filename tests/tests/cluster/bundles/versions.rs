@@ -18,8 +18,17 @@ fn f15_private_children_get_a_version_each_and_a_shared_one_is_explained_first()
     let graph = |shared: bool| {
         publish(&t, "c", "0.1.0", "");
         publish(&t, "c", "0.2.0", "");
-        publish(&t, "b", "1.0.0", &format!("dependencies: [{{name: c, version: ^0.1, shared: {shared}}}]"));
-        note(&t, "a", &format!("dependencies: [{{name: c, version: ^0.2, shared: {shared}}}, {{name: b}}]"));
+        publish(
+            &t,
+            "b",
+            "1.0.0",
+            &format!("dependencies: [{{name: c, version: ^0.1, shared: {shared}}}]"),
+        );
+        note(
+            &t,
+            "a",
+            &format!("dependencies: [{{name: c, version: ^0.2, shared: {shared}}}, {{name: b}}]"),
+        );
     };
     graph(true);
     t.kadenz("install ./a --instance a --repo ./repo")

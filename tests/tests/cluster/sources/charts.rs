@@ -26,7 +26,10 @@ data:
 fn log_helm(t: &Test) {
     let (helm, path) = (t.sh("command -v helm").ok().stdout, t.sh("echo $PATH").ok().stdout);
     let dir = t.dir.display();
-    t.write("bin/helm", format!("#!/bin/sh\necho \"$@\" >> '{dir}/helm.log'\nexec '{}' \"$@\"\n", helm.trim()));
+    t.write(
+        "bin/helm",
+        format!("#!/bin/sh\necho \"$@\" >> '{dir}/helm.log'\nexec '{}' \"$@\"\n", helm.trim()),
+    );
     t.env("PATH", format!("{dir}/bin:{}", path.trim()));
 }
 
@@ -40,7 +43,8 @@ fn values_reach_the_chart_as_data_and_no_command_line() {
     chart(&t, "web", &config_map("c", data));
     t.write("web/values.yaml", "{plain: default, gone: default, filed: default}");
     t.write("prod.yaml", "{filed: planted, set: lost, gone: null, big: 1000000}");
-    let sets = ["set=--debug", "hosts=a,b=c", r"dotted\.key=1.10", "lines=one\n---\ntwo: 2", "on=true"];
+    let sets =
+        ["set=--debug", "hosts=a,b=c", r"dotted\.key=1.10", "lines=one\n---\ntwo: 2", "on=true"];
     let mut args = vec!["install", "./web", "--instance", "a", "-f", "prod.yaml"];
     args.extend(sets.iter().flat_map(|set| ["--set", set]));
     t.kadenz(args.iter().map(|word| format!("'{word}' ")).collect::<String>()).ok();
@@ -70,7 +74,10 @@ fn a_missing_helm_or_a_broken_chart_is_explained_before_any_write() {
     t.kadenz("install ./web --instance a").exits(2).err("set a host").err("templates/all.yaml");
     let kadenz = kadenz_binary().display().to_string();
     t.env("PATH", &t.dir);
-    let output = t.run(&kadenz, "install ./web --instance a --set host=h").err("helm").err("kubernetes-helm");
+    let output = t
+        .run(&kadenz, "install ./web --instance a --set host=h")
+        .err("helm")
+        .err("kubernetes-helm");
     assert_ne!(output.code, Some(0));
     t.audit().no_writes();
 }
@@ -83,7 +90,11 @@ fn crds_go_first_are_upgraded_and_are_not_rolled_back() {
     t.write("web/crds/widget.yaml", WIDGET_CRD);
     t.kadenz("diff ./web --instance a").exits(4);
     t.kadenz("install ./web --instance a").ok();
-    t.audit().order(&["create crd", "create widget.$NS.example.org/early", "create widget.$NS.example.org/w"]);
+    t.audit().order(&[
+        "create crd",
+        "create widget.$NS.example.org/early",
+        "create widget.$NS.example.org/w",
+    ]);
 
     t.edit("web/crds/widget.yaml", "plural: widgets", "plural: widgets, categories: [$NS]");
     t.edit("web/Chart.yaml", "1.0.0", "1.1.0");
@@ -128,7 +139,11 @@ fn f17_a_random_password_survives_retries_restarts_repair_and_a_reapply() {
 #[test]
 fn a_password_kept_by_lookup_lasts_through_updates_upgrades_and_rollbacks() {
     let t = Test::new();
-    chart(&t, "m", &(LOOKED_UP.to_owned() + &config_map("c", "k: v{{ .Chart.Version }}{{ .Values.k }}")));
+    chart(
+        &t,
+        "m",
+        &(LOOKED_UP.to_owned() + &config_map("c", "k: v{{ .Chart.Version }}{{ .Values.k }}")),
+    );
     apply(&t, "").ok();
     t.edit("m/Chart.yaml", "1.0.0", "2.0.0");
     assert_eq!(changes(&apply(&t, "--dry-run").ok()), ["configured ConfigMap/c"]);
@@ -144,7 +159,8 @@ fn a_password_kept_by_lookup_lasts_through_updates_upgrades_and_rollbacks() {
 #[test]
 fn take_over_adopts_a_helm_release_without_restarting_pods() {
     let t = Test::new();
-    let web = deployment("web", "").replace("replicas: 1", "replicas: {{ .Values.replicas | default 1 }}")
+    let web = deployment("web", "")
+        .replace("replicas: 1", "replicas: {{ .Values.replicas | default 1 }}")
         + "          envFrom: [{secretRef: {name: auth}}]\n";
     let setup = hook(&config_map("setup", ""), "pre-install", 0, "");
     chart(&t, "m", &(web + LOOKED_UP + &setup + &config_map("c", "k: v, old: field")));

@@ -38,12 +38,17 @@ fn without_marks(mut object: Value) -> Value {
 #[ignore = "needs KADENZ_CORPUS"]
 fn conformance_podinfos_chart_gives_helms_objects_and_runs_its_hooks() {
     let (t, chart) = (Test::new(), corpus("charts/podinfo"));
-    let events = ["preInstall", "postInstall", "preUpgrade", "postUpgrade", "preDelete", "postDelete"];
-    let hooks: String = events.map(|event| format!("  {event}: {{job: {{enabled: true}}}}\n")).concat();
+    let events =
+        ["preInstall", "postInstall", "preUpgrade", "postUpgrade", "preDelete", "postDelete"];
+    let hooks: String =
+        events.map(|event| format!("  {event}: {{job: {{enabled: true}}}}\n")).concat();
     t.write("values.yaml", format!("redis: {{enabled: true}}\nhooks:\n{hooks}"));
     let command = format!("apply '{chart}' --instance a -f values.yaml -o json");
     t.kadenz(&command).ok();
-    assert_same_objects(&t, &t.run("helm", format!("template a '{chart}' -f values.yaml")).ok().stdout);
+    assert_same_objects(
+        &t,
+        &t.run("helm", format!("template a '{chart}' -f values.yaml")).ok().stdout,
+    );
     assert_quiet(&t, &command);
 
     t.kadenz("plan trigger --instance a --name test").ok();
@@ -68,7 +73,10 @@ fn conformance_strimzis_chart_gives_helms_objects() {
     let (t, chart) = (Test::private(), corpus("charts/strimzi"));
     let command = format!("install '{chart}' --instance a -o json");
     t.kadenz(&command).ok();
-    assert_same_objects(&t, &t.run("helm", format!("template a '{chart}' --include-crds")).ok().stdout);
+    assert_same_objects(
+        &t,
+        &t.run("helm", format!("template a '{chart}' --include-crds")).ok().stdout,
+    );
     assert_quiet(&t, &command);
 }
 
@@ -105,9 +113,18 @@ fn conformance_a_bundle_of_strimzi_and_a_kafka_waits_for_it_and_leaves_in_revers
     let mut run = t.spawn("install ./m --instance a");
     run.wait_says("Kafka events");
     t.patch("kafka/events", "metadata: {finalizers: [strimzi.io/played]}");
-    t.patch_status("kafka/events", "{observedGeneration: 1, conditions: [{type: Ready, status: 'True'}]}");
+    t.patch_status(
+        "kafka/events",
+        "{observedGeneration: 1, conditions: [{type: Ready, status: 'True'}]}",
+    );
     run.wait().ok();
-    t.audit().order(&["ready instance/a-strimzi", "create kafka/events", "status kafka/events", "ready instance/a-kafka", "ready instance/a"]);
+    t.audit().order(&[
+        "ready instance/a-strimzi",
+        "create kafka/events",
+        "status kafka/events",
+        "ready instance/a-kafka",
+        "ready instance/a",
+    ]);
 
     let mut run = t.spawn("uninstall --instance a");
     t.wait_for("kafka/events", |it| !it.text("/metadata/deletionTimestamp").is_empty());

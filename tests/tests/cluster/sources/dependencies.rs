@@ -28,10 +28,16 @@ outputs: [{name: url, value: "http://{{Deps.web.url}}"}]
 fn install_stack(t: &Test) {
     t.package("m", STACK, &[]);
     t.write("m/db/db.yaml", widget("db") + WIDGET_CRD + &secret("auth", "password: planted"));
-    let settings = config_map("web", "host: {{ .Values.host }}, tag: {{ toJson .Values.tag }}, type: {{ kindOf .Values.replicas }}, edition: one");
+    let settings = config_map(
+        "web",
+        "host: {{ .Values.host }}, tag: {{ toJson .Values.tag }}, type: {{ kindOf .Values.replicas }}, edition: one",
+    );
     let login = secret("login", "password: {{ .Values.auth.password }}");
     chart(t, "m/web", &(settings + &login + &config_map("web-old", "")));
-    t.write("m/extras/kustomization.yaml", "namePrefix: x-\nconfigMapGenerator: [{name: gen, literals: [k=one]}]");
+    t.write(
+        "m/extras/kustomization.yaml",
+        "namePrefix: x-\nconfigMapGenerator: [{name: gen, literals: [k=one]}]",
+    );
     let mut run = t.spawn(APPLY);
     t.wait_exists("secret/auth");
     t.wait_exists("widget.$NS.example.org/db");
@@ -46,7 +52,13 @@ fn install_stack(t: &Test) {
 fn each_kind_of_source_has_order_outputs_and_health() {
     let t = Test::new();
     install_stack(&t);
-    t.audit().order(&["ready instance/a-db", "create cm/web", "ready instance/a-web", "create cm/x-gen*", "ready instance/a"]);
+    t.audit().order(&[
+        "ready instance/a-db",
+        "create cm/web",
+        "ready instance/a-web",
+        "create cm/x-gen*",
+        "ready instance/a",
+    ]);
     let settings = t.get("cm/web");
     assert_eq!([settings.data("host"), settings.data("tag")], ["db.internal", "1.10"]);
     assert_ne!(settings.data("type"), "string");
@@ -72,7 +84,9 @@ fn each_kind_of_source_has_diff_prune_and_rollback() {
     t.write("m/db/more.yaml", secret("more", "k: v"));
     let mark = t.mark();
     let diff = t.kadenz("diff m --instance a").exits(4).lacks("planted");
-    ["edition: two", "web-old", "web-new", "k: other", "more"].iter().fold(diff, |diff, text| diff.out(text));
+    ["edition: two", "web-old", "web-new", "k: other", "more"]
+        .iter()
+        .fold(diff, |diff, text| diff.out(text));
     t.audit().since(mark).no_writes();
 
     let planned = apply(&t, "--dry-run").ok();
@@ -89,7 +103,10 @@ fn a_kustomization_installs_alone_and_keeps_the_namespace_that_it_names() {
     let other = t.namespace("$NS-b");
     t.write("base/kustomization.yaml", "resources: [c.yaml]");
     t.write("base/c.yaml", config_map("c", "k: v"));
-    t.write("prod/kustomization.yaml", "{resources: [../base], namespace: $NS-b, namePrefix: prod-}");
+    t.write(
+        "prod/kustomization.yaml",
+        "{resources: [../base], namespace: $NS-b, namePrefix: prod-}",
+    );
     t.kadenz("install ./prod --instance a").ok();
     assert_eq!(other.get("cm/prod-c").data("k"), "v");
     t.kadenz("uninstall --instance a").ok();
@@ -107,6 +124,15 @@ fn the_mixed_example_installs_and_leaves_in_reverse() {
     assert_quiet(&t, &command);
     t.kadenz("uninstall --instance mirror").ok();
     t.audit()
-        .order(&["ready instance/mirror-registry", "create deploy/mirror-gateway", "ready instance/mirror-gateway", "create cronjob"])
-        .order(&["delete cronjob", "delete deploy/mirror-gateway", "delete deploy/mirror-registry"]);
+        .order(&[
+            "ready instance/mirror-registry",
+            "create deploy/mirror-gateway",
+            "ready instance/mirror-gateway",
+            "create cronjob",
+        ])
+        .order(&[
+            "delete cronjob",
+            "delete deploy/mirror-gateway",
+            "delete deploy/mirror-registry",
+        ]);
 }

@@ -10,7 +10,12 @@ fn hooks_run_around_the_main_step_by_weight_and_with_their_delete_policies() {
     let objects = [
         hook(&job("a-heavy", ""), "pre-install", 10, "hook-succeeded"),
         hook(&job("b-light", "never-ready"), "pre-install", 9, ""),
-        hook(&config_map("z-input", ""), "pre-install,pre-upgrade", -5, "before-hook-creation,hook-succeeded"),
+        hook(
+            &config_map("z-input", ""),
+            "pre-install,pre-upgrade",
+            -5,
+            "before-hook-creation,hook-succeeded",
+        ),
         hook(&job("migrate", ""), "pre-upgrade", 0, ""),
         hook(&job("announce", ""), "post-install,post-upgrade", 0, "before-hook-creation"),
         hook(&job("unused", ""), "pre-rollback", 0, ""),
@@ -23,7 +28,13 @@ fn hooks_run_around_the_main_step_by_weight_and_with_their_delete_policies() {
     let released = t.mark();
     t.release_pods("job-name=b-light");
     run.wait().ok();
-    let order = ["create job/a-heavy", "delete cm/z-input", "create deploy/web", "status pod/web-*", "create job/announce"];
+    let order = [
+        "create job/a-heavy",
+        "delete cm/z-input",
+        "create deploy/web",
+        "status pod/web-*",
+        "create job/announce",
+    ];
     t.audit().since(released).order(&order);
     assert_eq!(t.names("jobs"), ["announce", "b-light"]);
     assert_quiet(&t, APPLY);
@@ -32,7 +43,8 @@ fn hooks_run_around_the_main_step_by_weight_and_with_their_delete_policies() {
     for tag in [2, 3] {
         let mark = t.mark();
         apply(&t, &format!("--set tag={tag}")).ok();
-        let order = ["create cm/z-input", "create job/migrate", "write deploy/web", "create job/announce"];
+        let order =
+            ["create cm/z-input", "create job/migrate", "write deploy/web", "create job/announce"];
         t.audit().since(mark).filter(|it| it.is_by_kadenz()).order(&order).times("create job", 2);
     }
     t.kadenz("uninstall --instance a").ok();
@@ -79,6 +91,12 @@ fn delete_hooks_run_around_the_removal_and_test_hooks_on_request() {
     t.kadenz("plan trigger --instance a --name test").exits(1).err("Job probe");
 
     t.kadenz("uninstall --instance a").ok();
-    t.audit().order(&["create job/drain", "status pod/drain-*", "delete deploy/web", "create job/sweep", "delete instance/a"]);
+    t.audit().order(&[
+        "create job/drain",
+        "status pod/drain-*",
+        "delete deploy/web",
+        "create job/sweep",
+        "delete instance/a",
+    ]);
     assert!(t.exists("cm/kept") && t.names("jobs").is_empty());
 }

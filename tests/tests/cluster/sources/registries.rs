@@ -7,7 +7,10 @@ use super::*;
 #[test]
 fn a_pushed_package_and_its_chart_install_from_a_registry() {
     let t = Test::new();
-    t.write("registry.yaml", "version: 0.1\nhttp: {addr: '127.0.0.1:0'}\nstorage: {filesystem: {rootdirectory: data}}");
+    t.write(
+        "registry.yaml",
+        "version: 0.1\nhttp: {addr: '127.0.0.1:0'}\nstorage: {filesystem: {rootdirectory: data}}",
+    );
     let mut registry = Process::start(&mut t.command("docker-registry", "serve registry.yaml"));
     let log = registry.wait_says("listening on ").all();
     let host = log.split_once("listening on ").unwrap().1.split('"').next().unwrap();
@@ -20,7 +23,9 @@ fn a_pushed_package_and_its_chart_install_from_a_registry() {
     t.kadenz(format!("install oci://{host}/charts/web --instance newest")).ok();
     assert_eq!(t.get("cm/newest").data("version"), "2.0.0");
 
-    let needs = format!("dependencies: [{{name: web, helm: {{chart: 'oci://{host}/charts/web'}}, version: ^1.0}}]");
+    let needs = format!(
+        "dependencies: [{{name: web, helm: {{chart: 'oci://{host}/charts/web'}}, version: ^1.0}}]"
+    );
     t.package("shop", &needs, &[("c.yaml.hbs", &config_map("\"{{Name}}\"", ""))]);
     t.kadenz("lock shop").ok();
     push_chart("1.3.0");
