@@ -70,6 +70,7 @@ impl Pass<'_> {
         let was_ready = self.status.condition(READY).filter(|ready| ready.is_true());
         let mut wanted = match verdict {
             Verdict::Aside if was_ready.is_some() => {
+                self.status.observed_generation = generation;
                 vec![(READY, "True", reason::RESOURCES_READY.into(), String::new())]
             }
             Verdict::Ready => {

@@ -46,6 +46,10 @@ impl Pass<'_> {
         if self.mode == Mode::Resident && !held {
             self.perform("add the finalizer", "", Write::Hold)?;
         }
+        // A request without a uid is repeated by taking it away and making it again.
+        if self.execution_token().is_none() && self.status.execution_seen.ends_with('/') {
+            self.status.execution_seen.clear();
+        }
         self.pass_suspension_on()?;
         if self.instance.spec.suspend {
             return Ok(Verdict::Suspended);

@@ -82,8 +82,19 @@ impl Package {
         match (self.places.get(part), part) {
             (Some(place), _) => place.clone(),
             (None, Part::DependencyKey(name, _)) => self.place(&Part::Dependency(name.clone())),
+            (None, Part::Task(name)) if let Some(step) = self.step_naming(name) => {
+                self.place(&step)
+            }
             (None, _) => Place { file: self.origin.clone(), line: None },
         }
+    }
+
+    /// Where a task that is not defined is first used.
+    fn step_naming(&self, task: &String) -> Option<Part> {
+        self.spec.plans.iter().find_map(|(name, plan)| {
+            let (phase, step) = plan.steps().find(|(_, step)| step.tasks.contains(task))?;
+            Some(Part::Step(name.clone(), phase.name.clone(), step.name.clone()))
+        })
     }
 
     /// The path of a template, for messages.

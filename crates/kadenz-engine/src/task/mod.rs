@@ -31,6 +31,16 @@ impl Pass<'_> {
                 reasons::UNKNOWN_TASK,
                 format!("step {} names task {name}, which is not defined", site.step),
             )
+            .hint(
+                match kadenz_render::suggest(
+                    name,
+                    inputs.release.spec.tasks.iter().map(|it| &*it.name),
+                ) {
+                    Some(close) => format!("did you mean {close}?"),
+                    None => "add it under `tasks`".into(),
+                },
+            )
+            .at(Origin::Task(name.clone()))
         })?;
         let uninstalls =
             site.plan == plan_name::CLEANUP && task.spec.section == Some(HelmSection::Main);

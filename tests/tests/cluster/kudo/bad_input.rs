@@ -25,7 +25,7 @@ fn a_broken_package_is_refused_with_its_file_and_line() {
         (late(&config_map("late", "k: {{ quot 1 }}")), "late.yaml:6"),
         (app().task("other", "Aply", "resources: [note.yaml]"), "operator.yaml:5"),
         (app().task("other", "Apply", "resources: [nope.yaml]"), "nope.yaml"),
-        (app().deploy("note nope"), "nope"),
+        (app().deploy("note nope"), "operator.yaml:6"),
         (app().child("absent", "").deploy("note absent"), "absent"),
     ];
     for (package, words) in cases {

@@ -64,7 +64,7 @@ fn a_missing_or_oversized_file_is_fatal() {
     let t = Test::new();
     for (name, files, words) in [
         ("missing", json!({"/tmp/other": ""}), "/tmp/key.pem"),
-        ("large", json!({"/tmp/key.pem": {"size": 1_048_577}}), "1 MiB"),
+        ("large", json!({"/tmp/key.pem": {"size": 1_048_577}}), "the limit is 1048576"),
     ] {
         piping(&files, KEY).write(&t);
         t.kadenz(format!("install ./app --instance {name}")).exits(1).err(words);

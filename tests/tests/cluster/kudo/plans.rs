@@ -46,18 +46,16 @@ fn only_the_word_serial_makes_a_phase_or_step_wait() {
 }
 
 #[test]
-fn d28_a_plan_that_waits_or_retries_writes_no_status() {
+fn d28_a_plan_that_waits_and_retries_writes_no_status() {
     let t = Test::new();
-    let steps =
-        "{phases: [{name: main, steps: [{name: a, tasks: [web]}, {name: b, tasks: [error]}]}]}";
-    gated().task("error", "Dummy", "wantErr: true").raw_plan("deploy", steps).write(&t);
-    let mut install = t.spawn("install ./app --instance a");
-    t.wait_for("deploy/web", |it| it.at("/status/updatedReplicas") == 1);
-    install.kill();
-    t.kadenz("resume --instance a --timeout 2s").exits(3);
+    let app = Package::new("app").apply("bad", &config_map("Bad_Name", ""));
+    app.task("idle", "Dummy", "").deploy("idle+bad").write(&t);
+    let _install = t.spawn("install ./app --instance a");
+    t.wait_for("instance/a", |it| it.condition("Ready").text("/message").contains("Bad_Name"));
     let mark = t.mark();
-    t.kadenz("resume --instance a --timeout 3s").exits(3);
-    t.audit().since(mark).no_writes();
+    let refused = || t.audit().since(mark).writes().filter(|it| it.code == 422).requests.len();
+    wait_until("the object is tried again", || refused() >= 2);
+    t.audit().since(mark).never("status instance");
 }
 
 #[test]
@@ -164,6 +162,26 @@ fn a_manual_plan_leaves_ready_alone_and_a_new_spec_waits_behind_it() {
     t.wait_ready("a");
     assert_eq!(t.get("cm/note").data("SIZE"), "2");
     assert_eq!(runs(&t, "a"), ["deploy", "backup", "deploy"]);
+}
+
+#[test]
+fn a_plan_that_is_asked_for_again_by_name_alone_runs_again() {
+    let t = Test::new();
+    with_backup("").write(&t);
+    t.kadenz("install ./app --instance a").ok();
+    let requests = [
+        ("{planName: backup}", 1),
+        ("null", 1),
+        ("{planName: backup}", 2),
+        ("{planName: backup, uid: one}", 3),
+        ("{planName: deploy}", 3),
+        ("{planName: backup}", 4),
+    ];
+    for (request, backups) in requests {
+        t.patch("instance/a", format!("spec: {{planExecution: {request}}}"));
+        t.kadenz("resume --instance a").ok();
+        t.audit().times("create job", backups);
+    }
 }
 
 #[test]

@@ -158,6 +158,8 @@ fn d19_a_controller_takes_over_with_no_plan_run_and_no_restart() {
     assert_eq!(t.get("deploy/web").annotation("kudo.dev/last-applied-configuration"), "");
     t.kadenz("update --instance depop -p VERBOSE=false").ok();
     assert_eq!(args(&t), Value::Null);
+    t.kadenz("plan trigger --instance depop-db --name deploy").ok();
+    t.audit().never("delete pod/db-0").times("create job", 2);
 }
 
 #[test]
