@@ -97,6 +97,8 @@ impl Connection {
         let agent = ureq::Agent::config_builder()
             .tls_config(tls.build())
             .proxy(None)
+            .max_idle_connections(32)
+            .max_idle_connections_per_host(32)
             .user_agent(USER_AGENT)
             .http_status_as_error(false)
             .timeout_global(Some(wait::deadline()));

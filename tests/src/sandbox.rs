@@ -28,8 +28,8 @@ impl Drop for Janitor {
 
 static SHARED: LazyLock<Arc<Sandbox>> = LazyLock::new(|| {
     let sandbox = match std::env::var_os("KADENZ_TEST_SANDBOX").filter(|dir| !dir.is_empty()) {
-        Some(dir) => Sandbox::start(std::path::absolute(dir).unwrap(), None),
-        None => Sandbox::private(),
+        Some(dir) => Sandbox::start(std::path::absolute(dir).unwrap(), "full", None),
+        None => Sandbox::private("full"),
     };
     let connection = sandbox.connection.clone();
     let api = Api { ns: String::new(), test: String::new(), connection };
@@ -50,15 +50,15 @@ impl Sandbox {
     }
 
     /// A new, empty cluster. Its folder's name has a space and an accent, as users' folders do.
-    pub(crate) fn private() -> Self {
+    pub(crate) fn private(audit: &str) -> Self {
         let dir = tempfile::Builder::new().prefix("kadenz é ").tempdir().unwrap().keep();
         let janitor = on_exit(r#""$1" sandbox down --dir "$2""#, &[&kadenz_binary(), &dir]);
-        Self::start(dir, Some(Janitor(janitor)))
+        Self::start(dir, audit, Some(Janitor(janitor)))
     }
 
-    fn start(dir: PathBuf, janitor: Option<Janitor>) -> Self {
+    fn start(dir: PathBuf, audit: &str, janitor: Option<Janitor>) -> Self {
         // With no deadline of ours: the first start may download the servers.
-        let output = command(&dir).args(["up", "--audit", "full"]).output().unwrap();
+        let output = command(&dir).args(["up", "--audit", audit]).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         Self { connection: Connection::open(&dir.join("kubeconfig")), dir, _janitor: janitor }
     }

@@ -48,7 +48,12 @@ impl Test {
 
     /// A new namespace in a sandbox of its own, with no CRDs. It takes seconds to start.
     pub fn private() -> Self {
-        Self::in_sandbox(Arc::new(Sandbox::private()), true)
+        Self::in_sandbox(Arc::new(Sandbox::private("full")), true)
+    }
+
+    /// As [`private`](Self::private), with an audit log that holds no bodies and so costs little.
+    pub fn for_benchmark() -> Self {
+        Self::in_sandbox(Arc::new(Sandbox::private("requests")), true)
     }
 
     /// A new namespace in a local cluster that is not a sandbox, and has no audit log.

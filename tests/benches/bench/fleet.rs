@@ -1,0 +1,113 @@
+//! Many trees of ten Instances under one controller: time, memory, and quiet once settled.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use kadenz_tests::{Api, Audit, Object, Test, config_map, json};
+
+use crate::measure::{cpu, median, memory, seconds};
+use crate::{floor, stacks};
+
+const TREE: usize = 10;
+/// How long a settled controller is observed.
+const QUIET: Duration = Duration::from_secs(10);
+
+pub fn run(t: &Test, trees: usize, runs: usize) {
+    stacks::write_leaves(t);
+    let children = stacks::dependencies(&stacks::fan(TREE - 1), json!({"package": "../leaf"}));
+    t.package("tree", &children, &[("map.yaml.hbs", &config_map("{{Name}}", "key: value"))]);
+    let nodes = trees * TREE;
+    let (mut floors, mut times, mut peaks) = (Vec::new(), Vec::new(), Vec::new());
+    for run in 1..=runs {
+        let bare = t.namespace(&format!("$NS-floor-{trees}-{run}"));
+        floors.push(seconds(|| floor::side_by_side(nodes, |index| floor::node(&bare, index))));
+        let api = t.namespace(&format!("$NS-fleet-{trees}-{run}"));
+        t.kadenz(format!("install ./tree --skip-instance -n {}", api.ns)).ok();
+        let controller = t.controller_with(format!("--watch-namespace {}", api.ns));
+        let mark = t.mark();
+        times.push(seconds(|| install(&api, trees)));
+        await_idle(controller.pid());
+        peaks.push(memory(controller.pid(), "VmHWM"));
+        if run < runs {
+            continue;
+        }
+        let (time, floor) = (median(&times), median(&floors));
+        println!(
+            "  {nodes} Instances: {time:.1} s, floor {floor:.1} s, {:.1} times the floor",
+            time / floor
+        );
+        let requests = work(&t.audit().since(mark)).requests.len() as f64 / nodes as f64;
+        println!(
+            "    peak memory {:.0} MiB, {:.1} s of CPU, {requests:.1} requests for each",
+            median(&peaks),
+            cpu(controller.pid())
+        );
+        let mark = t.mark();
+        sleep(QUIET);
+        println!(
+            "    once settled: {} requests in {QUIET:?}, watches and the Lease aside",
+            work(&t.audit().since(mark)).requests.len()
+        );
+        drop(controller);
+        restart(t, &api, "after a restart");
+        if runs > 1 {
+            add_strangers(&api);
+            restart(
+                t,
+                &api,
+                "after a restart among 10,000 ConfigMaps and 2,000 Pods of someone else's",
+            );
+        }
+    }
+}
+
+fn install(api: &Api, trees: usize) {
+    floor::side_by_side(trees, |tree| {
+        floor::create_instance(api, &format!("t{tree}"), "tree-1.0.0")
+    });
+    for tree in (0..trees).rev() {
+        // Often enough not to blur the time, and seldom enough not to add to it.
+        while !api.get(&format!("instance/t{tree}")).is_ready() {
+            sleep(Duration::from_millis(100));
+        }
+    }
+}
+
+fn work(log: &Audit) -> Audit {
+    log.by_kadenz().filter(|request| request.verb != "watch" && request.resource != "leases")
+}
+
+/// Returns after a second in which the process used next to no CPU.
+fn await_idle(pid: u32) {
+    let mut before = f64::MIN;
+    while cpu(pid) - std::mem::replace(&mut before, cpu(pid)) > 0.015 {
+        sleep(Duration::from_secs(1));
+    }
+}
+
+fn restart(t: &Test, api: &Api, when: &str) {
+    let mark = t.mark();
+    let controller = t.controller_with(format!("--watch-namespace {}", api.ns));
+    await_idle(controller.pid());
+    let log = work(&t.audit().since(mark));
+    let writes = log.writes().filter(|request| request.namespace == api.ns).requests.len();
+    println!(
+        "    {when}: {writes} writes, {} requests, peak memory {:.0} MiB",
+        log.requests.len(),
+        memory(controller.pid(), "VmHWM")
+    );
+}
+
+fn add_strangers(api: &Api) {
+    let object = |kind: &str, index: usize| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": format!("other-{index}")}});
+    floor::side_by_side(10_000, |index| {
+        let mut map = object("ConfigMap", index);
+        map["data"] = json!({"text": "x".repeat(1024)});
+        floor::create(api, "cm", &map);
+    });
+    floor::side_by_side(2_000, |index| {
+        let mut pod = object("Pod", index);
+        pod["spec"] = json!({"containers": [{"name": "app", "image": "app:1"}]});
+        floor::create(api, "pod", &pod);
+    });
+}

@@ -1,0 +1,36 @@
+//! The benchmarks behind `docs/performance.md`. Each prints its figures; none asserts a time.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a benchmark fails")]
+
+mod fleet;
+mod floor;
+mod graph;
+mod latency;
+mod measure;
+mod race;
+mod stacks;
+
+use kadenz_tests::Test;
+
+fn main() {
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
+    let parts: [(&str, fn(&Test)); 5] = [
+        ("race", race::run),
+        ("latency", latency::run),
+        ("graph", graph::run),
+        ("fleet", |t| fleet::run(t, 100, measure::RUNS)),
+        ("big-fleet", |t| fleet::run(t, 1000, 1)),
+    ];
+    if let Some(unknown) = chosen.iter().find(|word| parts.iter().all(|(name, _)| name != word)) {
+        panic!("there is no benchmark {unknown}");
+    }
+    kadenz_tests::set_deadline(std::time::Duration::from_secs(1800));
+    let t = Test::for_benchmark();
+    t.kadenz("init --crd-only").ok();
+    for (name, part) in parts {
+        if chosen.is_empty() || chosen.iter().any(|word| word == name) {
+            println!("\n{name}");
+            part(&t);
+        }
+    }
+}
