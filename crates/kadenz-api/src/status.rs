@@ -76,6 +76,8 @@ api_struct! {
         pub patches: String,
         /// A hash of the dependencies' outputs that the package's own templates read.
         pub inputs: String,
+        /// For a chart: the revision that rendered each recent version and set of values, by their hash.
+        pub renders: BTreeMap<String, u32>,
         /// The request whose flags hold for this revision.
         pub request: String,
         /// Whether a plan has ever brought the Instance up.

@@ -117,16 +117,7 @@ impl Inputs {
         {
             read.extend(references::of(file, text).unwrap_or_default());
         }
-        let is_read = |dependency: &str, output: &str| {
-            let mut named = read.outputs.iter().filter(|it| it.dependency == dependency);
-            read.all_deps || named.any(|it| it.output.as_deref().is_none_or(|name| name == output))
-        };
-        let outputs = self.context.deps.iter().flat_map(|(dependency, outputs)| {
-            outputs
-                .iter()
-                .map(move |(name, text)| ((dependency.as_str(), name.as_str()), text.as_str()))
-        });
-        outputs.filter(|((dependency, output), _)| is_read(dependency, output)).collect()
+        crate::render::outputs_read(&self.context, &read)
     }
 }
 

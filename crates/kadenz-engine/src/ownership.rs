@@ -87,19 +87,14 @@ impl Pass<'_> {
     }
 
     /// Refuses an object that is someone else's, unless the request takes it over.
-    pub(crate) fn check_owner(
-        &self,
-        id: &ObjectId,
-        live: &Observed,
-        verb: &str,
-    ) -> Result<(), Fault> {
+    pub(crate) fn check_owner(&self, id: &ObjectId, live: &Observed) -> Result<(), Fault> {
         let owner = match self.owner(id, live) {
             Owner::Us | Owner::Inherited => return Ok(()),
             _ if self.flags().take_over || is_namespace(id) => return Ok(()),
             Owner::Instance(_) if is_foundation(id) => return Ok(()),
             Owner::Instance(owner) | Owner::Foreign(owner) => owner,
         };
-        let message = format!("cannot {verb} {id:#}: it already exists, and belongs to {owner}");
+        let message = format!("cannot apply {id:#}: it already exists, and belongs to {owner}");
         Err(Fault::new(reason::CONFLICT, message)
             .hint("use another name, or pass --take-over to make it ours"))
     }

@@ -13,6 +13,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use kadenz_api::names;
+use kadenz_render::references::{self, References};
 use kadenz_render::{Context, Problem, params, yaml};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -38,7 +39,7 @@ pub enum Source {
     ParameterFile(String),
     /// A JSON array of objects among the release's files.
     Manifests(String),
-    /// The release's chart, once for each revision of the Instance.
+    /// The release's chart, as it is rendered for a revision of the Instance.
     Chart { values: Value, is_upgrade: bool, revision: u32 },
 }
 
@@ -104,7 +105,9 @@ impl RenderJob {
             Source::Chart { values, revision, .. } => {
                 ("chart", json!([self.release.spec.digest, values, revision]))
             }
-            source => ("render", json!([source, text, narrowed(&self.context, text)])),
+            Source::Template(file) | Source::ParameterFile(file) | Source::Manifests(file) => {
+                ("render", json!([file, text, narrowed(&self.context, file, text)]))
+            }
         };
         let name = format!("{what}-{}", hash::short(Some(key), &inputs));
         names::state_secret(&self.context.name, &name)
@@ -131,15 +134,16 @@ fn template_text<'a>(release: &'a Release, source: &Source) -> Option<&'a str> {
 }
 
 /// The variables that `text` may read.
-fn narrowed(context: &Context, text: &str) -> Value {
-    let reads_all = text.matches("Params").count() != text.matches("Params.").count();
-    let params = context.params.iter().filter(|(name, _)| reads_all || text.contains(*name));
+fn narrowed(context: &Context, file: &str, text: &str) -> Value {
+    let everything = || References { all_params: true, all_deps: true, ..References::default() };
+    let read = references::of(file, text).unwrap_or_else(|_| everything());
+    let params = context.params.iter().filter(|(name, _)| read.all_params || read.params.contains(*name));
     let params: BTreeMap<_, _> = params.map(|(name, param)| (name, &param.text)).collect();
     let site = context.site.as_ref();
     let others = [
         ("OperatorVersion", json!(context.operator_version)),
         ("AppVersion", json!(context.app_version)),
-        ("Deps", json!(context.deps)),
+        
         ("PlanName", json!(site.map(|site| &site.plan))),
         ("PhaseName", json!(site.map(|site| &site.phase))),
         ("StepName", json!(site.map(|site| &site.step))),
@@ -147,7 +151,19 @@ fn narrowed(context: &Context, text: &str) -> Value {
     ];
     let others: BTreeMap<_, _> =
         others.into_iter().filter(|(name, _)| text.contains(name)).collect();
-    json!([params, others])
+    json!([params, Vec::from_iter(outputs_read(context, &read)), others])
+}
+
+/// The outputs among `context` that templates with these references read, by dependency and name.
+pub(crate) fn outputs_read<'a>(context: &'a Context, read: &References) -> BTreeMap<(&'a str, &'a str), &'a str> {
+    let is_read = |dependency: &str, output: &str| {
+        let mut named = read.outputs.iter().filter(|it| it.dependency == dependency);
+        read.all_deps || named.any(|it| it.output.as_deref().is_none_or(|name| name == output))
+    };
+    let outputs = context.deps.iter().flat_map(|(dependency, outputs)| {
+        outputs.iter().map(move |(name, text)| ((dependency.as_str(), name.as_str()), text.as_str()))
+    });
+    outputs.filter(|((dependency, output), _)| is_read(dependency, output)).collect()
 }
 
 /// Places a fault of the rendered text in its template, where the line can be told.

@@ -8,7 +8,8 @@ use kadenz_api::{
 
 use crate::pass::{Flow, Pass, all};
 use crate::values::Values;
-use crate::{Release, RevisionRecord, Stored, Write};
+use crate::admit::is_chart;
+use crate::{Release, RevisionRecord, Stored, Write, hash};
 
 /// How many revisions a root keeps.
 pub const HISTORY: usize = 10;
@@ -16,6 +17,10 @@ pub const HISTORY: usize = 10;
 /// The Secret that holds a revision's [`RevisionRecord`].
 pub fn revision_secret(instance: &str, revision: u32) -> String {
     names::state_secret(instance, &format!("revision-{revision}"))
+}
+
+fn chart_inputs(accepted: &Accepted) -> String {
+    hash::short(None, &(&accepted.operator_version, &accepted.parameters, &accepted.secret_parameters))
 }
 
 impl Pass<'_> {
@@ -58,8 +63,7 @@ impl Pass<'_> {
     pub(crate) fn add_revision(
         &mut self,
         release: &Release,
-        accepted: Accepted,
-        values: &Values,
+        mut accepted: Accepted, values: &Values,
         plan: Option<&String>,
         changed: Vec<String>,
     ) -> Flow {
@@ -96,9 +100,33 @@ impl Pass<'_> {
                 self.collect();
             }
         }
+        if is_chart(&release.spec) {
+            self.choose_render(&mut accepted);
+        }
         self.status.accepted = Some(accepted);
         self.record();
         Ok(())
+    }
+
+    /// A chart is rendered anew when its version or values change, as Helm would. A change of
+    /// patches keeps the render, and a rollback returns to the one that it had, passwords and all.
+    fn choose_render(&self, accepted: &mut Accepted) {
+        let (inputs, revision) = (chart_inputs(accepted), accepted.revision);
+        let request = &self.instance.spec.request;
+        let is_rollback = request.rollback_to != 0 && request.id != self.status.request_seen;
+        let is_same = self.status.accepted.as_ref().is_some_and(|last| chart_inputs(last) == inputs);
+        let earlier = accepted.renders.remove(&inputs).filter(|_| is_rollback || is_same);
+        while accepted.renders.len() >= HISTORY {
+            let oldest = accepted.renders.values().min().copied();
+            accepted.renders.retain(|_, rendered_in| Some(*rendered_in) != oldest);
+        }
+        accepted.renders.insert(inputs, earlier.unwrap_or(revision));
+    }
+
+    /// The revision whose render of the chart is in force.
+    pub(crate) fn render_revision(&self) -> u32 {
+        let accepted = self.status.accepted.as_ref();
+        accepted.and_then(|it| it.renders.get(&chart_inputs(it)).copied()).unwrap_or(self.revision())
     }
 
     /// Asks for unused OperatorVersions to go. Nothing depends on whether they do.
@@ -124,8 +152,7 @@ impl Pass<'_> {
         let chart = names::state_secret(self.name(), "chart-");
         let is_recent = |it: &StoredSecret| {
             let age = current.saturating_sub(it.revision) as usize;
-            (it.name.starts_with(&render) && age < HISTORY)
-                || (it.name.starts_with(&chart) && age == 0)
+            (it.name.starts_with(&render) || it.name.starts_with(&chart)) && age < HISTORY
         };
         let unused =
             self.status.stored.iter().filter(|it| !needed.contains(&it.name) && !is_recent(it));

@@ -10,10 +10,10 @@ use kadenz_api::{
 };
 use serde_json::json;
 
-use crate::Release;
+use crate::{Observed, Release, Target};
 use crate::admit::Proposal;
 use crate::inputs::Inputs;
-use crate::object::pipe;
+use crate::object::{self, pipe};
 use crate::ownership::Owner;
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::task::{Draft, sites, stage_of};
@@ -58,6 +58,7 @@ impl Pass<'_> {
         self.status.accepted = Some(accepted.clone());
         let inputs = self.inputs(release.clone(), &values)?;
         self.find_objects(&inputs)?;
+        self.free_claims()?;
         self.find_children(&inputs)?;
         let lifecycle = self
             .status
@@ -182,6 +183,18 @@ impl Pass<'_> {
             (entry.fingerprint, entry.replicas) = (live.fingerprint.clone(), live.replicas());
         });
         Ok(())
+    }
+
+    /// KUDO made every claim that it applied ours to be collected, also those that no longer render.
+    fn free_claims(&mut self) -> Flow {
+        let claims = self.list("v1", "PersistentVolumeClaim", self.namespace())?;
+        all(claims.iter().map(|claim| {
+            let target = Target::new(object::id_of(claim), "v1");
+            let others = self.references_without_ours(claim).filter(|_| !self.inventory.contains_key(&target.id));
+            let Some(others) = others else { return Ok(()) };
+            self.patch_metadata(&target, &Observed::whole(claim.clone()), json!({"ownerReferences": others}), "let go of")
+        }))
+        .map(drop)
     }
 
     fn find_children(&mut self, inputs: &Inputs) -> Flow {

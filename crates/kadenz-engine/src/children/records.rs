@@ -56,6 +56,9 @@ impl Records {
             (record.state, record.suspended) = (old.state, old.suspended);
             (record.started_at, record.ready_at) = (old.started_at, old.ready_at);
             record.incidental &= old.incidental;
+            if old.started_at.is_some() {
+                record.shared = old.shared;
+            }
         }
         self.0.insert(id, (place, record)).is_none()
     }

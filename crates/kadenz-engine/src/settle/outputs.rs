@@ -37,6 +37,19 @@ impl Pass<'_> {
         Ok(())
     }
 
+    /// How this text is published now, if it is. Not every pass renders the Secrets that it might
+    /// have come from, so the first judgement stands.
+    fn was_secret(&mut self, output: &str, text: &str) -> Flow<Option<bool>> {
+        if self.status.outputs.get(output).is_some_and(|plain| plain == text) {
+            return Ok(Some(false));
+        }
+        if self.status.outputs_secret.is_empty() {
+            return Ok(None);
+        }
+        let secret = self.content(&Target::core("Secret", self.namespace(), &self.status.outputs_secret))?;
+        Ok(secret.is_some_and(|it| values::entries(&it.value).get(output).is_some_and(|it| it == text)).then_some(true))
+    }
+
     /// The output's text, and whether it is secret.
     fn output(&mut self, inputs: &Inputs, output: &Output) -> Flow<(String, bool)> {
         let origin = || Origin::Output(output.name.clone());
@@ -44,8 +57,10 @@ impl Pass<'_> {
             return Ok(inputs.value(&output.value.clone().unwrap_or_default().into(), origin)?);
         };
         let (group, version) = object::split_api_version(&source.api_version);
-        let namespaced =
-            self.kind(&source.api_version, &source.kind)?.is_none_or(|kind| kind.namespaced);
+        let kind = self.kind(&source.api_version, &source.kind)?;
+        // No watch tells of a kind that an operator brings later.
+        self.decision.retry |= kind.is_none();
+        let namespaced = kind.is_none_or(|kind| kind.namespaced);
         let namespace = match inputs.name(&source.namespace, origin)? {
             _ if !namespaced => String::new(),
             given if given.is_empty() => self.namespace().into(),
@@ -73,7 +88,7 @@ impl Pass<'_> {
         // A Secret's data is secret; so is a field that a secret parameter was rendered into.
         match field {
             Some(Some(text)) => {
-                let secret = is_secret(&id) || self.redactor.redact(&text) != text;
+                let secret = is_secret(&id) || self.was_secret(&output.name, &text)?.unwrap_or_else(|| self.redactor.redact(&text) != text);
                 Ok((text, secret))
             }
             _ if self.rehearsing() => Ok((UNKNOWN.into(), is_secret(&id))),

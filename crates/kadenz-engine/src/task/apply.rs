@@ -99,7 +99,7 @@ impl Pass<'_> {
         let lives = all(group.iter().map(|desired| self.object(&desired.target)))?;
         for (desired, live) in group.iter().zip(&lives) {
             if let Some(live) = live.as_ref().filter(|live| !live.is_terminating()) {
-                self.check_owner(&desired.target.id, live, "apply")?;
+                self.check_owner(&desired.target.id, live)?;
             }
         }
         let stage = stage_of(&inputs.release.spec, site);

@@ -1,12 +1,13 @@
 //! Tasks that delete objects: Delete, a Toggle that is off, and the end of a chart.
 
-use kadenz_api::{Task, TaskSite, task_kind};
+use kadenz_api::{Task, TaskSite, reason, task_kind};
 
 use crate::inputs::Inputs;
 use crate::object;
 use crate::observed::{is_data, is_foundation};
 use crate::pass::{Flow, Pass, Stop, all};
-use crate::{Observed, Target, Write};
+use crate::ownership::Owner;
+use crate::{Fault, Observed, Target, Write};
 
 impl Pass<'_> {
     pub(super) fn delete_task(&mut self, inputs: &Inputs, site: &TaskSite, task: &Task) -> Flow {
@@ -38,14 +39,21 @@ impl Pass<'_> {
                 self.inventory.entry(id.clone()).and_modify(|entry| entry.tasks.clear());
                 continue;
             }
-            match self.check_owner(id, live, "delete") {
-                Ok(()) => doomed.push((target, live)),
-                // Turning ours off is how a user brings their own.
-                Err(fault) if task.kind == task_kind::TOGGLE => {
-                    self.event(true, &fault.reason, &fault.message)
+            // Taking over what the package applies is no licence to delete what it does not.
+            let owner = match self.owner(id, live) {
+                Owner::Us | Owner::Inherited => {
+                    doomed.push((target, live));
+                    continue;
                 }
-                Err(fault) => return Err(fault.into()),
+                Owner::Instance(owner) | Owner::Foreign(owner) => owner,
+            };
+            let message = format!("cannot delete {id:#}: it belongs to {owner}");
+            // Turning ours off is how a user brings their own.
+            if task.kind != task_kind::TOGGLE {
+                let hint = "delete it yourself, then run `kadenz resume`";
+                return Err(Fault::new(reason::CONFLICT, message).hint(hint).into());
             }
+            self.event(true, reason::CONFLICT, &message);
         }
         self.disclaim(&task.name, |_| true);
         all(doomed.into_iter().map(|(target, live)| self.delete(target, live))).map(drop)

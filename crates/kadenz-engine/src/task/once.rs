@@ -88,7 +88,9 @@ impl Pass<'_> {
             && (desired.hook.is_none() || live.annotation(annotation::STEP) == Some(&site.step));
         let hash = live.annotation(annotation::HASH);
         let failed = entry.failed && live.uid() == entry.uid;
-        let usable = !failed && hash.map_or(of_this_turn, |hash| hash == desired.hash);
+        // What this very step started runs on, even if a secret that it was rendered from has changed.
+        let of_this_step = of_this_turn && live.annotation(annotation::STEP) == Some(&site.step);
+        let usable = !failed && (of_this_step || hash.map_or(of_this_turn, |hash| hash == desired.hash));
         if usable && (of_this_turn || for_content) && (!live.is_terminating() || under_way) {
             if !same || entry.uid != live.uid() {
                 self.note(desired, live);
@@ -118,8 +120,10 @@ impl Pass<'_> {
     /// It was made, and is gone before its end was seen.
     fn vanished(&mut self, site: &TaskSite, desired: &Desired, uid: &str) -> Flow<Gate> {
         let id = &desired.target.id;
-        let last =
-            ask!(self, Object, Query::Departed(id.clone()))?.filter(|last| last.uid() == uid);
+        let last = ask!(self, Object, Query::Departed(id.clone()))?.filter(|last| last.uid() == uid);
+        // A watch that was down shows it running, although it may have ended since.
+        let tells = |last: &Observed| last.is_terminating() || !matches!(result(desired, last, &[]), Health::Waiting(_));
+        let last = last.filter(|last| tells(last));
         let health = match &last {
             Some(last) => result(desired, last, &[]),
             // Only a finished Job is removed for its age.

@@ -48,7 +48,10 @@ impl Pass<'_> {
             }
             self.record();
         }
-        self.disclaim(&task.name, |id| artifacts.iter().all(|target| target.id != *id));
+        // Another plan's artifacts have other names, and what that plan applied still mounts them.
+        let of_this_plan = self.inventory.values().filter(|entry| entry.site.plan == site.plan);
+        let of_this_plan: Vec<_> = of_this_plan.map(|entry| entry.object.clone()).collect();
+        self.disclaim(&task.name, |id| of_this_plan.contains(id) && artifacts.iter().all(|target| target.id != *id));
         if let Some(live) =
             self.object(&pod.target)?.filter(|live| self.owner(&pod.target.id, live).is_ours())
         {

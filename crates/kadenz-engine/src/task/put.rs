@@ -63,7 +63,14 @@ impl Pass<'_> {
             }
             _ => {}
         }
-        let object = self.dress(site, desired, live, &stamps)?;
+        let mut object = self.dress(site, desired, live, &stamps)?;
+        if live.is_some_and(|live| self.holds_earlier_password(desired, live)) {
+            let earlier = self.glance(&desired.target)?;
+            for (key, value) in earlier.iter().filter_map(|it| it.value["data"].as_object()).flatten() {
+                object.pointer_mut("/data").and_then(|data| data.get_mut(key)).into_iter().for_each(|it| *it = value.clone());
+            }
+            self.event(true, "SecretKept", &format!("{id} was kept from an earlier install, so its values stay"));
+        }
         match (outcome, live) {
             (Some(Outcome::Failed(failure)), _) => {
                 Err(self.refused(inputs, desired, live, object, &failure))
@@ -91,6 +98,15 @@ impl Pass<'_> {
                 Err(Stop::Wait)
             }
         }
+    }
+
+    /// Whether an earlier Instance of our name kept this Secret, in which we would generate new
+    /// values. The claims that it also left need the old ones.
+    pub(crate) fn holds_earlier_password(&self, desired: &Desired, live: &Observed) -> bool {
+        let id = &desired.target.id;
+        let is_earlier = self.inventory.get(id).is_some_and(|it| it.adopted && (it.hash.is_empty() || it.hash == desired.hash));
+        let is_generated = desired.render.as_ref().is_some_and(|name| name.contains(".render-"));
+        is_secret(id) && is_generated && is_earlier && object::is_kept(&live.value) && self.owner(id, live).is_ours()
     }
 
     /// Someone else's Namespace is used, and its fields stay theirs.
@@ -250,7 +266,8 @@ impl Pass<'_> {
                 reason::IMMUTABLE_FIELD,
                 format!("{id:#}: {immutable} cannot be changed in place"),
             );
-            if replace::is_irreplaceable(id) || object::is_kept(&live.value) {
+            let takes_claims = live.value["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
+            if replace::is_irreplaceable(id) || takes_claims || object::is_kept(&live.value) {
                 return fault.hint("restore the value; kadenz never replaces this object, since data would be lost").into();
             }
             if !self.flags().force {

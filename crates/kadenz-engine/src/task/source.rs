@@ -22,6 +22,8 @@ pub(crate) struct Draft {
     pub hook: Option<Hook>,
     /// The stored render that it came from.
     pub render: Option<String>,
+    /// It holds generated values that were never stored, and so never applied.
+    pub invented: bool,
 }
 
 /// The names of the artifacts of a plan's Pipe tasks, by key.
@@ -152,8 +154,7 @@ impl Pass<'_> {
             let rendered = self.render(&inputs.release, source, context.clone(), store)?;
             let draft = |object: &Value| Draft {
                 object: object.clone(),
-                hook: None,
-                render: rendered.stored.clone(),
+                hook: None, render: rendered.stored.clone(), invented: !rendered.repeatable && rendered.stored.is_none(),
             };
             Ok((origin, rendered.objects.iter().map(draft).collect::<Vec<_>>()))
         }))?;
@@ -187,12 +188,12 @@ impl Pass<'_> {
         let source = Source::Chart {
             values: values.unwrap_or_else(|| json!({})),
             is_upgrade,
-            revision: self.revision(),
+            revision: self.render_revision(),
         };
         let rendered = self.render(&inputs.release, source, self.bare_context(), true)?;
         rendered.objects.iter().for_each(|object| self.redactor.add_object(object));
         let draft =
-            |(object, hook)| identified(Draft { object, hook, render: rendered.stored.clone() });
+            |(object, hook)| identified(Draft { object, hook, render: rendered.stored.clone(), invented: false });
         Ok(hooks::section(&rendered.objects, section)
             .into_iter()
             .map(draft)

@@ -8,7 +8,7 @@ use kadenz_render::yaml;
 use super::source::{self, Draft};
 use crate::admit::is_chart;
 use crate::inputs::Inputs;
-use crate::object::{self, patch};
+use crate::object::{self, health, patch};
 use crate::observed::is_crd;
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::walk::is_serial;
@@ -93,7 +93,7 @@ impl Pass<'_> {
             let Some(placed) = self.place(draft)? else { return Ok(()) };
             let target = Target::new(object::id_of(&placed), object::version_of(&placed));
             match self.object(&target)?.filter(|live| !live.is_terminating()) {
-                Some(live) => Ok(self.check_owner(&target.id, &live, "apply")?),
+                Some(live) => Ok(self.check_owner(&target.id, &live)?),
                 None => Ok(()),
             }
         }))
@@ -114,6 +114,10 @@ impl Pass<'_> {
         }
         if plan_name::is_lifecycle(plan) {
             self.check_chart_owners(inputs, plan)?;
+        }
+        for rule in &inputs.release.spec.health {
+            let fault = |cause| Fault::new(reasons::VALIDATION, format!("the health rule for {}: {cause}", rule.kind));
+            health::check_rule(rule).map_err(fault)?;
         }
         let patches = &self.instance.spec.patches;
         if patches.is_empty() || !plan_name::is_lifecycle(plan) {
