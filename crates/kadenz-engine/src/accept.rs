@@ -135,9 +135,10 @@ impl Pass<'_> {
         if let Some(run) =
             self.status.run.as_ref().filter(|_| accepted.upgraded && !accepted.applied)
         {
-            let lifecycle = plan_name::is_lifecycle(&run.plan);
-            let again = if lifecycle { Some(run.plan.clone()) } else { None };
-            let again = again.or((run.kind != RunKind::Change).then(|| self.owed_plan(release)));
+            let again = match run.kind {
+                RunKind::Change => (run.status != ExecutionStatus::Complete).then(|| run.plan.clone()),
+                _ => Some(self.owed_plan(release)),
+            };
             plans = again.into_iter().chain(run.queued.clone()).chain(plans).collect();
         }
         let mut seen = std::collections::BTreeSet::new();
@@ -179,10 +180,13 @@ impl Pass<'_> {
         if let Some(accepted) = &mut self.status.accepted {
             accepted.request = request.id.clone();
         }
-        if !request.retry || self.is_running() {
+        if !request.retry {
             return;
         }
         self.children.restart_clocks(self.now);
+        if self.is_running() {
+            return self.restart_clocks();
+        }
         let run = self.status.run.clone().unwrap_or_default();
         let leaving = self.instance.is_leaving();
         if run.status == ExecutionStatus::FatalError && (run.kind == RunKind::Cleanup) == leaving {

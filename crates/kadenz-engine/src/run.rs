@@ -47,6 +47,12 @@ impl Pass<'_> {
             return Ok(false);
         };
         let plan = &self.instance.spec.plan_execution.plan_name;
+        let uid = &self.instance.spec.plan_execution.uid;
+        if !uid.is_empty() && self.status.plan_status.get(plan).is_some_and(|last| last.uid == *uid) {
+            // An older spec has come back, as after a revert in git.
+            self.status.execution_seen = token;
+            return Ok(false);
+        }
         check_manual_plan(&release.spec, plan)?;
         self.status.execution_seen = token;
         self.start_run(release, plan, RunKind::Manual, Vec::new());
@@ -177,7 +183,8 @@ impl Pass<'_> {
         }
         if run.kind == RunKind::Change || plan_name::is_lifecycle(&run.plan) {
             self.drive_dependencies(inputs)?;
-            if self.note_read_outputs(inputs)? && begun {
+            // Another plan leaves a changed output for the `update` that then follows it.
+            if plan_name::is_lifecycle(&run.plan) && self.note_read_outputs(inputs)? && begun {
                 self.start_run(&release, &run.plan, RunKind::Change, run.queued);
             }
         } else {

@@ -89,7 +89,7 @@ impl Pass<'_> {
                 && other.name == id.name
                 && (id.namespace.is_empty() || other.namespace == id.namespace)
         };
-        for draft in drafts.iter().rev().filter(is_it) {
+        for draft in drafts.iter().rev().filter(is_it).filter(|draft| !draft.invented) {
             let desired = self.desire(inputs, draft)?.filter(|desired| desired.target.id == *id);
             if let Some(desired) =
                 desired.filter(|desired| entry.hash.is_empty() || desired.hash == entry.hash)
@@ -140,6 +140,9 @@ impl Pass<'_> {
         let mut paths = fields::differences(&wanted, &whole.value);
         if paths.iter().any(|path| path == "spec.replicas") && self.is_autoscaled(id)? {
             paths.retain(|path| path != "spec.replicas");
+        }
+        if self.holds_earlier_password(&desired, live) {
+            paths.retain(|path| !path.starts_with("data"));
         }
         if paths.is_empty() {
             if entry.fingerprint.is_empty() || entry.uid != whole.uid() {
