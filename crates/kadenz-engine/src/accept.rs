@@ -136,7 +136,9 @@ impl Pass<'_> {
             self.status.run.as_ref().filter(|_| accepted.upgraded && !accepted.applied)
         {
             let again = match run.kind {
-                RunKind::Change => (run.status != ExecutionStatus::Complete).then(|| run.plan.clone()),
+                RunKind::Change => {
+                    (run.status != ExecutionStatus::Complete).then(|| run.plan.clone())
+                }
                 _ => Some(self.owed_plan(release)),
             };
             plans = again.into_iter().chain(run.queued.clone()).chain(plans).collect();

@@ -137,13 +137,13 @@ fn template_text<'a>(release: &'a Release, source: &Source) -> Option<&'a str> {
 fn narrowed(context: &Context, file: &str, text: &str) -> Value {
     let everything = || References { all_params: true, all_deps: true, ..References::default() };
     let read = references::of(file, text).unwrap_or_else(|_| everything());
-    let params = context.params.iter().filter(|(name, _)| read.all_params || read.params.contains(*name));
+    let params =
+        context.params.iter().filter(|(name, _)| read.all_params || read.params.contains(*name));
     let params: BTreeMap<_, _> = params.map(|(name, param)| (name, &param.text)).collect();
     let site = context.site.as_ref();
     let others = [
         ("OperatorVersion", json!(context.operator_version)),
         ("AppVersion", json!(context.app_version)),
-        
         ("PlanName", json!(site.map(|site| &site.plan))),
         ("PhaseName", json!(site.map(|site| &site.phase))),
         ("StepName", json!(site.map(|site| &site.step))),
@@ -155,13 +155,18 @@ fn narrowed(context: &Context, file: &str, text: &str) -> Value {
 }
 
 /// The outputs among `context` that templates with these references read, by dependency and name.
-pub(crate) fn outputs_read<'a>(context: &'a Context, read: &References) -> BTreeMap<(&'a str, &'a str), &'a str> {
+pub(crate) fn outputs_read<'a>(
+    context: &'a Context,
+    read: &References,
+) -> BTreeMap<(&'a str, &'a str), &'a str> {
     let is_read = |dependency: &str, output: &str| {
         let mut named = read.outputs.iter().filter(|it| it.dependency == dependency);
         read.all_deps || named.any(|it| it.output.as_deref().is_none_or(|name| name == output))
     };
     let outputs = context.deps.iter().flat_map(|(dependency, outputs)| {
-        outputs.iter().map(move |(name, text)| ((dependency.as_str(), name.as_str()), text.as_str()))
+        outputs
+            .iter()
+            .map(move |(name, text)| ((dependency.as_str(), name.as_str()), text.as_str()))
     });
     outputs.filter(|((dependency, output), _)| is_read(dependency, output)).collect()
 }

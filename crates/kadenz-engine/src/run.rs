@@ -48,7 +48,8 @@ impl Pass<'_> {
         };
         let plan = &self.instance.spec.plan_execution.plan_name;
         let uid = &self.instance.spec.plan_execution.uid;
-        if !uid.is_empty() && self.status.plan_status.get(plan).is_some_and(|last| last.uid == *uid) {
+        if !uid.is_empty() && self.status.plan_status.get(plan).is_some_and(|last| last.uid == *uid)
+        {
             // An older spec has come back, as after a revert in git.
             self.status.execution_seen = token;
             return Ok(false);

@@ -6,9 +6,9 @@ use kadenz_api::{
     Accepted, ExecutionStatus, FORMAT_REVISION, Revision, Sharing, StoredSecret, build, names,
 };
 
+use crate::admit::is_chart;
 use crate::pass::{Flow, Pass, all};
 use crate::values::Values;
-use crate::admit::is_chart;
 use crate::{Release, RevisionRecord, Stored, Write, hash};
 
 /// How many revisions a root keeps.
@@ -20,7 +20,10 @@ pub fn revision_secret(instance: &str, revision: u32) -> String {
 }
 
 fn chart_inputs(accepted: &Accepted) -> String {
-    hash::short(None, &(&accepted.operator_version, &accepted.parameters, &accepted.secret_parameters))
+    hash::short(
+        None,
+        &(&accepted.operator_version, &accepted.parameters, &accepted.secret_parameters),
+    )
 }
 
 impl Pass<'_> {
@@ -63,7 +66,8 @@ impl Pass<'_> {
     pub(crate) fn add_revision(
         &mut self,
         release: &Release,
-        mut accepted: Accepted, values: &Values,
+        mut accepted: Accepted,
+        values: &Values,
         plan: Option<&String>,
         changed: Vec<String>,
     ) -> Flow {
@@ -114,7 +118,8 @@ impl Pass<'_> {
         let (inputs, revision) = (chart_inputs(accepted), accepted.revision);
         let request = &self.instance.spec.request;
         let is_rollback = request.rollback_to != 0 && request.id != self.status.request_seen;
-        let is_same = self.status.accepted.as_ref().is_some_and(|last| chart_inputs(last) == inputs);
+        let is_same =
+            self.status.accepted.as_ref().is_some_and(|last| chart_inputs(last) == inputs);
         let earlier = accepted.renders.remove(&inputs).filter(|_| is_rollback || is_same);
         while accepted.renders.len() >= HISTORY {
             let oldest = accepted.renders.values().min().copied();
@@ -126,7 +131,9 @@ impl Pass<'_> {
     /// The revision whose render of the chart is in force.
     pub(crate) fn render_revision(&self) -> u32 {
         let accepted = self.status.accepted.as_ref();
-        accepted.and_then(|it| it.renders.get(&chart_inputs(it)).copied()).unwrap_or(self.revision())
+        accepted
+            .and_then(|it| it.renders.get(&chart_inputs(it)).copied())
+            .unwrap_or(self.revision())
     }
 
     /// Asks for unused OperatorVersions to go. Nothing depends on whether they do.

@@ -10,13 +10,13 @@ use kadenz_api::{
 };
 use serde_json::json;
 
-use crate::{Observed, Release, Target};
 use crate::admit::Proposal;
 use crate::inputs::Inputs;
 use crate::object::{self, pipe};
 use crate::ownership::Owner;
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::task::{Draft, sites, stage_of};
+use crate::{Observed, Release, Target};
 
 /// Whether KUDO has run a plan of the Instance, and kadenz has not yet taken it over. Until it
 /// has, a change of the spec would be mistaken for what is already installed.
@@ -190,9 +190,16 @@ impl Pass<'_> {
         let claims = self.list("v1", "PersistentVolumeClaim", self.namespace())?;
         all(claims.iter().map(|claim| {
             let target = Target::new(object::id_of(claim), "v1");
-            let others = self.references_without_ours(claim).filter(|_| !self.inventory.contains_key(&target.id));
+            let others = self
+                .references_without_ours(claim)
+                .filter(|_| !self.inventory.contains_key(&target.id));
             let Some(others) = others else { return Ok(()) };
-            self.patch_metadata(&target, &Observed::whole(claim.clone()), json!({"ownerReferences": others}), "let go of")
+            self.patch_metadata(
+                &target,
+                &Observed::whole(claim.clone()),
+                json!({"ownerReferences": others}),
+                "let go of",
+            )
         }))
         .map(drop)
     }

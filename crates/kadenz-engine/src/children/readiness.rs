@@ -20,8 +20,15 @@ impl Pass<'_> {
         place: Option<usize>,
     ) -> Flow<Arc<Instance>> {
         let id = wanted.record.id();
-        if self.children.get(&id).is_some_and(|old| old.shared != wanted.record.shared && old.started_at.is_some()) {
-            let fault = Fault::new(reason::CONFLICT, format!("{id:#} cannot change between shared and private"));
+        if self
+            .children
+            .get(&id)
+            .is_some_and(|old| old.shared != wanted.record.shared && old.started_at.is_some())
+        {
+            let fault = Fault::new(
+                reason::CONFLICT,
+                format!("{id:#} cannot change between shared and private"),
+            );
             return Err(fault.hint("give the dependency another instanceName").into());
         }
         if self.children.declare(wanted.record.clone(), place) {

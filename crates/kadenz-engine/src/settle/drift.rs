@@ -57,7 +57,7 @@ impl Pass<'_> {
                 self.drift.push(format!("{id} was taken over by {owner}"));
                 return Ok(());
             }
-            self.check_owner(id, live, "apply")?;
+            self.check_owner(id, live)?;
         }
         let shared = is_foundation(id)
             && live.annotation(kadenz_api::names::annotation::HASH) != Some(&entry.hash)

@@ -46,8 +46,11 @@ impl Pass<'_> {
         if self.status.outputs_secret.is_empty() {
             return Ok(None);
         }
-        let secret = self.content(&Target::core("Secret", self.namespace(), &self.status.outputs_secret))?;
-        Ok(secret.is_some_and(|it| values::entries(&it.value).get(output).is_some_and(|it| it == text)).then_some(true))
+        let secret =
+            self.content(&Target::core("Secret", self.namespace(), &self.status.outputs_secret))?;
+        Ok(secret
+            .is_some_and(|it| values::entries(&it.value).get(output).is_some_and(|it| it == text))
+            .then_some(true))
     }
 
     /// The output's text, and whether it is secret.
@@ -88,7 +91,10 @@ impl Pass<'_> {
         // A Secret's data is secret; so is a field that a secret parameter was rendered into.
         match field {
             Some(Some(text)) => {
-                let secret = is_secret(&id) || self.was_secret(&output.name, &text)?.unwrap_or_else(|| self.redactor.redact(&text) != text);
+                let secret = is_secret(&id)
+                    || self
+                        .was_secret(&output.name, &text)?
+                        .unwrap_or_else(|| self.redactor.redact(&text) != text);
                 Ok((text, secret))
             }
             _ if self.rehearsing() => Ok((UNKNOWN.into(), is_secret(&id))),

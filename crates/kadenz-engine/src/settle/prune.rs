@@ -57,8 +57,17 @@ impl Pass<'_> {
         if thorough && self.inventory.values().any(|entry| is_unclaimed(&entry)) {
             // An object may have moved to a task that this plan did not run.
             for (site, drafts) in self.survey(inputs, false)? {
-                if let Some(fault) = drafts.as_ref().err().filter(|_| plan_name::is_lifecycle(&site.plan)) {
-                    self.event(true, "PruningSkipped", &format!("nothing is pruned, since task {} does not render: {fault}", site.task));
+                if let Some(fault) =
+                    drafts.as_ref().err().filter(|_| plan_name::is_lifecycle(&site.plan))
+                {
+                    self.event(
+                        true,
+                        "PruningSkipped",
+                        &format!(
+                            "nothing is pruned, since task {} does not render: {fault}",
+                            site.task
+                        ),
+                    );
                     return Ok(Vec::new());
                 }
                 let rendered = drafts

@@ -5,8 +5,8 @@ use kadenz_api::{Task, TaskSite, reason, task_kind};
 use crate::inputs::Inputs;
 use crate::object;
 use crate::observed::{is_data, is_foundation};
-use crate::pass::{Flow, Pass, Stop, all};
 use crate::ownership::Owner;
+use crate::pass::{Flow, Pass, Stop, all};
 use crate::{Fault, Observed, Target, Write};
 
 impl Pass<'_> {

@@ -90,7 +90,8 @@ impl Pass<'_> {
         let failed = entry.failed && live.uid() == entry.uid;
         // What this very step started runs on, even if a secret that it was rendered from has changed.
         let of_this_step = of_this_turn && live.annotation(annotation::STEP) == Some(&site.step);
-        let usable = !failed && (of_this_step || hash.map_or(of_this_turn, |hash| hash == desired.hash));
+        let usable =
+            !failed && (of_this_step || hash.map_or(of_this_turn, |hash| hash == desired.hash));
         if usable && (of_this_turn || for_content) && (!live.is_terminating() || under_way) {
             if !same || entry.uid != live.uid() {
                 self.note(desired, live);
@@ -120,9 +121,12 @@ impl Pass<'_> {
     /// It was made, and is gone before its end was seen.
     fn vanished(&mut self, site: &TaskSite, desired: &Desired, uid: &str) -> Flow<Gate> {
         let id = &desired.target.id;
-        let last = ask!(self, Object, Query::Departed(id.clone()))?.filter(|last| last.uid() == uid);
+        let last =
+            ask!(self, Object, Query::Departed(id.clone()))?.filter(|last| last.uid() == uid);
         // A watch that was down shows it running, although it may have ended since.
-        let tells = |last: &Observed| last.is_terminating() || !matches!(result(desired, last, &[]), Health::Waiting(_));
+        let tells = |last: &Observed| {
+            last.is_terminating() || !matches!(result(desired, last, &[]), Health::Waiting(_))
+        };
         let last = last.filter(|last| tells(last));
         let health = match &last {
             Some(last) => result(desired, last, &[]),

@@ -51,7 +51,9 @@ impl Pass<'_> {
         // Another plan's artifacts have other names, and what that plan applied still mounts them.
         let of_this_plan = self.inventory.values().filter(|entry| entry.site.plan == site.plan);
         let of_this_plan: Vec<_> = of_this_plan.map(|entry| entry.object.clone()).collect();
-        self.disclaim(&task.name, |id| of_this_plan.contains(id) && artifacts.iter().all(|target| target.id != *id));
+        self.disclaim(&task.name, |id| {
+            of_this_plan.contains(id) && artifacts.iter().all(|target| target.id != *id)
+        });
         if let Some(live) =
             self.object(&pod.target)?.filter(|live| self.owner(&pod.target.id, live).is_ours())
         {

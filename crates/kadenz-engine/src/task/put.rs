@@ -66,10 +66,20 @@ impl Pass<'_> {
         let mut object = self.dress(site, desired, live, &stamps)?;
         if live.is_some_and(|live| self.holds_earlier_password(desired, live)) {
             let earlier = self.glance(&desired.target)?;
-            for (key, value) in earlier.iter().filter_map(|it| it.value["data"].as_object()).flatten() {
-                object.pointer_mut("/data").and_then(|data| data.get_mut(key)).into_iter().for_each(|it| *it = value.clone());
+            for (key, value) in
+                earlier.iter().filter_map(|it| it.value["data"].as_object()).flatten()
+            {
+                object
+                    .pointer_mut("/data")
+                    .and_then(|data| data.get_mut(key))
+                    .into_iter()
+                    .for_each(|it| *it = value.clone());
             }
-            self.event(true, "SecretKept", &format!("{id} was kept from an earlier install, so its values stay"));
+            self.event(
+                true,
+                "SecretKept",
+                &format!("{id} was kept from an earlier install, so its values stay"),
+            );
         }
         match (outcome, live) {
             (Some(Outcome::Failed(failure)), _) => {
@@ -104,9 +114,16 @@ impl Pass<'_> {
     /// values. The claims that it also left need the old ones.
     pub(crate) fn holds_earlier_password(&self, desired: &Desired, live: &Observed) -> bool {
         let id = &desired.target.id;
-        let is_earlier = self.inventory.get(id).is_some_and(|it| it.adopted && (it.hash.is_empty() || it.hash == desired.hash));
+        let is_earlier = self
+            .inventory
+            .get(id)
+            .is_some_and(|it| it.adopted && (it.hash.is_empty() || it.hash == desired.hash));
         let is_generated = desired.render.as_ref().is_some_and(|name| name.contains(".render-"));
-        is_secret(id) && is_generated && is_earlier && object::is_kept(&live.value) && self.owner(id, live).is_ours()
+        is_secret(id)
+            && is_generated
+            && is_earlier
+            && object::is_kept(&live.value)
+            && self.owner(id, live).is_ours()
     }
 
     /// Someone else's Namespace is used, and its fields stay theirs.
@@ -266,7 +283,8 @@ impl Pass<'_> {
                 reason::IMMUTABLE_FIELD,
                 format!("{id:#}: {immutable} cannot be changed in place"),
             );
-            let takes_claims = live.value["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
+            let takes_claims = live.value["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"]
+                == "Delete";
             if replace::is_irreplaceable(id) || takes_claims || object::is_kept(&live.value) {
                 return fault.hint("restore the value; kadenz never replaces this object, since data would be lost").into();
             }

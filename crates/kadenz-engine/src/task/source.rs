@@ -154,7 +154,9 @@ impl Pass<'_> {
             let rendered = self.render(&inputs.release, source, context.clone(), store)?;
             let draft = |object: &Value| Draft {
                 object: object.clone(),
-                hook: None, render: rendered.stored.clone(), invented: !rendered.repeatable && rendered.stored.is_none(),
+                hook: None,
+                render: rendered.stored.clone(),
+                invented: !rendered.repeatable && rendered.stored.is_none(),
             };
             Ok((origin, rendered.objects.iter().map(draft).collect::<Vec<_>>()))
         }))?;
@@ -192,8 +194,9 @@ impl Pass<'_> {
         };
         let rendered = self.render(&inputs.release, source, self.bare_context(), true)?;
         rendered.objects.iter().for_each(|object| self.redactor.add_object(object));
-        let draft =
-            |(object, hook)| identified(Draft { object, hook, render: rendered.stored.clone(), invented: false });
+        let draft = |(object, hook)| {
+            identified(Draft { object, hook, render: rendered.stored.clone(), invented: false })
+        };
         Ok(hooks::section(&rendered.objects, section)
             .into_iter()
             .map(draft)

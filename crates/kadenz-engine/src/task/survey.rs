@@ -116,7 +116,12 @@ impl Pass<'_> {
             self.check_chart_owners(inputs, plan)?;
         }
         for rule in &inputs.release.spec.health {
-            let fault = |cause| Fault::new(reasons::VALIDATION, format!("the health rule for {}: {cause}", rule.kind));
+            let fault = |cause| {
+                Fault::new(
+                    reasons::VALIDATION,
+                    format!("the health rule for {}: {cause}", rule.kind),
+                )
+            };
             health::check_rule(rule).map_err(fault)?;
         }
         let patches = &self.instance.spec.patches;
