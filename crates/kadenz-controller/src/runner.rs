@@ -20,8 +20,9 @@ use crate::queue::Queue;
 
 const AT_ONCE: usize = 16;
 /// A pass that takes longer than this waits for something, and gives its place to another.
-const SLOW: Duration = Duration::from_secs(2);
-const AT_ONCE_WITH_SLOW: usize = 256;
+const SLOW: Duration = Duration::from_secs(5);
+/// If the server itself is slow, every pass is, and more of them would only make it slower.
+const AT_ONCE_WITH_SLOW: usize = 48;
 
 pub(crate) enum Happening {
     /// The runner wakes nobody by itself: that is for its owner to decide.

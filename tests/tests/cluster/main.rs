@@ -7,6 +7,7 @@ mod apply;
 mod bundles;
 mod chart_lookup;
 mod controller;
+mod direct;
 mod flux_files;
 mod gc;
 mod harness;

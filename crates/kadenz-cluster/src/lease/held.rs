@@ -19,7 +19,7 @@ const RENEW_EVERY: Duration = Duration::from_secs(3);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 /// How long after a renewal the holder may write. The rest of the duration is for writes under way.
 const GOOD_FOR: Duration = Duration::from_secs(10);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// When a request began, by two clocks: the steady one stands still while a machine sleeps.
 #[derive(Clone, Copy)]
