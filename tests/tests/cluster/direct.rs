@@ -80,7 +80,8 @@ fn a_user_of_one_namespace_who_may_not_watch_can_install_and_uninstall() {
     let t = Test::new();
     t.package("db", "", &[("db.yaml.hbs", &deployment("{{Name}}", "1s"))]);
     t.package("app", "dependencies: [{name: db, package: ../db}]", &[]);
-    let rules = "[{apiGroups: ['*'], resources: ['*'], verbs: [get, list, create, update, patch, delete]}]";
+    let rules =
+        "[{apiGroups: ['*'], resources: ['*'], verbs: [get, list, create, update, patch, delete]}]";
     t.env("KUBECONFIG", t.account("dev", rules));
     wait_until("the role", || t.kubectl("get configmaps").code == Some(0));
     t.kadenz("install ./app --instance a").ok();
@@ -98,12 +99,16 @@ fn large_content_and_a_large_inventory_live_in_secrets_that_go_with_the_instance
     t.package("big", "", &[("many.yaml", &many)]);
     t.kadenz("install ./big --instance a").ok();
     let (instance, version) = (t.get("instance/a"), t.get("operatorversion/big-1.0.0"));
-    assert!(instance.items("/status/inventory").is_empty() && version.at("/spec/templates").is_null());
+    assert!(
+        instance.items("/status/inventory").is_empty() && version.at("/spec/templates").is_null()
+    );
     for secret in [instance.text("/status/inventorySecret"), version.text("/spec/content")] {
         assert!(t.exists(&format!("secret/{secret}")), "{secret}");
     }
     t.kadenz("uninstall --instance a").ok();
-    assert!(t.list("configmaps kadenz.dev/managed=true").is_empty() && t.names("secrets").is_empty());
+    assert!(
+        t.list("configmaps kadenz.dev/managed=true").is_empty() && t.names("secrets").is_empty()
+    );
 }
 
 #[test]
@@ -128,7 +133,11 @@ fn a_generated_password_is_kept_and_unknown_fields_of_a_kudo_package_are_dropped
         + &config_map("size", "size: '{{ .Params.SIZE }}'")
         + "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: odd}, bogus: 1}\n";
     t.files("old", &[("operator.yaml", operator), ("templates/a.yaml", &template)]);
-    t.params("old", "[{name: SIZE, default: 1}, {name: OTHER, default: 1}]");
+    let parameters = "[{name: SIZE, default: 1}, {name: OTHER, default: 1}]";
+    t.write(
+        "old/params.yaml",
+        format!("{{apiVersion: kudo.dev/v1beta1, parameters: {parameters}}}"),
+    );
     t.kadenz("install ./old --instance a").ok();
     let password = t.get("cm/login").data("password");
     t.kadenz("update --instance a -p OTHER=2").ok();
