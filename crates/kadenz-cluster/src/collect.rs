@@ -20,20 +20,18 @@ use crate::{Result, discovery, objects, releases, side_by_side};
 /// Deletes a namespace's collectable OperatorVersions that no Instance and no kept version refers
 /// to, with their content, and Operators that are left without versions.
 pub async fn collect(connection: &Connection, namespace: &str) -> Result<()> {
+    // A collection that is cut short leaves pieces that the next one cannot trace.
+    let connection = &connection.patiently();
     let versions = list(connection, "OperatorVersion", namespace).await?;
-    if !versions.iter().any(is_collectable) {
-        return Ok(());
-    }
-    // Most collections find nothing, and that shows without a look at other namespaces.
-    if garbage(&versions, &references(connection, namespace, namespace).await?).is_empty() {
-        return Ok(());
-    }
-    let unused = garbage(&versions, &references_anywhere(connection, namespace).await?);
-    let removed =
-        side_by_side(unused.into_iter().map(|version| remove(connection, version))).await?;
-    let removed: Vec<_> = removed.into_iter().flatten().collect();
-    if removed.is_empty() {
-        return Ok(());
+    let mut removed = Vec::new();
+    if versions.iter().any(is_collectable) {
+        // Most collections find nothing, and that shows without a look at other namespaces.
+        if garbage(&versions, &references(connection, namespace, namespace).await?).is_empty() {
+            return Ok(());
+        }
+        let unused = garbage(&versions, &references_anywhere(connection, namespace).await?);
+        let removals = unused.into_iter().map(|version| remove(connection, version));
+        removed.extend(side_by_side(removals).await?.into_iter().flatten());
     }
     let operators = remove_operators(connection, namespace, &versions, &removed).await;
     restore(connection, namespace, &removed, operators.as_ref().unwrap_or(&BTreeMap::new()))
@@ -168,6 +166,9 @@ async fn restore(
     removed: &[Release],
     operators: &BTreeMap<String, OperatorSpec>,
 ) -> Result<()> {
+    if removed.is_empty() && operators.is_empty() {
+        return Ok(());
+    }
     let referred = references_anywhere(connection, namespace).await?;
     let versions = list(connection, "OperatorVersion", namespace).await?;
     let mut children: BTreeMap<_, _> = removed

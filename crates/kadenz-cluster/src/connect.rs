@@ -132,6 +132,10 @@ impl Connection {
         Self { gate: Some(gate), patient: false, ..self.clone() }
     }
 
+    pub(crate) fn patiently(&self) -> Self {
+        Self { patient: true, ..self.clone() }
+    }
+
     /// A connection that sends no write.
     #[must_use]
     pub fn read_only(&self) -> Self {

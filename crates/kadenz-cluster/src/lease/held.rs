@@ -74,9 +74,8 @@ pub async fn acquire(
         };
         match attempt {
             Some(Ok(lease)) => return Ok(Held::start(connection, claim, lease, began)),
-            Some(Err(error))
-                if !error.is_conflict() && !(seen.is_some() && error.is_not_found()) =>
-            {
+            Some(Err(error)) if error.is_not_found() && seen.is_some() => {}
+            Some(Err(error)) if !error.is_conflict() => {
                 return Err(error);
             }
             _ => {}
