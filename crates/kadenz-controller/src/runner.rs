@@ -114,7 +114,7 @@ impl<H: Host> Runner<H> {
     fn spawn(&mut self, id: Id) {
         let (driver, host) = (Arc::clone(&self.driver), Arc::clone(&self.host));
         let mut memory = self.memories.remove(&id).unwrap_or_default();
-        let span = tracing::info_span!("instance", namespace = id.namespace, name = id.name);
+        let span = tracing::info_span!("instance", namespace = id.namespace, instance = id.name);
         let work = async move {
             let pass = Box::pin(pass::run(&driver, &*host, &id, &mut memory));
             let report = AssertUnwindSafe(pass).catch_unwind().await.unwrap_or_else(|_| {
