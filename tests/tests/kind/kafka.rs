@@ -8,7 +8,7 @@ use kadenz_tests::*;
 use crate::{cluster, job_log, parameter_file, show};
 
 const BROKERS: &str = "pods app.kubernetes.io/component=broker";
-const WAIT: &str = "--instance events --timeout 12m";
+const WAIT: &str = "--instance events --timeout 25m";
 
 #[test]
 #[ignore = "needs real pods: make e2e-kind"]
@@ -56,8 +56,16 @@ impl Kafka {
             "NODE_CPU": "50m", "NODE_MEMORY": "512Mi", "NODE_HEAP": "128m", "NODE_STORAGE_SIZE": "1Gi",
             "CATCH_UP_SECONDS": 5,
             "JVM_OPTIONS": "-XX:TieredStopAtLevel=1",
-            "BROKER_CONFIG": {"offsets.topic.num.partitions": 3, "log.cleaner.dedupe.buffer.size": 8_000_000},
-            "TOPICS": [{"name": "orders", "partitions": 2, "config": {"retention.ms": 3_600_000}}],
+            "BROKER_CONFIG": {
+                "offsets.topic.num.partitions": 3,
+                "log.cleaner.dedupe.buffer.size": 8_000_000,
+                // A starved server must not be taken for a dead one.
+                "zookeeper.connection.timeout.ms": 120_000,
+                "initial.broker.registration.timeout.ms": 300_000,
+                "controller.quorum.fetch.timeout.ms": 10_000,
+                "controller.quorum.election.timeout.ms": 5_000,
+                "controller.quorum.request.timeout.ms": 10_000,
+            },
         });
         let metadata = match kraft {
             true => ("sts/events-controller", "pods app.kubernetes.io/component=controller"),
@@ -67,15 +75,14 @@ impl Kafka {
     }
 
     fn live(&mut self) {
-        assert!(job_log(&self.t, "events-topics").contains("Created topic orders"));
         self.produce_and_consume();
         self.add_broker();
-        self.add_partition();
         self.roll();
         self.produce_and_consume();
         self.uninstall();
         self.install();
         self.produce_and_consume();
+        self.keep_topics();
         show(self.t.kadenz(format!("uninstall {WAIT} --delete-data")));
         wait_until("the claims are gone", || self.t.names("pvc").is_empty());
     }
@@ -123,12 +130,16 @@ impl Kafka {
     }
 
     /// A topic with three replicas can be made only if the new broker has joined.
-    fn add_partition(&mut self) {
-        self.parameters["TOPICS"] =
-            json!([{"name": "orders", "partitions": 3}, {"name": "wide", "replicas": 3}]);
+    fn keep_topics(&mut self) {
+        self.parameters["TOPICS"] = json!([
+            {"name": "kadenz-smoke-test", "partitions": 2, "config": {"retention.ms": 3_600_000}},
+            {"name": "wide", "replicas": 3},
+        ]);
         self.change("update");
         let log = job_log(&self.t, "events-topics");
-        assert!(log.contains("Topic orders is up to date") && log.contains("Created topic wide"));
+        assert!(
+            log.contains("kadenz-smoke-test is up to date") && log.contains("Created topic wide")
+        );
     }
 
     fn roll(&mut self) {

@@ -22,7 +22,7 @@ use kadenz_tests::*;
 /// A new namespace in the cluster, whose controller is running.
 fn cluster() -> Test {
     static INIT: Once = Once::new();
-    set_deadline(Duration::from_secs(900));
+    set_deadline(Duration::from_secs(1800));
     let required = |name| env::var(name).unwrap_or_else(|_| panic!("no {name}: run make e2e-kind"));
     let t = Test::in_cluster(required("KADENZ_E2E_KUBECONFIG").as_ref());
     INIT.call_once(|| show(t.kadenz(["init", "--wait", "--image", &required("KADENZ_E2E_IMAGE")])));

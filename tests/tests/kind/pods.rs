@@ -8,6 +8,7 @@ const OPERATOR: &str = "
 apiVersion: kudo.dev/v1beta1
 name: piped
 operatorVersion: 1.0.0
+kubernetesVersion: 1.27.0
 tasks:
   - name: make
     kind: Pipe
@@ -84,7 +85,7 @@ fn why_names_an_image_that_cannot_be_pulled() {
 #[test]
 #[ignore = "needs real pods: make e2e-kind"]
 fn why_names_a_crash_loop() {
-    why_says(&busybox("db", "exit 42"), &["shop waits for", "pod db-", "crash", "42"]);
+    why_says(&busybox("db", "exit 42"), &["shop waits for", "pod db-", "crash loop", "code 42"]);
 }
 
 /// Installs a parent whose child is the workload, and asks until the answer has all the phrases.

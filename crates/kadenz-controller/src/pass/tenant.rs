@@ -17,8 +17,13 @@ pub(super) fn objection(instance: &Instance, multi_tenant: bool) -> Option<Fault
     } else {
         return None;
     };
-    let hint = Some("set spec.serviceAccountName to an account in the Instance's namespace".into());
-    Some(Fault { reason: reason::INVALID_SPEC.into(), message, hint, origin: Origin::Unknown })
+    let hint = "name an account of its namespace in spec.serviceAccountName, or with `kadenz update --service-account NAME`";
+    Some(Fault {
+        reason: reason::INVALID_SPEC.into(),
+        message,
+        hint: Some(hint.into()),
+        origin: Origin::Unknown,
+    })
 }
 
 /// Stalls the Instance. If it is being removed it is let go, and its objects are not touched.

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::object::{self, builtin};
 use crate::observed::{is_data, is_foundation, is_namespace};
 use crate::ownership::{Owner, owner_references};
-use crate::pass::{Flow, Pass, all};
+use crate::pass::{Flow, Pass, Stop, all};
 use crate::{Observed, Target};
 
 impl Pass<'_> {
@@ -47,10 +47,16 @@ impl Pass<'_> {
         if let Some(entry) = self.inventory.get(id).cloned() {
             self.new_lane();
             let target = Target::of(&entry);
-            match self.object(&target)? {
-                Some(live) if is_foundation(id) => self.leave_foundation(&target, &live)?,
-                Some(live) => self.remove_object(&entry, &live)?,
-                None => self.status.retained.retain(|other| other != id),
+            // What lies elsewhere has no owner reference, so it can be left without being read.
+            let may_stay_unread = self.instance.is_leaving()
+                && self.instance.spec.request.orphan
+                && id.namespace != self.namespace();
+            match self.object(&target) {
+                Ok(Some(live)) if is_foundation(id) => self.leave_foundation(&target, &live)?,
+                Ok(Some(live)) => self.remove_object(&entry, &live)?,
+                Ok(None) => self.status.retained.retain(|other| other != id),
+                Err(Stop::Retry(_)) if may_stay_unread => self.retain(id),
+                Err(stop) => return Err(stop),
             }
             self.inventory.remove(id);
         }

@@ -24,7 +24,11 @@ impl Pass<'_> {
         }
         self.refuse_if_in_use()?;
         self.run_cleanup()?;
-        self.list_claims()?;
+        match self.list_claims() {
+            // They would be listed only to be reported.
+            Err(Stop::Retry(_)) if self.instance.spec.request.orphan => {}
+            listed => listed?,
+        }
         let own = ObjectId::new("", "Namespace", "", self.namespace());
         let mut objects = self.recorded(|id| !is_data(id) && !is_foundation(id));
         objects.extend(self.children.select(|record| record.task).iter().map(ChildRecord::id));

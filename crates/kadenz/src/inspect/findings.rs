@@ -128,10 +128,13 @@ fn container(pod: &Value, status: &Value, events: &[Value]) -> Option<Finding> {
     let looping = |ended: &Value, flags: &str| {
         let ((how, hint), restarts) =
             (exit(ended, flags), status["restartCount"].as_u64().unwrap_or(0));
-        fault(
-            format!("{who} is in a crash loop: container {container} {how} (restarts: {restarts})"),
-            hint,
-        )
+        let message = match restarts {
+            0 => format!("{who} crashed: container {container} {how}"),
+            _ => format!(
+                "{who} is in a crash loop: container {container} {how} (restarts: {restarts})"
+            ),
+        };
+        fault(message, hint)
     };
     let (ended, last) = (&status["state"]["terminated"], &status["lastState"]["terminated"]);
     let message = text(status, "/state/waiting/message");
