@@ -45,6 +45,13 @@ impl Share {
             && (self.namespaces.is_empty() || self.namespaces.iter().any(|it| it == namespace))
     }
 
+    /// Whether another share, which has a Lease of its own, holds some of the same Instances.
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        let reaches = |a: &Self, b: &Self| a.namespaces.iter().any(|name| b.covers(name, &a.shard));
+        let lease = |share| Claim::controller(share, "").target;
+        (reaches(self, other) || reaches(other, self)) && lease(self) != lease(other)
+    }
+
     pub fn has(&self, instance: &Instance) -> bool {
         let shard = instance.metadata.labels.as_ref().and_then(|labels| labels.get(label::SHARD));
         self.covers(instance.namespace_name(), shard.map_or("", String::as_str))
@@ -234,6 +241,15 @@ mod tests {
             controller.name,
             Claim::controller(&share(&["a", "b"], ""), "pod-2").target.id.name
         );
+    }
+
+    #[test]
+    fn shares_clash_when_they_overlap_and_are_not_the_same() {
+        let some = share(&["a", "b"], "");
+        assert!(some.clashes_with(&share(&[], "")) && share(&["b"], "").clashes_with(&some));
+        for other in [share(&["b", "a"], ""), share(&["c"], ""), share(&["a"], "eu")] {
+            assert!(!some.clashes_with(&other), "{other:?}");
+        }
     }
 
     #[test]

@@ -73,10 +73,12 @@ impl Driver {
     }
 
     /// The Instance whose lock covers `instance`: its highest ancestor in an unbroken line of
-    /// those that this process `drives`.
+    /// those that this process `drives`. The line ends with the namespace, since a controller may
+    /// see no other.
     pub fn lock_root(&self, instance: &Instance, drives: impl Fn(&Instance) -> bool) -> ObjectId {
         let parent = |child: &Instance| {
-            let (namespace, name) = child.parent()?;
+            let (namespace, name) =
+                child.parent().filter(|(home, _)| *home == child.namespace_name())?;
             self.cache
                 .last_instance(&ObjectId::instance(namespace, name))
                 .filter(|parent| drives(parent))

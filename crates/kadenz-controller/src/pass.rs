@@ -147,6 +147,10 @@ async fn drive(
     };
     let mut desk =
         Desk::new(driver, reader, Owner::of(&instance), driver.connection.gated(gate), account);
+    let mut stored = instance.status.iter().flat_map(|status| &status.stored);
+    let renders = kadenz_api::names::state_secret(instance.name(), "render-");
+    desk.needs_key =
+        !instance.is_leaving() && stored.any(|secret| secret.name.starts_with(&renders));
     desk.recall(memory.key.clone(), std::mem::take(&mut memory.renders));
     let record = Record::open(&desk, instance).await?;
     let mut pass = Pass {

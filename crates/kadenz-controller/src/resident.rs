@@ -84,7 +84,19 @@ async fn campaign(connection: &Connection, options: &Options, probes: &Probes) -
             probes.set_ready();
         };
         let error = match lease::acquire(connection, claim.clone(), waiting).await {
-            Ok(held) => return Ok(held),
+            // Of two that overlap, the one that takes its Lease second sees the first.
+            Ok(held) => match check_alone(connection, &options.share).await {
+                Ok(()) => return Ok(held),
+                Err(error) => {
+                    held.release().await;
+                    tracing::warn!("standing by: {error}");
+                    probes.set_ready();
+                    // Two that started together must not try together again.
+                    let spread = jiff::Timestamp::now().subsec_nanosecond().unsigned_abs();
+                    tokio::time::sleep(Duration::new(4, spread)).await;
+                    continue;
+                }
+            },
             Err(error) if error.is_namespace_gone() && error.is_not_found() => {
                 match make_namespace(connection).await {
                     Ok(()) => continue,
@@ -102,6 +114,17 @@ async fn campaign(connection: &Connection, options: &Options, probes: &Probes) -
         }
         tracing::warn!("cannot take the controller's Lease: {error}");
         tokio::time::sleep(PULSE).await;
+    }
+}
+
+async fn check_alone(connection: &Connection, share: &Share) -> Result<()> {
+    let controllers = lease::controllers(connection).await?;
+    match controllers.iter().find(|other| other.live && share.clashes_with(&other.share())) {
+        Some(other) => Err(Error::refusal(format!(
+            "the controller {} serves some of the same Instances",
+            other.holder
+        ))),
+        None => Ok(()),
     }
 }
 

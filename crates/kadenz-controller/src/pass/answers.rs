@@ -11,11 +11,18 @@ use kadenz_cluster::cache::{Access, Reader};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::exec::{self, Container};
 use kadenz_cluster::store::{self, Owner};
-use kadenz_cluster::{Result, discovery, objects, schema};
-use kadenz_engine::{Answer, Observed, Query, Target, object};
+use kadenz_cluster::{Error, Result, discovery, objects, schema};
+use kadenz_engine::{Answer, Mode, Observed, Query, Target, object};
 
 use super::renders::{self, Renders};
 use crate::driver::Driver;
+
+/// A server that answers 5xx for one kind may do so for long, and the status must say that. A
+/// rehearsal has no status, and no second try.
+fn is_hopeless(error: &Error, mode: Mode) -> bool {
+    let is_silent = error.is_transient() && (error.code == 0 || mode == Mode::Rehearsal);
+    is_silent || error.is_fenced() || error.code == 401
+}
 
 /// What is known of an Instance's key.
 enum Key {
@@ -35,6 +42,8 @@ pub(crate) struct Desk<'a> {
     account: Option<Connection>,
     keys: tokio::sync::Mutex<HashMap<Owner, Key>>,
     pub renders: Mutex<Renders>,
+    /// Generated values are kept under its key, and a new key would make them all anew.
+    pub needs_key: bool,
 }
 
 impl<'a> Desk<'a> {
@@ -53,6 +62,7 @@ impl<'a> Desk<'a> {
             account,
             keys: Default::default(),
             renders: Mutex::default(),
+            needs_key: false,
         }
     }
 
@@ -98,9 +108,7 @@ impl<'a> Desk<'a> {
     /// An error is something that no decision could get round, such as a server that is down.
     pub async fn answer(&self, query: Query) -> Result<Answer> {
         match self.find(&query).await {
-            Err(error) if error.is_transient() || error.is_fenced() || error.code == 401 => {
-                Err(error)
-            }
+            Err(error) if is_hopeless(&error, self.driver.mode) => Err(error),
             Err(error) => {
                 self.driver.metrics.error("read");
                 Ok(Answer::Failed(error.into()))
@@ -217,6 +225,14 @@ impl<'a> Desk<'a> {
             Some(known) => known,
             None => match store::read_key(connection, &owner).await? {
                 Some(key) => Key::Kept(key.into()),
+                None if self.needs_key && owner == self.owner => {
+                    let name = names::state_secret(instance, "key");
+                    let message = format!(
+                        "the Secret {name} is missing, and without it generated values would change"
+                    );
+                    return Err(Error::refusal(message)
+                        .hint("restore the Instance's Secrets from a backup"));
+                }
                 None => Key::Fresh(store::new_key()?.into()),
             },
         };

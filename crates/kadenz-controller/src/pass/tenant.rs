@@ -26,11 +26,13 @@ pub(super) fn objection(instance: &Instance, multi_tenant: bool) -> Option<Fault
     })
 }
 
-/// Stalls the Instance. If it is being removed it is let go, and its objects are not touched.
+/// Stalls the Instance. It is let go once Kubernetes is deleting it, or if it never made anything:
+/// deleting it ourselves would hand its objects to the garbage collector, whatever was asked.
 pub(super) fn refuse(instance: &Instance, fault: &Fault, now: Timestamp) -> Decision {
     let blank = || build!(InstanceStatus { format_revision: FORMAT_REVISION });
     let mut status = instance.status.clone().unwrap_or_else(blank);
-    if instance.is_leaving() {
+    let is_empty = status.accepted.is_none() && status.plan_status.is_empty();
+    if instance.metadata.deletion_timestamp.is_some() || (instance.is_leaving() && is_empty) {
         let finish = Action { id: "finish".into(), write: Write::Finish { namespace_uid: None } };
         return Decision { status, lanes: vec![vec![finish]], ..Decision::default() };
     }
@@ -98,5 +100,15 @@ mod tests {
             writes[..],
             [Action { write: Write::Finish { namespace_uid: None }, .. }]
         ));
+    }
+
+    #[test]
+    fn a_refused_instance_that_has_objects_is_not_uninstalled() {
+        let mut instance = instance("");
+        instance.spec.request.uninstall = true;
+        instance.status =
+            Some(build!(InstanceStatus { accepted: kadenz_api::Accepted::default() }));
+        let decision = refuse(&instance, &objection(&instance, true).unwrap(), Timestamp::MAX);
+        assert!(decision.lanes.is_empty() && decision.fault.is_some());
     }
 }
