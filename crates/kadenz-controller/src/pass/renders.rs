@@ -122,7 +122,7 @@ async fn chart_in_cluster(desk: &Desk<'_>, job: &Arc<RenderJob>) -> Result<Attem
     let mut request =
         helm::Request { kube_version: version.clone(), api_versions, ..helm::Request::default() };
     let inspected = Arc::clone(job);
-    if !blocking(move || helm::uses_lookup(archive_of(&inspected))).await? {
+    if !blocking(move || helm::asks_the_cluster(archive_of(&inspected))).await? {
         return chart(job, request).await;
     }
     let unwritten = |error: &dyn std::fmt::Display| {

@@ -108,7 +108,19 @@ impl Pass<'_> {
             return Ok(false);
         }
         if !is_namespace(id) {
-            return Ok(true);
+            // Deleting a CRD deletes all its objects.
+            let text = |pointer| object::text(&live.value, pointer);
+            let api_version =
+                format!("{}/{}", text("/spec/group"), text("/status/storedVersions/0"));
+            return Ok(!self
+                .list(&api_version, text("/spec/names/kind"), "")?
+                .iter()
+                .any(object::is_kept));
+        }
+        for kind in ["Secret", "ConfigMap", "Service"] {
+            if self.list("v1", kind, &id.name)?.iter().any(object::is_kept) {
+                return Ok(false);
+            }
         }
         // Deleting a Namespace deletes all that it holds.
         let instances = self.list(names::API_VERSION, "Instance", &id.name)?;

@@ -6,14 +6,24 @@ use std::collections::BTreeSet;
 use kadenz_api::ExecutionStatus::{Complete, FatalError};
 use kadenz_api::names::{annotation, label};
 use kadenz_api::{
-    ChildRecord, InventoryEntry, ObjectId, RunKind, Sharing, build, plan_name, reason,
+    ChildRecord, InventoryEntry, ObjectId, Run, RunKind, Sharing, build, plan_name, reason,
 };
 
+use serde_json::Value;
+
 use crate::conditions::{Verdict, abridge};
-use crate::object;
+use crate::object::{self, pods};
 use crate::observed::{is_crd, is_data, is_foundation, is_namespace};
 use crate::pass::{Flow, Pass, Stop, all, ask};
-use crate::{Fault, Query, Target, Write};
+use crate::{Fault, Observed, Query, Target, Write};
+
+/// Whether the claim is named by one of these namespaces and prefixes, and an ordinal.
+fn has_prefix(claim: &ObjectId, prefixes: &[(String, String)]) -> bool {
+    let is_ordinal =
+        |rest: &str| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit());
+    let named = |prefix| claim.name.strip_prefix(prefix).is_some_and(is_ordinal);
+    prefixes.iter().any(|(namespace, prefix)| *namespace == claim.namespace && named(prefix))
+}
 
 impl Pass<'_> {
     pub(crate) fn tear_down(&mut self) -> Flow<Verdict> {
@@ -95,6 +105,20 @@ impl Pass<'_> {
                 }
                 Ok(()) | Err(Stop::Wait) => {
                     self.waits.truncate(waits);
+                    if began {
+                        // For good, or it would start once the missing child's record is dropped.
+                        self.status.run = Some(build!(Run {
+                            plan: plan_name::CLEANUP,
+                            kind: RunKind::Cleanup,
+                            status: Complete
+                        }));
+                        self.record();
+                        self.event(
+                            true,
+                            "CleanupSkipped",
+                            "plan cleanup is skipped, since a dependency is missing",
+                        );
+                    }
                     return Ok(());
                 }
                 Err(stop) => return Err(stop),
@@ -128,15 +152,17 @@ impl Pass<'_> {
         // A StatefulSet that an earlier version had has left its labels on its claims.
         namespaces.extend(self.instance.spec.request.delete_data.then_some(self.namespace()));
         let lists = all(namespaces
-            .into_iter()
+            .iter()
             .map(|namespace| self.list("v1", "PersistentVolumeClaim", namespace)))?;
+        let mut foreign = Vec::new();
+        if self.instance.spec.request.delete_data && lists.iter().any(|claims| !claims.is_empty()) {
+            for namespace in namespaces {
+                foreign.extend(self.foreign_claim_prefixes(namespace)?);
+            }
+        }
         for claim in lists.iter().flat_map(|claims| claims.iter()) {
             let id = object::id_of(claim);
-            let is_ordinal =
-                |rest: &str| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit());
-            let named = prefixes.iter().any(|(namespace, prefix)| {
-                *namespace == id.namespace && id.name.strip_prefix(prefix).is_some_and(is_ordinal)
-            });
+            let named = has_prefix(&id, &prefixes);
             let labelled = object::label(claim, label::INSTANCE) == Some(self.name())
                 && (object::label(claim, label::HERITAGE) == Some("kudo")
                     || object::annotation(claim, annotation::OWNER).is_some());
@@ -144,6 +170,7 @@ impl Pass<'_> {
                 || !object::text(claim, "/metadata/deletionTimestamp").is_empty();
             if (named || (labelled && id.namespace == self.namespace()))
                 && !is_done
+                && !has_prefix(&id, &foreign)
                 && !self.inventory.contains_key(&id)
             {
                 let uid = object::text(claim, "/metadata/uid");
@@ -161,6 +188,16 @@ impl Pass<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Those of the StatefulSets that are not ours, such as one that another Instance took over.
+    fn foreign_claim_prefixes(&mut self, namespace: &str) -> Flow<Vec<(String, String)>> {
+        let sets = self.list("apps/v1", "StatefulSet", namespace)?;
+        let is_foreign = |set: &&Value| {
+            !self.owner(&object::id_of(set), &Observed::whole((*set).clone())).is_ours()
+        };
+        let prefixes = sets.iter().filter(is_foreign).flat_map(pods::claim_prefixes);
+        Ok(prefixes.map(|prefix| (namespace.to_owned(), prefix)).collect())
     }
 
     /// The namespace is going, and with it perhaps our rights. What lies outside it gets one try.

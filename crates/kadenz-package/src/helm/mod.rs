@@ -67,9 +67,10 @@ pub fn from_files(mut files: Files, origin: &str) -> Result<Package, Error> {
     Ok(package)
 }
 
-/// Whether a template of the chart, or of a subchart, may call `lookup`.
-pub fn uses_lookup(chart: &[u8]) -> bool {
-    Chart::unpack(chart).is_ok_and(|chart| chart.mentions(&["lookup"]))
+/// Whether a template of the chart, or of a subchart, may call `lookup` or ask which APIs there are.
+/// Without a cluster, Helm would list API versions that Kubernetes has dropped.
+pub fn asks_the_cluster(chart: &[u8]) -> bool {
+    Chart::unpack(chart).is_ok_and(|chart| chart.mentions(&["lookup", "APIVersions"]))
 }
 
 fn operator_name(chart: &str) -> String {

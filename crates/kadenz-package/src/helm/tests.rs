@@ -132,8 +132,8 @@ fn the_chart_sees_the_release_and_the_cluster() {
         ..request(Value::Null)
     };
     assert_eq!(rendered(&package, &request)[0]["data"], "shop prod true v1.31.2 true 0");
-    assert!(uses_lookup(&package.files[CHART_FILE]));
-    assert!(!uses_lookup(&chart(&[("README.md", "lookup")]).files[CHART_FILE]));
+    assert!(asks_the_cluster(&package.files[CHART_FILE]));
+    assert!(!asks_the_cluster(&chart(&[("README.md", "lookup")]).files[CHART_FILE]));
 }
 
 #[test]
