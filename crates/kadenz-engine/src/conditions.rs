@@ -44,6 +44,10 @@ impl Pass<'_> {
 
     fn settle_waits(&mut self) {
         let mut waits: Vec<Wait> = Vec::new();
+        if self.acting() {
+            // An error that is being tried again keeps its age.
+            self.waits.extend(self.status.waiting_for.iter().filter(|wait| wait.error).cloned());
+        }
         self.waits.sort_by_key(|wait| !wait.error);
         for mut wait in std::mem::take(&mut self.waits) {
             wait.reason = shorten(self.redactor.redact(&wait.reason));

@@ -106,6 +106,9 @@ impl Pass<'_> {
         if let Err(Stop::Retry(error)) = &flow {
             message = shorten(self.note_error(error));
             flow = Err(Stop::Wait);
+        } else if flow.is_err() && progress.status == Error && self.acting() {
+            // The error stands until the next try has an outcome, so that a repeat changes nothing.
+            message.clone_from(&progress.message);
         }
         let flow =
             self.within(flow, Some(started), &step.timeout, waits, &format!("step {}", step.name));
