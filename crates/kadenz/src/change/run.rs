@@ -35,6 +35,8 @@ struct Run<'a> {
     connection: Option<Connection>,
     before: Snapshot,
     at_risk: Vec<kadenz_engine::Target>,
+    /// The objects that the check of a new spec would write.
+    planned: Vec<ObjectId>,
     /// The tree as it was last seen.
     followed: Option<Followed>,
     outcome: Outcome,
@@ -60,6 +62,7 @@ impl Change {
             connection: None,
             before: Snapshot::default(),
             at_risk: Vec::new(),
+            planned: Vec::new(),
             followed: None,
             outcome: Outcome::new(target.context.clone().unwrap_or_default()),
             target,
@@ -148,6 +151,9 @@ impl Run<'_> {
         {
             let report = proposal.rehearse(Some(connection), Depth::Check).await?;
             proposal.judge(&report, change.configure().map(|asked| &asked.given))?;
+            let writes =
+                report.changes.iter().filter(|it| matches!(it.effect, Effect::Write { .. }));
+            self.planned = writes.map(|it| it.target.id.clone()).collect();
             if let Some(asked) = change.configure().filter(|_| is_new) {
                 need = namespace::need(presence, asked, &proposal, &report)?;
             }
@@ -240,6 +246,8 @@ impl Run<'_> {
                 return Ok(());
             }
         }
+        // From here on, the actions tell.
+        self.outcome.changed &= !proposal.is_new_content_only();
         let looks_for_drift = change.verb() == Some(Verb::Apply) && !was_asked;
         let releases = proposal.publication.iter().flat_map(|it| it.releases()).collect();
         let was_leaving = root.is_leaving();
@@ -326,6 +334,8 @@ impl Run<'_> {
         }
         let trees = (&self.before, &after);
         observe::add_unlisted(&connection, trees, root, &self.at_risk, &mut outcome.actions).await;
+        let unreached = self.planned.iter().filter(|_| outcome.failure.is_some());
+        unreached.for_each(|id| outcome.actions.fill_in(id, Action::Skipped));
         outcome.remarks = report::remarks(tree, followed.was_direct);
         outcome.is_removal = tree.root().instance.is_none();
         if outcome.is_removal && !followed.was_direct {

@@ -139,3 +139,33 @@ fn the_phased_example_does_what_its_manual_says() {
     );
     assert_eq!((t.names("rs app=visitor").len(), t.names("rs app=store").len()), (2, 1));
 }
+
+#[test]
+fn what_only_the_server_can_refuse_fails_at_once_and_is_named() {
+    let t = Test::new();
+    for (input, cause) in [
+        (deployment("web", "").replace("replicas: 1", "replicas: -1"), "spec.replicas"),
+        (deployment("web", "").replace("replicas: 1", "replicaz: 1"), "replicaz"),
+        (deployment("web", "").replace("kind: Deployment", "kind: Deploymint"), "Deploymint"),
+    ] {
+        t.write("m/a.yaml", input);
+        assert_ne!(apply(&t, "--dry-run").err(cause).code, Some(0));
+        assert_eq!(
+            changes(&apply(&t, "").exits(1).err(cause))
+                .iter()
+                .find(|it| !it.starts_with("skipped")),
+            None
+        );
+    }
+}
+
+#[test]
+fn a_folder_may_declare_the_namespace_of_its_instance() {
+    let t = Test::new();
+    let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-b, labels: {a: b}}}\n";
+    t.write("m/a.yaml", namespace.to_owned() + &config_map("c", ""));
+    let expected = ["created ConfigMap/c".to_owned(), format!("created Namespace/{}-b", t.ns)];
+    assert_eq!(actions(&apply(&t, "-n $NS-b").ok()), expected);
+    assert_eq!(t.get("namespace/$NS-b").label("a"), "b");
+    assert_quiet(&t, &format!("{APPLY} -n $NS-b"));
+}

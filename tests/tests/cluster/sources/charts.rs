@@ -179,3 +179,16 @@ fn take_over_adopts_a_helm_release_without_restarting_pods() {
     apply(&t, "").ok();
     assert_eq!((t.get("cm/c")["data"].clone(), state()), (json!({"k": "v"}), before));
 }
+
+#[test]
+fn a_rollback_restores_the_password_of_its_revision() {
+    let t = Test::new();
+    chart(&t, "m", RANDOM);
+    apply(&t, "").ok();
+    let password = t.get("secret/auth").data("password");
+    t.edit("m/Chart.yaml", "1.0.0", "2.0.0");
+    apply(&t, "").ok();
+    assert_ne!(t.get("secret/auth").data("password"), password);
+    t.kadenz("rollback --instance a").ok();
+    assert_eq!(t.get("secret/auth").data("password"), password);
+}
