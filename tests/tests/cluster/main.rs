@@ -5,6 +5,7 @@
 
 mod apply;
 mod bundles;
+mod chaos;
 mod chart_lookup;
 mod controller;
 mod direct;

@@ -1,0 +1,189 @@
+//! Judges a disturbed run of the scenario by an undisturbed one, and by the rules of order.
+
+use std::collections::BTreeMap;
+
+use kadenz_tests::*;
+
+use super::scenario::{UNDISTURBED, Verb};
+
+/// The name of the objects that belong to someone else.
+pub const FOREIGN: &str = "foreign";
+/// Each Instance, and one that it depends on. An Instance's objects have its name.
+const EDGES: [(&str, &str); 4] =
+    [("shop", "shop-left"), ("shop", "shop-right"), ("shop-left", "db"), ("shop-right", "db")];
+
+/// The namespace after one verb.
+#[derive(Clone)]
+pub struct Stage {
+    pub verb: Verb,
+    /// By `Kind/name`.
+    pub objects: BTreeMap<String, Value>,
+    /// Everyone's writes since before the install, from the audit log.
+    pub requests: Vec<Request>,
+    /// Where this verb's requests begin.
+    pub begins_at: usize,
+    pub first_password: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rule {
+    SameObjects,
+    NothingLeaks,
+    StartsInOrder,
+    EndsInOrder,
+    ForeignIsUntouched,
+    JobRunsOnce,
+    PasswordStays,
+}
+
+pub fn check(stage: &Stage, undisturbed: &Stage) -> Vec<(Rule, String)> {
+    let mut breaches = compare(stage, undisturbed);
+    for (dependant, dependency) in EDGES {
+        let (rule, breach) = match stage.verb {
+            Verb::Uninstall => (Rule::EndsInOrder, outlives(stage, dependant, dependency)),
+            _ => (Rule::StartsInOrder, starts_early(stage, dependant, dependency)),
+        };
+        breaches.extend(breach.map(|request| (rule, format!("{request}, which needs {dependency}"))));
+    }
+    let touches = stage.requests.iter().filter(|it| it.is_by_kadenz() && it.name == FOREIGN);
+    breaches.extend(touches.map(|request| (Rule::ForeignIsUntouched, request.to_string())));
+    let jobs = |stage: &Stage| stage.made().filter(|it| it.resource == "jobs" && it.code == 201).count();
+    if jobs(stage) != jobs(undisturbed) {
+        breaches.push((Rule::JobRunsOnce, format!("{} Jobs, not {}", jobs(stage), jobs(undisturbed))));
+    }
+    for name in ["Secret/db", "Secret/shop-right"] {
+        if stage.objects.get(name).is_some_and(|it| it.data("password") != stage.first_password) {
+            breaches.push((Rule::PasswordStays, name.into()));
+        }
+    }
+    breaches
+}
+
+impl Stage {
+    /// The writes that succeeded during the verb.
+    fn made(&self) -> impl Iterator<Item = &Request> {
+        self.requests[self.begins_at..].iter().filter(|request| request.code < 300)
+    }
+}
+
+fn is_object_of(instance: &str, request: &Request) -> bool {
+    ["configmaps", "secrets", "deployments", "jobs"].contains(&&*request.resource)
+        && request.name.split("-1.").next() == Some(instance)
+}
+
+/// A write of the dependant that came before the dependency was ready for its last spec.
+fn starts_early<'a>(stage: &'a Stage, dependant: &str, dependency: &str) -> Option<&'a Request> {
+    let wish = |it: &Value| (it["spec"]["operatorVersion"].clone(), it["spec"]["parameters"].clone());
+    let wanted = wish(stage.objects.get(&format!("Instance/{dependency}"))?);
+    let is_early = |write: &&Request| {
+        let earlier = stage.requests.iter().take_while(|it| it.time < write.time);
+        let ready = earlier.filter(|it| it.name == dependency && it.instance.is_ready()).last();
+        ready.is_none_or(|ready| wish(&ready.instance) != wanted)
+    };
+    stage.made().filter(|it| it.is_by_kadenz() && is_object_of(dependant, it)).find(is_early)
+}
+
+/// A change of the dependant, by anyone, after the dependency began to go.
+fn outlives<'a>(stage: &'a Stage, dependant: &str, dependency: &str) -> Option<&'a Request> {
+    let mut rest = stage.made().skip_while(|it| it.verb != "delete" || !is_object_of(dependency, it));
+    rest.find(|it| is_object_of(dependant, it))
+}
+
+fn compare(stage: &Stage, undisturbed: &Stage) -> Vec<(Rule, String)> {
+    let (mut expected, mut breaches) = (essence(undisturbed), Vec::new());
+    for (name, content) in essence(stage) {
+        match expected.iter().position(|(other, _)| *other == name).map(|at| expected.remove(at)) {
+            None => breaches.push((Rule::NothingLeaks, name)),
+            Some((_, wanted)) if wanted == content => {}
+            Some((_, wanted)) => breaches.push((Rule::SameObjects, format!("{name} is {content}, not {wanted}"))),
+        }
+    }
+    breaches.extend(expected.into_iter().map(|(name, _)| (Rule::SameObjects, format!("{name} is missing"))));
+    breaches
+}
+
+/// Each object's name and content, without what differs between any two runs.
+fn essence(stage: &Stage) -> Vec<(String, Value)> {
+    let mut objects = Vec::new();
+    for (name, it) in &stage.objects {
+        let keys: Vec<_> = it["data"].as_object().into_iter().flat_map(|data| data.keys()).collect();
+        let content = match it.text("/kind") {
+            // The lock of a killed command stays until the tree next has work to do.
+            "Lease" if stage.verb != Verb::Uninstall => continue,
+            "Instance" => instance(it),
+            "Secret" => json!(keys),
+            "Job" => json!([it.is("Complete"), it["spec"]["template"]["spec"]]),
+            "Deployment" => json!([it["status"]["availableReplicas"], it["spec"]]),
+            _ => json!([it["data"], it["spec"]]),
+        };
+        let is_keyed = |(stem, _): &(&str, &str)| stem.ends_with(".render") || stem.ends_with(".outputs");
+        let name = name.rsplit_once('-').filter(is_keyed).map_or(&**name, |(stem, _)| stem);
+        let metadata = &it["metadata"];
+        objects.push((name.into(), json!([metadata["labels"], metadata["deletionTimestamp"], content])));
+    }
+    objects
+}
+
+fn instance(it: &Value) -> Value {
+    let column = |list: &[Value], key: &str| {
+        let mut cells: Vec<_> = list.iter().map(|row| row.at(key).to_string()).collect();
+        cells.sort();
+        cells
+    };
+    let users: Value = serde_json::from_str(it.annotation("kadenz.dev/users")).unwrap_or_default();
+    json!({
+        "ready": it.is_ready(),
+        "spec": [it["spec"]["operatorVersion"], it["spec"]["parameters"]],
+        "revision": it["status"]["accepted"]["revision"],
+        "history": column(it.items("/status/history"), "/status"),
+        "inventory": column(it.items("/status/inventory"), "/object/name"),
+        "children": column(it.items("/status/children"), "/instance"),
+        "users": column(users.items("/users"), "/name"),
+    })
+}
+
+#[test]
+fn the_checker_finds_a_breach_of_each_rule() {
+    fn find(stage: &Stage, resource: &str, name: &str) -> usize {
+        let mut own = stage.requests.iter().enumerate().skip(stage.begins_at);
+        own.find(|(_, it)| it.is_by_kadenz() && it.resource == resource && it.name == name).unwrap().0
+    }
+    fn repeat(stage: &mut Stage, resource: &str, name: &str) -> usize {
+        stage.requests.push(stage.requests[find(stage, resource, name)].clone());
+        stage.requests.len() - 1
+    }
+    fn set(stage: &mut Stage, name: &str, key: &str) {
+        stage.objects.get_mut(name).unwrap()["data"][key] = "b3RoZXI=".into();
+    }
+    let hurry: fn(&mut Stage) = |stage| {
+        let at = find(stage, "configmaps", "shop");
+        stage.requests[at].time = stage.requests[find(stage, "deployments", "shop-left")].time;
+    };
+    type Damage = fn(&mut Stage);
+    let table: [(Verb, Rule, Damage); 10] = [
+        (Verb::Update, Rule::SameObjects, |stage| set(stage, "ConfigMap/shop", "colour")),
+        (Verb::Install, Rule::SameObjects, |stage| drop(stage.objects.remove("Job/db"))),
+        (Verb::Uninstall, Rule::NothingLeaks, |stage| drop(stage.objects.insert("Secret/db-2".into(), json!({})))),
+        (Verb::Install, Rule::StartsInOrder, hurry),
+        (Verb::Upgrade, Rule::StartsInOrder, hurry),
+        (Verb::Uninstall, Rule::EndsInOrder, |stage| _ = repeat(stage, "deployments", "shop-left")),
+        (Verb::Update, Rule::ForeignIsUntouched, |stage| {
+            let at = repeat(stage, "configmaps", "shop");
+            stage.requests[at].name = FOREIGN.into();
+        }),
+        (Verb::Install, Rule::JobRunsOnce, |stage| _ = repeat(stage, "jobs", "db")),
+        (Verb::Upgrade, Rule::PasswordStays, |stage| set(stage, "Secret/db", "password")),
+        (Verb::Rollback, Rule::PasswordStays, |stage| set(stage, "Secret/shop-right", "password")),
+    ];
+    for sound in &UNDISTURBED.stages {
+        assert_eq!(check(sound, sound), [], "{:?}", sound.verb);
+    }
+    for (verb, rule, damage) in table {
+        let sound = &UNDISTURBED.stages[verb as usize];
+        let mut stage = sound.clone();
+        damage(&mut stage);
+        let mut broken: Vec<_> = check(&stage, sound).into_iter().map(|(rule, _)| rule).collect();
+        broken.dedup();
+        assert_eq!(broken, [rule], "{verb:?}");
+    }
+}

@@ -1,0 +1,160 @@
+//! Controllers that die or freeze, and several drivers that want one tree.
+
+use kadenz_tests::*;
+
+use super::proxy::{Fault, Proxy};
+use super::run_all;
+use super::scenario::{Scene, UNDISTURBED, Verb};
+
+/// A controller behind a proxy of its own.
+struct Resident {
+    process: Process,
+    proxy: Proxy,
+}
+
+impl Resident {
+    fn start(scene: &Scene, role: &str) -> Self {
+        let proxy = Proxy::start(scene);
+        let mut process = scene.start_behind(&proxy, "controller --watch-namespace $NS");
+        process.wait_says(role);
+        Self { process, proxy }
+    }
+
+    fn stop(mut self) {
+        self.process.signal("TERM").wait().ok();
+    }
+}
+
+/// Starts the verb, and returns once `proxy` holds the reply to its write number `at`. Leases do
+/// not count.
+fn start_and_hold(scene: &Scene, verb: Verb, proxy: &Proxy, at: usize) -> Process {
+    let mut count = 0;
+    proxy.follow(move |call| {
+        let counts = call.write.is_some() && !call.line.contains("/leases");
+        count += usize::from(counts);
+        if counts && count == at + 1 { Fault::HoldReply } else { Fault::None }
+    });
+    let mut command = scene.start(verb.command());
+    wait_until("the write is made", || proxy.struck() > 0 || !command.is_running());
+    command
+}
+
+/// The write that comes so many tenths into the verb.
+fn tenths(count: usize, verb: Verb) -> usize {
+    UNDISTURBED.writes[verb as usize] * count / 10
+}
+
+#[test]
+#[ignore = "make chaos runs it"]
+fn a_standby_carries_on_when_the_leader_is_killed() {
+    run_all("killed leaders", Vec::from_iter(0..7), |&point| {
+        let scene = Scene::new(Test::new());
+        let mut leader = Resident::start(&scene, "leading");
+        let faults = scene.play(|verb| {
+            let standby = Resident::start(&scene, "standing by");
+            let mut command = start_and_hold(&scene, verb, &leader.proxy, tenths(point, verb));
+            let struck = leader.proxy.struck();
+            std::mem::replace(&mut leader, standby).process.kill();
+            command.wait().ok();
+            leader.process.wait_says("leading");
+            struck
+        });
+        leader.stop();
+        faults
+    });
+}
+
+#[test]
+#[ignore = "make chaos runs it"]
+fn a_leader_that_wakes_after_its_lease_has_run_out_does_no_harm() {
+    run_all("frozen leaders", vec![0, 1, 3, 5], |&point| {
+        let scene = Scene::new(Test::new());
+        let mut leader = Resident::start(&scene, "leading");
+        let faults = scene.play(|verb| {
+            let standby = Resident::start(&scene, "standing by");
+            let mut command = start_and_hold(&scene, verb, &leader.proxy, tenths(point, verb));
+            let mut frozen = std::mem::replace(&mut leader, standby);
+            frozen.process.signal("STOP");
+            leader.process.wait_says("leading");
+            command.wait().ok();
+            frozen.proxy.release();
+            frozen.process.signal("CONT").wait_says("the Lease was lost");
+            frozen.proxy.struck()
+        });
+        leader.stop();
+        faults
+    });
+}
+
+#[test]
+#[ignore = "make chaos runs it"]
+fn a_second_command_or_a_controller_may_join_in_at_any_time() {
+    let cases = [false, true].map(|is_controller| [0, 2, 4, 6, 8].map(|point| (is_controller, point)));
+    run_all("second drivers", cases.concat(), |&(is_controller, point)| {
+        let scene = Scene::new(Test::new());
+        scene.play(|verb| {
+            let mut first = start_and_hold(&scene, verb, &scene.proxy, tenths(point, verb));
+            if is_controller {
+                let controller = Resident::start(&scene, "leading");
+                scene.proxy.release();
+                first.wait().ok();
+                controller.stop();
+            } else {
+                let proxy = Proxy::start(&scene);
+                let mut second = scene.start_behind(&proxy, verb.command());
+                wait_until("the second command writes", || proxy.writes() > 0 || !second.is_running());
+                scene.proxy.release();
+                scene.accept(verb, first.wait());
+                scene.accept(verb, second.wait());
+            }
+            scene.proxy.struck()
+        })
+    });
+}
+
+#[test]
+fn two_commands_at_once_do_the_work_once() {
+    let scene = Scene::new(Test::new());
+    scene.play(|verb| {
+        for mut command in [scene.start(verb.command()), scene.start(verb.command())] {
+            scene.accept(verb, command.wait());
+        }
+        1
+    });
+}
+
+#[test]
+fn instances_that_are_malformed_fail_for_ever_or_hang_hold_up_no_other() {
+    let scene = Scene::new(Test::new());
+    let ward = scene.namespace("$NS-ward");
+    let plan = json!({"phases": [{"name": "main", "steps": [{"name": "only", "tasks": ["only"]}]}]});
+    let patients = [
+        ("failing", json!({"name": "only", "kind": "Dummy", "spec": {"wantErr": true}})),
+        ("hanging", json!({"name": "only", "kind": "Apply", "spec": {"resources": ["only.yaml"]}})),
+        ("malformed", json!({"name": "only", "kind": "Dummy"})),
+    ];
+    for (name, task) in patients {
+        let object = |kind, spec| json!({"apiVersion": "kudo.dev/v1beta1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+        let templates = json!({"only.yaml": config_map("hanging", "")});
+        ward.apply(object("OperatorVersion", json!({"tasks": [task], "plans": {"deploy": plan}, "templates": templates})));
+        ward.apply(object("Instance", json!({"operatorVersion": {"name": name}})));
+    }
+    ward.patch("instance/malformed", "spec: {request: {rollbackTo: 99999999999}}");
+    let proxy = Proxy::start(&scene);
+    let hangs = |line: &str| line.starts_with("PATCH") && line.ends_with("/configmaps/hanging");
+    proxy.follow(move |call| if hangs(&call.line) { Fault::HoldRequest } else { Fault::None });
+    let flags = "--watch-namespace $NS --watch-namespace $NS-ward --request-timeout 0";
+    let mut controller = scene.start_behind(&proxy, &format!("controller {flags}"));
+    wait_until("a write hangs", || proxy.struck() > 0);
+    ward.wait_for("instance/failing", |it| it.at("/status/waitingFor/0/error") == true);
+
+    scene.play(|verb| {
+        scene.start(verb.command()).wait().ok();
+        0
+    });
+    assert_eq!(proxy.struck(), 1, "the write has hung all along");
+    scene.audit().never("write lease/kadenz.shop").never("ready instance/failing").never("ready instance/malformed");
+    proxy.release();
+    ward.wait_ready("hanging");
+    controller.signal("TERM").wait().ok();
+}

@@ -1,0 +1,89 @@
+//! One fault at one write of each verb: a kill before it, a kill after it, or the loss of its reply.
+
+use kadenz_tests::*;
+
+use super::proxy::Fault;
+use super::run_all;
+use super::scenario::{Scene, UNDISTURBED, Verb};
+
+#[derive(Clone, Copy, Debug)]
+enum Blow {
+    KillBefore,
+    KillAfter,
+    LoseReply,
+}
+
+/// Runs a verb with a blow at its write number `at`. Gives 0 if it makes too few writes for that.
+fn strike(scene: &Scene, verb: Verb, blow: Blow, at: usize) -> usize {
+    let generation = || scene.try_get("instance/shop").map(|it| it["metadata"]["generation"].clone());
+    let before = generation();
+    let mut is_dead = false;
+    scene.proxy.follow(move |call| match blow {
+        // Nothing more gets through while the kill is on its way.
+        _ if is_dead => Fault::Ignore,
+        _ if call.write != Some(at) => Fault::None,
+        Blow::LoseReply => Fault::LoseReply,
+        Blow::KillBefore | Blow::KillAfter => {
+            is_dead = true;
+            if let Blow::KillBefore = blow { Fault::HoldRequest } else { Fault::HoldReply }
+        }
+    });
+    let mut process = scene.start(verb.command());
+    let is_hit = || scene.proxy.struck() > 0;
+    let is_killed = || !matches!(blow, Blow::LoseReply) && is_hit();
+    wait_until("the fault or the end", || is_killed() || !process.is_running());
+    if !is_killed() {
+        process.wait().ok();
+        return is_hit().into();
+    }
+    drop(process);
+    scene.proxy.behave();
+    // Once the change is stored, `resume` must do as well as the same command.
+    let now = generation();
+    let resumes = at % 2 == 1 && now.is_some() && now != before;
+    scene.accept(verb, scene.start(if resumes { "resume --instance shop" } else { verb.command() }).wait());
+    1
+}
+
+fn at_each_write(what: &str, blow: Blow) {
+    // The number of status writes depends a little on timing.
+    let most = UNDISTURBED.writes.iter().max().unwrap() + 2;
+    let points = std::env::var("KADENZ_CHAOS_POINTS").map_or(Vec::from_iter(0..most), |list| {
+        list.split(',').map(|point| point.parse().unwrap()).collect()
+    });
+    println!("the writes of {:?} are {:?}", Verb::ALL, UNDISTURBED.writes);
+    run_all(what, points, |at| {
+        let scene = Scene::new(Test::new());
+        scene.play(|verb| strike(&scene, verb, blow, *at))
+    });
+}
+
+#[test]
+#[ignore = "make chaos runs it"]
+fn a_command_that_is_killed_before_any_write_can_be_resumed() {
+    at_each_write("kills before a write", Blow::KillBefore);
+}
+
+#[test]
+#[ignore = "make chaos runs it"]
+fn a_command_that_is_killed_after_any_write_can_be_resumed() {
+    at_each_write("kills after a write", Blow::KillAfter);
+}
+
+#[test]
+#[ignore = "make chaos runs it"]
+fn a_command_survives_the_loss_of_any_reply() {
+    at_each_write("lost replies", Blow::LoseReply);
+}
+
+#[test]
+fn a_few_seeded_kills_and_lost_replies_change_nothing() {
+    run_all("seeded faults", vec![1, 2, 3], |seed: &usize| {
+        let scene = Scene::new(Test::new());
+        scene.play(|verb| {
+            let index = verb as usize;
+            let blow = [Blow::KillBefore, Blow::KillAfter, Blow::LoseReply][(seed + index) % 3];
+            strike(&scene, verb, blow, (seed * 7919 + index * 104_729) % UNDISTURBED.writes[index])
+        })
+    });
+}
