@@ -87,16 +87,17 @@ impl Pass<'_> {
             }
             sharing.users.push(user);
             set_sharing(&mut child, &sharing);
-        } else if live.stalled().is_some() && self.flags().retry {
-            // Once for each request, or two users would retry it in turn for ever.
+        } else if self.flags().retry {
+            // Once for each request, or two users would retry it in turn for ever. It counts only
+            // once the child shows it, since the write may fail.
             let request = self.flags().id;
             let mark = format!("retried {id:#} {request}");
-            if let Some(run) = self.status.run.as_mut().filter(|run| !run.done.contains(&mark)) {
-                child.spec.request = build!(Request {
-                    id: format!("{request}-{}", live.metadata.generation.unwrap_or_default()),
-                    retry: true
-                });
-                run.done.push(mark);
+            match self.status.run.as_mut().filter(|run| !run.done.contains(&mark)) {
+                Some(run) if live.spec.request.id == request => run.done.push(mark),
+                Some(_) if live.stalled().is_some() => {
+                    child.spec.request = build!(Request { id: request, retry: true });
+                }
+                _ => {}
             }
         }
         self.change_child(&live, &child).map(|()| live)
