@@ -159,6 +159,22 @@ pub fn is_abandoned(lease: &Value, unchanged: Duration) -> bool {
     has_no_holder(lease) || unchanged >= DURATION || overdue(lease, Timestamp::now()) > MAX_SKEW
 }
 
+/// Deletes the locks that killed commands left in a namespace. Nobody else would, once their trees
+/// are gone.
+pub async fn sweep(connection: &Connection, namespace: &str) -> Result<()> {
+    let labels = format!("{}=tree", label::LEASE);
+    let locks = objects::list(connection, API_VERSION, "Lease", namespace, &labels).await?;
+    for lock in locks.iter().filter(|lock| is_abandoned(lock, Duration::ZERO)) {
+        let [name, uid, version] = ["/metadata/name", "/metadata/uid", "/metadata/resourceVersion"]
+            .map(|at| text(lock, at));
+        match objects::delete(connection, &target(namespace, name), uid, Some(version)).await {
+            Err(error) if error.is_conflict() => {}
+            other => other?,
+        }
+    }
+    Ok(())
+}
+
 /// What a controller's Lease says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Controller {

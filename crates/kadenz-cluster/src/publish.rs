@@ -143,10 +143,10 @@ async fn write(
                 releases::operator_target(&release.namespace, &release.spec.operator.name);
             match presence {
                 Presence::Absent => {
-                    let operator =
-                        releases::write_operator(connection, &operator_target, &operator, collect);
-                    tokio::try_join!(operator, releases::write(connection, &release, collect))
-                        .map(drop)
+                    // In this order, since after a crash a version that exists is taken to be whole.
+                    releases::write_operator(connection, &operator_target, &operator, collect)
+                        .await?;
+                    releases::write(connection, &release, collect).await
                 }
                 Presence::Hollow => releases::write_content(connection, &release).await,
                 Presence::Collectable if !collect => {

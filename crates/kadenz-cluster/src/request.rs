@@ -154,6 +154,7 @@ impl Request {
         if self.writes && connection.gate.as_ref().is_some_and(|is_open| !is_open()) {
             return Err(Error::fenced());
         }
+        let creates = self.method == Method::POST;
         let request = http::Request::builder().method(self.method).uri(self.uri);
         let request = request.header(ACCEPT, self.accept).header(CONTENT_TYPE, self.content_type);
         let request = request
@@ -167,7 +168,13 @@ impl Request {
         }
         let body = response.into_body().collect_bytes().await;
         let body = body.map_err(|error| unreachable(connection, &explain(&error)))?;
-        Err(Error::reply(code.as_u16(), &body))
+        match Error::reply(code.as_u16(), &body) {
+            // The create lost a race for something else, such as a quota. Its name is not taken.
+            error if creates && error.status["reason"] == "Conflict" => {
+                Err(Error::transient(error.message))
+            }
+            error => Err(error),
+        }
     }
 }
 
