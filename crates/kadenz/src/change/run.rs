@@ -99,14 +99,15 @@ impl Run<'_> {
             };
             self.outcome.context.clone_from(&site.connection.context);
             self.connection = Some(site.connection.clone());
-            if site.live.is_none()
-                && matches!(change.edit, Edit::Uninstall { may_be_absent: true, .. })
-            {
-                self.outcome.headline = format!("{} is not installed", change.instance);
+            if let (None, Edit::Uninstall { may_be_absent, .. }) = (&site.live, &change.edit) {
+                // An earlier uninstall may have died just after it deleted the Instance.
                 if !change.run.dry_run && site.crds != crds::State::Missing {
                     collect(&site.connection).await;
                 }
-                return Ok(());
+                if *may_be_absent {
+                    self.outcome.headline = format!("{} is not installed", change.instance);
+                    return Ok(());
+                }
             }
             if change.run.dry_run {
                 let preview = preview::of(change, self.global, &site).await?;
@@ -338,17 +339,21 @@ impl Run<'_> {
         unreached.for_each(|id| outcome.actions.fill_in(id, Action::Skipped));
         outcome.remarks = report::remarks(tree, followed.was_direct);
         outcome.is_removal = tree.root().instance.is_none();
-        if outcome.is_removal && !followed.was_direct {
+        if outcome.is_removal {
             collect(&connection).await;
         }
         outcome
     }
 }
 
-/// Deletes the OperatorVersions that an uninstall freed, in case its driver has not got to them.
+/// Deletes the OperatorVersions that an uninstall freed, in case its driver has not got to
+/// them, and the locks of commands that were killed.
 async fn collect(connection: &Connection) {
-    if let Err(error) = releases::collect(connection, &connection.namespace).await {
-        tracing::debug!("unused OperatorVersions stay: {error}");
+    let namespace = &connection.namespace;
+    let ends =
+        tokio::join!(releases::collect(connection, namespace), lease::sweep(connection, namespace));
+    if let Err(error) = ends.0.and(ends.1) {
+        tracing::debug!("something unused stays: {error}");
     }
 }
 
