@@ -43,13 +43,16 @@ pub fn check(stage: &Stage, undisturbed: &Stage) -> Vec<(Rule, String)> {
             Verb::Uninstall => (Rule::EndsInOrder, outlives(stage, dependant, dependency)),
             _ => (Rule::StartsInOrder, starts_early(stage, dependant, dependency)),
         };
-        breaches.extend(breach.map(|request| (rule, format!("{request}, which needs {dependency}"))));
+        breaches
+            .extend(breach.map(|request| (rule, format!("{request}, which needs {dependency}"))));
     }
     let touches = stage.requests.iter().filter(|it| it.is_by_kadenz() && it.name == FOREIGN);
     breaches.extend(touches.map(|request| (Rule::ForeignIsUntouched, request.to_string())));
-    let jobs = |stage: &Stage| stage.made().filter(|it| it.resource == "jobs" && it.code == 201).count();
+    let jobs =
+        |stage: &Stage| stage.made().filter(|it| it.resource == "jobs" && it.code == 201).count();
     if jobs(stage) != jobs(undisturbed) {
-        breaches.push((Rule::JobRunsOnce, format!("{} Jobs, not {}", jobs(stage), jobs(undisturbed))));
+        breaches
+            .push((Rule::JobRunsOnce, format!("{} Jobs, not {}", jobs(stage), jobs(undisturbed))));
     }
     for name in ["Secret/db", "Secret/shop-right"] {
         if stage.objects.get(name).is_some_and(|it| it.data("password") != stage.first_password) {
@@ -73,7 +76,8 @@ fn is_object_of(instance: &str, request: &Request) -> bool {
 
 /// A write of the dependant that came before the dependency was ready for its last spec.
 fn starts_early<'a>(stage: &'a Stage, dependant: &str, dependency: &str) -> Option<&'a Request> {
-    let wish = |it: &Value| (it["spec"]["operatorVersion"].clone(), it["spec"]["parameters"].clone());
+    let wish =
+        |it: &Value| (it["spec"]["operatorVersion"].clone(), it["spec"]["parameters"].clone());
     let wanted = wish(stage.objects.get(&format!("Instance/{dependency}"))?);
     let is_early = |write: &&Request| {
         let earlier = stage.requests.iter().take_while(|it| it.time < write.time);
@@ -85,7 +89,8 @@ fn starts_early<'a>(stage: &'a Stage, dependant: &str, dependency: &str) -> Opti
 
 /// A change of the dependant, by anyone, after the dependency began to go.
 fn outlives<'a>(stage: &'a Stage, dependant: &str, dependency: &str) -> Option<&'a Request> {
-    let mut rest = stage.made().skip_while(|it| it.verb != "delete" || !is_object_of(dependency, it));
+    let mut rest =
+        stage.made().skip_while(|it| it.verb != "delete" || !is_object_of(dependency, it));
     rest.find(|it| is_object_of(dependant, it))
 }
 
@@ -95,10 +100,14 @@ fn compare(stage: &Stage, undisturbed: &Stage) -> Vec<(Rule, String)> {
         match expected.iter().position(|(other, _)| *other == name).map(|at| expected.remove(at)) {
             None => breaches.push((Rule::NothingLeaks, name)),
             Some((_, wanted)) if wanted == content => {}
-            Some((_, wanted)) => breaches.push((Rule::SameObjects, format!("{name} is {content}, not {wanted}"))),
+            Some((_, wanted)) => {
+                breaches.push((Rule::SameObjects, format!("{name} is {content}, not {wanted}")))
+            }
         }
     }
-    breaches.extend(expected.into_iter().map(|(name, _)| (Rule::SameObjects, format!("{name} is missing"))));
+    breaches.extend(
+        expected.into_iter().map(|(name, _)| (Rule::SameObjects, format!("{name} is missing"))),
+    );
     breaches
 }
 
@@ -106,7 +115,8 @@ fn compare(stage: &Stage, undisturbed: &Stage) -> Vec<(Rule, String)> {
 fn essence(stage: &Stage) -> Vec<(String, Value)> {
     let mut objects = Vec::new();
     for (name, it) in &stage.objects {
-        let keys: Vec<_> = it["data"].as_object().into_iter().flat_map(|data| data.keys()).collect();
+        let keys: Vec<_> =
+            it["data"].as_object().into_iter().flat_map(|data| data.keys()).collect();
         let content = match it.text("/kind") {
             // The lock of a killed command stays until the tree next has work to do.
             "Lease" if stage.verb != Verb::Uninstall => continue,
@@ -116,10 +126,14 @@ fn essence(stage: &Stage) -> Vec<(String, Value)> {
             "Deployment" => json!([it["status"]["availableReplicas"], it["spec"]]),
             _ => json!([it["data"], it["spec"]]),
         };
-        let is_keyed = |(stem, _): &(&str, &str)| stem.ends_with(".render") || stem.ends_with(".outputs");
+        let is_keyed =
+            |(stem, _): &(&str, &str)| stem.ends_with(".render") || stem.ends_with(".outputs");
         let name = name.rsplit_once('-').filter(is_keyed).map_or(&**name, |(stem, _)| stem);
         let metadata = &it["metadata"];
-        objects.push((name.into(), json!([metadata["labels"], metadata["deletionTimestamp"], content])));
+        objects.push((
+            name.into(),
+            json!([metadata["labels"], metadata["deletionTimestamp"], content]),
+        ));
     }
     objects
 }
@@ -146,7 +160,9 @@ fn instance(it: &Value) -> Value {
 fn the_checker_finds_a_breach_of_each_rule() {
     fn find(stage: &Stage, resource: &str, name: &str) -> usize {
         let mut own = stage.requests.iter().enumerate().skip(stage.begins_at);
-        own.find(|(_, it)| it.is_by_kadenz() && it.resource == resource && it.name == name).unwrap().0
+        own.find(|(_, it)| it.is_by_kadenz() && it.resource == resource && it.name == name)
+            .unwrap()
+            .0
     }
     fn repeat(stage: &mut Stage, resource: &str, name: &str) -> usize {
         stage.requests.push(stage.requests[find(stage, resource, name)].clone());
@@ -163,7 +179,9 @@ fn the_checker_finds_a_breach_of_each_rule() {
     let table: [(Verb, Rule, Damage); 10] = [
         (Verb::Update, Rule::SameObjects, |stage| set(stage, "ConfigMap/shop", "colour")),
         (Verb::Install, Rule::SameObjects, |stage| drop(stage.objects.remove("Job/db"))),
-        (Verb::Uninstall, Rule::NothingLeaks, |stage| drop(stage.objects.insert("Secret/db-2".into(), json!({})))),
+        (Verb::Uninstall, Rule::NothingLeaks, |stage| {
+            drop(stage.objects.insert("Secret/db-2".into(), json!({})))
+        }),
         (Verb::Install, Rule::StartsInOrder, hurry),
         (Verb::Upgrade, Rule::StartsInOrder, hurry),
         (Verb::Uninstall, Rule::EndsInOrder, |stage| _ = repeat(stage, "deployments", "shop-left")),

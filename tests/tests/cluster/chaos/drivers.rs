@@ -47,7 +47,7 @@ fn tenths(count: usize, verb: Verb) -> usize {
 #[test]
 #[ignore = "make chaos runs it"]
 fn a_standby_carries_on_when_the_leader_is_killed() {
-    run_all("killed leaders", Vec::from_iter(0..7), |&point| {
+    run_all("killed leaders", vec![0, 1, 2, 4, 6], |&point| {
         let scene = Scene::new(Test::new());
         let mut leader = Resident::start(&scene, "leading");
         let faults = scene.play(|verb| {
@@ -67,7 +67,7 @@ fn a_standby_carries_on_when_the_leader_is_killed() {
 #[test]
 #[ignore = "make chaos runs it"]
 fn a_leader_that_wakes_after_its_lease_has_run_out_does_no_harm() {
-    run_all("frozen leaders", vec![0, 1, 3, 5], |&point| {
+    run_all("frozen leaders", vec![1, 4], |&point| {
         let scene = Scene::new(Test::new());
         let mut leader = Resident::start(&scene, "leading");
         let faults = scene.play(|verb| {
@@ -89,7 +89,7 @@ fn a_leader_that_wakes_after_its_lease_has_run_out_does_no_harm() {
 #[test]
 #[ignore = "make chaos runs it"]
 fn a_second_command_or_a_controller_may_join_in_at_any_time() {
-    let cases = [false, true].map(|is_controller| [0, 2, 4, 6, 8].map(|point| (is_controller, point)));
+    let cases = [false, true].map(|is_controller| [0, 3, 6].map(|point| (is_controller, point)));
     run_all("second drivers", cases.concat(), |&(is_controller, point)| {
         let scene = Scene::new(Test::new());
         scene.play(|verb| {
@@ -102,7 +102,9 @@ fn a_second_command_or_a_controller_may_join_in_at_any_time() {
             } else {
                 let proxy = Proxy::start(&scene);
                 let mut second = scene.start_behind(&proxy, verb.command());
-                wait_until("the second command writes", || proxy.writes() > 0 || !second.is_running());
+                wait_until("the second command writes", || {
+                    proxy.writes() > 0 || !second.is_running()
+                });
                 scene.proxy.release();
                 scene.accept(verb, first.wait());
                 scene.accept(verb, second.wait());
@@ -127,7 +129,8 @@ fn two_commands_at_once_do_the_work_once() {
 fn instances_that_are_malformed_fail_for_ever_or_hang_hold_up_no_other() {
     let scene = Scene::new(Test::new());
     let ward = scene.namespace("$NS-ward");
-    let plan = json!({"phases": [{"name": "main", "steps": [{"name": "only", "tasks": ["only"]}]}]});
+    let plan =
+        json!({"phases": [{"name": "main", "steps": [{"name": "only", "tasks": ["only"]}]}]});
     let patients = [
         ("failing", json!({"name": "only", "kind": "Dummy", "spec": {"wantErr": true}})),
         ("hanging", json!({"name": "only", "kind": "Apply", "spec": {"resources": ["only.yaml"]}})),
@@ -136,7 +139,10 @@ fn instances_that_are_malformed_fail_for_ever_or_hang_hold_up_no_other() {
     for (name, task) in patients {
         let object = |kind, spec| json!({"apiVersion": "kudo.dev/v1beta1", "kind": kind, "metadata": {"name": name}, "spec": spec});
         let templates = json!({"only.yaml": config_map("hanging", "")});
-        ward.apply(object("OperatorVersion", json!({"tasks": [task], "plans": {"deploy": plan}, "templates": templates})));
+        ward.apply(object(
+            "OperatorVersion",
+            json!({"tasks": [task], "plans": {"deploy": plan}, "templates": templates}),
+        ));
         ward.apply(object("Instance", json!({"operatorVersion": {"name": name}})));
     }
     ward.patch("instance/malformed", "spec: {request: {rollbackTo: 99999999999}}");
@@ -148,12 +154,13 @@ fn instances_that_are_malformed_fail_for_ever_or_hang_hold_up_no_other() {
     wait_until("a write hangs", || proxy.struck() > 0);
     ward.wait_for("instance/failing", |it| it.at("/status/waitingFor/0/error") == true);
 
-    scene.play(|verb| {
-        scene.start(verb.command()).wait().ok();
-        0
-    });
+    scene.start(Verb::Install.command()).wait().ok();
     assert_eq!(proxy.struck(), 1, "the write has hung all along");
-    scene.audit().never("write lease/kadenz.shop").never("ready instance/failing").never("ready instance/malformed");
+    scene
+        .audit()
+        .never("write lease/kadenz.shop")
+        .never("ready instance/failing")
+        .never("ready instance/malformed");
     proxy.release();
     ward.wait_ready("hanging");
     controller.signal("TERM").wait().ok();

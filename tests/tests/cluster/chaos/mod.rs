@@ -1,6 +1,6 @@
 //! Faults between kadenz and its cluster. `make chaos` runs the ignored tests too.
 //!
-//! `KADENZ_CHAOS_POINTS=3,17` picks the writes at which the exhaustive tests strike.
+//! `KADENZ_CHAOS_POINTS=3,17` kills each command only after so many writes.
 
 mod checker;
 mod drivers;
@@ -14,7 +14,11 @@ use std::sync::Mutex;
 use std::thread;
 
 /// Runs each case, a few at a time, and reports how many faults struck in all.
-fn run_all<Case: std::fmt::Debug + Send>(what: &str, cases: Vec<Case>, run: impl Fn(&Case) -> usize + Sync) {
+fn run_all<Case: std::fmt::Debug + Send>(
+    what: &str,
+    cases: Vec<Case>,
+    run: impl Fn(&Case) -> usize + Sync,
+) {
     let runs = cases.len();
     let (cases, results) = (Mutex::new(cases), Mutex::new(Vec::new()));
     let next = || cases.lock().unwrap().pop();

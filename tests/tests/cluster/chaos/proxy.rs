@@ -75,12 +75,18 @@ struct Shared {
 }
 
 impl Proxy {
+    #[allow(deprecated, reason = "ring is the one provider that kadenz links")]
     pub fn start(t: &Test) -> Self {
-        let mut config: Value = serde_json::from_slice(&std::fs::read(&t.kubeconfig).unwrap()).unwrap();
+        let mut config: Value =
+            serde_json::from_slice(&std::fs::read(&t.kubeconfig).unwrap()).unwrap();
         let authority = config.text("/clusters/0/cluster/certificate-authority-data");
         let mut roots = rustls::RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_slice(&STANDARD.decode(authority).unwrap()).unwrap()).unwrap();
-        let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        roots
+            .add(CertificateDer::from_pem_slice(&STANDARD.decode(authority).unwrap()).unwrap())
+            .unwrap();
+        let tls = rustls::ClientConfig::builder_with_provider(
+            rustls::crypto::ring::default_provider().into(),
+        );
         let tls = tls.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
         let shared = Arc::new(Shared {
             server: t.server().trim_start_matches("https://").into(),
@@ -91,11 +97,16 @@ impl Proxy {
             released: watch::Sender::new(()),
             log: Mutex::default(),
         });
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let address = listener.local_addr().unwrap();
         config["clusters"][0]["cluster"] = json!({"server": format!("http://{address}")});
-        let kubeconfig = t.write(&format!("proxy-{}.kubeconfig", address.port()), config.to_string());
+        let kubeconfig =
+            t.write(&format!("proxy-{}.kubeconfig", address.port()), config.to_string());
         runtime.spawn(shared.clone().serve(listener));
         Self { kubeconfig: kubeconfig.display().to_string(), shared, _runtime: runtime }
     }
@@ -149,7 +160,9 @@ impl Shared {
 
     fn judge(&self, request: &Request<Incoming>) -> (Fault, String) {
         let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
-        let writes = request.method() != Method::GET && !query.contains("dryRun") && !path.contains("/events");
+        let writes = request.method() != Method::GET
+            && !query.contains("dryRun")
+            && !path.contains("/events");
         let mut plan = self.plan.lock().unwrap();
         let call = Call {
             line: format!("{} {path}", request.method()),
@@ -240,7 +253,9 @@ impl Shared {
             future::ready((!is_over).then_some(piece))
         });
         let last = match fault {
-            Fault::ExpireWatch(_) => format!("{}\n", json!({"type": "ERROR", "object": status(410)})),
+            Fault::ExpireWatch(_) => {
+                format!("{}\n", json!({"type": "ERROR", "object": status(410)}))
+            }
             Fault::DropWatch(_) => r#"{"type": "MODIFIED", "obj"#.into(),
             _ => String::new(),
         };

@@ -24,7 +24,8 @@ pub enum Verb {
 }
 
 impl Verb {
-    pub const ALL: [Self; 5] = [Self::Install, Self::Update, Self::Upgrade, Self::Rollback, Self::Uninstall];
+    pub const ALL: [Self; 5] =
+        [Self::Install, Self::Update, Self::Upgrade, Self::Rollback, Self::Uninstall];
 
     pub fn command(self) -> &'static str {
         match self {
@@ -72,7 +73,9 @@ const SHARED_DB: &str = "dependencies: [{name: db, package: ../db, version: ^1, 
 const COLOUR: &str = "[{name: COLOUR, default: red}]";
 
 fn secret(name: &str, password: &str) -> String {
-    format!("apiVersion: v1\nkind: Secret\nmetadata:\n  name: {name}\nstringData:\n  password: \"{password}\"\n")
+    format!(
+        "apiVersion: v1\nkind: Secret\nmetadata:\n  name: {name}\nstringData:\n  password: \"{password}\"\n"
+    )
 }
 
 impl Scene {
@@ -83,13 +86,22 @@ impl Scene {
             let config = config_map(r#""{{Name}}""#, shown);
             let output = "outputs: [{name: password, from: {apiVersion: v1, kind: Secret, name: db, path: .data.password}}]";
             let password = secret("db", "{{ randAlphaNum 24 }}");
-            t.package(&folder("db"), output, &[("password.yaml", &password), ("job.yaml", &job("db", ""))]);
+            t.package(
+                &folder("db"),
+                output,
+                &[("password.yaml", &password), ("job.yaml", &job("db", ""))],
+            );
             // Only the upgrade and the rollback replace its pod.
-            let workload = deployment("shop-left", "200ms").replace("app:1", &format!("app:{version}"));
+            let workload =
+                deployment("shop-left", "200ms").replace("app:1", &format!("app:{version}"));
             t.package(&folder("left"), SHARED_DB, &[("all.hbs", &(config.clone() + &workload))]);
             let copy = secret("shop-right", "{{Deps.db.password}}") + &config;
             t.package(&folder("right"), SHARED_DB, &[("all.hbs", &copy)]);
-            let child = |name| format!("{{name: {name}, package: ../{name}, parameters: {{COLOUR: '{{{{Params.COLOUR}}}}'}}}}");
+            let child = |name| {
+                format!(
+                    "{{name: {name}, package: ../{name}, parameters: {{COLOUR: '{{{{Params.COLOUR}}}}'}}}}"
+                )
+            };
             let pruned = config_map(&format!("shop-{version}"), "");
             let children = format!("dependencies: [{}, {}]", child("left"), child("right"));
             t.package(&folder("shop"), &children, &[("all.hbs", &(config + &pruned))]);
@@ -140,7 +152,16 @@ impl Scene {
     }
 
     fn stage(&self, verb: Verb, last: Option<&Stage>) -> Stage {
-        let kinds = ["instances", "operatorversions", "operators", "cm", "secrets", "deploy", "jobs", "leases"];
+        let kinds = [
+            "instances",
+            "operatorversions",
+            "operators",
+            "cm",
+            "secrets",
+            "deploy",
+            "jobs",
+            "leases",
+        ];
         let mut objects = BTreeMap::new();
         for object in kinds.iter().flat_map(|kind| self.list(kind)) {
             objects.insert(format!("{}/{}", object.text("/kind"), object.name()), object);

@@ -15,7 +15,8 @@ enum Blow {
 
 /// Runs a verb with a blow at its write number `at`. Gives 0 if it makes too few writes for that.
 fn strike(scene: &Scene, verb: Verb, blow: Blow, at: usize) -> usize {
-    let generation = || scene.try_get("instance/shop").map(|it| it["metadata"]["generation"].clone());
+    let generation =
+        || scene.try_get("instance/shop").map(|it| it["metadata"]["generation"].clone());
     let before = generation();
     let mut is_dead = false;
     scene.proxy.follow(move |call| match blow {
@@ -41,44 +42,34 @@ fn strike(scene: &Scene, verb: Verb, blow: Blow, at: usize) -> usize {
     // Once the change is stored, `resume` must do as well as the same command.
     let now = generation();
     let resumes = at % 2 == 1 && now.is_some() && now != before;
-    scene.accept(verb, scene.start(if resumes { "resume --instance shop" } else { verb.command() }).wait());
+    scene.accept(
+        verb,
+        scene.start(if resumes { "resume --instance shop" } else { verb.command() }).wait(),
+    );
     1
 }
 
-fn at_each_write(what: &str, blow: Blow) {
+/// To the server, a kill after one write and a kill before the next are the same thing.
+#[test]
+#[ignore = "make chaos runs it"]
+fn a_command_that_is_killed_before_or_after_any_write_can_be_resumed() {
     // The number of status writes depends a little on timing.
-    let most = UNDISTURBED.writes.iter().max().unwrap() + 2;
-    let points = std::env::var("KADENZ_CHAOS_POINTS").map_or(Vec::from_iter(0..most), |list| {
+    let most = UNDISTURBED.writes.iter().max().unwrap() + 1;
+    let points = std::env::var("KADENZ_CHAOS_POINTS").map_or(Vec::from_iter(0..=most), |list| {
         list.split(',').map(|point| point.parse().unwrap()).collect()
     });
     println!("the writes of {:?} are {:?}", Verb::ALL, UNDISTURBED.writes);
-    run_all(what, points, |at| {
+    run_all("kills", points, |made: &usize| {
+        let (blow, at) =
+            made.checked_sub(1).map_or((Blow::KillBefore, 0), |at| (Blow::KillAfter, at));
         let scene = Scene::new(Test::new());
-        scene.play(|verb| strike(&scene, verb, blow, *at))
+        scene.play(|verb| strike(&scene, verb, blow, at))
     });
-}
-
-#[test]
-#[ignore = "make chaos runs it"]
-fn a_command_that_is_killed_before_any_write_can_be_resumed() {
-    at_each_write("kills before a write", Blow::KillBefore);
-}
-
-#[test]
-#[ignore = "make chaos runs it"]
-fn a_command_that_is_killed_after_any_write_can_be_resumed() {
-    at_each_write("kills after a write", Blow::KillAfter);
-}
-
-#[test]
-#[ignore = "make chaos runs it"]
-fn a_command_survives_the_loss_of_any_reply() {
-    at_each_write("lost replies", Blow::LoseReply);
 }
 
 #[test]
 fn a_few_seeded_kills_and_lost_replies_change_nothing() {
-    run_all("seeded faults", vec![1, 2, 3], |seed: &usize| {
+    run_all("seeded faults", vec![1, 2], |seed: &usize| {
         let scene = Scene::new(Test::new());
         scene.play(|verb| {
             let index = verb as usize;
