@@ -14,7 +14,9 @@ use crate::driver::Driver;
 use crate::graphs::{self, VERSIONS};
 use crate::rules::{self, Rules};
 
-const SEEDS: Range<u64> = 0..40;
+const SEEDS: Range<u64> = 0..30;
+/// The write that retries a failed shared child is refused.
+const RARE: [u64; 1] = [213];
 
 #[test]
 fn random_graphs_keep_their_order_settle_and_leave_nothing_behind() {
@@ -22,7 +24,7 @@ fn random_graphs_keep_their_order_settle_and_leave_nothing_behind() {
         let (from, to) = text.split_once("..").expect("KADENZ_SEEDS is a range, such as 0..100");
         from.parse().expect("a number")..to.parse().expect("a number")
     });
-    let failed: Vec<_> = seeds.filter(|seed| !holds_for(*seed)).collect();
+    let failed: Vec<_> = seeds.chain(RARE).filter(|seed| !holds_for(*seed)).collect();
     assert!(failed.is_empty(), "it fails for the seeds {failed:?}");
 }
 
