@@ -8,7 +8,7 @@ export PATH := $(TOOLS):$(PATH)
 
 SCRIPTS := .ci/run $(wildcard scripts/*.sh)
 
-.PHONY: help tools test lint demo conformance bench image e2e-prepare e2e-kind
+.PHONY: help tools test lint demo conformance chaos bench image e2e-prepare e2e-kind
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -34,6 +34,9 @@ demo: ## Install Kafka, with ZooKeeper as its child, in a sandbox
 conformance: tools ## Test against real packages: CORPUS=folder
 	@test -d "$(CORPUS)" || { echo "name a corpus folder: make conformance CORPUS=path" >&2; exit 2; }
 	KADENZ_CORPUS="$$(cd "$(CORPUS)" && pwd)" $(CARGO) test --locked --workspace --no-fail-fast -- --ignored conformance
+
+chaos: ## Kill, refuse, stall and restart at every turn, and check that no rule breaks
+	$(CARGO) test --locked --package kadenz-tests --test cluster -- --include-ignored --nocapture --test-threads=1 chaos::
 
 bench: ## Time a release build beside helmfile: ONLY="race latency fleet big-fleet graph"
 	@scripts/tools.sh helm helmfile
