@@ -26,6 +26,7 @@ struct Said {
 impl Changes {
     /// What ended comes before what began, in the order in which it happened.
     pub fn since_last(&mut self, tree: &Tree) -> Vec<String> {
+        let is_first = self.said.is_empty();
         let gone = self.said.extract_if(.., |id, _| tree.place_of(id).is_none());
         let gone = gone.filter(|(_, said)| said.goes_with_parent);
         let mut lines: Vec<_> = gone.map(|(_, said)| format!("{}: removed", said.title)).collect();
@@ -35,7 +36,8 @@ impl Changes {
             let before = self.said.get(&node.id);
             let state = node.state;
             let Some(text) = describe(tree, node) else { continue };
-            if before.is_none_or(|before| before.text != text) {
+            let is_old_news = is_first && place != 0 && state == State::Ready;
+            if !is_old_news && before.is_none_or(|before| before.text != text) {
                 let end = node.span().and_then(|(_, end)| end).filter(|_| state.is_done());
                 let order =
                     (!state.is_done(), end, Reverse(if state.is_done() { place } else { 0 }));
@@ -89,6 +91,13 @@ mod tests {
             changes.since_last(&tree([root(), ready("zk"), waiting("kafka", "0 of 1")])),
             ["zk: ready in 3.0s", "kafka: running deploy: StatefulSet kafka: 0 of 1"]
         );
+    }
+
+    #[test]
+    fn a_child_that_was_ready_before_the_command_is_not_announced() {
+        let root = running("shop", [child("kafka", &["zk"]), child("zk", &[])]);
+        let lines = Changes::default().since_last(&tree([root, ready("zk"), waiting("kafka", "")]));
+        assert!(lines.len() == 2 && lines.iter().all(|it| !it.starts_with("zk")), "{lines:?}");
     }
 
     #[test]

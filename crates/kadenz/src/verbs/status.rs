@@ -1,5 +1,7 @@
 //! `kadenz status`: an Instance and everything beneath it.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use kadenz_api::names::label;
 use kadenz_cluster::connect::Connection;
@@ -42,7 +44,11 @@ pub async fn note_if_unattended(global: &Global, connection: &Connection, tree: 
     let root = tree.root();
     let shard = root.instance.as_ref().and_then(|it| it.labels().get(label::SHARD).cloned());
     let shard = shard.unwrap_or_default();
-    if let Ok(None) = lease::live_controller(connection, &root.id.namespace, &shard).await {
+    let lock = kadenz_cluster::objects::get(connection, &lease::tree_target(&root.id)).await;
+    let is_driven = matches!(lock, Ok(Some(lock)) if !lease::is_abandoned(&lock, Duration::ZERO));
+    if !is_driven
+        && let Ok(None) = lease::live_controller(connection, &root.id.namespace, &shard).await
+    {
         output::note(format!(
             "\nNo controller serves this tree, so this is what the last command saw. \
              To look again and carry on: {}",

@@ -22,8 +22,10 @@ fn why_follows_the_wait_down_to_the_pod_and_graph_shows_the_critical_path() {
         let why = t.kadenz("why --instance shop").ok();
         if why.stdout.contains("cannot pull image") { Ok(why) } else { Err(why.all()) }
     });
-    why.out("shop waits for kafka, which waits for zookeeper: pod shop-kafka-zookeeper-")
-        .out("hint:");
+    why.out("shop waits for shop-web, which waits for shop-kafka, ")
+        .out("which waits for shop-kafka-zookeeper: pod shop-kafka-zookeeper-")
+        .out("hint:")
+        .lacks("kadenz resume");
 
     let graph = || t.kadenz("graph --instance shop -o json").ok().json();
     let states = |graph: &Value| -> Value {
@@ -32,7 +34,13 @@ fn why_follows_the_wait_down_to_the_pod_and_graph_shows_the_critical_path() {
     };
     assert_eq!(
         states(&graph()),
-        json!({"shop": "running", "kafka": "running", "zookeeper": "running", "web": "pending", "docs": "ready"})
+        json!({
+            "shop": "running",
+            "shop-kafka": "running",
+            "shop-kafka-zookeeper": "running",
+            "shop-web": "pending",
+            "shop-docs": "ready",
+        })
     );
 
     t.release_pods("app=shop-kafka-zookeeper");
@@ -42,7 +50,7 @@ fn why_follows_the_wait_down_to_the_pod_and_graph_shows_the_critical_path() {
     let node = |place: &Value| &done["nodes"][place.as_u64().unwrap() as usize];
     let path: Vec<_> =
         done.items("/criticalPath").iter().map(|it| node(it).text("/name")).collect();
-    assert_eq!(path, ["zookeeper", "kafka", "web", "shop"]);
+    assert_eq!(path, ["shop-kafka-zookeeper", "shop-kafka", "shop-web", "shop"]);
     assert!(
         done.items("/nodes").iter().all(|it| it["state"] == "ready" && it["seconds"].is_number())
     );
