@@ -74,7 +74,9 @@ impl Pass<'_> {
             status.message = format!("superseded by plan {plan}");
         }
         let given = &self.instance.spec.plan_execution.uid;
-        let uid = if kind == RunKind::Manual && !given.is_empty() {
+        // A patch of the plan's name alone leaves the old uid, under which Jobs have already run.
+        let is_used = self.status.plan_status.values().any(|other| other.uid == *given);
+        let uid = if kind == RunKind::Manual && !given.is_empty() && !is_used {
             given.clone()
         } else {
             // The same after a crash, and different from every earlier run's.

@@ -14,7 +14,7 @@ use super::Desired;
 use crate::inputs::Inputs;
 use crate::object::{self, pods};
 use crate::observed::is_secret;
-use crate::pass::{Flow, Pass, all};
+use crate::pass::{Flow, Pass, Stop, all};
 use crate::{Observed, Outcome, Target, Write, hash};
 
 /// Digests by `Kind/name`.
@@ -86,6 +86,11 @@ impl Pass<'_> {
         siblings: &[Desired],
     ) -> Flow<Stamps> {
         let (uses, old) = (restarts_for(&desired.object), recorded(live));
+        // What an earlier task is writing would be hashed as it was, and the pods would start twice.
+        let is_sibling = |id: &ObjectId| siblings.iter().any(|it| it.target.id == *id);
+        if uses.iter().any(|id| !is_sibling(id) && self.is_applying(id)) {
+            return Err(Stop::Wait);
+        }
         let new = self.digests(&uses, &old, siblings)?;
         let is_kudo = inputs.release.spec.dialect == Dialect::Kudo;
         let by_kudo = if is_kudo { pods::kudo_references(&desired.object) } else { Vec::new() };
@@ -109,6 +114,11 @@ impl Pass<'_> {
             stamps.template.push((annotation::DEPENDENCIES_HASH, hash));
         }
         Ok(stamps)
+    }
+
+    fn is_applying(&self, id: &ObjectId) -> bool {
+        let mut queued = self.decision.lanes.iter().flatten();
+        queued.any(|it| matches!(&it.write, Write::Apply { target, .. } if target.id == *id))
     }
 
     fn kudo_hash(&mut self, references: &[ObjectId], siblings: &[Desired]) -> Flow<String> {

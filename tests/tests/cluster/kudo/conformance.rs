@@ -10,10 +10,12 @@ fn conformance_each_kudo_package_installs_to_complete_and_uninstalls() {
     let folders = std::fs::read_dir(&repo).unwrap().map(|entry| entry.unwrap().path());
     let folders: Vec<_> = folders.map(|path| path.display().to_string()).collect();
     assert!(!folders.is_empty());
-    let fails = |folder: &&String| {
-        std::thread::scope(|scope| scope.spawn(|| install(folder, &repo)).join().is_err())
-    };
-    assert_eq!(Vec::from_iter(folders.iter().filter(fails)), [""; 0]);
+    let failed: Vec<_> = std::thread::scope(|scope| {
+        let runs =
+            Vec::from_iter(folders.iter().map(|it| (it, scope.spawn(|| install(it, &repo)))));
+        runs.into_iter().filter_map(|(folder, run)| run.join().err().map(|_| folder)).collect()
+    });
+    assert_eq!(failed, [""; 0]);
 }
 
 fn install(folder: &str, repo: &str) {
@@ -27,6 +29,10 @@ fn install(folder: &str, repo: &str) {
     }
     let operator = std::fs::read_to_string(format!("{folder}/operator.yaml")).unwrap();
     assert_eq!(instances.len(), 1 + operator.matches("kind: KudoOperator").count());
+
+    for workload in [t.list("sts"), t.list("deploy")].concat() {
+        assert_eq!(workload.at("/metadata/generation"), 1, "{} was written twice", workload.name());
+    }
 
     let mark = t.mark();
     t.kadenz(install).ok();

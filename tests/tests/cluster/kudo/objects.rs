@@ -73,6 +73,17 @@ fn the_dependency_hash_is_kudos_and_changes_with_what_is_mounted() {
 }
 
 #[test]
+fn configuration_from_an_earlier_task_of_the_same_step_starts_the_pods_once() {
+    let t = Test::new();
+    let app = Package::new("app").parameter("A", "default: a").apply("conf", &echo("conf", &["A"]));
+    app.apply("web", &mounting("web", "conf")).deploy("conf+web").write(&t);
+    t.kadenz("install ./app --instance a").ok();
+    t.audit().by_kadenz().times("write deploy/web", 1);
+    t.kadenz("update --instance a -p A=b").ok();
+    t.audit().by_kadenz().times("write deploy/web", 2);
+}
+
+#[test]
 fn d19_configuration_read_through_the_environment_restarts_pods_when_their_task_runs() {
     let t = Test::new();
     let web = deployment("web", "") + "          envFrom: [{configMapRef: {name: env}}]\n";

@@ -167,15 +167,14 @@ fn a_manual_plan_leaves_ready_alone_and_a_new_spec_waits_behind_it() {
 #[test]
 fn a_plan_that_is_asked_for_again_by_name_alone_runs_again() {
     let t = Test::new();
-    with_backup("").write(&t);
+    with_backup("").plan("other", "backup").write(&t);
     t.kadenz("install ./app --instance a").ok();
     let requests = [
         ("{planName: backup}", 1),
         ("null", 1),
         ("{planName: backup}", 2),
         ("{planName: backup, uid: one}", 3),
-        ("{planName: deploy}", 3),
-        ("{planName: backup}", 4),
+        ("{planName: other}", 4),
     ];
     for (request, backups) in requests {
         t.patch("instance/a", format!("spec: {{planExecution: {request}}}"));
