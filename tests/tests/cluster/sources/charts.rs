@@ -170,7 +170,10 @@ fn take_over_adopts_a_helm_release_without_restarting_pods() {
     let before = state();
 
     apply(&t, "--set replicas=2").exits(1).err("Helm release a").err("--take-over");
-    apply(&t, "--take-over --set replicas=2").ok();
+    t.write("values.yaml", t.run("helm", "get values a -o yaml").ok().stdout);
+    t.kadenz("diff m --instance a -f values.yaml --take-over").exits(4);
+    apply(&t, "--take-over -f values.yaml").ok();
+    t.kubectl("delete secret -l owner=helm,name=a").ok().out("sh.helm.release.v1.a.v1");
     assert_eq!(state(), before);
     t.audit().by_kadenz().never("change cm/setup");
     assert_quiet(&t, APPLY);
