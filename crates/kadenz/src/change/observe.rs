@@ -94,6 +94,14 @@ async fn existing(connection: &Connection, targets: &[Target]) -> BTreeSet<Objec
     found.into_iter().flatten().collect()
 }
 
+/// The hooks and other passing objects that the tree remembers, and that are gone.
+pub async fn spent(connection: &Connection, tree: &Snapshot) -> BTreeSet<ObjectId> {
+    let passing: Vec<_> =
+        tree.entries().filter(|it| it.incidental || it.expired).map(Target::of).collect();
+    let left = existing(connection, &passing).await;
+    passing.into_iter().map(|target| target.id).filter(|id| !left.contains(id)).collect()
+}
+
 /// Objects that a run may delete and that no status would then tell of: the claims of
 /// StatefulSets.
 pub async fn at_risk(

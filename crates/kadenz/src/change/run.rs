@@ -380,7 +380,10 @@ pub async fn list(global: &Global, instance: &str, format: Option<Format>) -> Re
             outcome.context.clone_from(&site.connection.context);
             let tree = observe::snapshot(&site.connection, site.live.as_ref()).await?;
             let root = ObjectId::instance(&site.connection.namespace, instance);
-            outcome.actions = actions::between(&tree, &tree, &root);
+            let spent = observe::spent(&site.connection, &tree).await;
+            let all = actions::between(&tree, &tree, &root);
+            let present = all.iter().filter(|(id, _)| !spent.contains(id));
+            present.for_each(|(id, action)| outcome.actions.add(id, *action));
             Ok(())
         };
         outcome.failure = listed.await.err();

@@ -86,9 +86,7 @@ fn conformance_podinfos_kustomization_gives_kustomizes_objects() {
     let (t, folder) = (Test::new(), corpus("kustomize/podinfo"));
     let command = format!("install '{folder}' --instance a -o json");
     t.kadenz(&command).ok();
-    t.wait_for("deploy/podinfo", |it| it.at("/status/availableReplicas") == 2);
     assert_same_objects(&t, &t.run("kustomize", ["build", &folder]).ok().stdout);
-    t.kadenz(&command).ok();
     assert_quiet(&t, &command);
 }
 

@@ -37,6 +37,8 @@ fn hooks_run_around_the_main_step_by_weight_and_with_their_delete_policies() {
     ];
     t.audit().since(released).order(&order);
     assert_eq!(t.names("jobs"), ["announce", "b-light"]);
+    let listed = ["unchanged Deployment/web", "unchanged Job/announce", "unchanged Job/b-light"];
+    assert_eq!(actions(&apply(&t, "--state list").ok()), listed);
     assert_quiet(&t, APPLY);
     t.kadenz("diff m --instance a").ok();
 
