@@ -16,6 +16,8 @@ mod harness;
 mod init;
 mod inspect;
 mod kudo;
+mod requests;
+mod safety;
 mod sandbox;
 mod sources;
 mod tenants;

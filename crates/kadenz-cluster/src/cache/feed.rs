@@ -20,7 +20,8 @@ use crate::watch::{Event, Watch, version_of};
 use crate::{Error, Result, discovery, instances, lock};
 
 /// How long readers wait for a new watch's list before they ask for their objects one by one.
-const HEAD_START: Duration = Duration::from_millis(40);
+/// It is long, since a server that is slow to list is the last to need a request for each object.
+const HEAD_START: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const REFUSED_PAUSE: Duration = Duration::from_secs(60);

@@ -1,0 +1,26 @@
+//! How many requests a node costs. Unlike a time, this figure is nearly free of noise.
+
+use kadenz_tests::*;
+
+const NODES: usize = 10;
+
+#[test]
+fn a_node_costs_a_few_requests_and_an_unchanged_one_no_write() {
+    let t = Test::new();
+    t.package("leaf", "", &[("map.yaml.hbs", &config_map("{{Name}}", "key: value"))]);
+    let node = |index| json!({"name": format!("n{index}"), "package": "../leaf"});
+    t.package("fan", &format!("dependencies: {}", (0..NODES).map(node).collect::<Value>()), &[]);
+    t.kadenz("apply ./fan --instance s").ok();
+    // Each node's Instance, two statuses, a look for its object, and the apply.
+    let log = t.audit().by_kadenz();
+    let of_nodes =
+        log.filter(|request| request.name.starts_with("s-n") && request.resource != "events");
+    assert!(of_nodes.requests.len() <= 5 * NODES, "{of_nodes}");
+    assert!(log.requests.len() <= 8 * NODES + 25, "{log}");
+
+    let mark = t.mark();
+    t.kadenz("apply ./fan --instance s").ok();
+    let log = t.audit().since(mark).by_kadenz();
+    log.no_writes();
+    assert!(log.requests.len() <= NODES + 10, "{log}");
+}
