@@ -12,9 +12,11 @@ mod stacks;
 
 use kadenz_tests::Test;
 
+type Part = fn(&Test);
+
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
-    let parts: [(&str, fn(&Test)); 5] = [
+    let parts: [(&str, Part); 5] = [
         ("race", race::run),
         ("latency", latency::run),
         ("graph", graph::run),
