@@ -115,11 +115,14 @@ pub fn between(before: &Snapshot, after: &Snapshot, root: &ObjectId) -> Actions 
     let entries: BTreeMap<_, _> = before.entries().map(|entry| (&entry.object, entry)).collect();
     let mut actions = Actions::default();
     let mut joined = BTreeSet::new();
+    let members: BTreeSet<_> = after.0.iter().map(|it| id_of(it)).collect();
     for instance in &after.0 {
         let id = id_of(instance);
         let earlier = instances.get(&id);
         let parent = instance.parent().map(|(namespace, name)| ObjectId::instance(namespace, name));
-        let was_there = parent.map_or_else(|| has_other_users(instance), |it| joined.contains(&it));
+        let is_older = |user: &ObjectId| joined.contains(user) || !members.contains(user);
+        let was_there =
+            parent.map_or_else(|| has_user(instance, is_older), |it| joined.contains(&it));
         let is_joined = earlier.is_none() && id != *root && was_there;
         if id != *root {
             let action = match earlier {
@@ -153,9 +156,11 @@ pub fn between(before: &Snapshot, after: &Snapshot, root: &ObjectId) -> Actions 
     actions
 }
 
-fn has_other_users(shared: &Instance) -> bool {
+/// Whoever installed it on its own counts as such a user.
+fn has_user(shared: &Instance, wanted: impl Fn(&ObjectId) -> bool) -> bool {
     let sharing = Sharing::of(shared);
-    sharing.standalone || sharing.users.len() > 1
+    let mut users = sharing.users.iter().map(|it| ObjectId::instance(&it.namespace, &it.name));
+    sharing.standalone || users.any(|user| wanted(&user))
 }
 
 fn of_entry(before: Option<&InventoryEntry>, after: &InventoryEntry, forced: bool) -> Action {
@@ -228,8 +233,9 @@ mod tests {
     #[test]
     fn joining_a_shared_instance_creates_nothing_of_it() {
         let status = json!({"inventory": [entry(json!({"uid": "a"}))]});
-        for (users, action) in [(1, "created"), (2, "unchanged")] {
-            let sharing = json!({"users": vec![json!({}); users]}).to_string();
+        for (users, action) in [(["shop", "shop"], "created"), (["shop", "far"], "unchanged")] {
+            let users = users.map(|name| json!({"namespace": "default", "name": name}));
+            let sharing = json!({"users": users}).to_string();
             let after = Snapshot(vec![
                 instance("shop", json!({}), json!({})),
                 instance("db", json!({"kadenz.dev/users": sharing}), json!({})),
