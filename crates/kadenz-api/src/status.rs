@@ -40,7 +40,7 @@ api_struct! {
         pub inventory_secret: String,
         /// Objects that the last run no longer renders but did not delete.
         pub retained: Vec<ObjectId>,
-        /// Unmanaged objects that the last run deleted under `policy.exclusive`.
+        /// Unmanaged objects that the last request deleted under `policy.exclusive`.
         pub evicted: Vec<ObjectId>,
         /// Secrets in which kadenz keeps state of this Instance.
         pub stored: Vec<StoredSecret>,

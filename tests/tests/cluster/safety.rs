@@ -159,3 +159,16 @@ fn a_failed_triggered_plan_is_still_owed_after_another_change() {
     assert!(t.get("instance/a").is_ready());
     assert_eq!(t.get("cm/main").data("colour"), "blue");
 }
+
+#[test]
+fn purge_takes_the_namespace_that_an_install_made_and_no_other() {
+    let t = Test::new();
+    t.write("m/all.yaml", config_map("settings", ""));
+    for namespace in ["$NS", "$NS-made --create-namespace"] {
+        t.kadenz(format!("apply m --instance a -n {namespace}")).ok();
+    }
+    t.kadenz("uninstall --instance a --purge").ok();
+    t.audit().never("delete namespace");
+    t.kadenz("uninstall --instance a --purge -n $NS-made").ok();
+    t.audit().times("delete namespace", 1);
+}

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use kadenz_api::names::{self, annotation};
-use kadenz_api::{InventoryEntry, ObjectId};
+use kadenz_api::{InventoryEntry, ObjectId, Sharing};
 use serde_json::json;
 
 use crate::object::{self, builtin};
@@ -94,8 +94,14 @@ impl Pass<'_> {
     pub(super) fn purges(&mut self, id: &ObjectId, live: &Observed) -> Flow<bool> {
         let (request, sharing) =
             (&self.instance.spec.request, self.foundation_users(id, Some(live)));
-        let is_user =
-            sharing.users.iter().any(|user| self.is_us(user)) || self.owner(id, live).is_ours();
+        // What `--create-namespace` made is in no inventory, and goes with the last root in it.
+        let is_home = is_namespace(id)
+            && id.name == self.namespace()
+            && self.instance.parent().is_none()
+            && Sharing::of(self.instance).standalone;
+        let is_user = sharing.users.iter().any(|user| self.is_us(user))
+            || self.owner(id, live).is_ours()
+            || is_home;
         if !request.purge
             || request.orphan
             || !is_user

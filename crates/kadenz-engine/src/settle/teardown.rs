@@ -47,14 +47,19 @@ impl Pass<'_> {
         self.remove_in_order(self.recorded(is_crd))?;
         self.remove_dependencies(|_| true)?;
         self.remove_in_order(self.recorded(|id| is_namespace(id) && *id != own))?;
-        if self.inventory.contains_key(&own) {
-            if let Some(live) = self.object(&Target::new(own.clone(), "v1"))?
+        if self.instance.spec.request.purge {
+            let live = match self.glance(&Target::new(own.clone(), "v1")) {
+                // Rights in a namespace need not show the Namespace itself.
+                Err(Stop::Retry(_)) if !self.inventory.contains_key(&own) => None,
+                live => live?,
+            };
+            if let Some(live) = live
                 && self.purges(&own, &live)?
             {
                 return self.finish(Some(live.uid().into()));
             }
-            self.remove(&own)?;
         }
+        self.remove(&own)?;
         self.finish(None)
     }
 
