@@ -10,7 +10,7 @@ parameters:
     default: false
     immutable: true
   - name: BROKER_CONFIG
-    description: "More server properties, such as {log.retention.hours: 72}. A change rolls the servers."
+    description: "More server properties, such as {log.retention.hours: 72}. A change rolls the servers. Fixed, and ignored here: listeners, advertised.listeners, log.dirs, broker.id, node.id, process.roles, controller.listener.names and controller.quorum.voters."
     type: map
     default: {}
   - name: TOPICS

@@ -4,6 +4,7 @@
 //! hold a caller forever.
 
 mod kubeconfig;
+mod retry;
 mod transport;
 
 use std::error::Error;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::version::Info;
 
+pub use self::retry::retried;
 pub use self::transport::Counters;
 use crate::discovery::Discovery;
 
@@ -185,7 +187,9 @@ impl Connection {
     pub async fn version(&self) -> Result<Info, ConnectError> {
         let limit = self.request_timeout.filter(|time| !time.is_zero()).unwrap_or(GREETING_TIMEOUT);
         let server = self.server.clone();
-        let cause = match tokio::time::timeout(limit, self.client.apiserver_version()).await {
+        let cause = match tokio::time::timeout(limit, retried(|| self.client.apiserver_version()))
+            .await
+        {
             Ok(Ok(version)) => return Ok(version),
             Ok(Err(kube::Error::Api(status))) if status.code == 401 => {
                 return Err(ConnectError::Unauthorized { server, context: self.context.clone() });

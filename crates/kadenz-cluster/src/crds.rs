@@ -14,7 +14,7 @@ use kube::api::{ObjectMeta, Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::connect::{Connection, explain};
+use crate::connect::{Connection, explain, retried};
 use crate::kudo::{self, Remnant};
 
 const PLURALS: [&str; 3] = ["operators", "operatorversions", "instances"];
@@ -104,8 +104,8 @@ impl Survey {
         let api = Api::<CustomResourceDefinition>::all(connection.client.clone());
         let names = PLURALS.map(|plural| format!("{plural}.{GROUP}"));
         let (found, discovery) = tokio::join!(
-            try_join_all(names.iter().map(|name| api.get_metadata_opt(name))),
-            connection.client.list_api_group_resources(API_VERSION),
+            try_join_all(names.iter().map(|name| retried(|| api.get_metadata_opt(name)))),
+            retried(|| connection.client.list_api_group_resources(API_VERSION)),
         );
         let found = match found {
             Ok(found) => Some(found.into_iter().flatten().map(|crd| crd.metadata).collect()),
@@ -209,9 +209,9 @@ async fn install(connection: &Connection, survey: &Survey) -> Result<(), CrdErro
             Err(error) => return Err(error.into()),
         }
     }
-    let api = Api::<CustomResourceDefinition>::all(connection.client.clone());
-    let writes = kadenz_api::crds().into_iter().map(|crd| async {
-        match write(&api, crd, survey).await {
+    let api = &Api::<CustomResourceDefinition>::all(connection.client.clone());
+    let writes = kadenz_api::crds().into_iter().map(|crd| async move {
+        match retried(|| write(api, crd.clone(), survey)).await {
             // Someone else wrote it first; the next survey shows what.
             Err(error) if has_code(&error, 409) => Ok(()),
             other => other,

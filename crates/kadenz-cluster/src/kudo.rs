@@ -10,7 +10,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
-use crate::connect::Connection;
+use crate::connect::{Connection, retried};
 
 const MANAGER: &str = "kudo-controller-manager";
 const WEBHOOK: &str = "kudo-manager-instance-admission-webhook-config";
@@ -38,8 +38,10 @@ pub async fn remains(connection: &Connection) -> kube::Result<Vec<Remnant>> {
     let managers = Api::<StatefulSet>::all(connection.client.clone());
     let webhooks = Api::<MutatingWebhookConfiguration>::all(connection.client.clone());
     let by_name = ListParams::default().fields(&format!("metadata.name={MANAGER}"));
-    let (managers, webhook) =
-        tokio::try_join!(managers.list_metadata(&by_name), webhooks.get_metadata_opt(WEBHOOK))?;
+    let (managers, webhook) = tokio::try_join!(
+        retried(|| managers.list_metadata(&by_name)),
+        retried(|| webhooks.get_metadata_opt(WEBHOOK))
+    )?;
     let managers = managers.into_iter().map(|manager| {
         let namespace = manager.namespace().unwrap_or_default();
         Remnant {

@@ -26,7 +26,7 @@ pub(crate) const METADATA_LIST: &str =
 const READ_TIMEOUT: Duration = Duration::from_secs(20);
 /// Past the 30 s that admission webhooks may take.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(35);
-const PAUSES: [Duration; 3] =
+pub(crate) const PAUSES: [Duration; 3] =
     [Duration::from_millis(50), Duration::from_millis(250), Duration::from_secs(1)];
 /// No new try starts later than this after the first.
 const PATIENCE: Duration = Duration::from_secs(45);

@@ -7,7 +7,7 @@ use kadenz_render::Problem;
 use crate::archive::Budget;
 use crate::error::shown;
 use crate::format::{self, Source};
-use crate::{Error, Options, Package, archive, folder, resolve, vendor};
+use crate::{Error, Files, Options, Package, archive, folder, resolve, vendor};
 
 /// A package's archive.
 #[derive(Debug)]
@@ -28,9 +28,9 @@ pub fn pack(path: &Path, dependencies: Option<&Options>) -> Result<Packed, Error
         "" => format!("{name}-{}.tgz", spec.version),
         app => format!("{name}-{app}_{}.tgz", spec.version),
     };
-    // An earlier run may have left it in the folder.
-    files.retain(|path, _| path.rsplit('/').next() != Some(&file_name));
-    let mut warnings = Vec::new();
+    let leftovers = earlier_archives(&files, name);
+    files.retain(|path, _| base_name(path) != file_name && !leftovers.contains(path));
+    let mut warnings = Vec::from_iter(hidden_files(&files));
     if let Some(options) = dependencies {
         let graph = resolve::resolve_folder(path, options, false)?;
         files.retain(|path, _| path.split('/').next() != Some(vendor::FOLDER));
@@ -51,4 +51,39 @@ pub fn pack(path: &Path, dependencies: Option<&Options>) -> Result<Packed, Error
         }
     }
     Ok(Packed { bytes: archive::write(&files)?, package, file_name, warnings })
+}
+
+fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The archives that earlier runs left in the folder, apart from those that something depends on.
+fn earlier_archives(files: &Files, name: &str) -> Vec<String> {
+    let definitions = files.iter().filter(|(path, _)| base_name(path) == "operator.yaml");
+    let definitions: Vec<_> =
+        definitions.filter_map(|(_, bytes)| kadenz_render::yaml::decode(bytes).ok()).collect();
+    let prefix = format!("{name}-");
+    let is_leftover = |path: &&String| {
+        let file = base_name(path);
+        let version = file.strip_prefix(&prefix).and_then(|rest| rest.strip_suffix(".tgz"));
+        let is_version = |text: &str| {
+            text.contains('_') || text.trim_start_matches('v').starts_with(char::is_numeric)
+        };
+        version.is_some_and(is_version)
+            && !path.split('/').any(|part| part == vendor::FOLDER || part == "charts")
+            && !definitions.iter().any(|text| text.contains(file))
+    };
+    files.keys().filter(is_leftover).cloned().collect()
+}
+
+/// A warning about files such as `.env`, which are easily published by mistake.
+fn hidden_files(files: &Files) -> Option<Problem> {
+    let hidden = files.keys().filter_map(|path| path.split('/').find(|it| it.starts_with('.')));
+    let names: std::collections::BTreeSet<_> =
+        hidden.filter(|name| ![vendor::FOLDER, ".helmignore"].contains(name)).collect();
+    let names = Vec::from_iter(names).join(", ");
+    (!names.is_empty()).then(|| {
+        Problem::new(format!("the archive holds hidden files: {names}"))
+            .hint("move what must not be published out of the folder")
+    })
 }

@@ -92,7 +92,9 @@ fn diagnostics_hold_the_tree_and_no_secret() {
     let copy = config_map("copy", "url: 'db://app:hunter22@db'");
     shop(&t, &[("secret.yaml", secret), ("copy.yaml", &copy), ("db.yaml", &deployment("db", ""))]);
     t.kadenz("install ./shop --instance shop").ok();
-    t.kadenz("diagnostics collect --instance shop -O 'out/a b'").ok();
+    t.kadenz("diagnostics collect --instance shop -O 'out/a b' --log-since 1h").ok();
+    let logs = t.audit().filter(|request| request.uri.contains("sinceSeconds=3600"));
+    assert!(!logs.requests.is_empty(), "no log was asked for with --log-since");
     assert!(
         t.read(&format!("out/a b/{}/configmap/copy.yaml", t.ns)).contains("db://app:[redacted]@db")
     );

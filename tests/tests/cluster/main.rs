@@ -9,6 +9,7 @@ mod chaos;
 mod chart_lookup;
 mod controller;
 mod direct;
+mod everyday;
 mod fleet;
 mod flux_files;
 mod gc;

@@ -94,7 +94,7 @@ impl Pass<'_> {
                 }
                 if let Some(old) = &desired.converted_from {
                     let message = format!(
-                        "{id}: the cluster no longer has {old}, so it is applied as {}",
+                        "{id}: Kubernetes no longer has {old}, so it is applied as {}",
                         desired.target.api_version()
                     );
                     self.event(true, "APIVersionConverted", &message);

@@ -121,7 +121,8 @@ fn faults(object: &Value) -> Vec<Fault> {
     faults
 }
 
-fn check_name(group: &str, kind: &str, name: &str) -> Result<(), String> {
+/// Why a server would refuse `name` for an object of this kind.
+pub fn check_name(group: &str, kind: &str, name: &str) -> Result<(), String> {
     let limit = match (group, kind) {
         ("", "Namespace" | "Service") => return check_namespace_name(name),
         ("batch", "CronJob") => 52,

@@ -18,7 +18,7 @@ use std::path::Path;
 use kadenz_render::Problem;
 use tempfile::TempDir;
 
-pub use self::check::repeats_in;
+pub use self::check::{check_name, repeats_in};
 pub use self::plain::place_of;
 use crate::error::shown;
 use crate::{Error, Files, Package, archive, helm};

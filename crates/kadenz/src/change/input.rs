@@ -27,6 +27,13 @@ pub struct InputArgs {
 impl InputArgs {
     /// Manifests take `name` as the name of their package.
     pub async fn load(&self, global: &Global, name: Option<&str>) -> Result<Graph> {
+        if let [only] = self.paths.as_slice()
+            && let Some(word) = only.to_str().filter(|word| !word.contains(['/', '.']))
+            && word != "-"
+            && only.exists()
+        {
+            output::note(format!("note: using ./{word}, not a package from a repository"));
+        }
         match self.paths.as_slice() {
             [] => Err(Failure::usage("there is nothing to apply")
                 .hint("name files, folders or a package, or `-` for standard input")),

@@ -31,6 +31,7 @@ use kadenz_package::Graph;
 use self::flags::{NamespaceArgs, OverrideArgs, RemovalArgs, RunArgs};
 pub use self::observe::Site;
 pub use self::publish::publish_only;
+pub use self::report::prepare;
 pub use self::run::list;
 use self::spec::Settings;
 use self::values::Given;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kadenz_api::{Dialect, Instance, reason};
 use kadenz_cluster::connect::Connection;
-use kadenz_engine::{Depth, Fault, Origin, Rehearsal, Report, reasons};
+use kadenz_engine::{Depth, Effect, Fault, Origin, Rehearsal, Report, reasons};
 use kadenz_package::{Package, Part, Place, source};
 use kadenz_render::Problem;
 
@@ -47,12 +47,15 @@ impl Proposal {
         }
         let is = |reasons: &[&str], fault: &Fault| reasons.contains(&fault.reason.as_str());
         let faults: Vec<_> = report.faults.iter().filter(|(_, it)| !is(&OF_THE_RUN, it)).collect();
-        if faults.is_empty() {
+        let misnamed = misnamed(report);
+        if faults.is_empty() && misnamed.is_empty() {
             return Ok(());
         }
-        let is_input = faults.iter().any(|(_, fault)| !is(&OF_THE_CLUSTER, fault));
+        let is_input =
+            !misnamed.is_empty() || faults.iter().any(|(_, fault)| !is(&OF_THE_CLUSTER, fault));
         let mut problems: Vec<_> =
             faults.iter().map(|(at, it)| self.place(at, it, given)).collect();
+        problems.extend(misnamed);
         problems.dedup();
         Err(Failure::new(if is_input { Exit::Usage } else { Exit::Failed }, problems))
     }
@@ -86,6 +89,24 @@ impl Proposal {
         problem.hint.clone_from(&fault.hint);
         problem
     }
+}
+
+/// The new objects whose names a server would refuse.
+fn misnamed(report: &Report) -> Vec<Problem> {
+    let certain = report.changes.iter().filter(|change| !change.guessed);
+    let new = certain.filter(|change| matches!(change.effect, Effect::Write { exists: false, .. }));
+    new.filter_map(|change| {
+        let (id, instance) = (&change.target.id, &change.instance.name);
+        let cause = source::check_name(&id.group, &id.kind, &id.name).err()?;
+        let message =
+            format!("{instance}: {} {:?} has an invalid name: it {cause}", id.kind, id.name);
+        let mut problem = Problem::new(message);
+        if id.name.contains(instance.as_str()) {
+            problem.hint = Some("choose a shorter --instance, without dots".into());
+        }
+        Some(problem)
+    })
+    .collect()
 }
 
 fn place_of(

@@ -113,6 +113,18 @@ pub(super) fn print(outcomes: Vec<Outcome>, format: Option<Format>, lists_all: b
     failure_of(outcomes)
 }
 
+/// Reads a verb's input. If that fails, programs still get their document, with nothing in it.
+pub async fn prepare<T>(
+    format: Option<Format>,
+    read: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let input = read.await;
+    if let (Err(_), Some(format)) = (&input, format) {
+        format.print(&document(&[]))?;
+    }
+    input
+}
+
 /// Writes a table of the objects, whatever happened to them.
 pub(super) fn print_list(outcomes: Vec<Outcome>, format: Option<Format>) -> Result {
     let document = document(&outcomes);

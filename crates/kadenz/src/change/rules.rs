@@ -74,14 +74,22 @@ pub fn check_move(
         return Err(Failure::failed(message).hint(format!("upgrade {who} first")));
     }
     let Some(from) = from else { return Ok(()) };
-    let is_folder = |it: &OperatorVersionSpec| it.dialect == Dialect::Plain && !is_chart(it);
-    if is_folder(from) && is_folder(to) {
+    let another = "choose another --instance, or uninstall this one first";
+    // Manifests are named after their Instance, so equal names prove nothing.
+    let (was, is) = (sort_of(from), sort_of(to));
+    if was != is {
+        let message =
+            format!("{name} is an Instance of {}, not of {}", describe(from), describe(to));
+        return Err(Failure::usage(message).hint(another));
+    }
+    if is == Sort::Manifests {
         return Ok(());
     }
     if from.operator.name != to.operator.name {
         let (old, new) = (&from.operator.name, &to.operator.name);
-        return Err(Failure::usage(format!("{name} is an Instance of {old}, not of {new}"))
-            .hint("choose another --instance, or uninstall this one first"));
+        return Err(
+            Failure::usage(format!("{name} is an Instance of {old}, not of {new}")).hint(another)
+        );
     }
     let order =
         version::compare_pairs((&to.app_version, &to.version), (&from.app_version, &from.version));
@@ -92,6 +100,29 @@ pub fn check_move(
         ));
     }
     Ok(())
+}
+
+#[derive(PartialEq)]
+enum Sort {
+    Manifests,
+    Chart,
+    Package,
+}
+
+fn sort_of(package: &OperatorVersionSpec) -> Sort {
+    match package.dialect {
+        _ if is_chart(package) => Sort::Chart,
+        Dialect::Plain => Sort::Manifests,
+        _ => Sort::Package,
+    }
+}
+
+fn describe(package: &OperatorVersionSpec) -> String {
+    match sort_of(package) {
+        Sort::Manifests => "plain manifests".into(),
+        Sort::Chart => format!("the chart {}", package.operator.name),
+        Sort::Package => format!("the package {}", package.operator.name),
+    }
 }
 
 /// Such as `kafka 1.0.0 (app 3.9.1)`.

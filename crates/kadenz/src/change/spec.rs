@@ -87,6 +87,11 @@ impl Draft {
             }
         }
         for (name, value) in &given.parameters {
+            if is_chart(package) && name != names::CHART_VALUES {
+                let chart = &package.operator.name;
+                return Err(Failure::usage(format!("the chart {chart} has no parameter {name}"))
+                    .hint("set a chart's values with -f FILE or --set NAME=VALUE"));
+            }
             self.remove(name);
             let is_secret =
                 is_chart(package) || package.parameter(name).is_some_and(|it| it.secret);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use kadenz_api::{Instance, ObjectId};
-use kadenz_cluster::connect::Connection;
+use kadenz_cluster::connect::{Connection, retried};
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
@@ -27,7 +27,7 @@ where
 {
     let (mut params, mut all) = (params.limit(500), Vec::new());
     loop {
-        let page = match api.list(&params).await {
+        let page = match retried(|| api.list(&params)).await {
             Err(error) if code(&error) == Some(404) => return Ok(all),
             page => page?,
         };
@@ -42,7 +42,7 @@ where
 /// The Instance of this name in the connection's namespace, or a failure that suggests another.
 pub async fn instance(connection: &Connection, name: &str) -> Result<Instance> {
     let api = Api::<Instance>::namespaced(connection.client.clone(), &connection.namespace);
-    match api.get(name).await {
+    match retried(|| api.get(name)).await {
         Err(error) if code(&error) == Some(404) => {}
         answer => return Ok(answer?),
     }
@@ -107,7 +107,7 @@ pub async fn one(connection: &Connection, id: ObjectId) -> Result<(ObjectId, Fou
         return Ok((id, Found::Absent));
     }
     let api = Api::<Instance>::namespaced(connection.client.clone(), &id.namespace);
-    let found = match api.get(&id.name).await {
+    let found = match retried(|| api.get(&id.name)).await {
         Ok(instance) => Found::Present(Arc::new(instance)),
         Err(error) if code(&error) == Some(404) => Found::Absent,
         Err(error) if code(&error) == Some(403) => Found::Forbidden,

@@ -54,9 +54,13 @@ impl Args {
             State::List => return change::list(global, &self.instance, self.run.output).await,
             State::Absent => Edit::Uninstall { flags: self.removal, may_be_absent: true },
             State::Present => {
-                let (given, settings) = (self.values.read()?, self.settings.read()?);
-                let package =
-                    Source::Resolved(self.input.load(global, Some(&self.instance)).await?);
+                let read = async {
+                    let (given, settings) = (self.values.read()?, self.settings.read()?);
+                    let package =
+                        Source::Resolved(self.input.load(global, Some(&self.instance)).await?);
+                    Ok((package, given, settings))
+                };
+                let (package, given, settings) = change::prepare(self.run.output, read).await?;
                 Configure {
                     namespace: self.namespace,
                     ..Configure::new(Verb::Apply, package, given, settings)

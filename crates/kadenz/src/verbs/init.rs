@@ -49,7 +49,7 @@ pub struct Args {
     shard: Option<String>,
 
     /// Install only the CRDs
-    #[arg(long, conflicts_with_all = CONTROLLER_FLAGS)]
+    #[arg(long, conflicts_with_all = ["multi_tenant", "watch_namespace", "shard"])]
     crd_only: bool,
 
     /// Set up only the home folder
@@ -78,7 +78,9 @@ pub struct Args {
 
     /// Wait until the controller is ready, which is the default except as `kubectl kudo`
     #[arg(short, long, conflicts_with = "no_wait")]
-    wait: bool,
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    wait: Option<bool>,
 
     /// Do not wait for the controller
     #[arg(long)]
@@ -127,7 +129,7 @@ impl Args {
         let installed = setup::installed(&connection).await?;
         let (controller, others) = self.choose(installed)?;
         if !self.dry_run {
-            let waits = self.wait || !(self.no_wait || global.is_kudo());
+            let waits = self.wait.unwrap_or(!(self.no_wait || global.is_kudo()));
             setup::install::run(&connection, &controller, &others, waits.then_some(self.timeout))
                 .await?;
         }
@@ -135,6 +137,15 @@ impl Args {
     }
 
     fn warn_of_obsolete_flags(&self, global: &Global) {
+        for (flag, value) in [
+            ("--image", &self.image),
+            ("--image-pull-policy", &self.image_pull_policy),
+            ("--service-account", &self.service_account),
+        ] {
+            if self.crd_only && value.is_some() {
+                failure::obsolete(flag, "--crd-only installs no controller");
+            }
+        }
         if self.version.is_some() {
             failure::obsolete("--version", "--image names the release to run");
         }

@@ -2,7 +2,7 @@
 
 use crate::change::flags::{NamespaceArgs, OverrideArgs, RunArgs, SettingArgs};
 use crate::change::values::ValueArgs;
-use crate::change::{Change, Configure, Source, Verb, input};
+use crate::change::{self, Change, Configure, Source, Verb, input};
 use crate::failure::Result;
 use crate::global::{Global, instance_name};
 use crate::source_args::SourceArgs;
@@ -19,7 +19,9 @@ pub struct Args {
 
     /// Only publish the OperatorVersions, for Instances that are written by hand
     #[arg(long, conflicts_with = "wait_for_namespace")]
-    skip_instance: bool,
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    skip_instance: Option<bool>,
 
     /// Take the package from the OperatorVersions in the namespace
     #[arg(long, conflicts_with_all = ["repo", "skip_instance"])]
@@ -41,23 +43,27 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        let (given, settings) = (self.values.read()?, self.settings.read()?);
-        let (operator, package) = if self.in_cluster {
-            let options = Box::new(self.source.options(global)?);
-            (self.package.clone(), Source::InCluster(self.package, options))
-        } else {
-            let graph =
-                input::resolve(global, &self.source, &self.package, self.instance.as_deref())
-                    .await?;
-            (graph.root().name().to_owned(), Source::Resolved(graph))
+        let read = async {
+            let (given, settings) = (self.values.read()?, self.settings.read()?);
+            let (operator, package) = if self.in_cluster {
+                let options = Box::new(self.source.options(global)?);
+                (self.package.clone(), Source::InCluster(self.package, options))
+            } else {
+                let graph =
+                    input::resolve(global, &self.source, &self.package, self.instance.as_deref())
+                        .await?;
+                (graph.root().name().to_owned(), Source::Resolved(graph))
+            };
+            let instance = self.instance.map_or_else(|| input::default_instance(&operator), Ok)?;
+            let asked = Configure {
+                namespace: self.namespace,
+                ..Configure::new(Verb::Install, package, given, settings)
+            };
+            Ok((instance, asked))
         };
-        let instance = self.instance.map_or_else(|| input::default_instance(&operator), Ok)?;
-        let asked = Configure {
-            namespace: self.namespace,
-            ..Configure::new(Verb::Install, package, given, settings)
-        };
-        if self.skip_instance {
-            return crate::change::publish_only(global, &instance, &asked, &self.run).await;
+        let (instance, asked) = change::prepare(self.run.output, read).await?;
+        if self.skip_instance == Some(true) {
+            return change::publish_only(global, &instance, &asked, &self.run).await;
         }
         Change::new(&instance, asked.into(), self.run).with(self.overrides).run(global).await
     }

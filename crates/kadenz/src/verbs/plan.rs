@@ -49,8 +49,9 @@ struct Status {
     instance: InstanceArg,
 
     /// Wait until the plan ends, and fail if it failed
-    #[arg(long)]
-    wait: bool,
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    wait: Option<bool>,
 
     /// How long to wait, in seconds or as in 5m
     #[arg(long, alias = "wait-time", value_name = "TIME", default_value = "10m")]
@@ -67,7 +68,8 @@ impl Status {
         let connection = global.connect().await?;
         let name = self.instance.name();
         let mut instance = fetch::instance(&connection, name).await?;
-        if self.wait && !has_ended(&instance) {
+        let waits = self.wait == Some(true);
+        if waits && !has_ended(&instance) {
             let api = Api::<Instance>::namespaced(connection.client.clone(), &connection.namespace);
             let ended =
                 await_condition(api, name, |it: Option<&Instance>| it.is_none_or(has_ended));
@@ -84,7 +86,7 @@ impl Status {
         let failed = instance.stalled().is_some()
             || plan.is_some_and(|(_, it)| it.status == ExecutionStatus::FatalError);
         let ended = has_ended(&instance);
-        if !self.wait || (ended && !failed) {
+        if !waits || (ended && !failed) {
             return Ok(());
         }
         let tree = fetch::tree_of(&connection, instance).await?;

@@ -76,7 +76,11 @@ impl Args {
                 .print(&json!({"apiVersion": "v1", "kind": "List", "items": items}));
         }
         for (Change { instance, site, .. }, object) in objects {
-            let place = format!("{}: {}/{}/{}", instance.name, site.plan, site.phase, site.step);
+            let place = if site.plan.is_empty() {
+                instance.name.clone()
+            } else {
+                format!("{}: {}/{}/{}", instance.name, site.plan, site.phase, site.step)
+            };
             output::write(format!("---\n# {}\n{}", clean_line(&place), yaml::to_go_yaml(&object)));
         }
         Ok(())

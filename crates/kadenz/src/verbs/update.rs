@@ -2,7 +2,7 @@
 
 use crate::change::flags::{OverrideArgs, RunArgs, SettingArgs};
 use crate::change::values::ValueArgs;
-use crate::change::{Change, Configure, Source, Verb};
+use crate::change::{self, Change, Configure, Source, Verb};
 use crate::failure::{Failure, Result};
 use crate::global::{Global, InstanceArg};
 
@@ -23,11 +23,15 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        let (given, settings) = (self.values.read()?, self.settings.read()?);
-        if given.is_empty() && settings == Default::default() {
-            return Err(Failure::usage("there is nothing to update")
-                .hint("set at least one value with -p NAME=VALUE or -P FILE"));
-        }
+        let read = async {
+            let (given, settings) = (self.values.read()?, self.settings.read()?);
+            if given.is_empty() && settings == Default::default() {
+                return Err(Failure::usage("there is nothing to update")
+                    .hint("set at least one value with -p NAME=VALUE or -P FILE"));
+            }
+            Ok((given, settings))
+        };
+        let (given, settings) = change::prepare(self.run.output, read).await?;
         let edit = Configure::new(Verb::Update, Source::Present, given, settings).into();
         Change::new(self.instance.name(), edit, self.run).with(self.overrides).run(global).await
     }

@@ -2,7 +2,7 @@
 
 use crate::change::flags::{OverrideArgs, RunArgs, SettingArgs};
 use crate::change::values::ValueArgs;
-use crate::change::{Change, Configure, Source, Verb, input};
+use crate::change::{self, Change, Configure, Source, Verb, input};
 use crate::failure::Result;
 use crate::global::{Global, instance_name};
 use crate::source_args::SourceArgs;
@@ -35,14 +35,19 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        let (given, settings) = (self.values.read()?, self.settings.read()?);
-        let package = if self.in_cluster {
-            Source::InCluster(self.package, Box::new(self.source.options(global)?))
-        } else {
-            Source::Resolved(
-                input::resolve(global, &self.source, &self.package, Some(&self.instance)).await?,
-            )
+        let read = async {
+            let (given, settings) = (self.values.read()?, self.settings.read()?);
+            let package = if self.in_cluster {
+                Source::InCluster(self.package, Box::new(self.source.options(global)?))
+            } else {
+                Source::Resolved(
+                    input::resolve(global, &self.source, &self.package, Some(&self.instance))
+                        .await?,
+                )
+            };
+            Ok((package, given, settings))
         };
+        let (package, given, settings) = change::prepare(self.run.output, read).await?;
         let edit = Configure::new(Verb::Upgrade, package, given, settings).into();
         Change::new(&self.instance, edit, self.run).with(self.overrides).run(global).await
     }

@@ -1,70 +1,11 @@
 //! The verbs that need no cluster: `package`, `repo`, `search` and `lock`.
-#![cfg(test)]
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-/// An empty working folder with a home folder of its own.
-struct Desk(TempDir);
-
-impl Desk {
-    fn new() -> Self {
-        Self(tempfile::Builder::new().prefix("my desk ").tempdir().unwrap())
-    }
-
-    /// With the package `shop` in `operator`.
-    fn with_package() -> Self {
-        let desk = Self::new();
-        desk.ok("package new shop");
-        desk
-    }
-
-    /// Standard output and standard error of a command that must exit with `code`.
-    #[track_caller]
-    fn typing(&self, line: &str, input: &str, code: i32) -> (String, String) {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_kadenz"));
-        command.args(line.split(' ')).current_dir(&self.0).env_clear().env("HOME", self.0.path());
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        let output = child.wait_with_output().unwrap();
-        let [out, err] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(output.status.code(), Some(code), "kadenz {line}\n{out}{err}");
-        (out, err)
-    }
-
-    #[track_caller]
-    fn ok(&self, line: &str) -> String {
-        self.typing(line, "", 0).0
-    }
-
-    #[track_caller]
-    fn refuses(&self, line: &str, saying: &str) {
-        let (_, err) = self.typing(line, "", 2);
-        assert!(err.contains(saying), "kadenz {line}\n{err}");
-    }
-
-    #[track_caller]
-    fn json(&self, line: &str) -> Value {
-        serde_json::from_str(&self.ok(line)).unwrap()
-    }
-
-    fn read(&self, path: &str) -> String {
-        std::fs::read_to_string(self.0.path().join(path)).unwrap()
-    }
-
-    fn edit(&self, path: &str, change: impl FnOnce(String) -> String) {
-        std::fs::write(self.0.path().join(path), change(self.read(path))).unwrap();
-    }
-}
+use crate::desk::Desk;
 
 #[test]
 fn a_new_package_is_valid_and_is_not_overwritten_unasked() {
@@ -238,4 +179,36 @@ fn a_pushed_package_is_a_dependency_by_range_or_by_tag() {
     desk.ok("package create top --with-dependencies --locked");
     drop(registry);
     desk.ok("package verify top-0.1.0.tgz --with-dependencies");
+}
+
+#[test]
+fn an_archive_leaves_earlier_ones_out_and_warns_of_hidden_files() {
+    let desk = Desk::with_package();
+    let archive = || std::fs::read(desk.0.path().join("shop-0.1.0.tgz")).unwrap();
+    desk.ok("package create operator");
+    let clean = archive();
+    desk.write("operator/dist/shop-0.0.9.tgz", "old");
+    desk.ok("package create operator -w");
+    assert_eq!(archive(), clean);
+    desk.write("operator/shop-data.tgz", "needed");
+    desk.ok("package create operator -w");
+    assert_ne!(archive(), clean);
+    desk.write("operator/.env", "A=1");
+    assert!(desk.typing("package create operator -w", "", 0).1.contains("hidden files: .env"));
+}
+
+#[test]
+fn an_index_takes_in_the_versions_of_another_repository() {
+    let desk = Desk::with_package();
+    desk.ok("package create operator -d old");
+    desk.ok("repo index old");
+    let url = format!("file://{}/old", desk.0.path().display()).replace(' ', "%20");
+    desk.ok(&format!("repo add old {url}"));
+    desk.edit("operator/operator.yaml", |text| text.replace("0.1.0", "0.2.0"));
+    desk.ok("package create operator -d new");
+    for flag in [&format!("--merge {url}"), "--merge-repo old"] {
+        desk.ok(&format!("repo index new -w {flag}"));
+        let index = desk.read("new/index.yaml");
+        assert!(index.contains("shop-0.1.0.tgz") && index.contains("shop-0.2.0.tgz"), "{index}");
+    }
 }

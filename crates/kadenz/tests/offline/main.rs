@@ -1,0 +1,6 @@
+//! Tests of the `kadenz` binary that need no cluster.
+#![cfg(test)]
+
+mod commands;
+mod desk;
+mod packages;
