@@ -76,9 +76,9 @@ fn keys() -> std::result::Result<Vec<(&'static str, String)>, rcgen::Error> {
     let mut authority = named("kadenz sandbox authority", &[])?;
     authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     authority.key_usages.push(KeyUsagePurpose::KeyCertSign);
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+    let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
 
-    let signing = KeyPair::generate()?;
+    let signing = new_key()?;
     let mut files = vec![
         (CA, authority.pem()),
         (SIGNING_KEY, signing.serialize_pem()),
@@ -94,7 +94,7 @@ fn keys() -> std::result::Result<Vec<(&'static str, String)>, rcgen::Error> {
         (named("kube-apiserver", &[])?, ClientAuth, CLIENT_CERT, CLIENT_KEY),
     ] {
         params.extended_key_usages = vec![usage];
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         files.push((cert_file, params.signed_by(&key, &authority)?.pem()));
         files.push((key_file, key.serialize_pem()));
     }
@@ -141,4 +141,9 @@ users:
         folder.write(user.kubeconfig, &text)?;
     }
     Ok(())
+}
+
+/// P-256, since rcgen's default of P-384 makes each TLS handshake several times dearer.
+fn new_key() -> std::result::Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }

@@ -37,11 +37,16 @@ pub fn judge(object: &Value, hints: &Hints) -> Health {
         return waiting("it is being deleted");
     }
     let (group, kind) = group_kind(object);
-    // A Pod's observed generation is the kubelet's, and says nothing about its readiness.
-    if (group, kind) != ("", "Pod") && is_stale(object, &object["status"]) {
+    let rule = find_rule(object, hints.rules);
+    // Of the built-in kinds, only a workload is not usable until its controller has seen it. A Pod's
+    // observed generation is the kubelet's, and says nothing about its readiness.
+    let is_workload = group == "apps" || (group, kind) == ("", "ReplicationController");
+    let is_observed =
+        is_workload || !builtin::is_builtin(group) || (rule.is_some() && kind != "Pod");
+    if is_observed && is_stale(object, &object["status"]) {
         return unobserved();
     }
-    match find_rule(object, hints.rules) {
+    match rule {
         Some(rule) => rule::judge(rule, object)
             .map_or_else(|| by_kind(object, hints), |health| with_cause(health, object)),
         None => by_kind(object, hints),

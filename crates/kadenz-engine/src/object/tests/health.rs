@@ -178,8 +178,8 @@ fn a_rule_that_cannot_work_is_refused_with_its_cause() {
         ("status.ready".into(), "the object is `self`"),
         ("x".repeat(3000), "the limit is 2048"),
         (format!("{}true{}", "(".repeat(1000), ")".repeat(1000)), "not valid CEL"),
-        (format!("1{}", "+1".repeat(1000)), "nested more than"),
-        (format!("self{}", ".a".repeat(1000)), "nested more than"),
+        (format!("1{}", "+1".repeat(1000)), "Recursion limit"),
+        (format!("self{}", ".a".repeat(1000)), "Recursion limit"),
     ] {
         let fault = check_rule(&rule(&ready, "")).unwrap_err();
         assert!(fault.contains(cause), "{fault}");
@@ -195,7 +195,7 @@ fn a_rule_may_scan_an_object_but_not_multiply_its_work() {
     for (ready, expected) in [
         ("self.list.all(a, a >= 0)".to_owned(), "ready"),
         ("self.list.all(a, self.list.all(b, self.list.all(c, true)))".into(), costly),
-        (format!("size(['abcd']{}) > 0", ".map(a, a + a)".repeat(40)), costly),
+        (format!("size(['abcd']{}) > 0", ".map(a, a + a + a + a + a + a)".repeat(15)), costly),
         (format!("{}true{}", "[1,2,3,4,5,6,7,8,9].all(a, ".repeat(10), ")".repeat(10)), costly),
     ] {
         let rules = [rule(&ready, "")];
