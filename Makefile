@@ -3,7 +3,10 @@ CARGO_TARGET_DIR ?= target
 IMAGE ?= kadenz:dev
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kadenz/tools
 
-export CARGO CARGO_TARGET_DIR TOOLS
+# Cluster tests mostly wait, so more of them run at once than a small machine has cores.
+RUST_TEST_THREADS ?= 4
+
+export CARGO CARGO_TARGET_DIR TOOLS RUST_TEST_THREADS
 export PATH := $(TOOLS):$(PATH)
 
 SCRIPTS := .ci/run $(wildcard scripts/*.sh)
