@@ -70,9 +70,11 @@ fn a_stalled_connection_is_given_up() {
     run_all("stalls", cases.concat(), |&(fault, first)| {
         weather("--request-timeout 2", || {
             let mut count = 0;
-            move |_| {
-                count += 1;
-                if count % 29 == first { fault } else { Fault::None }
+            move |call| {
+                // A cluster that never answers its first question is reported at once, on purpose.
+                let counts = call.line != "GET /version";
+                count += usize::from(counts);
+                if counts && count % 29 == first { fault } else { Fault::None }
             }
         })
     });
