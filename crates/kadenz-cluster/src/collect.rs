@@ -117,14 +117,22 @@ fn garbage<'a>(versions: &'a [Value], referred: &BTreeSet<String>) -> Vec<&'a Va
     versions.iter().filter(|version| !wanted.contains(name_of(version))).collect()
 }
 
-/// Deletes an object that is still exactly as it was listed, and says whether it did.
+/// Deletes the listed object unless it has ceased to be collectable, and says whether it did.
 async fn delete(connection: &Connection, object: &Value) -> Result<bool> {
     let target = kadenz_engine::Target::new(object::id_of(object), object::version_of(object));
-    let (uid, version) = (text(object, "/metadata/uid"), text(object, "/metadata/resourceVersion"));
-    match objects::delete(connection, &target, uid, Some(version)).await {
-        Err(error) if error.is_conflict() => Ok(false),
-        other => other.map(|()| true),
+    let uid = text(object, "/metadata/uid");
+    let mut version = text(object, "/metadata/resourceVersion").to_owned();
+    for _ in 0..2 {
+        match objects::delete(connection, &target, uid, Some(&version)).await {
+            Err(error) if error.is_conflict() => {}
+            other => return other.map(|()| true),
+        }
+        match objects::get_metadata(connection, &target).await?.filter(is_collectable) {
+            Some(fresh) => version = text(&fresh, "/metadata/resourceVersion").into(),
+            None => break,
+        }
     }
+    Ok(false)
 }
 
 /// Deletes a version, and gives what it takes to put it back.

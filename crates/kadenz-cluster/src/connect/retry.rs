@@ -1,4 +1,4 @@
-//! Repeats a call of kube's typed client whose connection was lost.
+//! Repeats a call of kube's typed client whose connection was lost, or whose server was busy.
 
 use std::error::Error;
 use std::io::{self, ErrorKind};
@@ -13,6 +13,7 @@ where
     for pause in PAUSES {
         match call().await {
             Err(error) if is_lost(&error) => {}
+            Err(kube::Error::Api(status)) if status.code == 429 || status.code >= 500 => {}
             other => return other,
         }
         tokio::time::sleep(pause).await;

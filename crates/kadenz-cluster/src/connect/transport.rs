@@ -65,7 +65,10 @@ pub(super) fn client(
         async move {
             tracing::trace!(method = %request.method(), uri = %request.uri(), "request");
             let answer = tokio::time::timeout(limit, inner.send(request).err_into::<BoxError>());
-            let answer = answer.await.unwrap_or_else(|_| Err(silence(limit).into()));
+            let answer = answer.await.unwrap_or_else(|_| {
+                Err(std::io::Error::new(std::io::ErrorKind::ConnectionAborted, silence(limit))
+                    .into())
+            });
             let code = answer.as_ref().map_or(0, |response| response.status().as_u16());
             *lock(&counters.0).entry((verb, code)).or_default() += 1;
             answer

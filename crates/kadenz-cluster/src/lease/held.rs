@@ -60,12 +60,13 @@ pub async fn acquire(
     let mut seen: Option<(Value, Instant)> = None;
     loop {
         let began = Moment::now();
+        let object = claim.object(seen.as_ref().map(|(lease, _)| lease));
         let attempt = match &seen {
-            None => Some(objects::create(connection, target, &claim.object(None), false).await),
+            None => Some(objects::create(connection, target, &object, false).await),
             Some((lease, since))
                 if claim.is_holder_of(lease) || is_abandoned(lease, since.elapsed()) =>
             {
-                Some(objects::replace(connection, target, &claim.object(Some(lease))).await)
+                Some(objects::replace(connection, target, &object).await)
             }
             Some((lease, _)) => {
                 next_change(connection, &claim, lease).await;
@@ -81,6 +82,9 @@ pub async fn acquire(
             _ => {}
         }
         let fresh = objects::get(connection, target).await?;
+        if let Some(lease) = fresh.as_ref().filter(|lease| is_written(lease, &object, &claim)) {
+            return Ok(Held::start(connection, claim.clone(), lease.clone(), began));
+        }
         let is_news = |lease: &&Value| {
             seen.as_ref().is_none_or(|(old, _)| holder_of(old) != holder_of(lease))
         };
@@ -94,6 +98,11 @@ pub async fn acquire(
             _ => (lease, Instant::now()),
         });
     }
+}
+
+/// Whether `lease` is our write of `object`. If its reply was lost, its retry met a conflict.
+fn is_written(lease: &Value, object: &Value, claim: &Claim) -> bool {
+    claim.is_holder_of(lease) && lease["spec"]["renewTime"] == object["spec"]["renewTime"]
 }
 
 /// Returns as soon as the Lease changes, and in any case after a short while.
@@ -179,15 +188,17 @@ impl Tenure {
     async fn renew(&self) -> Result<bool> {
         loop {
             let (began, object) = (Moment::now(), self.claim.object(Some(&lock(&self.lease))));
-            match objects::replace(&self.connection, &self.claim.target, &object).await {
-                Ok(lease) => {
-                    *lock(&self.lease) = lease;
-                    lock(&self.renewed).iter_mut().for_each(|renewed| *renewed = began);
-                    return Ok(true);
-                }
+            let written = objects::replace(&self.connection, &self.claim.target, &object).await;
+            let is_confirmed = written.is_ok();
+            match written {
+                Ok(lease) => *lock(&self.lease) = lease,
                 Err(error) if !error.is_conflict() && !error.is_not_found() => return Err(error),
                 Err(_) if self.reread().await? => {}
                 Err(_) => return Ok(false),
+            }
+            if is_confirmed || is_written(&lock(&self.lease), &object, &self.claim) {
+                lock(&self.renewed).iter_mut().for_each(|renewed| *renewed = began);
+                return Ok(true);
             }
         }
     }
