@@ -5,7 +5,7 @@ use kadenz_api::{
     Instance, InstanceSpec, OperatorVersion, OperatorVersionSpec, PlanExecution, Request, Sharing,
     build, plan_name,
 };
-use kadenz_cluster::connect::Connection;
+use kadenz_cluster::connect::{Connection, retried};
 use kadenz_cluster::publish::Publication;
 use kadenz_cluster::{crds, instances, store};
 use kadenz_package::Graph;
@@ -264,7 +264,7 @@ async fn version_of(
         return Ok(None);
     }
     let api = Api::<OperatorVersion>::namespaced(connection.client.clone(), namespace);
-    Ok(api.get_opt(name).await?.map(|version| version.spec))
+    Ok(retried(|| api.get_opt(name)).await?.map(|version| version.spec))
 }
 
 async fn required_version(connection: &Connection, live: &Instance) -> Result<OperatorVersionSpec> {
