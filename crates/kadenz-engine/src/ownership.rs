@@ -157,10 +157,8 @@ impl Pass<'_> {
             None => {
                 let made = self.owner(id, live).is_ours()
                     || live.annotation("created-by") == Some("kudo-cli");
-                build!(Sharing {
-                    standalone: !made
-                        && !(self.flags().take_over && self.inventory.contains_key(id))
-                })
+                let taken = self.flags().take_over && self.inventory.contains_key(id);
+                build!(Sharing { standalone: !made && !taken })
             }
         }
     }
