@@ -36,6 +36,5 @@ pub fn dependencies(shape: &Shape, source: Value) -> String {
 
 pub fn helmfile(shape: &Shape, namespace: &str) -> String {
     let releases = nodes(shape, json!({"chart": "./chart", "namespace": namespace}));
-    json!({"helmDefaults": {"wait": true, "createNamespace": false}, "releases": releases})
-        .to_string()
+    format!("helmDefaults:\n  wait: true\n  createNamespace: false\nreleases:\n  {releases}\n")
 }

@@ -48,10 +48,10 @@ fn only_the_word_serial_makes_a_phase_or_step_wait() {
 #[test]
 fn d28_a_plan_that_waits_and_retries_writes_no_status() {
     let t = Test::new();
-    let app = Package::new("app").apply("bad", &config_map("Bad_Name", ""));
+    let app = Package::new("app").apply("bad", &config_map("refused", "'no spaces': a"));
     app.task("idle", "Dummy", "").deploy("idle+bad").write(&t);
     let _install = t.spawn("install ./app --instance a");
-    t.wait_for("instance/a", |it| it.condition("Ready").text("/message").contains("Bad_Name"));
+    t.wait_for("instance/a", |it| it.condition("Ready").text("/message").contains("no spaces"));
     let mark = t.mark();
     let refused = || t.audit().since(mark).writes().filter(|it| it.code == 422).requests.len();
     wait_until("the object is tried again", || refused() >= 2);
