@@ -42,8 +42,12 @@ fn two_runs_on_one_tree_both_end_and_only_one_drives_at_a_time() {
     let mut first = t.spawn("install ./app --instance a");
     t.wait_exists("deploy/a-db");
     let mut second = t.spawn("resume --instance a");
-    second.wait_says("waiting for");
+    second.wait_says("a-db");
+    // A run asks for the lock only once it has something to write, which the first would forestall.
+    first.signal("STOP");
     t.release_pods(GATED);
+    second.wait_says("waiting for the lock of a");
+    first.signal("CONT");
     first.wait().ok();
     second.wait().ok();
     t.audit().times("write cm/a", 1).times("write deploy/a-db", 1);
