@@ -3,6 +3,8 @@
 use kadenz_tests::*;
 use serde_json::{Value, json};
 
+use crate::tenants::granted_account;
+
 #[test]
 fn manifests_cannot_replace_a_package_of_the_instances_name() {
     let t = Test::new();
@@ -26,7 +28,8 @@ fn an_exec_plugin_supplies_the_credentials() {
     let t = Test::new();
     t.write("map.yaml", config_map("a", "k: v"));
     t.kadenz("apply map.yaml --instance seen").ok();
-    let path = t.account("reader", "[{apiGroups: ['*'], resources: ['*'], verbs: [get, list]}]");
+    let rules = "[{apiGroups: ['*'], resources: ['*'], verbs: [get, list]}]";
+    let path = granted_account(&t, "reader", rules);
     let mut config: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     let user = &mut config["users"][0]["user"];
     let version = "client.authentication.k8s.io/v1";

@@ -2,6 +2,8 @@
 
 use kadenz_tests::*;
 
+use crate::tenants::granted_account;
+
 /// A bundle `shop` whose `web` needs `db`, which has these templates.
 fn shop(t: &Test, db: &[(&str, &str)]) {
     t.package("db", "", db);
@@ -104,7 +106,7 @@ fn diagnostics_hold_the_tree_and_no_secret() {
 
     let rules = "[{apiGroups: [kudo.dev, apps], resources: ['*'], verbs: [get, list]}, \
                  {apiGroups: [''], resources: [configmaps, pods, events], verbs: [get, list]}]";
-    let viewer = t.account("viewer", rules);
+    let viewer = granted_account(&t, "viewer", rules);
     t.kadenz(format!("diagnostics collect shop --kubeconfig {viewer}"))
         .ok()
         .err("could not be read");

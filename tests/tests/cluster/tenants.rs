@@ -25,7 +25,7 @@ struct Cluster {
 impl Cluster {
     fn new() -> Self {
         let t = Test::new();
-        t.account("tenant", EVERYTHING);
+        granted_account(&t, "tenant", EVERYTHING);
         let neighbour = t.namespace("$NS-b");
         let data = json!({"TEXT": PASSWORD});
         neighbour.apply(
@@ -52,6 +52,7 @@ impl Cluster {
                 "-n $NS-b create rolebinding {account} --clusterrole cluster-admin --serviceaccount $NS:{account}"
             ))
             .ok();
+        wait_granted(&self.neighbour, &user(&self.t.ns, account));
     }
 
     #[track_caller]
@@ -85,6 +86,26 @@ fn user(namespace: &str, account: &str) -> String {
     format!("system:serviceaccount:{namespace}:{account}")
 }
 
+/// Waits until `user` may get the ConfigMaps of `place`: the server heeds a new binding only once
+/// its own watch has told of it.
+#[track_caller]
+fn wait_granted(place: &Api, user: &str) {
+    let right = json!({"namespace": place.ns, "verb": "get", "resource": "configmaps"});
+    let review = json!({"spec": {"user": user, "resourceAttributes": right}});
+    let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+    wait_until(&format!("{user} has its rights in {}", place.ns), || {
+        place.request("POST", path, Some(&review)).ok()["status"]["allowed"] == true
+    });
+}
+
+/// As `Test::account`, but waits until the rules hold. They must allow getting ConfigMaps.
+#[track_caller]
+pub fn granted_account(t: &Test, name: &str, rules: &str) -> String {
+    let kubeconfig = t.account(name, rules);
+    wait_granted(t, &user(&t.ns, name));
+    kubeconfig
+}
+
 #[test]
 fn a_tenant_cannot_bind_itself_to_a_cluster_role() {
     let cluster = Cluster::new();
@@ -111,7 +132,7 @@ fn an_output_reads_a_secret_only_if_the_account_may_though_the_controller_watche
     let mut cluster = Cluster::new();
     let t = &cluster.t;
     t.package("app", OUTPUT, &[("note.yaml.hbs", &note())]);
-    t.account("friend", EVERYTHING);
+    granted_account(t, "friend", EVERYTHING);
     cluster.invite("friend");
     t.kadenz("install ./app --instance b --service-account friend").ok();
     let version = t.get("instance/b").at("/spec/operatorVersion").to_string();
@@ -204,6 +225,7 @@ fn a_version_of_another_namespace_is_followed_only_if_the_account_may_read_it() 
     t.kubectl("-n $NS-b create serviceaccount owner").ok();
     t.kubectl("-n $NS-b create rolebinding owner --clusterrole cluster-admin --serviceaccount $NS-b:owner")
         .ok();
+    wait_granted(&cluster.neighbour, &user(&cluster.neighbour.ns, "owner"));
     t.kadenz("install ./app -n $NS-b --instance theirs --service-account owner").ok();
     let version = &cluster.neighbour.names("operatorversions")[0];
     t.apply(instance("a", &format!("operatorVersion: {{name: {version}, namespace: $NS-b}}")));
@@ -258,7 +280,7 @@ fn an_account_is_compulsory_and_children_act_as_it() {
 #[test]
 fn with_no_controller_a_verb_acts_as_the_account_too() {
     let t = Test::new();
-    t.account("tenant", "[{apiGroups: [''], resources: [configmaps], verbs: ['*']}]");
+    granted_account(&t, "tenant", "[{apiGroups: [''], resources: [configmaps], verbs: ['*']}]");
     t.package("app", "", &[("note.yaml.hbs", &note())]);
     t.kadenz("install ./app --instance a --service-account tenant").ok();
     assert_eq!(t.audit().first("create cm/a").user, user(&t.ns, "tenant"));
@@ -272,7 +294,7 @@ fn with_no_controller_a_verb_acts_as_the_account_too() {
 #[test]
 fn a_user_with_rights_in_one_namespace_installs_there_and_nowhere_else() {
     let t = Test::new();
-    let kubeconfig = t.account("dev", DIRECT);
+    let kubeconfig = granted_account(&t, "dev", DIRECT);
     let dev = |args: &str| t.kadenz(format!("--kubeconfig {kubeconfig} {args}"));
     t.package("db", "", &[("db.yaml", &deployment("db", ""))]);
     let sized = config_map("app", "size: '{{Params.SIZE}}'");
