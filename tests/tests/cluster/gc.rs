@@ -15,7 +15,10 @@ fn left_by(owner: &str, kind: &str, name: &str) -> Value {
 
 #[test]
 fn gc_deletes_only_what_it_is_asked_to() {
-    let t = Test::new();
+    // A Namespace stays if any kind cannot be listed, as when another test deletes its CRD.
+    let t = Test::private();
+    t.kadenz("init --crd-only").ok();
+    let mark = t.mark();
     t.apply("{apiVersion: kudo.dev/v1beta1, kind: Instance, metadata: {name: alive}, spec: {}}");
     t.apply(left_by("alive", "ConfigMap", "owned"));
     t.apply(left_by("gone", "ConfigMap", "orphan"));
@@ -33,7 +36,7 @@ fn gc_deletes_only_what_it_is_asked_to() {
         .out("/orphan")
         .out("would be deleted")
         .lacks("/owned");
-    t.audit().no_writes();
+    t.audit().since(mark).no_writes();
     t.kadenz("gc --delete --purge").ok().out("needs --delete-data");
     t.audit()
         .by_kadenz()
