@@ -15,11 +15,15 @@ fn log_lines(controller: &mut Process) -> Vec<Value> {
     whole.map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-/// The Instances that a controller's JSON log has spans for.
+/// The Instances that a controller's JSON log has spans for, by name: a parent may hear of its
+/// child's last status, and finish, before the child has logged it.
 fn served(controller: &mut Process) -> Vec<String> {
     let lines = log_lines(controller);
     let finished = lines.iter().filter(|line| line["reason"] == "PlanFinished");
-    finished.map(|line| line.text("/spans/0/instance").to_owned()).collect()
+    let mut names: Vec<_> =
+        finished.map(|line| line.text("/spans/0/instance").to_owned()).collect();
+    names.sort();
+    names
 }
 
 #[test]
@@ -39,7 +43,7 @@ fn each_tree_is_served_by_the_controller_of_its_namespace_and_shard() {
     assert_eq!(t.get("instance/eu-db").label("kadenz.dev/shard"), "eu");
     for (controller, name, _) in &mut controllers {
         wait_until("both plans are logged", || served(controller).len() >= 2);
-        assert_eq!(served(controller), [format!("{name}-db"), name.to_string()]);
+        assert_eq!(served(controller), [name.to_string(), format!("{name}-db")]);
     }
 }
 

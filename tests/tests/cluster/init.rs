@@ -90,6 +90,10 @@ fn a_controller_is_installed_verified_upgraded_and_removed() {
     t.apply(held_instance("sharded", json!({"kadenz.dev/shard": "eu"})));
     let finalizers =
         |name: &str| t.get(&format!("instance/{name}")).items("/metadata/finalizers").len();
+    // A deletion in the foreground does not wait for pods that are made while it runs.
+    wait_until("the shard's pods are ready", || {
+        system.list("deploy").iter().all(|it| it.at("/status/readyReplicas") == 2)
+    });
     t.kadenz("init --remove --shard eu").ok();
     assert_eq!((finalizers("plain"), finalizers("sharded")), (2, 1));
     assert_eq!(system.names("deploy"), ["kadenz-controller"]);
