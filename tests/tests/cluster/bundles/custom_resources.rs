@@ -1,27 +1,17 @@
 //! An operator and its custom resource in one tree, and `health` rules.
 
 use super::*;
+use crate::apply::WIDGET_CRD;
 
 const WIDGET: &str = "widget.$NS.example.org/w";
-const CRD: &str = "
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: widgets.$NS.example.org}
-spec:
-  group: $NS.example.org
-  scope: Namespaced
-  names: {kind: Widget, plural: widgets}
-  versions:
-    - name: v1
-      served: true
-      storage: true
-      subresources: {status: {}}
-      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
-";
 
 /// `health` goes to the package that has the Widget.
 fn operator_and_widget(t: &Test, health: &str) {
-    t.package("operator", "", &[("crd.yaml", CRD), ("operator.yaml", &deployment("operator", ""))]);
+    t.package(
+        "operator",
+        "",
+        &[("crd.yaml", WIDGET_CRD), ("operator.yaml", &deployment("operator", ""))],
+    );
     let widget =
         "{apiVersion: $NS.example.org/v1, kind: Widget, metadata: {name: w}, spec: {size: 1}}";
     t.package("widget", health, &[("widget.yaml", widget)]);
@@ -38,6 +28,15 @@ fn rule(ready: &str) -> String {
     format!(
         "health: [{{apiVersion: $NS.example.org/v1, kind: Widget, ready: \"{ready}\", failed: \"self.status.phase == 'Broken'\"}}]"
     )
+}
+
+/// An Instance also names the Widget while it waits for the kind, so that alone does not tell.
+fn wait_until_the_widget_holds_its_instance(t: &Test) {
+    t.wait_exists(WIDGET);
+    t.wait_for("instance/shop-widget", |it| {
+        let message = it.condition("Ready").text("/message");
+        message.contains("Widget w") && !message.contains("has no kind")
+    });
 }
 
 both_ways! {
@@ -59,7 +58,7 @@ both_ways! {
     fn a_health_rule_holds_the_tree_until_it_is_met_and_fails_it_when_broken(t) {
         operator_and_widget(t, &rule("self.status.phase == 'Up'"));
         let mut install = t.spawn("install ./shop --instance shop");
-        t.wait_for("instance/shop-widget", |it| it.condition("Ready").text("/message").contains("Widget w"));
+        wait_until_the_widget_holds_its_instance(t);
         t.patch_status(WIDGET, "{phase: Broken}");
         install.wait().exits(1).err("Widget w").err("Broken");
         t.patch_status(WIDGET, "{phase: Up}");
@@ -88,9 +87,7 @@ fn a_rule_that_costs_too_much_leaves_the_object_waiting_and_says_so() {
         &rule(&format!("{all}(a, {all}(b, {all}(c, {all}(d, a + b + c + d >= 0))))")),
     );
     let _install = t.spawn("install ./shop --instance shop");
-    t.wait_for("instance/shop-widget", |it| {
-        it.condition("Ready").text("/message").contains("Widget w")
-    });
+    wait_until_the_widget_holds_its_instance(&t);
     t.patch_status(WIDGET, json!({"items": Vec::from_iter(0..300)}));
     t.wait_for("instance/shop-widget", |it| {
         it.condition("Ready").text("/message").contains("too costly")

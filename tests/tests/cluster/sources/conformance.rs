@@ -110,6 +110,8 @@ fn conformance_a_bundle_of_strimzi_and_a_kafka_waits_for_it_and_leaves_in_revers
     t.kadenz("diff m --instance a").exits(4).out("not yet checkable");
     let mut run = t.spawn("install ./m --instance a");
     run.wait_says("Kafka events");
+    // It says that too while it waits for the kind.
+    t.wait_exists("kafka/events");
     t.patch("kafka/events", "metadata: {finalizers: [strimzi.io/played]}");
     t.patch_status(
         "kafka/events",
