@@ -45,6 +45,7 @@ fn repair_undoes_edits_and_deletions_and_keeps_what_others_added() {
     }
     t.delete("cm/gone");
     t.wait_exists("cm/gone");
+    wait_until("the repair is logged", || t.audit().since(mark).count("write cm/gone") > 0);
     t.wait_for("instance/a", |it| !it.is("Drifted") && it.is_ready());
     t.audit().since(mark).by_kadenz().times("write cm/c", 2).times("write cm/gone", 1);
 }

@@ -45,9 +45,10 @@ fn the_time_counts_from_the_end_of_the_phase() {
     t.write("m/a.yaml", annotated(&config_map("input", ""), "input", EXPIRES) + &job("slow", "2s"));
     apply(&t, "").ok();
     t.wait_gone("cm/input");
+    wait_until("the deletion is logged", || t.audit().count("delete cm/input") > 0);
     let log = t.audit();
     let lifetime =
-        log.first("delete cm/input").time.duration_since(log.first("create cm/input").time);
+        log.first("delete cm/input").time.duration_since(log.first("create job/slow").time);
     assert!(lifetime.as_secs_f64() > 2.5, "{log}");
 }
 

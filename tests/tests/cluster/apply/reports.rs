@@ -64,6 +64,8 @@ fn a_controller_gives_the_same_reports() {
     assert_eq!(actions(&apply(&t, "").ok()), ["configured ConfigMap/a", "deleted ConfigMap/b"]);
     assert_eq!(apply(&t, "").ok().json()["changed"], false);
     t.patch("cm/a", "data: {k: edited}");
+    // The command learns of drift from the controller.
+    t.wait_for("instance/a", |it| it.is("Drifted"));
     assert_eq!(actions(&apply(&t, "").ok()), ["configured ConfigMap/a"]);
     assert_eq!(t.get("cm/a").data("k"), "new");
 }

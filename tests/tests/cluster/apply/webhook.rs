@@ -65,9 +65,18 @@ fn allow(stream: StreamOwned<ServerConnection, TcpStream>) -> Option<()> {
 fn f11_a_webhook_that_does_not_answer_yet_is_retried() {
     let (t, answers) = (Test::new(), Arc::new(AtomicBool::new(false)));
     t.write("m/00-operator.yaml", format!("{}\n{WIDGET_CRD}", webhook(answers.clone())));
-    t.write("m/10-operator.yaml", deployment("operator", "1s"));
+    t.write("m/10-operator.yaml", deployment("operator", "never-ready"));
     t.write("m/w.yaml", widget("w"));
     let mut run = t.spawn(APPLY);
+    let (path, probe) = (
+        "/apis/$NS.example.org/v1/namespaces/$NS/widgets?dryRun=All",
+        yaml(&widget("probe").replace("$NS", &t.ns)).remove(0),
+    );
+    wait_until("the webhook is in force", || {
+        let reply = t.request("POST", path, Some(&probe));
+        reply.body.text("/message").contains("failed calling webhook")
+    });
+    t.release_pods("app=operator");
     run.wait_says("failed calling webhook");
     answers.store(true, Ordering::SeqCst);
     run.wait().ok();

@@ -18,6 +18,24 @@ fn why_follows_the_wait_down_to_the_pod_and_graph_shows_the_critical_path() {
     );
     let mut install = t.spawn("install ./shop --instance shop");
     t.wait_ready("shop-docs");
+    let graph = || t.kadenz("graph --instance shop -o json").ok().json();
+    let states = |graph: &Value| -> Value {
+        let nodes = graph.items("/nodes").iter();
+        nodes.map(|node| (node.text("/name").to_owned(), node["state"].clone())).collect()
+    };
+    let waiting = json!({
+        "shop": "running",
+        "shop-kafka": "running",
+        "shop-kafka-zookeeper": "running",
+        "shop-web": "pending",
+        "shop-docs": "ready",
+    });
+    // A parent's status lags behind its children's.
+    eventually(|| match states(&graph()) {
+        found if found == waiting => Ok(()),
+        found => Err(format!("the states are {found}")),
+    });
+
     let why = eventually(|| {
         let why = t.kadenz("why --instance shop").ok();
         if why.stdout.contains("cannot pull image") { Ok(why) } else { Err(why.all()) }
@@ -26,22 +44,6 @@ fn why_follows_the_wait_down_to_the_pod_and_graph_shows_the_critical_path() {
         .out("which waits for shop-kafka-zookeeper: pod shop-kafka-zookeeper-")
         .out("hint:")
         .lacks("kadenz resume");
-
-    let graph = || t.kadenz("graph --instance shop -o json").ok().json();
-    let states = |graph: &Value| -> Value {
-        let nodes = graph.items("/nodes").iter();
-        nodes.map(|node| (node.text("/name").to_owned(), node["state"].clone())).collect()
-    };
-    assert_eq!(
-        states(&graph()),
-        json!({
-            "shop": "running",
-            "shop-kafka": "running",
-            "shop-kafka-zookeeper": "running",
-            "shop-web": "pending",
-            "shop-docs": "ready",
-        })
-    );
 
     t.release_pods("app=shop-kafka-zookeeper");
     install.wait().ok();

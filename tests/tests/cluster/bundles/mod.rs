@@ -95,6 +95,13 @@ fn assert_clean(api: &Api) {
     }
 }
 
+/// Asserts that kadenz tried no write. A controller sends its Events in the background, so those of
+/// earlier work may still arrive; new ones come only with another write.
+#[track_caller]
+fn assert_untouched(log: &Audit) {
+    log.filter(|request| request.resource != "events").no_writes();
+}
+
 /// The names of what kadenz changed, of one kind, in the order of the first change.
 fn changed(log: &Audit, kind: &str) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();

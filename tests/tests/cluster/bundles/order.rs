@@ -27,7 +27,7 @@ both_ways! {
 
         let mark = t.mark();
         t.kadenz("install ./shop --instance shop").ok();
-        t.audit().since(mark).no_writes();
+        assert_untouched(&t.audit().since(mark));
     }
 
     fn a_dependency_in_another_namespace_gets_it_made_and_goes_with_its_parent(t) {

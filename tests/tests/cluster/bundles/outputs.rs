@@ -66,6 +66,8 @@ fn a_controller_passes_on_a_change_of_a_live_object() {
     let mark = t.mark();
     t.patch("cm/address", "data: {host: b.test}");
     t.wait_for("cm/shop-second", |it| it.data("text") == "at b.test!");
+    // The root's `Ready` may still be the old one, since its own spec has not changed.
+    t.wait_ready("shop-second");
     t.wait_ready("shop");
     assert_eq!(changed(&t.audit().since(mark), "cm"), ["shop-first", "shop-second"]);
 }

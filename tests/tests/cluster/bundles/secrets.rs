@@ -57,7 +57,7 @@ both_ways! {
 
         let mark = t.mark();
         t.kadenz("update --instance shop -p PASSWORD=walrus-one").ok();
-        t.audit().since(mark).no_writes();
+        assert_untouched(&t.audit().since(mark));
         t.kadenz("update --instance shop -p PASSWORD=walrus-two").ok().lacks("walrus");
         assert_eq!(there.get("secret/shop-app").data("text"), "pg://walrus-two@db");
         t.kadenz("rollback --instance shop").ok().lacks("walrus");

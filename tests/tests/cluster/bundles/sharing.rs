@@ -39,7 +39,7 @@ both_ways! {
 
         let mark = t.mark();
         t.kadenz("uninstall --instance queue -n $NS-c").exits(1).err("$NS/orders").err("$NS-b/billing");
-        t.audit().since(mark).no_writes();
+        assert_untouched(&t.audit().since(mark));
 
         t.kadenz("uninstall --instance orders").ok();
         assert_eq!(users(t), ["billing"]);

@@ -129,9 +129,12 @@ fn f12_a_deleted_namespace_ends_although_the_service_account_went_with_it() {
     t.package("db", "", &[("role.yaml", role), ("a.yaml", &config_map("a", ""))]);
     add_job_plan(&t, "db", "cleanup", "never-ready");
     shop(&t, &["name: db, package: ../db"]);
+    let ask = "auth can-i delete clusterroles --as system:serviceaccount:$NS-b:deployer";
+    wait_until("the binding is in force", || t.kubectl(ask).stdout.starts_with("yes"));
     t.kadenz("install ./shop --instance shop -n $NS-b --service-account deployer").ok();
 
     t.delete("clusterrolebinding/$NS-deployer");
+    wait_until("the binding has lapsed", || t.kubectl(ask).stdout.starts_with("no"));
     t.delete("ns/$NS-b");
     b.wait_gone("instance/shop-db");
     b.wait_gone("instance/shop");

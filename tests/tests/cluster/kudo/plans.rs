@@ -85,6 +85,10 @@ fn f1_a_step_waits_for_the_rollout_of_a_new_image() {
     let mut update = t.spawn("update --instance a -p TAG=2");
     let rolling = t.wait_for("deploy/web", |it| it.at("/status/replicas") == 2);
     assert_eq!(rolling.at("/status/readyReplicas"), 1);
+    // The next command may time out before it writes, and then tells what this one recorded.
+    t.wait_for("instance/a", |it| {
+        it.condition("Ready").text("/message").contains("Deployment web")
+    });
     update.kill();
     t.kadenz("resume --instance a --timeout 2s").exits(3).err("Deployment web");
     assert_eq!(t.get("cm/after").data("TAG"), "1");

@@ -226,6 +226,8 @@ fn while_kudo_is_installed_nothing_is_touched_and_afterwards_its_crds_are_upgrad
             "metadata": {"name": format!("{plural}.kudo.dev")},
             "spec": {"group": "kudo.dev", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]},
         }));
+        // This waits for discovery, which kubectl does not.
+        t.list(&plural);
     }
     left_by_kudo(&t, "COMPLETE");
     t.namespace("kudo-system").apply(stateful_set("kudo-controller-manager"));
