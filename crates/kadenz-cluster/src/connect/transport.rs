@@ -48,6 +48,7 @@ pub(super) fn client(
     timeout: Option<Duration>,
     counters: Arc<Counters>,
 ) -> kube::Result<Client> {
+    prefer_cheap_handshakes();
     let mut config = config.clone();
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);
@@ -75,6 +76,16 @@ pub(super) fn client(
         }
     });
     Ok(Client::new(service, namespace))
+}
+
+/// rustls offers P-384 first, which costs both ends many times what X25519 does. Each watch and each
+/// request that runs beside another has a connection of its own, so a command shakes hands often.
+fn prefer_cheap_handshakes() {
+    #[expect(deprecated, reason = "ring is the one provider that kadenz links")]
+    let mut provider = rustls::crypto::ring::default_provider();
+    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    // Fails only if the process has chosen a provider already.
+    let _ = provider.install_default();
 }
 
 fn direct(config: &Config) -> kube::Result<Client> {
