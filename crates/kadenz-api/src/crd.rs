@@ -12,15 +12,18 @@ pub const FORMAT_REVISION: u32 = 1;
 /// The CRDs of Operator, OperatorVersion and Instance, ready to apply.
 pub fn crds() -> Vec<Value> {
     let mut version = finish(json!(OperatorVersion::crd()), false);
-    spec_schema(&mut version)["x-kubernetes-validations"] = json!([{
+    schema_of(&mut version, "spec")["x-kubernetes-validations"] = json!([{
         "rule": "!has(oldSelf.digest) || self == oldSelf",
         "message": "a published OperatorVersion is immutable; publish another, or upgrade to an edited package",
     }]);
-    vec![finish(json!(Operator::crd()), false), version, finish(json!(Instance::crd()), true)]
+    let mut instance = finish(json!(Instance::crd()), true);
+    // One driver writes all of it, so the server need not track who owns each field.
+    schema_of(&mut instance, "status")["x-kubernetes-map-type"] = "atomic".into();
+    vec![finish(json!(Operator::crd()), false), version, instance]
 }
 
-fn spec_schema(crd: &mut Value) -> &mut Value {
-    &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+fn schema_of<'a>(crd: &'a mut Value, part: &str) -> &'a mut Value {
+    &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"][part]
 }
 
 fn finish(mut crd: Value, status_subresource: bool) -> Value {
