@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kadenz_api::{ChildRecord, Dependency, Instance, ObjectId, build, reason};
+use kadenz_api::{ChildRecord, ChildState, Dependency, Instance, ObjectId, build, reason};
 
 use super::wanted::check_name;
 use super::{Wanted, graph};
 use crate::inputs::Inputs;
 use crate::pass::{Flow, Pass, Stop, all, worst};
 use crate::values::{self, Values};
-use crate::{Fault, Origin, Target, reasons};
+use crate::{Fault, Origin, Release, Target, reasons};
 
 fn origin(dependency: &Dependency, key: &str) -> Origin {
     Origin::Dependency { name: dependency.name.clone(), key: Some(key.into()) }
@@ -29,6 +29,7 @@ impl Pass<'_> {
     pub(crate) fn drive_dependencies(&mut self, inputs: &mut Inputs) -> Flow<BTreeSet<ObjectId>> {
         let release = inputs.release.clone();
         let declared = &release.spec.dependencies;
+        self.ask_about_begun(&release)?;
         // For each dependency: itself, or if it is off, what it would have needed.
         let mut stands_for: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         let (mut flow, mut ids) = (Ok(()), BTreeSet::new());
@@ -51,6 +52,21 @@ impl Pass<'_> {
             );
         }
         flow.map(|()| ids)
+    }
+
+    /// Asks at once what the walk would otherwise ask link by link, starting over for each answer.
+    fn ask_about_begun(&mut self, release: &Release) -> Flow {
+        let begun = self.children.select(|it| !it.task && it.state != ChildState::Pending);
+        let names: BTreeSet<_> = begun.iter().map(|record| &record.name).collect();
+        let asked = self.asks.len();
+        // The walk deals with the answers, and with the failures.
+        for record in &begun {
+            let _ = self.other(&record.namespace, &record.instance, record.ready_at.is_some());
+        }
+        for dependency in release.spec.dependencies.iter().filter(|it| names.contains(&it.name)) {
+            let _ = self.release(&release.namespace, &dependency.version_name());
+        }
+        if self.asks.len() > asked { Err(Stop::Ask) } else { Ok(()) }
     }
 
     fn drive_dependency(
