@@ -14,7 +14,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kadenz_api::{ExecutionStatus, Instance, InstanceStatus};
 use kadenz_cluster::cache::{Access, Reader};
-use kadenz_cluster::connect::Gate;
+use kadenz_cluster::connect::{Connection, Gate};
 use kadenz_cluster::store::Owner;
 use kadenz_cluster::{Error, Result, instances, lock};
 use kadenz_engine::{Decision, Event, Fault, Next, Target, Write};
@@ -23,7 +23,7 @@ use tracing::{Instrument, Span};
 
 pub(crate) use self::answers::Desk;
 pub(crate) use self::knowledge::Knowledge;
-use self::record::Record;
+use self::record::{Record, Unstored};
 use self::renders::Renders;
 use crate::Id;
 use crate::driver::{Admission, Driver, Host};
@@ -40,6 +40,7 @@ pub(crate) struct Memory {
     uid: Option<String>,
     key: Option<Arc<Vec<u8>>>,
     renders: Renders,
+    unstored: Option<Box<Unstored>>,
     /// A retry does not publish these again.
     warnings: Vec<Event>,
     /// Another process was driving it, whose last writes the watch may not have told yet.
@@ -49,6 +50,13 @@ pub(crate) struct Memory {
 impl Memory {
     pub fn is_empty(&self) -> bool {
         self.readers.is_empty()
+    }
+
+    /// Stores the status that the last pass put off, if any.
+    pub async fn flush(&mut self, connection: &Connection) {
+        if let Some(unstored) = self.unstored.take() {
+            unstored.store(connection).await;
+        }
     }
 }
 
@@ -152,7 +160,10 @@ async fn drive(
     desk.needs_key =
         !instance.is_leaving() && stored.any(|secret| secret.name.starts_with(&renders));
     desk.recall(memory.key.clone(), std::mem::take(&mut memory.renders));
-    let record = Record::open(&desk, instance).await?;
+    let mut record = Record::open(&desk, instance).await?;
+    if let Some(unstored) = memory.unstored.take() {
+        record.resume(*unstored);
+    }
     let mut pass = Pass {
         desk,
         record,
@@ -197,7 +208,11 @@ impl Pass<'_> {
             }
             let span = span_of(&status);
             self.record.instance.status = Some(status);
-            if (record_first || lanes.is_empty()) && !self.store(memory, report).await? {
+            let may_wait = !record_first && lanes.is_empty() && self.events.is_empty();
+            let mut lull = None;
+            if let Some((unstored, time)) = may_wait.then(|| self.record.put_off()).flatten() {
+                (memory.unstored, lull) = (Some(Box::new(unstored)), Some(time));
+            } else if (record_first || lanes.is_empty()) && !self.store(memory, report).await? {
                 return Ok(());
             }
             if lanes.is_empty() {
@@ -207,7 +222,8 @@ impl Pass<'_> {
                 // Never at once: the engine's clock and the timer's may differ by a little.
                 let after = wake_at
                     .map(|time| Duration::saturating_add(until(time), Duration::from_millis(5)));
-                report.again = Again { after, back_off: retry };
+                report.again =
+                    Again { after: after.into_iter().chain(lull).min(), back_off: retry };
                 if !retry {
                     memory.warnings.clear();
                 }

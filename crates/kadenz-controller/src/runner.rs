@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
+use futures::future::join_all;
 use kadenz_cluster::Error;
 use kadenz_cluster::cache::Signal;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -23,6 +24,7 @@ const AT_ONCE: usize = 16;
 const SLOW: Duration = Duration::from_secs(5);
 /// If the server itself is slow, every pass is, and more of them would only make it slower.
 const AT_ONCE_WITH_SLOW: usize = 48;
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) enum Happening {
     /// The runner wakes nobody by itself: that is for its owner to decide.
@@ -132,5 +134,13 @@ impl<H: Host> Runner<H> {
     pub async fn halt(&mut self) {
         self.running.shutdown().await;
         self.driver.metrics.queue_depth.set(0);
+    }
+
+    /// Stores the statuses that were put off, for a driver that no other follows at once.
+    pub async fn flush(&mut self) {
+        // Each write is conditional on the status that this driver last saw.
+        let connection = self.driver.connection.gated(Arc::new(|| true));
+        let writes = self.memories.values_mut().map(|memory| memory.flush(&connection));
+        let _ = tokio::time::timeout(FLUSH_TIMEOUT, join_all(writes)).await;
     }
 }

@@ -5,7 +5,7 @@
 //! 1. Call [`decide`](crate::decide). On [`Next::Ask`], find the answers and call it again.
 //! 2. If the decision says `record_first`, store its status.
 //! 3. If it has no actions, store its status if that changed, publish the events of all rounds,
-//!    and stop.
+//!    and stop. [Mere progress](crate::is_mere_progress) may wait a moment for the next change.
 //! 4. Run the lanes side by side, each in order and up to its first failure. Keep each outcome, let
 //!    later answers reflect the writes, and go to 1 with the decision's status in the Instance.
 //!

@@ -30,3 +30,23 @@ fn a_node_costs_a_few_requests_and_an_unchanged_one_no_write() {
     log.no_writes();
     assert!(log.requests.len() <= NODES + 10, "{log}");
 }
+
+#[test]
+fn quick_children_do_not_cost_their_parent_a_status_each() {
+    let t = Test::new();
+    t.package("leaf", "", &[("map.yaml.hbs", &config_map("{{Name}}", "key: value"))]);
+    let node = |index: usize| {
+        let needs = Vec::from_iter(index.checked_sub(1).map(|last| format!("n{last}")));
+        json!({"name": format!("n{index}"), "package": "../leaf", "needs": needs})
+    };
+    t.package("chain", &format!("dependencies: {}", (0..NODES).map(node).collect::<Value>()), &[]);
+    t.kadenz("apply ./chain --instance s").ok();
+    // However slow the machine is, a status that only tells of progress has waited for more.
+    let log = t.audit();
+    let end = log.first(&format!("ready instance/s-n{}", NODES - 1)).time;
+    let statuses = log.matching("status instance/s").filter(|request| request.time < end);
+    for pair in statuses.requests.windows(2) {
+        assert!(pair[1].time.duration_since(pair[0].time).as_millis() >= 250, "{statuses}");
+    }
+    assert!(t.get("instance/s").items("/status/children").iter().all(|it| it["state"] == "Ready"));
+}

@@ -5,15 +5,21 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use kadenz_api::{FORMAT_REVISION, Instance, InstanceStatus};
+use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{Error, Result, instances, objects, store};
+use kadenz_engine::is_mere_progress;
+use tokio::time::Instant;
 
 use super::Desk;
 
 /// How often a status is offered again after someone changed only the spec or the metadata.
 const RACES: usize = 3;
+/// How long mere progress waits for more news. Quick children then cost their parent no write each.
+const LULL: Duration = Duration::from_millis(250);
 
 pub(super) struct Record {
     /// What the engine sees: hydrated, and with the status that it last decided.
@@ -22,6 +28,26 @@ pub(super) struct Record {
     live: Arc<Instance>,
     /// The live status, hydrated.
     stored: Option<InstanceStatus>,
+    /// When the decided status must be stored, if that was put off.
+    due: Option<Instant>,
+}
+
+/// A status whose storing was put off. Losing it is no worse than a crash.
+pub(super) struct Unstored {
+    status: Option<InstanceStatus>,
+    /// It follows this one's status, and no other.
+    live: Arc<Instance>,
+    due: Instant,
+}
+
+impl Unstored {
+    /// Stores it now, unless the Instance has changed. One try will do, since nothing relies on it.
+    pub async fn store(self, connection: &Connection) {
+        let Some(status) = &self.status else { return };
+        if let Err(error) = instances::write_status(connection, &self.live, status).await {
+            tracing::debug!("the last progress of {} is not stored: {error}", self.live.name());
+        }
+    }
 }
 
 #[derive(Default)]
@@ -49,7 +75,28 @@ impl Record {
             desk.driver.cache.doubt(&instances::target_of(&live));
             return Err(error);
         }
-        Ok(Self { stored: instance.status.clone(), instance, live })
+        Ok(Self { stored: instance.status.clone(), instance, live, due: None })
+    }
+
+    /// Goes on from where the last pass ended, unless the status has been written since.
+    pub fn resume(&mut self, unstored: Unstored) {
+        if self.has_our_status(&unstored.live) {
+            (self.instance.status, self.due) = (unstored.status, Some(unstored.due));
+        }
+    }
+
+    /// Gives the decided status, to be stored later, if it has changed and may still wait. One whose
+    /// inventory is in a Secret takes more than one write, and does not wait.
+    pub fn put_off(&self) -> Option<(Unstored, Duration)> {
+        let (old, new) = self.stored.as_ref().zip(self.instance.status.as_ref())?;
+        if !inventory_secret(&self.live).is_empty() {
+            return None;
+        }
+        let now = Instant::now();
+        let due = self.due.unwrap_or(now + LULL);
+        (due > now && old != new && is_mere_progress(old, new)).then(|| {
+            (Unstored { status: Some(new.clone()), live: Arc::clone(&self.live), due }, due - now)
+        })
     }
 
     /// Takes in our own change of the Instance's metadata. Says whether nothing else has changed.
@@ -83,7 +130,7 @@ impl Record {
                 &status,
                 Timestamp::now(),
             );
-            self.stored = Some(status);
+            (self.stored, self.due) = (Some(status), None);
             if !old_secret.is_empty()
                 && old_secret != packed.inventory_secret
                 && let Err(error) = store::forget(&desk.own, &desk.owner, Some(&old_secret)).await

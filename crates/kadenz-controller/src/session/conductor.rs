@@ -176,6 +176,7 @@ impl Conductor {
             }
         }
         self.runner.halt().await;
+        self.runner.flush().await;
         let locks = std::mem::take(&mut *lock(&self.runner.host.locks));
         let held = locks
             .into_values()

@@ -136,22 +136,23 @@ impl Pass<'_> {
     /// While we are stalled: keeps the children's states true, and passes a cancellation on.
     pub(crate) fn watch_children(&mut self) -> Flow {
         let flags = self.flags();
-        all(self.children.select(|record| record.state != ChildState::Pending).into_iter().map(
-            |record| {
-                let Some(live) = self.other(&record.namespace, &record.instance, false)? else {
-                    return Ok(());
-                };
-                let _ = self.judge_child(&record, &live, "");
-                let is_busy = !live.is_ready() && live.stalled().is_none() && !live.is_leaving();
-                if !flags.cancel || !is_busy || !self.is_parent_of(&live) {
-                    return Ok(());
-                }
-                let mut child = Instance::clone(&live);
-                child.spec.request = build!(Request { id: &*flags.id, cancel: true });
-                self.new_lane();
-                self.change_child(&live, &child)
-            },
-        ))
+        all(self.children.select(|_| true).into_iter().map(|record| {
+            let live = self.other(&record.namespace, &record.instance, false)?;
+            // The status that told of its start may have been lost.
+            let has_begun = |live: &Arc<Instance>| {
+                record.state != ChildState::Pending || self.is_parent_of(live)
+            };
+            let Some(live) = live.filter(has_begun) else { return Ok(()) };
+            let _ = self.judge_child(&record, &live, "");
+            let is_busy = !live.is_ready() && live.stalled().is_none() && !live.is_leaving();
+            if !flags.cancel || !is_busy || !self.is_parent_of(&live) {
+                return Ok(());
+            }
+            let mut child = Instance::clone(&live);
+            child.spec.request = build!(Request { id: &*flags.id, cancel: true });
+            self.new_lane();
+            self.change_child(&live, &child)
+        }))
         .map(drop)
     }
 }

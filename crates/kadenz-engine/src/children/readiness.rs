@@ -87,6 +87,16 @@ impl Pass<'_> {
             None if child.is_ready() => ChildState::Ready,
             None => ChildState::Progressing,
         };
+        // The status that told of the child's new spec may have been lost.
+        let is_behind =
+            child.status.as_ref().map(|it| it.observed_generation) < child.metadata.generation;
+        if is_behind
+            && state == ChildState::Progressing
+            && record.ready_at.is_some()
+            && self.is_running()
+        {
+            self.child_begins(&id);
+        }
         let mut waiting_since = None;
         self.children.change(&id, |record| {
             record.state = state;

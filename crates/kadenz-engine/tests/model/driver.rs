@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kadenz_api::{Instance, InstanceStatus, ObjectId};
-use kadenz_engine::{Action, Answer, Failure, Mode, Next, Outcome, Query, World, Write, decide};
+use kadenz_engine::{
+    Action, Answer, Failure, Mode, Next, Outcome, Query, World, Write, decide, is_mere_progress,
+};
 
 use crate::cluster::{CONFLICT, Cluster};
 use crate::dice::Dice;
@@ -191,8 +193,20 @@ impl Driver {
             self.readers.entry(read).or_default().insert(id.clone());
         }
         let is_last = decision.lanes.is_empty();
+        // A driver may put mere progress off, and then lose it.
+        let may_wait = |old: &InstanceStatus| {
+            *old != decision.status && is_mere_progress(old, &decision.status)
+        };
+        let is_lost = is_last
+            && !decision.record_first
+            && pass.stored.as_ref().is_some_and(may_wait)
+            && self.dice.percent(50);
+        if is_lost {
+            self.due.insert(id.clone());
+        }
         pass.instance.status = Some(decision.status);
-        pass.must_store = (decision.record_first || is_last) && pass.instance.status != pass.stored;
+        pass.must_store =
+            (decision.record_first || is_last) && !is_lost && pass.instance.status != pass.stored;
         pass.ends = is_last.then_some(decision.retry || decision.wake_at.is_some());
         pass.lanes = decision.lanes.into_iter().map(VecDeque::from).collect();
     }

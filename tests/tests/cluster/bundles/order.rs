@@ -149,3 +149,26 @@ fn a_child_of_someone_else_is_a_conflict_that_names_its_owner() {
     t.kadenz("update --instance db -p TEXT=x").exits(2).err("one");
     t.audit().since(mark).no_writes();
 }
+
+#[test]
+fn a_childs_clock_restarts_though_the_driver_died_just_after_it_changed_the_child() {
+    let t = Test::new();
+    let workload = deployment("{{Name}}", "never-ready").replace("app:1", "app:{{Params.TAG}}");
+    t.package("db", "", &[("db.yaml.hbs", &workload)]);
+    shop(&t, &["name: db, package: ../db, parameters: {TAG: '{{Params.TAG}}'}"]);
+    ["db", "shop"].iter().for_each(|name| t.params(name, "[{name: TAG, default: a}]"));
+    let mut install = t.spawn("install ./shop --instance shop");
+    t.wait_exists("deploy/shop-db");
+    t.release_pods("app=shop-db");
+    install.wait().ok();
+
+    // The child has its new spec, and its parent's record still says that it is ready.
+    t.kadenz("update --instance shop -p TAG=b --no-wait").ok();
+    t.patch("instance/shop-db", "spec: {parameters: {TAG: b}}");
+    let _run = t.spawn("resume --instance shop");
+    // The deadline runs only while there is no time of readiness.
+    t.wait_for("instance/shop", |it| {
+        let record = it.at("/status/children/0");
+        record["state"] == "Progressing" && record["readyAt"].is_null()
+    });
+}
