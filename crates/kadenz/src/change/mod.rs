@@ -7,6 +7,7 @@
 
 mod actions;
 mod commit;
+mod drift;
 pub mod flags;
 mod follow;
 pub mod input;

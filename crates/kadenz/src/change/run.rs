@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use futures::future::join_all;
-use kadenz_api::{DriftPolicy, Instance, ObjectId, Request};
+use kadenz_api::{Instance, ObjectId, Request};
 use kadenz_cluster::connect::{Connection, Target};
 use kadenz_cluster::{crds, lease, releases};
 use kadenz_engine::{Depth, Effect, is_left_by_kudo};
@@ -14,7 +14,9 @@ use super::namespace::{self, Need, Presence};
 use super::observe::{self, Site};
 use super::propose::{self, Proposal};
 use super::report::{self, Outcome};
-use super::{Change, Edit, Source, Verb, command, commit, fresh_id, preview, rules, takeover};
+use super::{
+    Change, Edit, Source, Verb, command, commit, drift, fresh_id, preview, rules, takeover,
+};
 use crate::failure::{Failure, Result};
 use crate::global::Global;
 use crate::output::{self, Format};
@@ -22,6 +24,8 @@ use crate::progress::Progress;
 
 /// How often a change starts over when someone else changes the Instance first.
 const ROUNDS: usize = 5;
+/// How often `apply` asks a controller to put drift right.
+const REPAIRS: usize = 3;
 
 /// A change on its way through one cluster.
 struct Run<'a> {
@@ -263,17 +267,23 @@ impl Run<'_> {
             stop_at_drift: looks_for_drift,
         };
         let followed = follower.follow(root, releases).await?;
-        let needs_repair = match followed.end {
-            End::Drifted => true,
-            End::Settled if looks_for_drift => has_untold_drift(connection, &followed).await?,
-            _ => false,
-        };
+        // A request can overtake the news of an edit, so a controller may have to be asked again.
+        let repairs = if followed.was_direct { 1 } else { REPAIRS };
         self.followed = Some(followed);
-        if needs_repair {
+        for _ in 0..repairs {
+            if !looks_for_drift || !self.needs_repair(connection).await? {
+                break;
+            }
             self.ask_again(connection, |last| rules::repair(last, change.overrides), &mut progress)
                 .await?;
         }
         self.judge(was_leaving)
+    }
+
+    async fn needs_repair(&self, connection: &Connection) -> Result<bool> {
+        let Some(followed) = &self.followed else { return Ok(false) };
+        let found = self.patience.bound(drift::needs_repair(connection, followed)).await;
+        found.map_err(|cut| cut.failure("the objects are not yet checked for drift"))?
     }
 
     /// Sends another request to the root as it was last seen, and follows that.
@@ -355,20 +365,6 @@ async fn collect(connection: &Connection) {
     if let Err(error) = ends.0.and(ends.1) {
         tracing::debug!("something unused stays: {error}");
     }
-}
-
-/// No condition tells of ignored drift, or of strays of an exclusive kind, so a rehearsal has to.
-async fn has_untold_drift(connection: &Connection, followed: &Followed) -> Result<bool> {
-    let may_have = |root: &&Instance| {
-        let policy = &root.spec.policy;
-        root.is_ready() && (policy.drift == DriftPolicy::Ignore || !policy.exclusive.is_empty())
-    };
-    let Some(root) = followed.tree.root().instance.as_deref().filter(may_have) else {
-        return Ok(false);
-    };
-    let report = Proposal::repairing(root).rehearse(Some(connection), Depth::Preview).await?;
-    let mut changes = report.changes.iter().filter(|change| !change.target.id.is_instance());
-    Ok(changes.any(|change| !matches!(change.effect, Effect::Unchanged | Effect::Skipped)))
 }
 
 /// Reports the objects that an Instance's tree has in each cluster, and changes nothing.

@@ -64,10 +64,24 @@ fn a_controller_gives_the_same_reports() {
     assert_eq!(actions(&apply(&t, "").ok()), ["configured ConfigMap/a", "deleted ConfigMap/b"]);
     assert_eq!(apply(&t, "").ok().json()["changed"], false);
     t.patch("cm/a", "data: {k: edited}");
-    // The command learns of drift from the controller.
-    t.wait_for("instance/a", |it| it.is("Drifted"));
     assert_eq!(actions(&apply(&t, "").ok()), ["configured ConfigMap/a"]);
     assert_eq!(t.get("cm/a").data("k"), "new");
+}
+
+#[test]
+fn an_edit_that_the_controller_has_yet_to_see_is_put_right() {
+    let t = Test::new();
+    let mut controller = t.controller();
+    t.package("leaf", "", &[("map.yaml", &config_map("a", "k: ours"))]);
+    t.package("m", "dependencies: [{name: leaf, package: ../leaf}]", &[]);
+    apply(&t, "").ok();
+    controller.signal("STOP");
+    t.patch("cm/a", "data: {k: edited}");
+    let mut command = t.spawn(APPLY);
+    t.wait_for("instance/a", |it| it["metadata"]["generation"] != 1);
+    controller.signal("CONT");
+    assert!(actions(&command.wait().ok()).contains(&"configured ConfigMap/a".into()));
+    assert_eq!(t.get("cm/a").data("k"), "ours");
 }
 
 #[test]
