@@ -105,7 +105,9 @@ fn d2_f14_nothing_starts_behind_a_child_that_is_being_deleted_or_is_missing() {
     let _controller = t.controller();
     t.kadenz("install ./app --instance a --no-wait").ok();
     t.wait_exists("deploy/gate");
-    t.patch("instance/a-db", "metadata: {finalizers: [example.org/hold]}");
+    // The controller would put its own back, and write a status as it did so.
+    let finalizers = [kadenz_api::names::FINALIZER, "example.org/hold"];
+    t.patch("instance/a-db", json!({"metadata": {"finalizers": finalizers}}));
     let (first, mark) = (t.get("instance/a-db"), t.mark());
     t.delete("instance/a-db");
     t.wait_for("instance/a", |it| it.condition("Ready").text("/message").contains("a-db"));
