@@ -81,7 +81,7 @@ impl Tree {
             }
             let place = tree.nodes.len();
             let found = lookup(&id).into();
-            let above = parent.map(|parent| tree.nodes[parent].state);
+            let above = parent.map(|parent| &tree.nodes[parent]);
             let state = State::of(&found, record.as_ref(), above);
             let instance = if let Found::Present(instance) = found { Some(instance) } else { None };
             let title = if id.namespace == root.namespace {

@@ -25,13 +25,19 @@ pub enum State {
 }
 
 impl State {
-    pub(super) fn of(found: &Found, record: Option<&ChildRecord>, parent: Option<Self>) -> Self {
-        let seen = record.map(|record| record.state);
+    pub(super) fn of(found: &Found, record: Option<&ChildRecord>, above: Option<&Node>) -> Self {
+        let (seen, parent) = (record.map(|record| record.state), above.map(|node| node.state));
+        // A parent's record may lag a moment behind a child that it has just taken through a run.
+        let began = |instance: &Instance| instance.status.as_ref()?.run.as_ref()?.started_at;
+        let is_older =
+            |instance| began(instance) < above.and_then(|it| began(it.instance.as_ref()?));
         match (found, seen) {
             (Found::Present(instance), _) => match Self::of_instance(instance) {
                 // It is ready for its old spec only.
                 Self::Ready
-                    if seen == Some(ChildState::Pending) && parent == Some(Self::Running) =>
+                    if seen == Some(ChildState::Pending)
+                        && parent == Some(Self::Running)
+                        && is_older(instance) =>
                 {
                     Self::Pending
                 }
@@ -150,7 +156,7 @@ impl Tree {
             State::Failed => message(condition_type::STALLED),
             State::Pending => self.why_pending(node),
             State::Running | State::Unhealthy | State::Removing => {
-                self.describe_waits(node.waits()).unwrap_or_else(|| message(condition_type::READY))
+                self.describe_waits(node).unwrap_or_else(|| message(condition_type::READY))
             }
         }
     }
@@ -173,7 +179,8 @@ impl Tree {
         }
     }
 
-    fn describe_waits(&self, waits: &[Wait]) -> Option<String> {
+    fn describe_waits(&self, node: &Node) -> Option<String> {
+        let waits = node.waits();
         let own: Vec<_> = waits.iter().filter(|wait| self.is_own(wait)).collect();
         if let Some(first) = own.iter().find(|wait| wait.error).or(own.first()) {
             let more = if own.len() > 1 {
@@ -183,9 +190,14 @@ impl Tree {
             };
             return Some(describe(first) + &more);
         }
-        let children = waits.iter().filter_map(|wait| self.place_of(&wait.object));
-        let titles: Vec<_> = children.map(|place| self.nodes[place].title.as_str()).collect();
-        (!titles.is_empty()).then(|| format!("waits for {}", list(titles.into_iter())))
+        // A child tells of its end before its parent does.
+        let end = if node.state == State::Removing { State::Removed } else { State::Ready };
+        let children = waits.iter().filter_map(|wait| self.nodes.get(self.place_of(&wait.object)?));
+        let titles: Vec<_> = children.filter(|it| it.state != end).map(|it| &*it.title).collect();
+        if titles.is_empty() {
+            return (!waits.is_empty()).then(String::new);
+        }
+        Some(format!("waits for {}", list(titles.into_iter())))
     }
 
     /// Whether a wait has a cause that no other node of the tree shows.
@@ -234,7 +246,19 @@ mod tests {
         ] {
             let mut record = child("a", &[]);
             record.state = seen;
-            assert_eq!(State::of(&Found::Absent, Some(&record), Some(parent)), state);
+            let above = Node { state: parent, ..tree([ready("shop")]).root().clone() };
+            assert_eq!(State::of(&Found::Absent, Some(&record), Some(&above)), state);
+        }
+    }
+
+    #[test]
+    fn a_parent_that_lags_neither_waits_for_a_child_that_has_run_nor_calls_it_pending() {
+        let mut record = child("db", &[]);
+        record.state = ChildState::Pending;
+        for (began, state, detail) in [(1, State::Ready, ""), (-5, State::Pending, "waits for db")]
+        {
+            let tree = tree([running("shop", [record.clone()]), ran("db", began, 2, [])]);
+            assert_eq!((tree.nodes()[1].state, &*tree.detail(tree.root())), (state, detail));
         }
     }
 

@@ -148,7 +148,7 @@ mod tests {
         assert_eq!(
             lines(&tree, &rows(&tree, |_| true), look),
             [
-                "* shop      shop 1.0.0   running  1m06s  waits for certs, zk, kafka",
+                "* shop      shop 1.0.0   running  1m06s  waits for zk, kafka",
                 "├─ ✔ certs  certs 1.0.0  ready    3.0s",
                 "├─ * zk     zk 1.0.0     running  1m05s  StatefulSet zk: 1 of 3\u{fffd}[2J",
                 "└─ ○ kafka  kafka        pending         waits for zk",
