@@ -41,18 +41,32 @@ pub fn check(stage: &Stage, undisturbed: &Stage) -> Vec<(Rule, String)> {
     for (dependant, dependency) in EDGES {
         let (rule, breach) = match stage.verb {
             Verb::Uninstall => (Rule::EndsInOrder, outlives(stage, dependant, dependency)),
-            _ => (Rule::StartsInOrder, starts_early(stage, dependant, dependency)),
+            _ => {
+                let early = starts_early(stage, dependant, dependency);
+                (Rule::StartsInOrder, early.or_else(|| outruns_pod(stage, dependant, dependency)))
+            }
         };
         breaches
             .extend(breach.map(|request| (rule, format!("{request}, which needs {dependency}"))));
     }
     let touches = stage.requests.iter().filter(|it| it.is_by_kadenz() && it.name == FOREIGN);
     breaches.extend(touches.map(|request| (Rule::ForeignIsUntouched, request.to_string())));
-    let jobs =
-        |stage: &Stage| stage.made().filter(|it| it.resource == "jobs" && it.code == 201).count();
-    if jobs(stage) != jobs(undisturbed) {
-        breaches
-            .push((Rule::JobRunsOnce, format!("{} Jobs, not {}", jobs(stage), jobs(undisturbed))));
+    let created = |resource: &str| {
+        stage
+            .made()
+            .filter(|it| it.resource == resource && it.name == "db" && it.code == 201)
+            .count()
+    };
+    // A rollback never downgrades a shared dependency.
+    if created("jobs") != usize::from(matches!(stage.verb, Verb::Install | Verb::Upgrade)) {
+        breaches.push((Rule::JobRunsOnce, format!("{} Jobs", created("jobs"))));
+    }
+    if created("secrets") != usize::from(stage.verb == Verb::Install) {
+        breaches.push((Rule::PasswordStays, "Secret/db was made again".into()));
+    }
+    if stage.verb == Verb::Uninstall {
+        let left = stage.objects.iter().filter(|(_, it)| it.name() != FOREIGN);
+        breaches.extend(left.map(|(name, _)| (Rule::NothingLeaks, name.clone())));
     }
     for name in ["Secret/db", "Secret/shop-right"] {
         if stage.objects.get(name).is_some_and(|it| it.data("password") != stage.first_password) {
@@ -85,6 +99,18 @@ fn starts_early<'a>(stage: &'a Stage, dependant: &str, dependency: &str) -> Opti
         ready.is_none_or(|ready| wish(&ready.instance) != wanted)
     };
     stage.made().filter(|it| it.is_by_kadenz() && is_object_of(dependant, it)).find(is_early)
+}
+
+/// A write of the dependant that came before the node's last word on a new pod of the dependency.
+/// This holds whatever kadenz says of readiness.
+fn outruns_pod<'a>(stage: &'a Stage, dependant: &str, dependency: &str) -> Option<&'a Request> {
+    let of_pods =
+        |it: &&Request| it.resource == "pods" && it.name.starts_with(&format!("{dependency}-"));
+    let new = stage.made().filter(of_pods).filter(|it| it.subresource == "binding").last()?;
+    let is_word = |it: &&Request| it.name == new.name && it.subresource == "status";
+    let last_word = stage.made().filter(is_word).last()?;
+    let mut writes = stage.made().filter(|it| it.is_by_kadenz() && is_object_of(dependant, it));
+    writes.find(|write| write.time < last_word.time)
 }
 
 /// A change of the dependant, by anyone, after the dependency began to go.
@@ -176,7 +202,7 @@ fn the_checker_finds_a_breach_of_each_rule() {
         stage.requests[at].time = stage.requests[find(stage, "deployments", "shop-left")].time;
     };
     type Damage = fn(&mut Stage);
-    let table: [(Verb, Rule, Damage); 10] = [
+    let table: [(Verb, Rule, Damage); 12] = [
         (Verb::Update, Rule::SameObjects, |stage| set(stage, "ConfigMap/shop", "colour")),
         (Verb::Install, Rule::SameObjects, |stage| drop(stage.objects.remove("Job/db"))),
         (Verb::Uninstall, Rule::NothingLeaks, |stage| {
@@ -184,6 +210,13 @@ fn the_checker_finds_a_breach_of_each_rule() {
         }),
         (Verb::Install, Rule::StartsInOrder, hurry),
         (Verb::Upgrade, Rule::StartsInOrder, hurry),
+        (Verb::Install, Rule::StartsInOrder, |stage| {
+            let is_word = |it: &&Request| it.resource == "pods" && it.subresource == "status";
+            let mut late = stage.requests.iter().rfind(is_word).unwrap().clone();
+            late.time = jiff::Timestamp::MAX;
+            stage.requests.push(late);
+        }),
+        (Verb::Install, Rule::PasswordStays, |stage| _ = repeat(stage, "secrets", "db")),
         (Verb::Uninstall, Rule::EndsInOrder, |stage| _ = repeat(stage, "deployments", "shop-left")),
         (Verb::Update, Rule::ForeignIsUntouched, |stage| {
             let at = repeat(stage, "configmaps", "shop");

@@ -15,9 +15,7 @@ struct Resident {
 impl Resident {
     fn start(scene: &Scene, role: &str) -> Self {
         let proxy = Proxy::start(scene);
-        let mut process = scene.start_behind(&proxy, "controller --watch-namespace $NS");
-        process.wait_says(role);
-        Self { process, proxy }
+        Self { process: scene.start_controller(&proxy, "", role), proxy }
     }
 
     fn stop(mut self) {

@@ -70,6 +70,8 @@ struct Shared {
     plan: Mutex<Plan>,
     writes: AtomicUsize,
     struck: AtomicUsize,
+    /// Each request that the server has yet to answer holds a clone.
+    under_way: Arc<()>,
     released: watch::Sender<()>,
     log: Mutex<Vec<String>>,
 }
@@ -94,6 +96,7 @@ impl Proxy {
             plan: Mutex::new(Box::new(|_| Fault::None)),
             writes: 0.into(),
             struck: 0.into(),
+            under_way: Arc::default(),
             released: watch::Sender::new(()),
             log: Mutex::default(),
         });
@@ -130,6 +133,11 @@ impl Proxy {
     /// How many faults have really happened.
     pub fn struck(&self) -> usize {
         self.shared.struck.load(Ordering::SeqCst)
+    }
+
+    /// Whether the server has answered every request that was let through.
+    pub fn is_calm(&self) -> bool {
+        Arc::strong_count(&self.shared.under_way) == 1
     }
 
     pub fn release(&self) {
@@ -190,6 +198,7 @@ impl Shared {
         request: Request<Incoming>,
         upstream: &mut Option<SendRequest<Full<Bytes>>>,
     ) -> Fallible<Response<Body>> {
+        let mut under_way = Some(self.under_way.clone());
         let (fault, note) = self.judge(&request);
         let (head, body) = request.into_parts();
         let request = Request::from_parts(head, Full::new(body.collect().await?.to_bytes()));
@@ -200,6 +209,7 @@ impl Shared {
         } else if fault == Fault::Ignore {
             return future::pending().await;
         } else if fault == Fault::HoldRequest {
+            under_way = None;
             self.hold(&note).await;
         }
         let sender = match upstream.take().filter(|sender| !sender.is_closed()) {
@@ -208,6 +218,7 @@ impl Shared {
         };
         sender.ready().await?;
         let response = sender.send_request(request).await?;
+        drop(under_way);
         if fault == Fault::LoseReply {
             self.strike(&note);
             return Err("the reply is lost".into());
@@ -232,14 +243,12 @@ impl Shared {
             Fault::DropWatch(limit) | Fault::ExpireWatch(limit) => (limit, Duration::ZERO),
             _ => return body.boxed_unsync(),
         };
-        let shared = self.clone();
-        let late = body.into_data_stream().then(move |piece| {
-            let shared = shared.clone();
-            async move {
-                tokio::time::sleep(delay).await;
-                shared.struck.fetch_add(usize::from(!delay.is_zero()), Ordering::SeqCst);
-                piece
-            }
+        if !delay.is_zero() {
+            self.strike(&note);
+        }
+        let late = body.into_data_stream().then(move |piece| async move {
+            tokio::time::sleep(delay).await;
+            piece
         });
         // A piece that arrives between two events, once enough have passed, is lost with the watch.
         let passed = late.scan((0, true), move |(events, is_between), piece| {

@@ -85,7 +85,8 @@ impl Scene {
             let shown = r#"colour: "{{Params.COLOUR}}", version: "{{OperatorVersion}}""#;
             let config = config_map(r#""{{Name}}""#, shown);
             let output = "outputs: [{name: password, from: {apiVersion: v1, kind: Secret, name: db, path: .data.password}}]";
-            let password = secret("db", "{{ randAlphaNum 24 }}");
+            // So the server refuses a second password, even one that comes before any check.
+            let password = secret("db", "{{ randAlphaNum 24 }}") + "immutable: true\n";
             t.package(
                 &folder("db"),
                 output,
@@ -127,6 +128,14 @@ impl Scene {
         Process::start(self.command("kadenz", command).env("KUBECONFIG", &proxy.kubeconfig))
     }
 
+    /// Starts a controller behind `proxy`, and returns once it says that it has `role`.
+    pub fn start_controller(&self, proxy: &Proxy, flags: &str, role: &str) -> Process {
+        let mut process =
+            self.start_behind(proxy, &format!("controller --watch-namespace $NS {flags}"));
+        process.wait_says(role);
+        process
+    }
+
     /// Judges how a command ended that someone else, or an earlier try, may have got ahead of.
     #[track_caller]
     pub fn accept(&self, verb: Verb, output: Output) {
@@ -162,8 +171,10 @@ impl Scene {
             "jobs",
             "leases",
         ];
+        // Their names are random, and none may outlast the tree.
+        let dependents = ["replicasets", "pods"].iter().filter(|_| verb == Verb::Uninstall);
         let mut objects = BTreeMap::new();
-        for object in kinds.iter().flat_map(|kind| self.list(kind)) {
+        for object in kinds.iter().chain(dependents).flat_map(|kind| self.list(kind)) {
             objects.insert(format!("{}/{}", object.text("/kind"), object.name()), object);
         }
         objects.remove("ConfigMap/kube-root-ca.crt");
