@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use kadenz_tests::{Api, Audit, Object, Test, config_map, json};
+use kadenz_tests::{Api, Audit, Controller, Object, Test, Value, config_map, json};
 
 use crate::measure::{cpu, median, memory, seconds};
 use crate::{floor, stacks};
@@ -49,14 +49,19 @@ pub fn run(t: &Test, trees: usize, runs: usize) {
             work(&t.audit().since(mark)).requests.len()
         );
         drop(controller);
-        restart(t, &api, "after a restart");
+        let controller = restart(t, &api, "after a restart");
         if runs > 1 {
+            // With a Pod of its own, the controller has a reason to watch Pods.
+            t.write("pod.yaml", pod("ours").to_string());
+            t.kadenz(format!("apply pod.yaml --instance pod -n {}", api.ns)).ok();
+            let before = memory(controller.pid(), "VmRSS");
             add_strangers(&api);
-            restart(
-                t,
-                &api,
-                "after a restart among 10,000 ConfigMaps and 2,000 Pods of someone else's",
+            println!(
+                "    as someone else adds 10,000 ConfigMaps and 2,000 Pods: {before:.1} MiB, then {:.1} MiB",
+                memory(controller.pid(), "VmRSS")
             );
+            drop(controller);
+            restart(t, &api, "after a restart among those");
         }
     }
 }
@@ -85,7 +90,7 @@ fn await_idle(pid: u32) {
     }
 }
 
-fn restart(t: &Test, api: &Api, when: &str) {
+fn restart(t: &Test, api: &Api, when: &str) -> Controller {
     let mark = t.mark();
     let controller = t.controller_with(format!("--watch-namespace {}", api.ns));
     await_idle(controller.pid());
@@ -96,18 +101,21 @@ fn restart(t: &Test, api: &Api, when: &str) {
         log.requests.len(),
         memory(controller.pid(), "VmHWM")
     );
+    controller
+}
+
+fn pod(name: &str) -> Value {
+    let spec = json!({"containers": [{"name": "app", "image": "app:1"}]});
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
 }
 
 fn add_strangers(api: &Api) {
-    let object = |kind: &str, index: usize| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": format!("other-{index}")}});
     floor::side_by_side(10_000, |index| {
-        let mut map = object("ConfigMap", index);
-        map["data"] = json!({"text": "x".repeat(1024)});
+        let (metadata, data) =
+            (json!({"name": format!("other-{index}")}), json!({"text": "x".repeat(1024)}));
+        let map =
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
         floor::create(api, "cm", &map);
     });
-    floor::side_by_side(2_000, |index| {
-        let mut pod = object("Pod", index);
-        pod["spec"] = json!({"containers": [{"name": "app", "image": "app:1"}]});
-        floor::create(api, "pod", &pod);
-    });
+    floor::side_by_side(2_000, |index| floor::create(api, "pod", &pod(&format!("other-{index}"))));
 }

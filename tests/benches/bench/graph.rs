@@ -1,24 +1,50 @@
 //! Resolving and planning a large graph, with no cluster.
 
-use kadenz_tests::{Test, json};
+use kadenz_tests::{Test, Value, config_map, json};
 
-use crate::measure::{self, RUNS, median};
+use crate::measure::{RUNS, median, seconds};
 use crate::stacks;
 
 pub fn run(t: &Test) {
     stacks::write_leaves(t);
+    let output = "outputs: [{name: uri, value: '{{Name}}:80'}]";
+    t.package(
+        "relay",
+        output,
+        &[("map.yaml.hbs", &config_map("{{Name}}", "uri: '{{Params.URI}}'"))],
+    );
+    t.params("relay", "[{name: URI, default: none}]");
     for nodes in [200, 2000] {
-        // Each node needs the one before it, and one far back.
         let needs =
             |node: usize| if node < 3 { Vec::from_iter(0..node) } else { vec![node / 2, node - 1] };
         let shape: stacks::Shape = (0..nodes).map(needs).collect();
-        t.package("graph", &stacks::dependencies(&shape, json!({"package": "../leaf"})), &[]);
+        let ordered = stacks::dependencies(&shape, json!({"package": "../leaf"}));
+        time(t, "each needs two others", nodes, &ordered, RUNS);
+        time(t, "a tree of outputs", nodes, &relays(nodes, |node| node / 2), RUNS);
+        let runs = if nodes > 200 { 1 } else { RUNS };
+        time(t, "a chain of outputs", nodes, &relays(nodes, |node| node - 1), runs);
+    }
+}
+
+/// Each node but the first reads an output of its `source`.
+fn relays(nodes: usize, source: fn(usize) -> usize) -> String {
+    let node = |node: usize| {
+        let uri =
+            if node == 0 { "none".into() } else { format!("{{{{Deps.n{}.uri}}}}", source(node)) };
+        json!({"name": format!("n{node}"), "package": "../relay", "parameters": {"URI": uri}})
+    };
+    format!("dependencies: {}", (0..nodes).map(node).collect::<Value>())
+}
+
+fn time(t: &Test, shape: &str, nodes: usize, dependencies: &str, runs: usize) {
+    t.package("graph", dependencies, &[]);
+    let render = || {
+        let output = t.command("kadenz", "render ./graph").output().unwrap();
         assert_eq!(
-            t.kadenz("render ./graph").ok().stdout.matches("kind: ConfigMap").count(),
+            String::from_utf8_lossy(&output.stdout).matches("kind: ConfigMap").count(),
             nodes
         );
-        let times: Vec<_> =
-            (0..RUNS).map(|_| measure::command(t.command("kadenz", "render ./graph"))).collect();
-        println!("  {nodes} nodes, {} edges: {:.3} s", shape.concat().len(), median(&times));
-    }
+    };
+    let times: Vec<_> = (0..runs).map(|_| seconds(render)).collect();
+    println!("  {nodes} nodes, {shape}: {:.2} s", median(&times));
 }

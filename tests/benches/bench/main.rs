@@ -27,11 +27,12 @@ fn main() {
         panic!("there is no benchmark {unknown}");
     }
     kadenz_tests::set_deadline(std::time::Duration::from_secs(1800));
-    let t = Test::for_benchmark();
-    t.kadenz("init --crd-only").ok();
     for (name, part) in parts {
         if chosen.is_empty() || chosen.iter().any(|word| word == name) {
             println!("\n{name}");
+            // A sandbox of its own, so that no part pays for what another left.
+            let t = Test::for_benchmark();
+            t.kadenz("init --crd-only").ok();
             part(&t);
         }
     }

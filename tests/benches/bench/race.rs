@@ -33,6 +33,9 @@ fn race(t: &Test, name: &str, shape: &Shape) {
                 );
                 let log = t.audit().since(mark).by_kadenz();
                 note(&format!("{turn} requests"), log.requests.len() as f64 / shape.len() as f64);
+                if turn.ends_with("again") {
+                    log.no_writes();
+                }
                 note(
                     &format!("{turn} writes"),
                     log.writes().requests.len() as f64 / shape.len() as f64,
@@ -46,6 +49,8 @@ fn race(t: &Test, name: &str, shape: &Shape) {
             note(turn, measure::command(t.command("helmfile", "sync")));
         }
         assert_eq!(api.list("cm app.kubernetes.io/managed-by=Helm").len(), shape.len());
+        t.write("helmfile.yaml", stacks::helmfile(shape, &namespace("skip-deps").ns));
+        note("skip-deps", measure::command(t.command("helmfile", "sync --skip-deps")));
         let api = namespace("floor");
         note(
             "floor",
@@ -57,6 +62,7 @@ fn race(t: &Test, name: &str, shape: &Shape) {
     }
     let figure = |what: &str| median(&figures[what]);
     println!("  {name} of {}: floor {:.3} s", shape.len(), figure("floor"));
+    println!("    helmfile with --skip-deps: {:.2} s", figure("skip-deps"));
     for turn in ["packages", "packages again", "charts", "charts again"] {
         let peer = figure(if turn.ends_with("again") { "helmfile again" } else { "helmfile" });
         println!(
