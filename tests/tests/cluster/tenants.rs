@@ -248,6 +248,9 @@ fn a_child_is_not_made_in_a_namespace_where_the_account_has_no_rights() {
     for kind in ["instances", "operatorversions"] {
         assert_eq!(cluster.neighbour.names(kind), [""; 0]);
     }
+    // A child that cannot be read does not keep its parent from stopping.
+    t.kadenz("plan cancel --instance a").ok();
+    assert_eq!(t.get("instance/a").condition("Stalled")["reason"], "Cancelled");
 }
 
 #[test]

@@ -176,8 +176,10 @@ impl Conductor {
             }
         }
         self.runner.halt().await;
-        self.runner.flush().await;
         let locks = std::mem::take(&mut *lock(&self.runner.host.locks));
+        if !locks.values().any(|lock| matches!(lock, Lock::Held(held) if held.is_lost())) {
+            self.runner.flush().await;
+        }
         let held = locks
             .into_values()
             .filter_map(|lock| if let Lock::Held(held) = lock { Some(held) } else { None });

@@ -8,7 +8,7 @@ use kadenz_api::{ChildState, Instance, Request, Sharing, build, condition_type, 
 use super::Wanted;
 use crate::Fault;
 use crate::inputs::Inputs;
-use crate::pass::{Flow, Pass, all};
+use crate::pass::{Flow, Pass, Stop, all};
 
 impl Pass<'_> {
     pub(crate) fn is_parent_of(&self, child: &Instance) -> bool {
@@ -137,12 +137,13 @@ impl Pass<'_> {
     pub(crate) fn watch_children(&mut self) -> Flow {
         let flags = self.flags();
         all(self.children.select(|_| true).into_iter().map(|record| {
-            let live = self.other(&record.namespace, &record.instance, false)?;
-            // The status that told of its start may have been lost.
-            let has_begun = |live: &Arc<Instance>| {
-                record.state != ChildState::Pending || self.is_parent_of(live)
+            // A pending one may have begun, if the status that told of that was lost.
+            let is_pending = record.state == ChildState::Pending;
+            let live = match self.other(&record.namespace, &record.instance, false) {
+                Err(Stop::Retry(_)) if is_pending => None,
+                live => live?.filter(|live| !is_pending || self.is_parent_of(live)),
             };
-            let Some(live) = live.filter(has_begun) else { return Ok(()) };
+            let Some(live) = live else { return Ok(()) };
             let _ = self.judge_child(&record, &live, "");
             let is_busy = !live.is_ready() && live.stalled().is_none() && !live.is_leaving();
             if !flags.cancel || !is_busy || !self.is_parent_of(&live) {

@@ -1,24 +1,30 @@
 //! Whether a tree that `apply` has followed holds something to put right.
 
-use kadenz_api::{DriftPolicy, Instance};
+use kadenz_api::{DriftPolicy, Instance, ObjectId};
 use kadenz_cluster::connect::Connection;
-use kadenz_engine::{Depth, Effect};
+use kadenz_engine::{Change, Depth, Effect};
 
-use super::follow::{End, Followed, has_drifted};
+use super::follow::{End, Followed, Patience, has_drifted};
 use super::propose::Proposal;
 use crate::failure::Result;
+use crate::tree::Tree;
 
-pub async fn needs_repair(connection: &Connection, followed: &Followed) -> Result<bool> {
-    let root = followed.tree.root().instance.as_deref();
-    match (&followed.end, root) {
-        (End::Drifted, _) => Ok(true),
+/// Something that a request to repair would change.
+pub async fn find(
+    connection: &Connection,
+    followed: &Followed,
+    patience: &Patience,
+) -> Result<Option<ObjectId>> {
+    let tree = &followed.tree;
+    match (&followed.end, tree.root().instance.as_deref()) {
+        (End::Drifted, _) => Ok(Some(tree.root().id.clone())),
         (End::Settled, Some(root)) if may_hide_drift(root, followed.was_direct) => {
-            let report =
-                Proposal::repairing(root).rehearse(Some(connection), Depth::Preview).await?;
-            let mut changes = report.changes.iter().filter(|it| !it.target.id.is_instance());
-            Ok(changes.any(|it| !matches!(it.effect, Effect::Unchanged | Effect::Skipped)))
+            let proposal = Proposal::repairing(root);
+            let report = patience.bound(proposal.rehearse(Some(connection), Depth::Preview)).await;
+            let report = report.map_err(|cut| cut.failure("the check for drift is not over"))??;
+            Ok(report.changes.into_iter().find(|it| is_repair(it, tree)).map(|it| it.target.id))
         }
-        _ => Ok(false),
+        _ => Ok(None),
     }
 }
 
@@ -28,4 +34,22 @@ fn may_hide_drift(root: &Instance, was_direct: bool) -> bool {
     let policy = &root.spec.policy;
     let is_untold = policy.drift == DriftPolicy::Ignore || !policy.exclusive.is_empty();
     (root.is_ready() || has_drifted(root)) && (is_untold || !was_direct)
+}
+
+/// A rehearsal also shows what will happen unasked, such as an expiry or the rest of a backup, and
+/// what is up to a shared Instance.
+fn is_repair(change: &Change, tree: &Tree) -> bool {
+    let node = |place: usize| tree.nodes().get(place);
+    let Some(owner) = tree.place_of(&change.instance).and_then(node) else { return false };
+    let mut line = std::iter::successors(Some(owner), |it| it.parent.and_then(node));
+    let id = &change.target.id;
+    let is_due = match change.effect {
+        Effect::Unchanged | Effect::Skipped => false,
+        Effect::Delete => {
+            let mut entries = owner.status().into_iter().flat_map(|status| &status.inventory);
+            !entries.any(|entry| entry.object == *id && entry.expires_at.is_some())
+        }
+        Effect::Write { .. } | Effect::Replace { .. } => true,
+    };
+    is_due && !id.is_instance() && owner.step().is_none() && !line.any(|it| it.is_shared())
 }

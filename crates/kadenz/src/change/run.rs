@@ -1,6 +1,6 @@
 //! Carries a change out on each cluster, side by side, and reports on all of them.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use kadenz_api::{Instance, ObjectId, Request};
@@ -17,15 +17,16 @@ use super::report::{self, Outcome};
 use super::{
     Change, Edit, Source, Verb, command, commit, drift, fresh_id, preview, rules, takeover,
 };
-use crate::failure::{Failure, Result};
+use crate::failure::{self, Failure, Result};
 use crate::global::Global;
 use crate::output::{self, Format};
 use crate::progress::Progress;
 
 /// How often a change starts over when someone else changes the Instance first.
 const ROUNDS: usize = 5;
-/// How often `apply` asks a controller to put drift right.
-const REPAIRS: usize = 3;
+/// Before each request to repair. One can overtake the news of an edit on its way to a controller.
+const REPAIR_PAUSES: [Duration; 3] =
+    [Duration::ZERO, Duration::from_millis(500), Duration::from_secs(3)];
 
 /// A change on its way through one cluster.
 struct Run<'a> {
@@ -267,23 +268,40 @@ impl Run<'_> {
             stop_at_drift: looks_for_drift,
         };
         let followed = follower.follow(root, releases).await?;
-        // A request can overtake the news of an edit, so a controller may have to be asked again.
-        let repairs = if followed.was_direct { 1 } else { REPAIRS };
         self.followed = Some(followed);
-        for _ in 0..repairs {
-            if !looks_for_drift || !self.needs_repair(connection).await? {
-                break;
-            }
-            self.ask_again(connection, |last| rules::repair(last, change.overrides), &mut progress)
-                .await?;
+        if looks_for_drift {
+            self.repair(connection, &mut progress).await?;
         }
         self.judge(was_leaving)
     }
 
-    async fn needs_repair(&self, connection: &Connection) -> Result<bool> {
-        let Some(followed) = &self.followed else { return Ok(false) };
-        let found = self.patience.bound(drift::needs_repair(connection, followed)).await;
-        found.map_err(|cut| cut.failure("the objects are not yet checked for drift"))?
+    /// Has any drift put right.
+    async fn repair(&mut self, connection: &Connection, progress: &mut Progress) -> Result {
+        let overrides = self.change.overrides;
+        let mut pauses = REPAIR_PAUSES.into_iter();
+        while let Some(followed) = &self.followed
+            && let Some(drifted) = drift::find(connection, followed, &self.patience).await?
+        {
+            let Some(pause) = pauses.next() else {
+                failure::warn(format!(
+                    "{}{drifted} still differs from what was applied",
+                    self.prefix()
+                ));
+                break;
+            };
+            if !pause.is_zero() {
+                // The next request clears the record of what the last one deleted.
+                let evicted = followed.tree.root().status().into_iter().flat_map(|it| &it.evicted);
+                evicted.for_each(|id| self.outcome.actions.add(id, Action::Deleted));
+                let paused = self.patience.bound(tokio::time::sleep(pause)).await;
+                paused.map_err(|cut| cut.failure(&format!("{drifted} is not yet put right")))?;
+            }
+            self.ask_again(connection, |last| rules::repair(last, overrides), progress).await?;
+            if self.followed.as_ref().is_some_and(|followed| followed.was_direct) {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Sends another request to the root as it was last seen, and follows that.

@@ -89,7 +89,11 @@ mod tests {
         assert!(changes.since_last(&first).is_empty());
         assert_eq!(
             changes.since_last(&tree([root(), ready("zk"), waiting("kafka", "0 of 1")])),
-            ["zk: ready in 3.0s", "kafka: running deploy: StatefulSet kafka: 0 of 1"]
+            [
+                "zk: ready in 3.0s",
+                "shop: running deploy: waits for kafka",
+                "kafka: running deploy: StatefulSet kafka: 0 of 1"
+            ]
         );
     }
 

@@ -211,7 +211,9 @@ fn the_checker_finds_a_breach_of_each_rule() {
         (Verb::Install, Rule::StartsInOrder, hurry),
         (Verb::Upgrade, Rule::StartsInOrder, hurry),
         (Verb::Install, Rule::StartsInOrder, |stage| {
-            let is_word = |it: &&Request| it.resource == "pods" && it.subresource == "status";
+            let is_word = |it: &&Request| {
+                it.resource == "pods" && it.subresource == "status" && it.code < 300
+            };
             let mut late = stage.requests.iter().rfind(is_word).unwrap().clone();
             late.time = jiff::Timestamp::MAX;
             stage.requests.push(late);

@@ -171,10 +171,13 @@ impl Scene {
             "jobs",
             "leases",
         ];
-        // Their names are random, and none may outlast the tree.
-        let dependents = ["replicasets", "pods"].iter().filter(|_| verb == Verb::Uninstall);
+        if verb == Verb::Uninstall {
+            // Their controllers may make one anew, for a moment, while its owner is going.
+            let is_gone = |kind: &&str| self.list(kind).is_empty();
+            wait_until("the pods are gone", || ["replicasets", "pods"].iter().all(is_gone));
+        }
         let mut objects = BTreeMap::new();
-        for object in kinds.iter().chain(dependents).flat_map(|kind| self.list(kind)) {
+        for object in kinds.iter().flat_map(|kind| self.list(kind)) {
             objects.insert(format!("{}/{}", object.text("/kind"), object.name()), object);
         }
         objects.remove("ConfigMap/kube-root-ca.crt");

@@ -120,7 +120,7 @@ fn f17_a_random_password_survives_retries_restarts_repair_and_a_reapply() {
     let mut run = t.spawn(APPLY);
     assert_kept();
     run.wait_says("Deployment db");
-    run.signal("INT").wait().exits(1);
+    run.signal("INT").wait().exits(1).err("interrupted: a is not ready");
     t.release_pods("app=db");
     apply(&t, "").ok();
     assert_kept();
