@@ -58,7 +58,12 @@ where
     let scene = Scene::new(Test::new());
     scene.play(|verb| {
         scene.proxy.follow(plan());
-        driver.run(&scene, verb, flags, |_| ())
+        let struck = driver.run(&scene, verb, flags, |_| ());
+        if let Driver::Controller = driver {
+            // The command, which meets no faults, has not done the work in its place.
+            scene.audit().never("write lease/kadenz.shop");
+        }
+        struck
     })
 }
 
