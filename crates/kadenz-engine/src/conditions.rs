@@ -3,7 +3,7 @@
 use kadenz_api::condition_type::{DRIFTED, READY, RECONCILING, STALLED};
 use kadenz_api::{Condition, ExecutionStatus, FORMAT_REVISION, Wait, build, reason};
 
-use crate::pass::Pass;
+use crate::pass::{Notes, Pass};
 use crate::{Decision, Fault};
 
 /// How many waits a status lists, and how many a message names.
@@ -36,10 +36,9 @@ impl Pass<'_> {
         if self.status.accepted.is_some() {
             self.status.format_revision = self.status.format_revision.max(FORMAT_REVISION);
         }
-        self.status.inventory = self.inventory.into_values().collect();
-        self.status.children = self.children.into_vec();
-        self.decision.lanes.retain(|lane| !lane.is_empty());
-        Decision { status: self.status, ..self.decision }
+        let Self { status, inventory, children, mut decision, .. } = self;
+        decision.lanes.retain(|lane| !lane.is_empty());
+        Decision { status: Notes { status, inventory, children }.into_status(), ..decision }
     }
 
     fn settle_waits(&mut self) {

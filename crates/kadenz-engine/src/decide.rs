@@ -3,12 +3,22 @@
 use jiff::Timestamp;
 use kadenz_api::{ExecutionStatus, FORMAT_REVISION, Instance, RunKind, names, plan_name, reason};
 
+use crate::children::Backlog;
 use crate::conditions::Verdict;
 use crate::pass::{Flow, Pass, Stop};
 use crate::{Fault, Mode, Next, World, Write};
 
 /// Decides the next round for `instance`; see [`Decision`](crate::Decision) for the loop.
 pub fn decide(instance: &Instance, world: &dyn World, mode: Mode, now: Timestamp) -> Next {
+    decide_with_backlog(instance, world, mode, now).0
+}
+
+pub(crate) fn decide_with_backlog(
+    instance: &Instance,
+    world: &dyn World,
+    mode: Mode,
+    now: Timestamp,
+) -> (Next, Option<Backlog>) {
     let mut pass = Pass::new(instance, world, mode, now);
     let verdict = match pass.advance() {
         Ok(verdict) => verdict,
@@ -21,10 +31,11 @@ pub fn decide(instance: &Instance, world: &dyn World, mode: Mode, now: Timestamp
         }
     };
     if pass.asks.is_empty() {
-        return Next::Act(Box::new(pass.conclude(verdict)));
+        let backlog = pass.backlog.take();
+        return (Next::Act(Box::new(pass.conclude(verdict))), backlog);
     }
     let mut seen = std::collections::HashSet::new();
-    Next::Ask(pass.asks.into_iter().filter(|query| seen.insert(query.clone())).collect())
+    (Next::Ask(pass.asks.into_iter().filter(|query| seen.insert(query.clone())).collect()), None)
 }
 
 impl Pass<'_> {

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use kadenz_api::{Instance, InstanceStatus, InventoryEntry, ObjectId, Request, Wait, build};
 use serde_json::Value;
 
-use crate::children::Records;
+use crate::children::{Backlog, Records};
 use crate::object::redact::Redactor;
 use crate::{
     Action, Answer, Decision, Event, Fault, Kind, Mode, Observed, Outcome, Query, Release, Target,
@@ -76,7 +76,33 @@ pub(crate) struct Pass<'a> {
     /// Jobs and hooks that fail the run, each with the write that clears it away, if any.
     pub casualties: Vec<(ObjectId, Option<Action>)>,
     pub asks: Vec<Query>,
+    /// In a rehearsal, the dependencies that wait for outputs.
+    pub backlog: Option<Backlog>,
     pub decision: Decision,
+}
+
+/// A status, taken apart as a [`Pass`] works on it.
+pub(crate) struct Notes {
+    pub status: InstanceStatus,
+    pub inventory: BTreeMap<ObjectId, InventoryEntry>,
+    pub children: Records,
+}
+
+impl Notes {
+    pub fn of(mut status: InstanceStatus) -> Self {
+        let entries = std::mem::take(&mut status.inventory).into_iter();
+        Self {
+            inventory: entries.map(|entry| (entry.object.clone(), entry)).collect(),
+            children: Records::new(std::mem::take(&mut status.children)),
+            status,
+        }
+    }
+
+    pub fn into_status(mut self) -> InstanceStatus {
+        self.status.inventory = self.inventory.into_values().collect();
+        self.status.children = self.children.into_vec();
+        self.status
+    }
 }
 
 /// Asks a question whose answer has the given variant.
@@ -92,24 +118,31 @@ pub(crate) use ask;
 
 impl<'a> Pass<'a> {
     pub fn new(instance: &'a Instance, world: &'a dyn World, mode: Mode, now: Timestamp) -> Self {
-        let mut status = instance.status.clone().unwrap_or_default();
-        let entries = std::mem::take(&mut status.inventory).into_iter();
+        let Notes { status, inventory, children } =
+            Notes::of(instance.status.clone().unwrap_or_default());
         Self {
             instance,
             world,
             mode,
             now,
-            inventory: entries.map(|entry| (entry.object.clone(), entry)).collect(),
-            children: Records::new(std::mem::take(&mut status.children)),
             status,
+            inventory,
+            children,
             waits: Vec::new(),
             drift: Vec::new(),
             redactor: Redactor::default(),
             guessing: false,
             casualties: Vec::new(),
             asks: Vec::new(),
+            backlog: None,
             decision: Decision::default(),
         }
+    }
+
+    pub fn swap(&mut self, notes: &mut Notes) {
+        std::mem::swap(&mut self.status, &mut notes.status);
+        std::mem::swap(&mut self.inventory, &mut notes.inventory);
+        std::mem::swap(&mut self.children, &mut notes.children);
     }
 
     pub fn name(&self) -> &'a str {

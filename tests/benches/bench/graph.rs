@@ -19,10 +19,9 @@ pub fn run(t: &Test) {
             |node: usize| if node < 3 { Vec::from_iter(0..node) } else { vec![node / 2, node - 1] };
         let shape: stacks::Shape = (0..nodes).map(needs).collect();
         let ordered = stacks::dependencies(&shape, json!({"package": "../leaf"}));
-        time(t, "each needs two others", nodes, &ordered, RUNS);
-        time(t, "a tree of outputs", nodes, &relays(nodes, |node| node / 2), RUNS);
-        let runs = if nodes > 200 { 1 } else { RUNS };
-        time(t, "a chain of outputs", nodes, &relays(nodes, |node| node - 1), runs);
+        time(t, "each needs two others", nodes, &ordered);
+        time(t, "a tree of outputs", nodes, &relays(nodes, |node| node / 2));
+        time(t, "a chain of outputs", nodes, &relays(nodes, |node| node - 1));
     }
 }
 
@@ -36,7 +35,7 @@ fn relays(nodes: usize, source: fn(usize) -> usize) -> String {
     format!("dependencies: {}", (0..nodes).map(node).collect::<Value>())
 }
 
-fn time(t: &Test, shape: &str, nodes: usize, dependencies: &str, runs: usize) {
+fn time(t: &Test, shape: &str, nodes: usize, dependencies: &str) {
     t.package("graph", dependencies, &[]);
     let render = || {
         let output = t.command("kadenz", "render ./graph").output().unwrap();
@@ -45,6 +44,6 @@ fn time(t: &Test, shape: &str, nodes: usize, dependencies: &str, runs: usize) {
             nodes
         );
     };
-    let times: Vec<_> = (0..runs).map(|_| seconds(render)).collect();
+    let times: Vec<_> = (0..RUNS).map(|_| seconds(render)).collect();
     println!("  {nodes} nodes, {shape}: {:.2} s", median(&times));
 }

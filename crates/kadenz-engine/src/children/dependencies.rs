@@ -1,6 +1,6 @@
 //! A package's `dependencies`. Each starts as soon as those that it needs are ready.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use kadenz_api::{ChildRecord, ChildState, Dependency, Instance, ObjectId, build, reason};
 
@@ -10,6 +10,28 @@ use crate::inputs::Inputs;
 use crate::pass::{Flow, Pass, Stop, all, worst};
 use crate::values::{self, Values};
 use crate::{Fault, Origin, Release, Target, reasons};
+
+/// A dependency that is switched on: its place as written, and those that it waits for.
+pub(crate) struct Link {
+    place: usize,
+    needs: Vec<String>,
+}
+
+/// The dependencies that a walk left waiting, in order, with the outputs that it had by its end.
+pub(crate) struct Backlog {
+    pub inputs: Inputs,
+    pub links: VecDeque<Link>,
+}
+
+fn names_read_outputs(dependency: &Dependency) -> bool {
+    dependency.instance_name.contains("Deps") || dependency.namespace.contains("Deps")
+}
+
+fn may_read_outputs(dependency: &Dependency) -> bool {
+    names_read_outputs(dependency)
+        || !dependency.parameter_file.is_empty()
+        || dependency.parameters.values().any(|it| it.to_string().contains("Deps"))
+}
 
 fn origin(dependency: &Dependency, key: &str) -> Origin {
     Origin::Dependency { name: dependency.name.clone(), key: Some(key.into()) }
@@ -32,7 +54,7 @@ impl Pass<'_> {
         self.ask_about_begun(&release)?;
         // For each dependency: itself, or if it is off, what it would have needed.
         let mut stands_for: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-        let (mut flow, mut ids) = (Ok(()), BTreeSet::new());
+        let (mut flow, mut ids, mut links) = (Ok(()), BTreeSet::new(), VecDeque::new());
         for (place, dependency) in graph::in_order(declared)? {
             let needs =
                 dependency.needs.iter().filter_map(|name| stands_for.get(name.as_str())).flatten();
@@ -42,7 +64,11 @@ impl Pass<'_> {
                 continue;
             }
             stands_for.insert(&dependency.name, vec![dependency.name.clone()]);
-            let step = self.drive_dependency(inputs, dependency, needs, place, &mut ids);
+            let link = Link { place, needs };
+            let step = self.drive_dependency(inputs, &link, &mut ids);
+            if self.rehearsing() && matches!(step, Err(Stop::Wait)) {
+                links.push_back(link);
+            }
             let at = Origin::Dependency { name: dependency.name.clone(), key: None };
             flow = worst(
                 flow,
@@ -51,6 +77,9 @@ impl Pass<'_> {
                 }),
             );
         }
+        let mut waiting = links.iter().filter_map(|link| declared.get(link.place));
+        self.backlog =
+            waiting.any(may_read_outputs).then(|| Backlog { inputs: inputs.clone(), links });
         flow.map(|()| ids)
     }
 
@@ -69,27 +98,23 @@ impl Pass<'_> {
         if self.asks.len() > asked { Err(Stop::Ask) } else { Ok(()) }
     }
 
-    fn drive_dependency(
+    /// `ids` are the Instances of the dependencies before it, and gains its own.
+    pub(crate) fn drive_dependency(
         &mut self,
         inputs: &mut Inputs,
-        dependency: &Dependency,
-        needs: Vec<String>,
-        place: usize,
+        &Link { place, ref needs }: &Link,
         ids: &mut BTreeSet<ObjectId>,
     ) -> Flow {
-        let names_read_outputs =
-            dependency.instance_name.contains("Deps") || dependency.namespace.contains("Deps");
-        // In a rehearsal only data has an order, which keeps a long chain to a few rounds.
-        let reads = names_read_outputs
-            || !dependency.parameter_file.is_empty()
-            || dependency.parameters.values().any(|it| it.to_string().contains("Deps"));
-        let may_start = (self.rehearsing() && !reads)
+        let parent = inputs.release.clone();
+        let Some(dependency) = parent.spec.dependencies.get(place) else { return Ok(()) };
+        // In a rehearsal only data has an order.
+        let may_start = (self.rehearsing() && !may_read_outputs(dependency))
             || needs.iter().all(|name| inputs.context.deps.contains_key(name));
-        if !may_start && names_read_outputs {
+        if !may_start && names_read_outputs(dependency) {
             return Err(Stop::Wait);
         }
-        let own = inputs.narrowed(&needs);
-        let record = self.dependency_record(&own, dependency, needs)?;
+        let own = inputs.narrowed(needs);
+        let record = self.dependency_record(&own, dependency, needs.clone())?;
         if !ids.insert(record.id()) {
             let fault = Fault::new(
                 reason::INVALID_SPEC,

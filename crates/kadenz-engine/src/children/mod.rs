@@ -11,6 +11,7 @@ mod shared;
 mod task;
 mod wanted;
 
+pub(crate) use dependencies::Backlog;
 pub(crate) use records::Records;
 pub(crate) use task::child_id;
 use wanted::Wanted;

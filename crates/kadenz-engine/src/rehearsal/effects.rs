@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::overlay::{REHEARSED, View};
 use super::{Change, Effect, Rehearsal, UNKNOWN};
-use crate::{Answer, Decision, Observed, Outcome, Query, Release, Stored, Target, World, Write};
+use crate::{Action, Answer, Observed, Outcome, Query, Release, Stored, Target, World, Write};
 
 /// What a round's writes are about, as the round saw it.
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub(super) struct Before {
 }
 
 impl Rehearsal {
-    pub(super) fn look_before(&self, view: &View, decision: &Decision) -> Before {
+    pub(super) fn look_before(&self, view: &View, actions: &[Action]) -> Before {
         let mut before = Before::default();
         let release = |namespace: &str, name: &str| match view
             .answer(&Query::Release { namespace: namespace.into(), name: name.into() })
@@ -28,7 +28,7 @@ impl Rehearsal {
             Some(Answer::Release(found)) => found,
             _ => None,
         };
-        for action in decision.lanes.iter().flatten() {
+        for action in actions {
             match &action.write {
                 Write::Patch { target: Target { id, .. }, .. } if id.is_instance() => {
                     let query = |sure| Query::Instance {
@@ -61,8 +61,22 @@ impl Rehearsal {
         before
     }
 
-    /// `woken` gains the Instances that now have work to do.
-    pub(super) fn apply(
+    /// Gives the Instances that now have work to do.
+    pub(super) fn apply_all(
+        &mut self,
+        instance: &Instance,
+        actions: Vec<Action>,
+        before: &Before,
+    ) -> Vec<ObjectId> {
+        let mut woken = Vec::new();
+        for action in actions {
+            let outcome = self.apply(instance, action.write, before, &mut woken);
+            self.outcomes.insert(action.id, outcome);
+        }
+        woken
+    }
+
+    fn apply(
         &mut self,
         instance: &Instance,
         write: Write,

@@ -6,6 +6,7 @@
 
 mod effects;
 mod overlay;
+mod relay;
 mod report;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -15,9 +16,12 @@ use jiff::Timestamp;
 use kadenz_api::{Instance, ObjectId, PlanExecution, names, plan_name, reason};
 
 use self::overlay::{Overlay, View};
+use self::relay::{Leg, Relay};
 pub use self::report::{Change, Depth, Effect, Report};
+use crate::children::Backlog;
+use crate::decide::decide_with_backlog;
 use crate::{
-    Answer, Decision, Mode, Next, Outcome, Query, Release, Target, World, decide, is_left_by_kudo,
+    Action, Answer, Decision, Mode, Next, Outcome, Query, Release, Target, World, is_left_by_kudo,
 };
 
 /// Stands for an output that does not exist until something has really been applied.
@@ -33,6 +37,8 @@ pub struct Rehearsal {
     stack: Vec<ObjectId>,
     /// The rounds that each has had. Its existing children come before its first.
     rounds: BTreeMap<ObjectId, usize>,
+    /// What these Instances go on with, before their next round.
+    relays: BTreeMap<ObjectId, Relay>,
     outcomes: HashMap<String, Outcome>,
     /// The root's spec, held back until the root has got to where that spec starts from.
     deferred: Option<Instance>,
@@ -56,13 +62,14 @@ impl Rehearsal {
         }
         let mut overlay = Overlay::new(depth, id.clone());
         overlay.instances.insert(id.clone(), Some(Arc::new(root)));
-        let (rounds, outcomes, report, changed) = Default::default();
+        let (rounds, relays, outcomes, report, changed) = Default::default();
         Self {
             overlay,
             stack: vec![id.clone()],
             root: id,
             now,
             rounds,
+            relays,
             outcomes,
             deferred,
             report,
@@ -97,7 +104,10 @@ impl Rehearsal {
         self.take_over_first(world)?;
         loop {
             while let Some(id) = self.stack.last().cloned() {
-                self.visit(&id, world)?;
+                match self.relays.remove(&id) {
+                    Some(relay) => self.carry(id, relay, world)?,
+                    None => self.visit(&id, world)?,
+                }
             }
             let Some(wanted) = self.deferred.take() else { return Ok(self.conclude()) };
             self.resume_with(wanted);
@@ -169,22 +179,45 @@ impl Rehearsal {
                 .extend(due.map(|(id, _)| id).filter(|id| !self.rounds.contains_key(id)).rev());
             return Ok(());
         }
-        let Next::Act(decision) = decide(&instance, &view, Mode::Rehearsal, self.now) else {
-            return Err(view.missing());
-        };
-        let before = self.look_before(&view, &decision);
+        let (next, backlog) = decide_with_backlog(&instance, &view, Mode::Rehearsal, self.now);
+        let Next::Act(mut decision) = next else { return Err(view.missing()) };
+        let actions: Vec<_> = decision.lanes.drain(..).flatten().collect();
+        let before = self.look_before(&view, &actions);
         self.rounds.entry(id.clone()).and_modify(|rounds| *rounds += 1);
-        self.enact(id, &instance, *decision, before);
+        let instance = self.take_in(id, &instance, *decision);
+        self.enact(id, &instance, actions, &before, backlog);
         Ok(())
     }
 
-    fn enact(
+    /// One leg of the relay of the Instance on top of the stack.
+    fn carry(
         &mut self,
-        id: &ObjectId,
-        instance: &Instance,
-        decision: Decision,
-        before: effects::Before,
-    ) {
+        id: ObjectId,
+        mut relay: Relay,
+        world: &dyn World,
+    ) -> Result<(), Vec<Query>> {
+        let view = View::new(&self.overlay, world, &self.outcomes);
+        let outcome = match relay.run(&view, self.now) {
+            Leg::Ask => Err(view.missing()),
+            Leg::Write(actions) => {
+                let before = self.look_before(&view, &actions);
+                let woken = self.apply_all(relay.parent(), actions, &before);
+                self.wake(woken);
+                Ok(())
+            }
+            Leg::End => {
+                if let Some(Some(parent)) = self.overlay.instances.get_mut(&id) {
+                    Arc::make_mut(parent).status = Some(relay.into_status());
+                }
+                return Ok(());
+            }
+        };
+        self.relays.insert(id, relay);
+        outcome
+    }
+
+    /// Stores a decision's status, and reports its fault or its warnings.
+    fn take_in(&mut self, id: &ObjectId, instance: &Instance, decision: Decision) -> Arc<Instance> {
         let mut instance = instance.clone();
         instance.status = Some(decision.status);
         let instance = Arc::new(instance);
@@ -197,13 +230,19 @@ impl Rehearsal {
             Some(fault) => self.report.faults.push((instance.clone(), fault)),
             None => self.report.warnings.extend(warnings.map(|event| event.message)),
         }
-        let actions: Vec<_> = decision.lanes.into_iter().flatten().collect();
+        instance
+    }
+
+    fn enact(
+        &mut self,
+        id: &ObjectId,
+        instance: &Instance,
+        actions: Vec<Action>,
+        before: &effects::Before,
+        backlog: Option<Backlog>,
+    ) {
         let is_settled = actions.is_empty();
-        let mut woken = Vec::new();
-        for action in actions {
-            let outcome = self.apply(&instance, action.write, &before, &mut woken);
-            self.outcomes.insert(action.id, outcome);
-        }
+        let mut woken = self.apply_all(instance, actions, before);
         // A child that KUDO left is known only once its parent has been taken over.
         let records = instance.status.iter().flat_map(|status| &status.children);
         let waited_for: BTreeSet<_> = instance
@@ -219,8 +258,15 @@ impl Rehearsal {
         );
         if is_settled && woken.is_empty() {
             self.stack.pop();
+            self.outcomes.clear();
+        } else if let Some(backlog) = backlog {
+            self.relays.insert(id.clone(), Relay::new(instance, backlog));
         }
-        if is_settled || !woken.is_empty() {
+        self.wake(woken);
+    }
+
+    fn wake(&mut self, woken: Vec<ObjectId>) {
+        if !woken.is_empty() {
             self.outcomes.clear();
         }
         self.stack.extend(woken.into_iter().rev());

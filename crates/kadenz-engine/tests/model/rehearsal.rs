@@ -1,19 +1,28 @@
 //! A rehearsal foretells what a real run then does.
 
-use std::collections::BTreeSet;
+use std::cell::Cell;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use kadenz_api::{Instance, InstanceSpec, ObjectId, ObjectReference, build};
-use kadenz_engine::{Answer, Depth, Effect, Mode, Outcome, Query, Rehearsal, Report, World};
+use kadenz_engine::{
+    Answer, Depth, Effect, Mode, Outcome, Query, Rehearsal, Release, Report, World,
+};
 use serde_json::json;
 
 use crate::driver::Driver;
 use crate::graphs;
 
-struct Answers(std::collections::HashMap<Query, Answer>);
+#[derive(Default)]
+struct Answers {
+    known: HashMap<Query, Answer>,
+    asked: Cell<usize>,
+}
 
 impl World for Answers {
     fn answer(&self, query: &Query) -> Option<Answer> {
-        self.0.get(query).cloned()
+        self.asked.update(|count| count + 1);
+        self.known.get(query).cloned()
     }
 
     fn outcome(&self, _: &str) -> Option<Outcome> {
@@ -22,21 +31,32 @@ impl World for Answers {
 }
 
 fn rehearse(driver: &mut Driver, root: &Instance, depth: Depth) -> Report {
+    rehearse_with(driver, root, depth, &mut Answers::default())
+}
+
+fn rehearse_with(
+    driver: &mut Driver,
+    root: &Instance,
+    depth: Depth,
+    answers: &mut Answers,
+) -> Report {
     let mut root = root.clone();
     root.metadata.generation = root.metadata.generation.map(|generation| generation + 1);
-    let releases = driver.cluster.releases.values().filter(|it| it.namespace == "a");
+    // Each look at a link of a chain is then a question, which can be counted.
+    let is_given = |it: &&Arc<Release>| it.namespace == "a" && it.spec.operator.name != "link";
+    let releases = driver.cluster.releases.values().filter(is_given);
     let mut rehearsal =
         Rehearsal::new(root, depth, driver.now()).with_releases(releases.cloned().collect());
-    let (mut answers, version) = (Answers(Default::default()), driver.cluster.version);
+    let version = driver.cluster.version;
     loop {
-        match rehearsal.advance(&answers) {
+        match rehearsal.advance(answers) {
             Ok(report) => {
                 assert_eq!(driver.cluster.version, version, "a rehearsal wrote something");
                 return report;
             }
             Err(queries) => {
                 assert!(depth != Depth::Offline && !queries.is_empty(), "it asks {queries:?}");
-                answers.0.extend(
+                answers.known.extend(
                     queries.into_iter().map(|it| (it.clone(), driver.cluster.find_out(&it))),
                 );
             }
@@ -104,6 +124,44 @@ fn a_preview_names_exactly_what_the_run_then_changes() {
             assert_eq!(changed_by(&report), changed.collect(), "seed {seed}, {step}");
         }
     }
+}
+
+/// A bundle in which each child adds to the output of the one before it.
+fn chain(length: usize) -> (Driver, Instance) {
+    let (mut driver, root) = world(0);
+    let plans = json!({"deploy": {"strategy": "serial", "phases": []}});
+    let link = json!({"operator": {"name": "link"}, "version": "1.0.0", "dialect": "kadenz",
+        "digest": "sha256:1", "plans": plans, "parameters": [{"name": "INPUT", "default": ""}],
+        "outputs": [{"name": "text", "value": "{{Params.INPUT}}+"}]});
+    let dependencies = (0..length).map(|index| {
+        let mut it =
+            json!({"name": format!("n{index}"), "package": "link", "operatorVersion": "1.0.0"});
+        if let Some(last) = index.checked_sub(1) {
+            it["needs"] = json!([format!("n{last}")]);
+            it["parameters"] = json!({"INPUT": format!("{{{{Deps.n{last}.text}}}}")});
+        }
+        it
+    });
+    let bundle = json!({"operator": {"name": "p0"}, "version": "1.0.0", "dialect": "kadenz",
+        "digest": "sha256:2", "plans": plans, "dependencies": Vec::from_iter(dependencies)});
+    driver.cluster.publish("a", &link);
+    driver.cluster.publish("a", &bundle);
+    (driver, root)
+}
+
+#[test]
+fn a_chain_of_outputs_reaches_its_end_with_work_in_proportion_to_its_length() {
+    let questions = |length: usize| {
+        let ((mut driver, root), mut answers) = (chain(length), Answers::default());
+        let report = rehearse_with(&mut driver, &root, Depth::Preview, &mut answers);
+        let last = format!("one-n{}", length - 1);
+        let last = report.instances.iter().find(|it| it.name() == last).expect("the last link");
+        assert_eq!(last.spec.parameters["INPUT"], "+".repeat(length - 1));
+        assert!(report.instances.iter().all(|it| it.is_ready()));
+        answers.asked.get()
+    };
+    let (short, long) = (questions(10), questions(100));
+    assert!(long <= 11 * short, "{short} questions for 10 links, and {long} for 100");
 }
 
 #[test]
