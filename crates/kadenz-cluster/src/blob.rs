@@ -12,7 +12,7 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use kadenz_api::FORMAT_REVISION;
-use kadenz_api::names::annotation;
+use kadenz_api::names::{annotation, label};
 use kadenz_engine::Target;
 use kadenz_engine::object::{self, text};
 use serde::Serialize;
@@ -116,7 +116,8 @@ impl Family<'_> {
         let same_owner = owner_uid.is_none_or(|uid| owners[0]["uid"] == *uid);
         let same_data =
             || entries(&old) == entries(&secret) && chunks_of(&old) == chunks_of(&secret);
-        if existing == Existing::Keep || (same_owner && same_data()) {
+        let is_doomed = object::label(&old, label::COLLECT).is_some();
+        if existing == Existing::Keep || (same_owner && !is_doomed && same_data()) {
             return Ok((old.clone(), Some(old)));
         }
         secret["metadata"]["resourceVersion"] = old["metadata"]["resourceVersion"].clone();
@@ -178,7 +179,11 @@ impl Family<'_> {
         let head = objects::get(connection, &self.target(name)).await?;
         let Some(head) = head.filter(|head| self.holds(head)) else { return Ok(()) };
         objects::delete(connection, &self.target(name), text(&head, "/metadata/uid"), None).await?;
-        self.delete_all(connection, chunks_of(&head)).await
+        self.delete_chunks(connection, &head).await
+    }
+
+    pub async fn delete_chunks(&self, connection: &Connection, head: &Value) -> Result<()> {
+        self.delete_all(connection, chunks_of(head)).await
     }
 
     async fn delete_all(&self, connection: &Connection, chunks: Vec<String>) -> Result<()> {

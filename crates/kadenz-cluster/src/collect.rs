@@ -3,15 +3,19 @@
 //! An install may be about to use one. So the collector looks again after it has deleted, and puts
 //! back what is wanted by then; and an install [verifies](crate::publish::Publication::verify) once
 //! its Instance exists. Whichever comes second sees the other's work.
+//!
+//! A version's content may hold a user's Secrets, and nothing names it once the version is gone.
+//! So it is first labelled as doomed, by which the next collection finds it after a crash. Whoever
+//! writes that content again takes the label off.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::names::{self, label};
 use kadenz_api::{OperatorSpec, OperatorVersionSpec};
-use kadenz_engine::Release;
 use kadenz_engine::object::{self, text};
+use kadenz_engine::{Release, Target};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::connect::Connection;
 use crate::objects::Selection;
@@ -22,7 +26,14 @@ use crate::{Result, discovery, objects, releases, side_by_side};
 pub async fn collect(connection: &Connection, namespace: &str) -> Result<()> {
     // A collection that is cut short leaves pieces that the next one cannot trace.
     let connection = &connection.patiently();
+    // Listed first, so that content which a version has come to name since is not among them.
+    let doomed = doomed_contents(connection, namespace).await?;
     let versions = list(connection, "OperatorVersion", namespace).await?;
+    for content in &doomed {
+        if versions.iter().all(|version| text(version, "/spec/content") != name_of(content)) {
+            delete_content(connection, content).await?;
+        }
+    }
     let mut removed = Vec::new();
     if versions.iter().any(is_collectable) {
         // Most collections find nothing, and that shows without a look at other namespaces.
@@ -119,7 +130,7 @@ fn garbage<'a>(versions: &'a [Value], referred: &BTreeSet<String>) -> Vec<&'a Va
 
 /// Deletes the listed object unless it has ceased to be collectable, and says whether it did.
 async fn delete(connection: &Connection, object: &Value) -> Result<bool> {
-    let target = kadenz_engine::Target::new(object::id_of(object), object::version_of(object));
+    let target = Target::new(object::id_of(object), object::version_of(object));
     let uid = text(object, "/metadata/uid");
     let mut version = text(object, "/metadata/resourceVersion").to_owned();
     for _ in 0..2 {
@@ -143,13 +154,45 @@ async fn remove(connection: &Connection, version: &Value) -> Result<Option<Relea
         // What cannot be read could not be put back.
         Err(_) => return Ok(None),
     };
+    let content = doom_content(connection, &release).await?;
     if !delete(connection, version).await? {
         return Ok(None);
     }
-    if !release.spec.content.is_empty() {
-        releases::contents(&release.namespace).delete(connection, &release.spec.content).await?;
+    if let Some(content) = content {
+        delete_content(connection, &content).await?;
     }
     Ok(Some(release))
+}
+
+async fn doom_content(connection: &Connection, release: &Release) -> Result<Option<Value>> {
+    if release.spec.content.is_empty() {
+        return Ok(None);
+    }
+    let target = Target::core("Secret", &release.namespace, &release.spec.content);
+    let patch = json!({"metadata": {"labels": {label::COLLECT: "true"}}});
+    match objects::patch(connection, &target, &patch).await {
+        Err(error) if error.is_not_found() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// None for someone who may not list Secrets.
+async fn doomed_contents(connection: &Connection, namespace: &str) -> Result<Vec<Value>> {
+    let selector = format!("{}=true", label::COLLECT);
+    let mut secrets = match objects::list(connection, "v1", "Secret", namespace, &selector).await {
+        Err(error) if error.is_forbidden() => Vec::new(),
+        other => other?,
+    };
+    secrets.retain(|secret| releases::contents(namespace).holds(secret));
+    Ok(secrets)
+}
+
+async fn delete_content(connection: &Connection, content: &Value) -> Result<()> {
+    if delete(connection, content).await? {
+        let namespace = text(content, "/metadata/namespace");
+        releases::contents(namespace).delete_chunks(connection, content).await?;
+    }
+    Ok(())
 }
 
 async fn remove_operators(
@@ -210,8 +253,6 @@ async fn restore(
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn version(name: &str, collect: bool, child: &str) -> Value {

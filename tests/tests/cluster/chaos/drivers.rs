@@ -1,5 +1,7 @@
 //! Controllers that die or freeze, and several drivers that want one tree.
 
+use std::sync::{Arc, Mutex};
+
 use kadenz_tests::*;
 
 use super::proxy::{Fault, Proxy};
@@ -75,9 +77,18 @@ fn a_leader_that_wakes_after_its_lease_has_run_out_does_no_harm() {
             frozen.process.signal("STOP");
             leader.process.wait_says("leading");
             command.wait().ok();
+            let struck = frozen.proxy.struck();
+            let late = Arc::new(Mutex::new(Vec::new()));
+            let seen = late.clone();
+            frozen.proxy.follow(move |call| {
+                let counts = call.write.is_some() && !call.line.contains("/leases");
+                seen.lock().unwrap().extend(counts.then(|| call.line.clone()));
+                Fault::None
+            });
             frozen.proxy.release();
             frozen.process.signal("CONT").wait_says("the Lease was lost");
-            frozen.proxy.struck()
+            assert_eq!(*late.lock().unwrap(), [""; 0], "it wrote after it woke");
+            struck
         });
         leader.stop();
         faults

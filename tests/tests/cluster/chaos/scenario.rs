@@ -72,7 +72,7 @@ impl Deref for Scene {
 const SHARED_DB: &str = "dependencies: [{name: db, package: ../db, version: ^1, shared: true}]";
 const COLOUR: &str = "[{name: COLOUR, default: red}]";
 
-fn secret(name: &str, password: &str) -> String {
+pub fn secret(name: &str, password: &str) -> String {
     format!(
         "apiVersion: v1\nkind: Secret\nmetadata:\n  name: {name}\nstringData:\n  password: \"{password}\"\n"
     )
