@@ -117,8 +117,17 @@ impl Family<'_> {
         let same_data =
             || entries(&old) == entries(&secret) && chunks_of(&old) == chunks_of(&secret);
         let is_doomed = object::label(&old, label::COLLECT).is_some();
-        if existing == Existing::Keep || (same_owner && !is_doomed && same_data()) {
+        let is_same = same_owner && same_data();
+        if existing == Existing::Keep || (is_same && !is_doomed) {
             return Ok((old.clone(), Some(old)));
+        } else if is_same {
+            let patch = json!({"metadata": {"labels": {label::COLLECT: null}}});
+            return match objects::patch(connection, &target, &patch).await {
+                Err(error) if error.is_not_found() => {
+                    Ok((objects::create(connection, &target, &secret, false).await?, None))
+                }
+                other => Ok((other?, Some(old))),
+            };
         }
         secret["metadata"]["resourceVersion"] = old["metadata"]["resourceVersion"].clone();
         Ok((objects::replace(connection, &target, &secret).await?, Some(old)))
@@ -179,11 +188,7 @@ impl Family<'_> {
         let head = objects::get(connection, &self.target(name)).await?;
         let Some(head) = head.filter(|head| self.holds(head)) else { return Ok(()) };
         objects::delete(connection, &self.target(name), text(&head, "/metadata/uid"), None).await?;
-        self.delete_chunks(connection, &head).await
-    }
-
-    pub async fn delete_chunks(&self, connection: &Connection, head: &Value) -> Result<()> {
-        self.delete_all(connection, chunks_of(head)).await
+        self.delete_all(connection, chunks_of(&head)).await
     }
 
     async fn delete_all(&self, connection: &Connection, chunks: Vec<String>) -> Result<()> {
@@ -199,7 +204,7 @@ impl Family<'_> {
     }
 }
 
-fn chunks_of(head: &Value) -> Vec<String> {
+pub(crate) fn chunks_of(head: &Value) -> Vec<String> {
     let note = object::annotation(head, CHUNKS).and_then(|note| note.split_once('/'));
     let Some((digest, count)) = note else { return Vec::new() };
     let (name, count) = (text(head, "/metadata/name"), count.parse().unwrap_or(0).min(MAX_CHUNKS));

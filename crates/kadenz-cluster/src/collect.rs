@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use crate::connect::Connection;
 use crate::objects::Selection;
-use crate::{Result, discovery, objects, releases, side_by_side};
+use crate::{Result, blob, discovery, objects, releases, side_by_side};
 
 /// Deletes a namespace's collectable OperatorVersions that no Instance and no kept version refers
 /// to, with their content, and Operators that are left without versions.
@@ -29,9 +29,9 @@ pub async fn collect(connection: &Connection, namespace: &str) -> Result<()> {
     // Listed first, so that content which a version has come to name since is not among them.
     let doomed = doomed_contents(connection, namespace).await?;
     let versions = list(connection, "OperatorVersion", namespace).await?;
-    for content in &doomed {
-        if versions.iter().all(|version| text(version, "/spec/content") != name_of(content)) {
-            delete_content(connection, content).await?;
+    for piece in &doomed {
+        if !versions.iter().any(|version| is_content_of(piece, version)) {
+            delete(connection, piece).await?;
         }
     }
     let mut removed = Vec::new();
@@ -158,22 +158,36 @@ async fn remove(connection: &Connection, version: &Value) -> Result<Option<Relea
     if !delete(connection, version).await? {
         return Ok(None);
     }
-    if let Some(content) = content {
-        delete_content(connection, &content).await?;
+    for piece in &content {
+        delete(connection, piece).await?;
     }
     Ok(Some(release))
 }
 
-async fn doom_content(connection: &Connection, release: &Release) -> Result<Option<Value>> {
-    if release.spec.content.is_empty() {
-        return Ok(None);
+/// Labels the Secrets of a release's content, and gives them.
+async fn doom_content(connection: &Connection, release: &Release) -> Result<Vec<Value>> {
+    let doom = async |name: &str| {
+        let target = Target::core("Secret", &release.namespace, name);
+        let patch = json!({"metadata": {"labels": {label::COLLECT: "true"}}});
+        match objects::patch(connection, &target, &patch).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            other => other.map(Some),
+        }
+    };
+    let mut pieces = Vec::new();
+    if !release.spec.content.is_empty() {
+        pieces.extend(doom(&release.spec.content).await?);
     }
-    let target = Target::core("Secret", &release.namespace, &release.spec.content);
-    let patch = json!({"metadata": {"labels": {label::COLLECT: "true"}}});
-    match objects::patch(connection, &target, &patch).await {
-        Err(error) if error.is_not_found() => Ok(None),
-        other => other.map(Some),
+    for chunk in pieces.first().map(blob::chunks_of).unwrap_or_default() {
+        pieces.extend(doom(&chunk).await?);
     }
+    Ok(pieces)
+}
+
+/// Whether a Secret is the version's content, or a chunk of it.
+fn is_content_of(secret: &Value, version: &Value) -> bool {
+    let content = text(version, "/spec/content");
+    !content.is_empty() && name_of(secret).starts_with(content)
 }
 
 /// None for someone who may not list Secrets.
@@ -185,14 +199,6 @@ async fn doomed_contents(connection: &Connection, namespace: &str) -> Result<Vec
     };
     secrets.retain(|secret| releases::contents(namespace).holds(secret));
     Ok(secrets)
-}
-
-async fn delete_content(connection: &Connection, content: &Value) -> Result<()> {
-    if delete(connection, content).await? {
-        let namespace = text(content, "/metadata/namespace");
-        releases::contents(namespace).delete_chunks(connection, content).await?;
-    }
-    Ok(())
 }
 
 async fn remove_operators(

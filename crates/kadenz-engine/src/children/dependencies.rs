@@ -21,7 +21,11 @@ pub(crate) struct Link {
 pub(crate) struct Backlog {
     pub inputs: Inputs,
     pub links: VecDeque<Link>,
+    pub taken: Taken,
 }
+
+/// The Instances that dependencies have named, each with the place of the first that did.
+type Taken = BTreeMap<ObjectId, usize>;
 
 fn names_read_outputs(dependency: &Dependency) -> bool {
     dependency.instance_name.contains("Deps") || dependency.namespace.contains("Deps")
@@ -54,7 +58,7 @@ impl Pass<'_> {
         self.ask_about_begun(&release)?;
         // For each dependency: itself, or if it is off, what it would have needed.
         let mut stands_for: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-        let (mut flow, mut ids, mut links) = (Ok(()), BTreeSet::new(), VecDeque::new());
+        let (mut flow, mut taken, mut links) = (Ok(()), Taken::new(), VecDeque::new());
         for (place, dependency) in graph::in_order(declared)? {
             let needs =
                 dependency.needs.iter().filter_map(|name| stands_for.get(name.as_str())).flatten();
@@ -65,7 +69,7 @@ impl Pass<'_> {
             }
             stands_for.insert(&dependency.name, vec![dependency.name.clone()]);
             let link = Link { place, needs };
-            let step = self.drive_dependency(inputs, &link, &mut ids);
+            let step = self.drive_dependency(inputs, &link, &mut taken);
             if self.rehearsing() && matches!(step, Err(Stop::Wait)) {
                 links.push_back(link);
             }
@@ -77,9 +81,10 @@ impl Pass<'_> {
                 }),
             );
         }
+        let ids = taken.keys().cloned().collect();
         let mut waiting = links.iter().filter_map(|link| declared.get(link.place));
         self.backlog =
-            waiting.any(may_read_outputs).then(|| Backlog { inputs: inputs.clone(), links });
+            waiting.any(may_read_outputs).then(|| Backlog { inputs: inputs.clone(), links, taken });
         flow.map(|()| ids)
     }
 
@@ -98,12 +103,11 @@ impl Pass<'_> {
         if self.asks.len() > asked { Err(Stop::Ask) } else { Ok(()) }
     }
 
-    /// `ids` are the Instances of the dependencies before it, and gains its own.
     pub(crate) fn drive_dependency(
         &mut self,
         inputs: &mut Inputs,
         &Link { place, ref needs }: &Link,
-        ids: &mut BTreeSet<ObjectId>,
+        taken: &mut Taken,
     ) -> Flow {
         let parent = inputs.release.clone();
         let Some(dependency) = parent.spec.dependencies.get(place) else { return Ok(()) };
@@ -115,7 +119,7 @@ impl Pass<'_> {
         }
         let own = inputs.narrowed(needs);
         let record = self.dependency_record(&own, dependency, needs.clone())?;
-        if !ids.insert(record.id()) {
+        if *taken.entry(record.id()).or_insert(place) != place {
             let fault = Fault::new(
                 reason::INVALID_SPEC,
                 format!("two dependencies are both {:#}", record.id()),

@@ -4,8 +4,6 @@
 //! A relay goes on from where a round stopped, and looks only at the next link. The round that
 //! follows it judges the result.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 use kadenz_api::{Instance, InstanceStatus};
 
@@ -47,10 +45,10 @@ impl Relay {
         let mut pass = Pass::new(&self.parent, world, Mode::Rehearsal, now);
         pass.swap(&mut self.notes);
         let leg = loop {
-            let Backlog { inputs, links } = &mut self.backlog;
+            let Backlog { inputs, links, taken } = &mut self.backlog;
             let Some(link) = links.front() else { break Leg::End };
             // The next round meets any fault again, and reports it.
-            let _ = pass.drive_dependency(inputs, link, &mut BTreeSet::new());
+            let _ = pass.drive_dependency(inputs, link, taken);
             let lanes = std::mem::take(&mut pass.decision.lanes);
             let actions: Vec<_> = lanes.into_iter().flatten().collect();
             if !pass.asks.is_empty() {

@@ -8,7 +8,7 @@ use kadenz_api::{Instance, InstanceSpec, ObjectId, ObjectReference, build};
 use kadenz_engine::{
     Answer, Depth, Effect, Mode, Outcome, Query, Rehearsal, Release, Report, World,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::driver::Driver;
 use crate::graphs;
@@ -127,7 +127,7 @@ fn a_preview_names_exactly_what_the_run_then_changes() {
 }
 
 /// A bundle in which each child adds to the output of the one before it.
-fn chain(length: usize) -> (Driver, Instance) {
+fn chain(length: usize, change: impl Fn(&mut Value)) -> (Driver, Instance) {
     let (mut driver, root) = world(0);
     let plans = json!({"deploy": {"strategy": "serial", "phases": []}});
     let link = json!({"operator": {"name": "link"}, "version": "1.0.0", "dialect": "kadenz",
@@ -142,8 +142,9 @@ fn chain(length: usize) -> (Driver, Instance) {
         }
         it
     });
-    let bundle = json!({"operator": {"name": "p0"}, "version": "1.0.0", "dialect": "kadenz",
+    let mut bundle = json!({"operator": {"name": "p0"}, "version": "1.0.0", "dialect": "kadenz",
         "digest": "sha256:2", "plans": plans, "dependencies": Vec::from_iter(dependencies)});
+    change(&mut bundle["dependencies"]);
     driver.cluster.publish("a", &link);
     driver.cluster.publish("a", &bundle);
     (driver, root)
@@ -152,7 +153,7 @@ fn chain(length: usize) -> (Driver, Instance) {
 #[test]
 fn a_chain_of_outputs_reaches_its_end_with_work_in_proportion_to_its_length() {
     let questions = |length: usize| {
-        let ((mut driver, root), mut answers) = (chain(length), Answers::default());
+        let ((mut driver, root), mut answers) = (chain(length, |_| ()), Answers::default());
         let report = rehearse_with(&mut driver, &root, Depth::Preview, &mut answers);
         let last = format!("one-n{}", length - 1);
         let last = report.instances.iter().find(|it| it.name() == last).expect("the last link");
@@ -162,6 +163,16 @@ fn a_chain_of_outputs_reaches_its_end_with_work_in_proportion_to_its_length() {
     };
     let (short, long) = (questions(10), questions(100));
     assert!(long <= 11 * short, "{short} questions for 10 links, and {long} for 100");
+}
+
+#[test]
+fn an_output_that_names_a_siblings_instance_is_refused() {
+    let (mut driver, root) = chain(2, |it| {
+        it[1]["instanceName"] = "one-n0{{#unless Deps.n0.text}}-other{{/unless}}".into();
+    });
+    let report = rehearse(&mut driver, &root, Depth::Check);
+    let messages: Vec<_> = report.faults.iter().map(|(_, fault)| &fault.message).collect();
+    assert_eq!(messages, ["two dependencies are both Instance a/one-n0"]);
 }
 
 #[test]

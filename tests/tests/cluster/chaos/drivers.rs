@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use kadenz_tests::*;
 
-use super::proxy::{Fault, Proxy};
+use super::proxy::{Call, Fault, Proxy};
 use super::run_all;
 use super::scenario::{Scene, UNDISTURBED, Verb};
 
@@ -25,12 +25,16 @@ impl Resident {
     }
 }
 
+fn is_work(call: &Call) -> bool {
+    call.write.is_some() && !call.line.contains("/leases")
+}
+
 /// Starts the verb, and returns once `proxy` holds the reply to its write number `at`. Leases do
 /// not count.
 fn start_and_hold(scene: &Scene, verb: Verb, proxy: &Proxy, at: usize) -> Process {
     let mut count = 0;
     proxy.follow(move |call| {
-        let counts = call.write.is_some() && !call.line.contains("/leases");
+        let counts = is_work(call);
         count += usize::from(counts);
         if counts && count == at + 1 { Fault::HoldReply } else { Fault::None }
     });
@@ -71,18 +75,20 @@ fn a_leader_that_wakes_after_its_lease_has_run_out_does_no_harm() {
         let scene = Scene::new(Test::new());
         let mut leader = Resident::start(&scene, "leading");
         let faults = scene.play(|verb| {
-            let standby = Resident::start(&scene, "standing by");
             let mut command = start_and_hold(&scene, verb, &leader.proxy, tenths(point, verb));
+            let struck = leader.proxy.struck();
+            // While the standby starts, each of the leader's tasks comes to rest on a reply. One
+            // that froze between its look at the Lease and its write would be allowed that write.
+            leader.proxy.follow(|call| if is_work(call) { Fault::HoldReply } else { Fault::None });
+            let standby = Resident::start(&scene, "standing by");
             let mut frozen = std::mem::replace(&mut leader, standby);
             frozen.process.signal("STOP");
             leader.process.wait_says("leading");
             command.wait().ok();
-            let struck = frozen.proxy.struck();
             let late = Arc::new(Mutex::new(Vec::new()));
             let seen = late.clone();
             frozen.proxy.follow(move |call| {
-                let counts = call.write.is_some() && !call.line.contains("/leases");
-                seen.lock().unwrap().extend(counts.then(|| call.line.clone()));
+                seen.lock().unwrap().extend(is_work(call).then(|| call.line.clone()));
                 Fault::None
             });
             frozen.proxy.release();

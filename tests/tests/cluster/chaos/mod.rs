@@ -3,6 +3,7 @@
 //! `KADENZ_CHAOS_POINTS=3,17` kills each command only after so many writes.
 
 mod checker;
+mod contents;
 mod drivers;
 mod network;
 mod proxy;

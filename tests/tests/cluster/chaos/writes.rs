@@ -2,9 +2,9 @@
 
 use kadenz_tests::*;
 
-use super::proxy::{Fault, Proxy};
+use super::proxy::Fault;
 use super::run_all;
-use super::scenario::{Scene, UNDISTURBED, Verb, secret};
+use super::scenario::{Scene, UNDISTURBED, Verb};
 
 #[derive(Clone, Copy, Debug)]
 enum Blow {
@@ -75,32 +75,6 @@ fn a_command_that_is_killed_before_or_after_any_write_can_be_resumed() {
         let scene = Scene::new(Test::new());
         scene.play(|verb| strike(&scene, verb, blow, at))
     });
-}
-
-/// A folder is stored whole, so what is left of it may hold the user's Secrets.
-#[test]
-fn no_kill_of_an_uninstall_leaves_a_copy_of_a_folder() {
-    let t = Test::new();
-    t.write("m/secret.yaml", secret("token", "hush"));
-    let proxy = Proxy::start(&t);
-    let uninstall = "apply m --instance a --state absent";
-    for at in 0.. {
-        t.kadenz("apply m --instance a").ok();
-        proxy.follow(move |call| match call.write {
-            Some(made) if made == at => Fault::HoldReply,
-            Some(made) if made > at => Fault::Ignore,
-            _ => Fault::None,
-        });
-        let mut process =
-            Process::start(t.command("kadenz", uninstall).env("KUBECONFIG", &proxy.kubeconfig));
-        wait_until("the write or the end", || proxy.struck() > 0 || !process.is_running());
-        drop(process);
-        t.kadenz(uninstall).ok();
-        assert_eq!(t.list("secrets"), [] as [Value; 0], "after write {at}");
-        if proxy.struck() == 0 {
-            return assert!(at > 0, "no write was seen");
-        }
-    }
 }
 
 #[test]
