@@ -149,6 +149,8 @@ impl Drop for Proxy {
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("the proxy's faults:\n  {}", self.shared.log.lock().unwrap().join("\n  "));
+        } else {
+            wait_until("the server has answered the proxy", || self.is_calm());
         }
     }
 }
@@ -198,7 +200,7 @@ impl Shared {
         request: Request<Incoming>,
         upstream: &mut Option<SendRequest<Full<Bytes>>>,
     ) -> Fallible<Response<Body>> {
-        let mut under_way = Some(self.under_way.clone());
+        let mut under_way = self.under_way.clone();
         let (fault, note) = self.judge(&request);
         let (head, body) = request.into_parts();
         let request = Request::from_parts(head, Full::new(body.collect().await?.to_bytes()));
@@ -207,18 +209,28 @@ impl Shared {
             let body = Full::new(status(code).to_string().into()).map_err(|never| match never {});
             return Ok(Response::builder().status(code).body(body.boxed_unsync())?);
         } else if fault == Fault::Ignore {
+            drop(under_way);
             return future::pending().await;
         } else if fault == Fault::HoldRequest {
-            under_way = None;
+            drop(under_way);
             self.hold(&note).await;
+            under_way = self.under_way.clone();
         }
-        let sender = match upstream.take().filter(|sender| !sender.is_closed()) {
-            Some(sender) => upstream.insert(sender),
-            None => upstream.insert(self.connect().await?),
+        let mut sender = match upstream.take().filter(|sender| !sender.is_closed()) {
+            Some(sender) => sender,
+            None => self.connect().await?,
         };
         sender.ready().await?;
-        let response = sender.send_request(request).await?;
-        drop(under_way);
+        // This outlives the client. The audit log gives 504 for a write whose sender hung up,
+        // even if it was carried out.
+        let exchange = tokio::spawn(async move {
+            let response = sender.send_request(request).await;
+            drop(under_way);
+            (sender, response)
+        });
+        let (sender, response) = exchange.await?;
+        *upstream = Some(sender);
+        let response = response?;
         if fault == Fault::LoseReply {
             self.strike(&note);
             return Err("the reply is lost".into());
