@@ -51,7 +51,7 @@ fn strike(scene: &Scene, verb: Verb, blow: Blow, at: usize) -> usize {
 
 #[test]
 #[ignore = "make chaos runs it"]
-fn the_reply_to_any_write_may_be_lost() {
+fn the_reply_to_each_write_in_turn_may_be_lost() {
     let most = *UNDISTURBED.writes.iter().max().unwrap();
     run_all("single lost replies", Vec::from_iter(0..most), |&at| {
         let scene = Scene::new(Test::new());
