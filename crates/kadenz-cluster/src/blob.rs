@@ -12,13 +12,14 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use kadenz_api::FORMAT_REVISION;
-use kadenz_api::names::{annotation, label};
+use kadenz_api::names::annotation;
 use kadenz_engine::Target;
 use kadenz_engine::object::{self, text};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::collectable::{is_collectable, set_collectable};
 use crate::connect::Connection;
 use crate::{Error, Result, objects, short_hash, side_by_side};
 
@@ -111,18 +112,18 @@ impl Family<'_> {
             other => return Ok((other?, None)),
         };
         let old = self.get(connection, &target.id.name).await?.ok_or(conflict)?;
+        if existing == Existing::Keep {
+            return Ok((old.clone(), Some(old)));
+        }
         let owners = &old["metadata"]["ownerReferences"];
         let owner_uid = self.owner.as_ref().map(|owner| &owner["uid"]);
         let same_owner = owner_uid.is_none_or(|uid| owners[0]["uid"] == *uid);
-        let same_data =
-            || entries(&old) == entries(&secret) && chunks_of(&old) == chunks_of(&secret);
-        let is_doomed = object::label(&old, label::COLLECT).is_some();
-        let is_same = same_owner && same_data();
-        if existing == Existing::Keep || (is_same && !is_doomed) {
-            return Ok((old.clone(), Some(old)));
-        } else if is_same {
-            let patch = json!({"metadata": {"labels": {label::COLLECT: null}}});
-            return match objects::patch(connection, &target, &patch).await {
+        if same_owner && entries(&old) == entries(&secret) && chunks_of(&old) == chunks_of(&secret)
+        {
+            if !is_collectable(&old) {
+                return Ok((old.clone(), Some(old)));
+            }
+            return match set_collectable(connection, &target, false).await {
                 Err(error) if error.is_not_found() => {
                     Ok((objects::create(connection, &target, &secret, false).await?, None))
                 }

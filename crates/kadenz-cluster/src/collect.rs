@@ -15,8 +15,9 @@ use kadenz_api::{OperatorSpec, OperatorVersionSpec};
 use kadenz_engine::object::{self, text};
 use kadenz_engine::{Release, Target};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::collectable::{is_collectable, set_collectable};
 use crate::connect::Connection;
 use crate::objects::Selection;
 use crate::{Result, blob, discovery, objects, releases, side_by_side};
@@ -56,10 +57,6 @@ async fn list(connection: &Connection, kind: &str, namespace: &str) -> Result<Ve
 
 fn name_of(object: &Value) -> &str {
     text(object, "/metadata/name")
-}
-
-fn is_collectable(object: &Value) -> bool {
-    object::label(object, label::COLLECT) == Some("true")
 }
 
 /// Someone with rights in one namespace cannot see, and so does not spare, its users elsewhere.
@@ -168,8 +165,7 @@ async fn remove(connection: &Connection, version: &Value) -> Result<Option<Relea
 async fn doom_content(connection: &Connection, release: &Release) -> Result<Vec<Value>> {
     let doom = async |name: &str| {
         let target = Target::core("Secret", &release.namespace, name);
-        let patch = json!({"metadata": {"labels": {label::COLLECT: "true"}}});
-        match objects::patch(connection, &target, &patch).await {
+        match set_collectable(connection, &target, true).await {
             Err(error) if error.is_not_found() => Ok(None),
             other => other.map(Some),
         }
@@ -259,6 +255,8 @@ async fn restore(
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn version(name: &str, collect: bool, child: &str) -> Value {

@@ -3,6 +3,7 @@
 mod blob;
 pub mod cache;
 mod collect;
+mod collectable;
 pub mod connect;
 pub mod crds;
 pub mod discovery;

@@ -5,12 +5,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use kadenz_api::names::label;
 use kadenz_api::{ObjectReference, OperatorSpec, OperatorVersionSpec, task_kind};
 use kadenz_engine::{Release, Target, object};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::collectable::{is_collectable, set_collectable};
 use crate::connect::Connection;
 use crate::{Error, Result, objects, releases, side_by_side};
 
@@ -150,9 +150,8 @@ async fn write(
                 }
                 Presence::Hollow => releases::write_content(connection, &release).await,
                 Presence::Collectable if !collect => {
-                    let patch = json!({"metadata": {"labels": {label::COLLECT: null}}});
                     let target = releases::target(&release.namespace, &release.name);
-                    objects::patch(connection, &target, &patch).await.map(drop)
+                    set_collectable(connection, &target, false).await.map(drop)
                 }
                 Presence::Collectable | Presence::Kept => Ok(()),
             }
@@ -194,8 +193,7 @@ async fn presence_of(
     if !spec.content.is_empty() && objects::get_metadata(connection, &content).await?.is_none() {
         return Ok(Presence::Hollow);
     }
-    let collectable = object::label(version, label::COLLECT) == Some("true");
-    Ok(if collectable { Presence::Collectable } else { Presence::Kept })
+    Ok(if is_collectable(version) { Presence::Collectable } else { Presence::Kept })
 }
 
 /// A version without a digest has only its plain name.
@@ -313,6 +311,8 @@ async fn draft_of(connection: &Connection, namespace: &str, name: String) -> Res
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn draft(name: &str, digest: &str, child: Option<&str>) -> Draft {

@@ -44,8 +44,7 @@ fn kill_each_uninstall(t: &Test, pieces: usize) {
         wait_until("the write or the end", || proxy.struck() > 0 || !process.is_running());
         drop(process);
         t.kadenz(uninstall).ok();
-        let left: Vec<_> = t.list("secrets").iter().map(|it| it.name().to_owned()).collect();
-        assert_eq!(left, [""; 0], "after write {at}");
+        assert_eq!(t.names("secrets"), [""; 0], "after write {at}");
         if proxy.struck() == 0 {
             return assert!(at > 0, "no write was seen");
         }
