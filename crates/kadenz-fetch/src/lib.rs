@@ -1,0 +1,1 @@
+//! Internal to kadenz: bytes from HTTP servers and OCI registries, with a cache.
