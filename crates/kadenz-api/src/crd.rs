@@ -7,7 +7,7 @@ use crate::names::annotation;
 use crate::{Instance, Operator, OperatorVersion};
 
 /// The revision of the CRDs and of stored state. A driver upgrades an older one and refuses a newer one.
-pub const FORMAT_REVISION: u32 = 1;
+pub const FORMAT_REVISION: u32 = 2;
 
 /// The CRDs of Operator, OperatorVersion and Instance, ready to apply.
 pub fn crds() -> Vec<Value> {

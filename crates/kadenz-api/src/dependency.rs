@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::HelmPolicy;
 use crate::wire::api_struct;
 
 api_struct! {
@@ -39,6 +40,14 @@ api_struct! {
         pub shared: bool,
         /// Changes to the child's objects.
         pub patches: Vec<Patch>,
+        /// How a chart is installed.
+        pub helm: HelmPolicy,
+        /// Fields that are set at creation, and then left to others.
+        pub ignore_fields: Vec<IgnoredFields>,
+        /// Objects that hold nothing up, as `KIND` or `KIND/NAME`.
+        pub assume_ready: Vec<String>,
+        /// Whether pods restart when a ConfigMap or Secret that they read changes. True if absent.
+        pub restart_on_config_change: Option<bool>,
     }
 }
 
@@ -118,5 +127,35 @@ api_struct! {
         pub kind: String,
         pub name: String,
         pub namespace: String,
+    }
+}
+
+api_struct! {
+    /// Fields that kadenz sets when it creates an object, and then leaves to others.
+    pub struct IgnoredFields {
+        pub target: PatchTarget,
+        /// JSON pointers, such as `/spec/replicas`.
+        pub paths: Vec<String>,
+    }
+}
+
+impl IgnoredFields {
+    /// # Errors
+    /// Says which path is no JSON pointer, or names what kadenz cannot leave to others.
+    pub fn check(&self) -> Result<(), String> {
+        const IDENTITY: [&str; 5] =
+            ["/apiVersion", "/kind", "/metadata", "/metadata/name", "/metadata/namespace"];
+        if self.paths.is_empty() {
+            return Err("`paths` is empty".into());
+        }
+        self.paths.iter().try_for_each(|path| {
+            if !path.starts_with('/') {
+                Err(format!("{path:?} is not a JSON pointer, such as /spec/replicas"))
+            } else if IDENTITY.contains(&path.as_str()) {
+                Err(format!("{path} says which object is meant, so it cannot be ignored"))
+            } else {
+                Ok(())
+            }
+        })
     }
 }

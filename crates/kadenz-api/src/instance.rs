@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::names::annotation;
 use crate::wire::api_struct;
-use crate::{Condition, InstanceStatus, ObjectReference, Patch, condition_type};
+use crate::{
+    Condition, HelmPolicy, IgnoredFields, InstanceStatus, ObjectReference, Patch, condition_type,
+};
 
 api_struct! {
     /// What a user, or a parent Instance, asks for. The engine never edits it.
@@ -78,7 +80,7 @@ api_struct! {
 }
 
 api_struct! {
-    /// Lasting choices that steer the engine. Private children inherit `drift` and `prune`.
+    /// Lasting choices that steer the engine. Private children inherit all but `exclusive` and `phaseTimeout`.
     pub struct Policy {
         pub drift: DriftPolicy,
         /// Whether objects that a package no longer renders are deleted. True if absent.
@@ -87,6 +89,14 @@ api_struct! {
         pub exclusive: Vec<String>,
         /// How long each phase without a timeout of its own may take, such as `5m`.
         pub phase_timeout: String,
+        /// How a chart is installed.
+        pub helm: HelmPolicy,
+        /// Fields that are set at creation, and then left to others.
+        pub ignore_fields: Vec<IgnoredFields>,
+        /// Objects that hold nothing up, as `KIND` or `KIND/NAME`.
+        pub assume_ready: Vec<String>,
+        /// Whether pods restart when a ConfigMap or Secret that they read changes. True if absent.
+        pub restart_on_config_change: Option<bool>,
     }
 }
 

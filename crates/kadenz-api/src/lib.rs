@@ -19,6 +19,7 @@
 mod condition;
 mod crd;
 mod dependency;
+mod helm;
 mod instance;
 mod inventory;
 pub mod names;
@@ -34,7 +35,10 @@ mod wire;
 
 pub use condition::{Condition, condition_type, reason};
 pub use crd::{FORMAT_REVISION, crds};
-pub use dependency::{Dependency, HealthRule, Output, OutputSource, Patch, PatchTarget};
+pub use dependency::{
+    Dependency, HealthRule, IgnoredFields, Output, OutputSource, Patch, PatchTarget,
+};
+pub use helm::{CrdPolicy, HelmPolicy, HelmRelease, PostHooks};
 pub use instance::{
     DriftPolicy, Instance, InstanceSpec, KeyReference, ParameterSource, PlanExecution, Policy,
     Request,

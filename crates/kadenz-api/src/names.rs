@@ -96,6 +96,20 @@ pub fn check_instance_name(name: &str) -> Result<(), String> {
     }
 }
 
+/// Checks an entry of `assumeReady`.
+///
+/// # Errors
+/// As [`check_instance_name`].
+pub fn check_assumed_ready(entry: &str) -> Result<(), String> {
+    let mut parts = entry.split('/');
+    let is_word = |part: &str| !part.is_empty() && !part.contains(char::is_whitespace);
+    if parts.clone().count() <= 2 && parts.all(is_word) {
+        Ok(())
+    } else {
+        Err("must be KIND or KIND/NAME, such as Certificate/web".into())
+    }
+}
+
 /// Checks the name of a namespace.
 ///
 /// # Errors

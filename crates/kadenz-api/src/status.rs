@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::wire::api_struct;
-use crate::{ChildRecord, Condition, InventoryEntry, ObjectId};
+use crate::{ChildRecord, Condition, HelmRelease, InventoryEntry, ObjectId};
 
 api_struct! {
     /// What the engine has done for an Instance, and what it waits for.
@@ -46,6 +46,8 @@ api_struct! {
         pub stored: Vec<StoredSecret>,
         /// The last ten revisions, oldest first. Children have none: their root's revisions pin them.
         pub history: Vec<Revision>,
+        /// For a chart: the `NOTES.txt` of the last successful revision, with secret values hidden.
+        pub notes: String,
     }
 }
 
@@ -78,6 +80,8 @@ api_struct! {
         pub inputs: String,
         /// For a chart: the revision that rendered each recent version and set of values, by their hash.
         pub renders: BTreeMap<String, u32>,
+        /// For a chart: this revision as Helm would count and record it.
+        pub helm: HelmRelease,
         /// The request whose flags hold for this revision.
         pub request: String,
         /// Whether a plan has ever brought the Instance up.
@@ -105,6 +109,8 @@ api_struct! {
         pub done: Vec<String>,
         /// Plans that the same change still has to run.
         pub queued: Vec<String>,
+        /// A chart's post hooks that wait for its main objects to be ready.
+        pub held_hooks: Vec<ObjectId>,
         pub started_at: Option<Timestamp>,
         pub finished_at: Option<Timestamp>,
     }

@@ -18,6 +18,8 @@ use crate::connect::{Connection, explain, retried};
 use crate::kudo::{self, Remnant};
 
 const PLURALS: [&str; 3] = ["operators", "operatorversions", "instances"];
+/// A field that Instances and OperatorVersions have only since the present format revision.
+const NEWEST_FIELD: &str = "\"assumeReady\"";
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How a cluster's CRDs compare with those of this release.
@@ -41,8 +43,10 @@ pub enum CrdError {
     Newer(u32),
     #[error("KUDO is still installed: {}", list(.0))]
     KudoRemains(Vec<Remnant>),
-    #[error("the cluster's CRDs are KUDO's, and this user may not upgrade them")]
-    KudoSchema,
+    #[error(
+        "the cluster's CRDs are KUDO's or an older kadenz's, and this user may not upgrade them"
+    )]
+    OlderSchema,
     #[error("cannot install the CRDs: {}", explain(.0))]
     Forbidden(#[source] kube::Error),
     #[error("the CRD {0} is being deleted")]
@@ -69,7 +73,7 @@ impl CrdError {
                     "remove it, which leaves its Instances running, and try again:\n  {commands}"
                 )
             }
-            Self::KudoSchema | Self::Forbidden(_) => {
+            Self::OlderSchema | Self::Forbidden(_) => {
                 "ask an administrator to run `kadenz init --crd-only` once".into()
             }
             Self::Terminating(_) => {
@@ -158,7 +162,7 @@ pub async fn ensure(connection: &Connection) -> Result<State, CrdError> {
     let deadline = Instant::now() + SETTLE_TIMEOUT;
     let mut survey = Survey::take(connection).await?;
     let first = survey.state();
-    let replacing_kudo = survey.existing().any(|crd| revision(crd) == 0);
+    let upgrading = survey.existing().any(|crd| revision(crd) < FORMAT_REVISION);
     let mut pause = Duration::from_millis(5);
     loop {
         if let Some(crd) = survey.existing().find(|crd| crd.deletion_timestamp.is_some()) {
@@ -166,11 +170,11 @@ pub async fn ensure(connection: &Connection) -> Result<State, CrdError> {
         }
         match survey.state() {
             State::Newer(revision) => return Err(CrdError::Newer(revision)),
-            State::Forbidden if serves_kudo_schema(connection).await => {
-                return Err(CrdError::KudoSchema);
+            State::Forbidden if serves_older_schema(connection).await => {
+                return Err(CrdError::OlderSchema);
             }
             // Until the server has taken up the new schema, it drops our fields in silence.
-            State::Current if replacing_kudo && serves_kudo_schema(connection).await => {}
+            State::Current if upgrading && serves_older_schema(connection).await => {}
             State::Current | State::Forbidden => return Ok(first),
             State::Missing | State::Older if survey.is_written() => {}
             State::Missing | State::Older => install(connection, &survey).await?,
@@ -186,7 +190,7 @@ pub async fn ensure(connection: &Connection) -> Result<State, CrdError> {
 }
 
 /// Whether the published schema, which every user may read, is known to lack our fields.
-async fn serves_kudo_schema(connection: &Connection) -> bool {
+async fn serves_older_schema(connection: &Connection) -> bool {
     let Ok(request) = http::Request::get(format!("/openapi/v3/apis/{API_VERSION}")).body(vec![])
     else {
         return false;
@@ -194,7 +198,7 @@ async fn serves_kudo_schema(connection: &Connection) -> bool {
     let Ok(schema) = connection.client.request::<Value>(request).await else { return false };
     ["Instance", "OperatorVersion"].iter().any(|kind| {
         let published = schema.pointer(&format!("/components/schemas/dev.kudo.v1beta1.{kind}"));
-        published.is_some_and(|schema| !schema.to_string().contains("\"formatRevision\""))
+        published.is_some_and(|schema| !schema.to_string().contains(NEWEST_FIELD))
     })
 }
 
@@ -250,6 +254,13 @@ async fn write(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_field_that_marks_the_present_schema_is_in_it() {
+        let marked =
+            kadenz_api::crds().into_iter().filter(|crd| crd.to_string().contains(NEWEST_FIELD));
+        assert_eq!(marked.count(), 2);
+    }
 
     #[test]
     fn the_state_follows_from_revisions_and_discovery() {

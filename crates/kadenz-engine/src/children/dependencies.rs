@@ -139,9 +139,10 @@ impl Pass<'_> {
         }
         let (patches, range, timeout) =
             (dependency.patches.clone(), dependency.version.clone(), dependency.timeout.clone());
+        let policy = super::policy::hand_down(&self.instance.spec.policy, dependency);
         let child = self.ensure_child(
             &own,
-            &Wanted { record, release, values, patches, range, timeout },
+            &Wanted { record, release, values, patches, policy, range, timeout },
             Some(place),
         )?;
         let outputs = self.outputs_of(&child)?;

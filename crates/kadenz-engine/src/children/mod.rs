@@ -4,6 +4,7 @@
 mod dependencies;
 mod graph;
 mod leave;
+mod policy;
 mod private;
 mod readiness;
 mod records;

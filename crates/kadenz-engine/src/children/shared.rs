@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kadenz_api::names::annotation;
-use kadenz_api::{Instance, Request, Sharing, User, build, reason};
+use kadenz_api::{Instance, Policy, Request, Sharing, User, build, reason};
 use semver::{Version, VersionReq};
 
-use super::Wanted;
+use super::{Wanted, policy};
 use crate::accept::missing_release;
 use crate::inputs::Inputs;
 use crate::pass::{Flow, Pass};
@@ -121,6 +121,9 @@ impl Pass<'_> {
             None,
             &(&wanted.release.spec.digest, &wanted.release.spec.version, &wanted.patches),
         );
+        if wanted.policy != Policy::default() {
+            user.asked = hash::short(None, &(&user.asked, &wanted.policy));
+        }
         (user.range, user.values) = (wanted.range.clone(), values);
         Ok(user)
     }
@@ -153,6 +156,7 @@ impl Pass<'_> {
                 release,
                 values,
                 patches,
+                policy: wanted.policy.clone(),
                 range: String::new(),
                 timeout: String::new(),
             };
@@ -199,6 +203,7 @@ impl Pass<'_> {
             );
             return Err(fault.hint("give every user the same patches").into());
         }
+        policy::add(&mut child.spec.policy, &wanted.policy);
         if moves {
             child.spec.operator_version =
                 self.publish_for(&wanted.release, &id.namespace, &child.spec.operator_version)?;

@@ -50,6 +50,7 @@ impl Pass<'_> {
             release,
             values,
             patches,
+            policy: super::policy::hand_down(&self.instance.spec.policy, &Default::default()),
             range: String::new(),
             timeout: String::new(),
         };

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use kadenz_api::names::{self, label};
 use kadenz_api::{
     ChildRecord, Instance, InstanceSpec, KeyReference, ObjectId, ObjectReference, ParameterSource,
-    Patch, Request, build, reason,
+    Patch, Policy, Request, build, reason,
 };
 use serde_json::{Value, json};
 
+use super::policy;
 use crate::accept::missing_release;
 use crate::inputs::Inputs;
 use crate::pass::{Flow, Pass, Stop};
@@ -23,6 +24,8 @@ pub(super) struct Wanted {
     pub release: Arc<Release>,
     pub values: Values,
     pub patches: Vec<Patch>,
+    /// Only what [`policy::hand_down`] sets.
+    pub policy: Policy,
     /// The versions that will do, if the child is shared.
     pub range: String,
     pub timeout: String,
@@ -104,6 +107,7 @@ impl Pass<'_> {
             self.publish_for(&wanted.release, namespace, &spec.operator_version)?;
         spec.parameters = plain;
         spec.patches = wanted.patches.clone();
+        policy::replace(&mut spec.policy, &wanted.policy);
         spec.parameters_from.clear();
         if !secret.is_empty() {
             // New values get a new name, so the child is never ready for values that it has not seen.

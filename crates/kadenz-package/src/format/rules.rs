@@ -59,6 +59,12 @@ pub(super) fn check(package: &Package, files: &Files, errors: &mut Vec<Problem>)
         }
         errors.extend(template(&dependency.parameter_file, &at("parameterFile")));
         check_patches(&dependency.patches, &at("patches"), errors);
+        let ignored = dependency.ignore_fields.iter().filter_map(|fields| fields.check().err());
+        errors.extend(ignored.map(|why| at("ignoreFields").problem(why)));
+        errors.extend(dependency.assume_ready.iter().filter_map(|entry| {
+            let why = names::check_assumed_ready(entry).err()?;
+            Some(at("assumeReady").problem(format!("{entry:?} {why}")))
+        }));
     }
     check_outputs(&spec.outputs, |name| package.place(&Part::Output(name.into())), errors);
     check_health(&spec.health, &at("health"), errors);

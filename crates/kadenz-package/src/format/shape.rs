@@ -112,13 +112,24 @@ const DEPENDENCY: Shape = Record(&[
     TIMEOUT,
     key("shared", Bool, "One Instance serves all its users, and goes with the last."),
     PATCHES,
+    key("ignoreFields", List(&IGNORED), "Fields that are set at creation, then left to others."),
+    key("assumeReady", NAMES, "Objects that hold nothing up, as KIND or KIND/NAME."),
+    key("restartOnConfigChange", Bool, "Whether pods restart when their configuration changes."),
     OUTPUTS,
     HEALTH,
+]);
+
+const IGNORED: Shape = Record(&[
+    key("target", PATCH_TARGET, "The objects meant. An absent field matches any."),
+    key("paths", NAMES, "JSON pointers, such as /spec/replicas.").required(),
 ]);
 
 const CHART: Shape = Record(&[
     key("chart", Text, "A name in `repo`, ./path or oci:// reference.").required(),
     key("repo", Text, "The chart repository's URL."),
+    key("crds", Word(&["upgrade", "create", "skip"]), "What happens to its crds/ folder."),
+    key("postHooks", Word(&["ready", "early"]), "Whether post hooks wait for healthy objects."),
+    key("record", Bool, "Whether Helm release records are written. True if absent."),
 ]);
 
 const OUTPUTS: Field = key("outputs", List(&OUTPUT), "Values published to dependants.").added();

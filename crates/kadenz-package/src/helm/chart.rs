@@ -23,8 +23,8 @@ pub(super) struct Chart {
     /// Every file, those of subcharts included.
     pub files: Files,
     origin: String,
-    dependencies: Vec<Value>,
-    subcharts: Vec<Chart>,
+    pub dependencies: Vec<Value>,
+    pub subcharts: Vec<Chart>,
 }
 
 /// The objects in the `crds/` folders of a chart and its subcharts.

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use kadenz_api::{DriftPolicy, Request, build};
+use kadenz_api::{CrdPolicy, DriftPolicy, PostHooks, Request, build, names};
+use serde::de::DeserializeOwned;
 
 use super::patches;
 use super::spec::Settings;
@@ -147,7 +148,7 @@ pub struct SettingArgs {
     no_exclusive: bool,
 
     /// What to do when someone else changes an object [default: report]
-    #[arg(long, value_name = "POLICY", value_parser = drift_policy())]
+    #[arg(long, value_name = "POLICY", value_parser = one_of::<DriftPolicy>(["report", "repair", "ignore"]))]
     drift: Option<DriftPolicy>,
 
     /// How long each phase may take, in seconds or as in 5m; 0 for no limit
@@ -161,20 +162,71 @@ pub struct SettingArgs {
     /// The shard of controllers that serves the Instance
     #[arg(long, value_name = "NAME", value_parser = optional_name)]
     shard: Option<String>,
+
+    /// A file of fields that are set at creation and then left to others; it replaces earlier ones
+    #[arg(long, value_name = "FILE")]
+    ignore_fields: Vec<PathBuf>,
+
+    /// Undo --ignore-fields
+    #[arg(long, conflicts_with = "ignore_fields")]
+    no_ignore_fields: bool,
+
+    /// Do not wait for these objects; they replace earlier ones
+    #[arg(long, value_name = "KIND[/NAME]", value_delimiter = ',', value_parser = assumed_ready)]
+    assume_ready: Vec<String>,
+
+    /// Undo --assume-ready
+    #[arg(long, conflicts_with = "assume_ready")]
+    no_assume_ready: bool,
+
+    /// Do not restart pods when a ConfigMap or Secret that they read changes
+    #[arg(long)]
+    no_config_restarts: bool,
+
+    /// Undo --no-config-restarts
+    #[arg(long, conflicts_with = "no_config_restarts")]
+    config_restarts: bool,
+
+    /// What happens to a chart's crds/ folder [default: upgrade]
+    #[arg(long, value_name = "POLICY", value_parser = one_of::<CrdPolicy>(["upgrade", "create", "skip"]))]
+    crds: Option<CrdPolicy>,
+
+    /// Run a chart's post hooks once its objects are ready, or before [default: ready]
+    #[arg(long, value_name = "WHEN", value_parser = one_of::<PostHooks>(["ready", "early"]))]
+    post_hooks: Option<PostHooks>,
+
+    /// Write no Helm release records for a chart
+    #[arg(long)]
+    no_helm_record: bool,
+
+    /// Undo --no-helm-record
+    #[arg(long, conflicts_with = "no_helm_record")]
+    helm_record: bool,
 }
 
 impl SettingArgs {
-    /// Reads the patch files.
+    /// Reads the files that the flags name.
     pub fn read(&self) -> Result<Settings> {
-        let replaces_kinds = self.no_exclusive || !self.exclusive.is_empty();
+        let switch = |on: bool, off: bool| (on || off).then_some(on);
+        let list = |items: &[String], cleared: bool| {
+            (cleared || !items.is_empty()).then(|| items.to_vec())
+        };
+        let replaces_fields = self.no_ignore_fields || !self.ignore_fields.is_empty();
+        let ignore_fields = replaces_fields.then(|| patches::read_ignored(&self.ignore_fields));
         Ok(Settings {
             patches: self.patches.read()?.patches.or(self.no_patches.then(Vec::new)),
-            prune: (self.prune || self.no_prune).then_some(self.prune),
-            exclusive: replaces_kinds.then(|| self.exclusive.clone()),
+            prune: switch(self.prune, self.no_prune),
+            exclusive: list(&self.exclusive, self.no_exclusive),
             drift: self.drift,
             phase_timeout: self.phase_timeout.map(duration_text),
             service_account: self.service_account.clone(),
             shard: self.shard.clone(),
+            crds: self.crds,
+            post_hooks: self.post_hooks,
+            helm_record: switch(self.helm_record, self.no_helm_record),
+            ignore_fields: ignore_fields.transpose()?,
+            assume_ready: list(&self.assume_ready, self.no_assume_ready),
+            config_restarts: switch(self.config_restarts, self.no_config_restarts),
         })
     }
 }
@@ -192,12 +244,15 @@ pub struct NamespaceArgs {
     pub wait_for_namespace: bool,
 }
 
-fn drift_policy() -> impl TypedValueParser<Value = DriftPolicy> {
-    PossibleValuesParser::new(["report", "repair", "ignore"]).map(|word| match word.as_str() {
-        "repair" => DriftPolicy::Repair,
-        "ignore" => DriftPolicy::Ignore,
-        _ => DriftPolicy::Report,
-    })
+/// A parser for an enum of the API, by the words that its resource uses.
+fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    words: impl Into<PossibleValuesParser>,
+) -> impl TypedValueParser<Value = T> {
+    words.into().try_map(|word| serde_json::from_value(word.into()))
+}
+
+fn assumed_ready(text: &str) -> Result<String, String> {
+    names::check_assumed_ready(text).map(|()| text.into()).map_err(|why| format!("it {why}"))
 }
 
 /// An empty name clears the choice.

@@ -1,11 +1,11 @@
-//! Reads `--patch` files.
+//! Reads the files of `--patch` and `--ignore-fields`.
 //!
-//! Each document is a patch (`target`, and `merge` or `json`), a list of patches, the same under
+//! Each document of a patch file is a patch (`target`, and `merge` or `json`), a list of patches, the same under
 //! `patches`, or a partial object, which is merged into the object of its kind and name.
 
 use std::path::PathBuf;
 
-use kadenz_api::{Patch, PatchTarget, build};
+use kadenz_api::{IgnoredFields, Patch, PatchTarget, build};
 use kadenz_engine::object::{patch, text};
 use kadenz_render::Problem;
 use kadenz_render::yaml::{self, Node};
@@ -14,39 +14,76 @@ use super::values::read_file;
 use crate::failure::{self, Failure, Result};
 
 const FORM: &str = "a patch has `target: {kind, name}`, and `merge` or `json`";
+const IGNORED_FORM: &str = "write `{target: {kind: Deployment}, paths: [/spec/replicas]}`";
+const TARGET_KEYS: &[&str] = &["apiVersion", "kind", "name", "namespace"];
+
+/// A sort of file: documents that are each an entry, a list of entries, or such a list under `key`.
+struct Listing<T> {
+    key: &'static str,
+    entry: fn(&Node) -> Result<T, Problem>,
+    /// What an empty file lacks.
+    noun: &'static str,
+    form: &'static str,
+}
+
+const PATCHES: Listing<Patch> = Listing { key: "patches", entry: one, noun: "patch", form: FORM };
+const IGNORED: Listing<IgnoredFields> =
+    Listing { key: "ignoreFields", entry: ignored, noun: "entry", form: IGNORED_FORM };
 
 /// The patches of all files, in order.
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Patch>> {
-    let (mut patches, mut problems) = (Vec::new(), Vec::new());
-    for path in paths {
-        let parsed = read_file(path).and_then(|bytes| yaml::decode(&bytes)).map(|it| parse(&it));
-        for result in parsed.unwrap_or_else(|problem| vec![Err(problem)]) {
-            match result {
-                Ok(patch) => patches.push(patch),
-                Err(problem) => problems.push(problem.in_file(path.display().to_string())),
-            }
-        }
-    }
+    let patches = PATCHES.read(paths)?;
     if patches.iter().any(|patch| patch.target.kind == "Secret") {
         failure::warn("patches are kept in the Instance as written, so put no secret data in them");
     }
-    if problems.is_empty() { Ok(patches) } else { Err(Failure::from(problems)) }
+    Ok(patches)
 }
 
-fn parse(text: &str) -> Vec<Result<Patch, Problem>> {
-    let documents = match yaml::documents(text) {
-        Ok(documents) => documents,
-        Err(problem) => return vec![Err(problem)],
-    };
-    let entries = documents.iter().filter(|document| !document.is_null()).flat_map(|document| {
-        let list = document.get("patches").unwrap_or(document).as_list();
-        list.unwrap_or(std::slice::from_ref(document))
-    });
-    let patches: Vec<_> = entries.map(one).collect();
-    if patches.is_empty() {
-        return vec![Err(Problem::new("it holds no patch").hint(FORM))];
+/// The ignored fields of all files, in order.
+pub fn read_ignored(paths: &[PathBuf]) -> Result<Vec<IgnoredFields>> {
+    IGNORED.read(paths)
+}
+
+impl<T> Listing<T> {
+    fn read(&self, paths: &[PathBuf]) -> Result<Vec<T>> {
+        let (mut entries, mut problems) = (Vec::new(), Vec::new());
+        for path in paths {
+            let text = read_file(path).and_then(|bytes| yaml::decode(&bytes));
+            for result in text.map_or_else(|problem| vec![Err(problem)], |text| self.parse(&text)) {
+                match result {
+                    Ok(entry) => entries.push(entry),
+                    Err(problem) => problems.push(problem.in_file(path.display().to_string())),
+                }
+            }
+        }
+        if problems.is_empty() { Ok(entries) } else { Err(Failure::from(problems)) }
     }
-    patches
+
+    fn parse(&self, text: &str) -> Vec<Result<T, Problem>> {
+        let documents = match yaml::documents(text) {
+            Ok(documents) => documents,
+            Err(problem) => return vec![Err(problem)],
+        };
+        let nodes = documents.iter().filter(|document| !document.is_null()).flat_map(|document| {
+            let list = document.get(self.key).unwrap_or(document).as_list();
+            list.unwrap_or(std::slice::from_ref(document))
+        });
+        let entries: Vec<_> = nodes.map(self.entry).collect();
+        if entries.is_empty() {
+            return vec![Err(Problem::new(format!("it holds no {}", self.noun)).hint(self.form))];
+        }
+        entries
+    }
+}
+
+fn ignored(node: &Node) -> Result<IgnoredFields, Problem> {
+    only_keys(node, &["target", "paths"], IGNORED_FORM)?;
+    node.get("target").map(|target| only_keys(target, TARGET_KEYS, IGNORED_FORM)).transpose()?;
+    let misshapen = "`target` must hold text, and `paths` must be a list of text";
+    let fields: IgnoredFields = serde_json::from_value(node.to_value())
+        .map_err(|_| node.problem(misshapen).hint(IGNORED_FORM))?;
+    fields.check().map_err(|why| node.problem(why).hint(IGNORED_FORM))?;
+    Ok(fields)
 }
 
 fn one(node: &Node) -> Result<Patch, Problem> {
@@ -64,10 +101,10 @@ fn one(node: &Node) -> Result<Patch, Problem> {
         changes.as_object_mut().map(|fields| fields.remove("apiVersion"));
         build!(Patch { target, merge: changes })
     } else {
-        only_keys(node, &["target", "merge", "json"])?;
+        only_keys(node, &["target", "merge", "json"], FORM)?;
         let target = node.get("target");
         let target = target.ok_or_else(|| node.problem("the patch has no `target`").hint(FORM))?;
-        only_keys(target, &["apiVersion", "kind", "name", "namespace"])?;
+        only_keys(target, TARGET_KEYS, FORM)?;
         // Serde's own message would quote the value.
         let misshapen = "`target` must hold text, and `json` must be a list";
         serde_json::from_value(value).map_err(|_| node.problem(misshapen).hint(FORM))?
@@ -76,13 +113,13 @@ fn one(node: &Node) -> Result<Patch, Problem> {
     Ok(parsed)
 }
 
-fn only_keys(node: &Node, known: &[&str]) -> Result<(), Problem> {
-    let entries = node.as_map().ok_or_else(|| node.problem("expected a mapping").hint(FORM))?;
+fn only_keys(node: &Node, known: &[&str], form: &str) -> Result<(), Problem> {
+    let entries = node.as_map().ok_or_else(|| node.problem("expected a mapping").hint(form))?;
     match entries.iter().find(|(key, _)| !known.contains(&key.text.as_str())) {
         None => Ok(()),
         Some((key, _)) => Err(Problem::new(format!("unknown key `{}`", key.text))
             .at(key.line, key.column)
-            .hint(FORM)
+            .hint(form)
             .suggesting(&key.text, known.iter().copied())),
     }
 }
@@ -99,8 +136,11 @@ mod tests {
             "---\npatches: [{target: {kind: Deployment, name: web}, merge: {}}]\n---\n",
             "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {replicas: 2}",
         ] {
-            let targets: Vec<_> =
-                parse(text).into_iter().map(|it| patch::describe(&it.unwrap().target)).collect();
+            let targets: Vec<_> = PATCHES
+                .parse(text)
+                .into_iter()
+                .map(|it| patch::describe(&it.unwrap().target))
+                .collect();
             assert_eq!(targets, ["Deployment web"], "{text}");
         }
     }
@@ -115,9 +155,26 @@ mod tests {
             ("\ntarget: {kind: A}", Some(2), "needs `merge` or `json`"),
             ("kind: Deployment", Some(1), "metadata.name"),
         ] {
-            let problem = parse(text).remove(0).unwrap_err();
+            let problem = PATCHES.parse(text).remove(0).unwrap_err();
             assert!(problem.message.contains(part), "{text}: {problem}");
             assert_eq!(problem.line, line, "{text}");
+        }
+    }
+
+    #[test]
+    fn ignored_fields_are_json_pointers_beneath_an_objects_identity() {
+        let entry = "{target: {kind: Deployment}, paths: [/spec/replicas]}";
+        for text in [entry.into(), format!("- {entry}"), format!("ignoreFields: [{entry}]")] {
+            assert_eq!(IGNORED.parse(&text).remove(0).unwrap().paths, ["/spec/replicas"], "{text}");
+        }
+        for (text, part) in [
+            ("paths: [spec.replicas]", "not a JSON pointer"),
+            ("paths: [/metadata/name]", "cannot be ignored"),
+            ("target: {kind: A}", "`paths` is empty"),
+            ("path: [/a]", "unknown key `path`"),
+        ] {
+            let problem = IGNORED.parse(text).remove(0).unwrap_err();
+            assert!(problem.message.contains(part), "{text}: {problem}");
         }
     }
 }

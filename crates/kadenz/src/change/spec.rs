@@ -4,8 +4,8 @@
 //! values get another one, so the spec changes exactly when a value does.
 
 use kadenz_api::{
-    DriftPolicy, InstanceSpec, KeyReference, ObjectReference, OperatorVersionSpec, ParameterSource,
-    Patch, build, names, task_kind,
+    CrdPolicy, DriftPolicy, IgnoredFields, InstanceSpec, KeyReference, ObjectReference,
+    OperatorVersionSpec, ParameterSource, Patch, PostHooks, build, names, task_kind,
 };
 use kadenz_engine::RevisionRecord;
 use kadenz_package::helm;
@@ -23,6 +23,12 @@ pub struct Settings {
     pub drift: Option<DriftPolicy>,
     pub phase_timeout: Option<String>,
     pub service_account: Option<String>,
+    pub crds: Option<CrdPolicy>,
+    pub post_hooks: Option<PostHooks>,
+    pub helm_record: Option<bool>,
+    pub ignore_fields: Option<Vec<IgnoredFields>>,
+    pub assume_ready: Option<Vec<String>>,
+    pub config_restarts: Option<bool>,
     /// A label, so no part of the spec.
     pub shard: Option<String>,
 }
@@ -125,13 +131,25 @@ impl Draft {
         fn set<T: Clone>(field: &mut T, choice: &Option<T>) {
             choice.iter().for_each(|choice| field.clone_from(choice));
         }
+        /// The default is stored as absent, so that asking for it changes nothing.
+        fn unless<T: PartialEq>(default: T, choice: Option<T>) -> Option<Option<T>> {
+            choice.map(|choice| (choice != default).then_some(choice))
+        }
         let spec = &mut self.spec;
         set(&mut spec.patches, &settings.patches);
-        set(&mut spec.policy.prune, &settings.prune.map(|prune| (!prune).then_some(false)));
+        set(&mut spec.policy.prune, &unless(true, settings.prune));
         set(&mut spec.policy.exclusive, &settings.exclusive);
         set(&mut spec.policy.drift, &settings.drift);
         set(&mut spec.policy.phase_timeout, &settings.phase_timeout);
         set(&mut spec.service_account_name, &settings.service_account);
+
+        let policy = &mut spec.policy;
+        set(&mut policy.helm.crds, &unless(CrdPolicy::default(), settings.crds));
+        set(&mut policy.helm.post_hooks, &unless(PostHooks::default(), settings.post_hooks));
+        set(&mut policy.helm.record, &unless(true, settings.helm_record));
+        set(&mut policy.ignore_fields, &settings.ignore_fields);
+        set(&mut policy.assume_ready, &settings.assume_ready);
+        set(&mut policy.restart_on_config_change, &unless(true, settings.config_restarts));
     }
 
     /// Returns to a revision's version, values and patches. Policy and suspension stay.
