@@ -3,6 +3,7 @@
 //! Opening a connection makes no request. Each request has a deadline, so a silent server cannot
 //! hold a caller forever.
 
+mod busy;
 mod kubeconfig;
 mod retry;
 mod transport;
@@ -16,6 +17,7 @@ use k8s_openapi::apimachinery::pkg::version::Info;
 
 pub use self::retry::retried;
 pub use self::transport::Counters;
+pub(crate) use self::transport::Terms;
 use crate::discovery::Discovery;
 
 /// How long the first request may take, unless the user says otherwise.
@@ -186,17 +188,20 @@ impl Connection {
     /// The server's version. Fails within seconds if the server is down or silent.
     pub async fn version(&self) -> Result<Info, ConnectError> {
         let limit = self.request_timeout.filter(|time| !time.is_zero()).unwrap_or(GREETING_TIMEOUT);
+        let ask = || {
+            let mut request = http::Request::new(Vec::new());
+            *request.uri_mut() = http::Uri::from_static("/version");
+            request.extensions_mut().insert(Terms { limit, streams: false, gate: None });
+            self.client.request::<Info>(request)
+        };
         let server = self.server.clone();
-        let cause = match tokio::time::timeout(limit, retried(|| self.client.apiserver_version()))
-            .await
-        {
-            Ok(Ok(version)) => return Ok(version),
-            Ok(Err(kube::Error::Api(status))) if status.code == 401 => {
+        let cause = match retry::unless_silent(ask).await {
+            Ok(version) => return Ok(version),
+            Err(kube::Error::Api(status)) if status.code == 401 => {
                 return Err(ConnectError::Unauthorized { server, context: self.context.clone() });
             }
-            Ok(Err(kube::Error::SerdeError(_))) => "it is not a Kubernetes API server".into(),
-            Ok(Err(error)) => explain(&error),
-            Err(_) => transport::silence(limit),
+            Err(kube::Error::SerdeError(_)) => "it is not a Kubernetes API server".into(),
+            Err(error) => explain(&error),
         };
         Err(ConnectError::Unreachable { server, cause })
     }

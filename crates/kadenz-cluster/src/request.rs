@@ -1,7 +1,7 @@
 //! One JSON request, with a deadline for the whole of its answer.
 //!
 //! A command's requests are tried again for a moment if the server is busy. A driver's, which are
-//! [gated](Connection::gated), are not: it has its own back-off.
+//! [gated](Connection::gated), are not: it has its own back-off. Both obey `Retry-After`.
 
 use std::fmt::Write;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::connect::{Connection, explain};
+use crate::connect::{Connection, Terms, explain};
 use crate::{Error, Result};
 
 const JSON: &str = "application/json";
@@ -130,17 +130,12 @@ impl Request {
     }
 
     async fn once(self, connection: &Connection) -> Result<Vec<u8>> {
-        let limit = self.limit(connection);
-        let whole = async {
-            let bytes = self.open(connection).await?.collect_bytes().await;
-            bytes.map(Vec::from).map_err(|error| unreachable(connection, &explain(&error)))
-        };
-        within(limit, connection, whole).await
+        read(self.open(connection, false).await?, connection).await
     }
 
     /// The body of a reply that goes on and on. The deadline holds only for its start.
     pub async fn stream(self, connection: &Connection) -> Result<Body> {
-        within(self.limit(connection), connection, self.open(connection)).await
+        self.open(connection, true).await
     }
 
     fn limit(&self, connection: &Connection) -> Duration {
@@ -150,12 +145,14 @@ impl Request {
         }
     }
 
-    async fn open(self, connection: &Connection) -> Result<Body> {
-        if self.writes && connection.gate.as_ref().is_some_and(|is_open| !is_open()) {
+    async fn open(self, connection: &Connection, streams: bool) -> Result<Body> {
+        let gate = connection.gate.clone().filter(|_| self.writes);
+        let terms = Terms { limit: self.limit(connection), streams, gate };
+        if terms.is_fenced() {
             return Err(Error::fenced());
         }
         let creates = self.method == Method::POST;
-        let request = http::Request::builder().method(self.method).uri(self.uri);
+        let request = http::Request::builder().method(self.method).uri(self.uri).extension(terms);
         let request = request.header(ACCEPT, self.accept).header(CONTENT_TYPE, self.content_type);
         let request = request
             .body(Body::from(self.body))
@@ -166,8 +163,7 @@ impl Request {
         if code.is_success() {
             return Ok(response.into_body());
         }
-        let body = response.into_body().collect_bytes().await;
-        let body = body.map_err(|error| unreachable(connection, &explain(&error)))?;
+        let body = read(response.into_body(), connection).await?;
         match Error::reply(code.as_u16(), &body) {
             // The create lost a race for something else, such as a quota. Its name is not taken.
             error if creates && error.status["reason"] == "Conflict" => {
@@ -178,13 +174,9 @@ impl Request {
     }
 }
 
-async fn within<T>(
-    limit: Duration,
-    connection: &Connection,
-    work: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    let silent = |_| Err(unreachable(connection, &format!("no answer within {limit:?}")));
-    tokio::time::timeout(limit, work).await.unwrap_or_else(silent)
+async fn read(body: Body, connection: &Connection) -> Result<Vec<u8>> {
+    let bytes = body.collect_bytes().await;
+    bytes.map(Vec::from).map_err(|error| unreachable(connection, &explain(&error)))
 }
 
 pub(crate) fn unreachable(connection: &Connection, cause: &str) -> Error {

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::io::{self, ErrorKind};
 
+use super::transport::Silence;
 use crate::request::PAUSES;
 
 /// `call` must be safe to repeat. A server that cannot be reached at all is not tried again.
@@ -10,15 +11,34 @@ pub async fn retried<T, F>(call: impl Fn() -> F) -> kube::Result<T>
 where
     F: Future<Output = kube::Result<T>>,
 {
+    repeat(call, |error| is_lost(error) || is_silence(error)).await
+}
+
+/// As [`retried`], for a call that must fail soon if the server does not answer.
+pub(super) async fn unless_silent<T, F>(call: impl Fn() -> F) -> kube::Result<T>
+where
+    F: Future<Output = kube::Result<T>>,
+{
+    repeat(call, is_lost).await
+}
+
+async fn repeat<T, F>(call: impl Fn() -> F, may_pass: fn(&kube::Error) -> bool) -> kube::Result<T>
+where
+    F: Future<Output = kube::Result<T>>,
+{
     for pause in PAUSES {
         match call().await {
-            Err(error) if is_lost(&error) => {}
+            Err(error) if may_pass(&error) => {}
             Err(kube::Error::Api(status)) if status.code == 429 || status.code >= 500 => {}
             other => return other,
         }
         tokio::time::sleep(pause).await;
     }
     call().await
+}
+
+fn is_silence(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Service(cause) if cause.is::<Silence>())
 }
 
 fn is_lost(error: &kube::Error) -> bool {

@@ -1,10 +1,9 @@
-//! The HTTP stack beneath a client: no Nagle delay, no retries, and deadlines.
+//! The HTTP stack beneath a client: no Nagle delay, deadlines, and `Retry-After`.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures::TryFutureExt;
 use http::header::{HeaderValue, USER_AGENT};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -12,6 +11,7 @@ use kube::client::{Body, ClientBuilder, ConfigExt};
 use kube::{Client, Config};
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
+use super::{Gate, busy};
 use crate::lock;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -61,21 +61,66 @@ pub(super) fn client(
     };
     let limit = timeout.unwrap_or(ANSWER_TIMEOUT);
     let limit = if limit.is_zero() { Duration::MAX } else { limit };
-    let service = tower::service_fn(move |request: http::Request<Body>| {
-        let (inner, counters, verb) = (inner.clone(), Arc::clone(&counters), verb(&request));
-        async move {
-            tracing::trace!(method = %request.method(), uri = %request.uri(), "request");
-            let answer = tokio::time::timeout(limit, inner.send(request).err_into::<BoxError>());
-            let answer = answer.await.unwrap_or_else(|_| {
-                Err(std::io::Error::new(std::io::ErrorKind::ConnectionAborted, silence(limit))
-                    .into())
-            });
-            let code = answer.as_ref().map_or(0, |response| response.status().as_u16());
-            *lock(&counters.0).entry((verb, code)).or_default() += 1;
-            answer
-        }
-    });
+    let transport = Transport { inner, limit, counters };
+    let service = tower::service_fn(move |request| transport.clone().send(request));
     Ok(Client::new(service, namespace))
+}
+
+/// What holds for each try of one request. It travels in the request's extensions.
+#[derive(Clone)]
+pub(crate) struct Terms {
+    /// How long the server may take over its answer.
+    pub limit: Duration,
+    /// A good answer goes on and on, so the limit holds only for its start.
+    pub streams: bool,
+    pub gate: Option<Gate>,
+}
+
+impl Terms {
+    pub fn is_fenced(&self) -> bool {
+        self.gate.as_ref().is_some_and(|is_open| !is_open())
+    }
+}
+
+#[derive(Clone)]
+struct Transport {
+    inner: Client,
+    limit: Duration,
+    counters: Arc<Counters>,
+}
+
+impl Transport {
+    async fn send(self, request: http::Request<Body>) -> Result<http::Response<Body>, BoxError> {
+        let (head, body) = request.into_parts();
+        let body = body.collect_bytes().await?;
+        let terms = head.extensions.get::<Terms>().cloned();
+        let terms = terms.unwrap_or(Terms { limit: self.limit, streams: true, gate: None });
+        let once =
+            || self.once(http::Request::from_parts(head.clone(), body.clone().into()), &terms);
+        busy::obeying(once, &terms).await
+    }
+
+    async fn once(
+        &self,
+        request: http::Request<Body>,
+        terms: &Terms,
+    ) -> Result<http::Response<Body>, BoxError> {
+        let verb = verb(&request);
+        tracing::trace!(method = %request.method(), uri = %request.uri(), "request");
+        let exchange = async {
+            let response = self.inner.send(request).await?;
+            if terms.streams && response.status().as_u16() < 300 {
+                return Ok(response);
+            }
+            let (head, body) = response.into_parts();
+            Ok::<_, BoxError>(http::Response::from_parts(head, body.collect_bytes().await?.into()))
+        };
+        let answer = tokio::time::timeout(terms.limit, exchange).await;
+        let answer = answer.unwrap_or_else(|_| Err(Silence(terms.limit).into()));
+        let code = answer.as_ref().map_or(0, |response| response.status().as_u16());
+        *lock(&self.counters.0).entry((verb, code)).or_default() += 1;
+        answer
+    }
 }
 
 /// rustls offers P-384 first, which costs both ends many times what X25519 does. Each watch and each
@@ -107,6 +152,6 @@ fn direct(config: &Config) -> kube::Result<Client> {
     Ok(Client::new(service, config.default_namespace.clone()))
 }
 
-pub(super) fn silence(limit: Duration) -> String {
-    format!("no answer within {limit:?}")
-}
+#[derive(Debug, thiserror::Error)]
+#[error("no answer within {0:?}")]
+pub(super) struct Silence(Duration);
