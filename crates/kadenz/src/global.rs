@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use kadenz_api::names;
 use kadenz_cluster::connect::{Connection, Target};
+use tokio::time::Instant;
 
 use crate::failure::{self, Failure, Result};
+use crate::patience::Patience;
 
 const KUDO_PROGRAM: &str = "kubectl-kudo";
 
@@ -112,6 +114,13 @@ impl Global {
         let connection = Connection::open(&self.target()?).await?;
         connection.version().await?;
         Ok(connection)
+    }
+
+    /// Starts the clock of a verb that does its own waiting, connects, and says when time is up.
+    pub async fn connect_within(&self, timeout: Duration) -> Result<(Connection, Instant)> {
+        let deadline = Instant::now() + timeout;
+        let patience = Patience::new(timeout);
+        Ok((patience.finish("connecting to the cluster", self.connect()).await?, deadline))
     }
 
     /// Acts on the flags that concern no verb in particular. With `log`, there is a log even without `-v`.

@@ -10,6 +10,7 @@ pub mod global;
 pub mod inspect;
 pub mod orphans;
 pub mod output;
+pub mod patience;
 pub mod progress;
 pub mod setup;
 pub mod source_args;

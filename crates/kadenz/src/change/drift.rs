@@ -4,9 +4,10 @@ use kadenz_api::{DriftPolicy, Instance, ObjectId};
 use kadenz_cluster::connect::Connection;
 use kadenz_engine::{Change, Depth, Effect};
 
-use super::follow::{End, Followed, Patience, has_drifted};
+use super::follow::{End, Followed, has_drifted};
 use super::propose::Proposal;
 use crate::failure::Result;
+use crate::patience::Patience;
 use crate::tree::Tree;
 
 /// Something that a request to repair would change.

@@ -12,6 +12,7 @@ use super::spec::Settings;
 use crate::failure::Result;
 use crate::global::{Global, duration};
 use crate::output::Format;
+use crate::patience::Patience;
 
 /// Whether and how long to wait.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -26,7 +27,7 @@ pub struct WaitArgs {
     #[arg(long, conflicts_with = "wait")]
     no_wait: bool,
 
-    /// How long to wait, in seconds or as in 5m; 0 for no limit [default: 10m]
+    /// How long the whole command may take, in seconds or as in 5m; 0 for no limit [default: 10m]
     #[arg(long, visible_alias = "wait-time", value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
 }
@@ -37,10 +38,9 @@ impl WaitArgs {
         if self.no_wait { Some(false) } else { self.wait }
     }
 
-    /// `None` is no limit.
-    pub fn limit(&self, global: &Global) -> Option<Duration> {
+    pub fn patience(&self, global: &Global) -> Patience {
         let default = Duration::from_secs(if global.is_kudo() { 300 } else { 600 });
-        Some(self.timeout.unwrap_or(default)).filter(|limit| !limit.is_zero())
+        Patience::new(self.timeout.unwrap_or(default))
     }
 }
 

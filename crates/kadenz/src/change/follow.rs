@@ -1,6 +1,6 @@
 //! Waits for a tree, showing its progress, until it settles, time runs out or the user stops it.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use console::style;
@@ -8,92 +8,17 @@ use kadenz_api::{ExecutionStatus, Instance, condition_type, reason};
 use kadenz_cluster::connect::Connection;
 use kadenz_controller::{Session, Update};
 use kadenz_engine::Release;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::flags::duration_text;
 use super::{Edit, actions, command, rules};
-use crate::failure::{Exit, Failure, Result};
+use crate::failure::{Failure, Result};
 use crate::output::clean_line;
+use crate::patience::{Cut, Patience, interruptions};
 use crate::progress::Progress;
 use crate::tree::{State, Tree, why};
 
-/// Signals this close together are one: `timeout` sends to the process and then to its group.
-const ECHO: Duration = Duration::from_millis(300);
 /// What a large tree waits between two pictures, for each of its nodes.
 const REDRAW: Duration = Duration::from_micros(200);
-
-/// Why a wait was cut short.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cut {
-    TimedOut(Duration),
-    Interrupted,
-}
-
-impl Cut {
-    /// `cause` says what was still awaited.
-    pub fn failure(self, cause: &str) -> Failure {
-        match self {
-            Self::TimedOut(limit) => {
-                Failure::timed_out(format!("timed out after {}: {cause}", duration_text(limit)))
-            }
-            Self::Interrupted => Failure::failed(format!("interrupted: {cause}")),
-        }
-    }
-}
-
-/// The time that one command may spend waiting for one cluster. It runs from the first wait.
-pub struct Patience {
-    limit: Option<Duration>,
-    began: OnceLock<Instant>,
-}
-
-impl Patience {
-    pub fn new(limit: Option<Duration>) -> Self {
-        Self { limit, began: OnceLock::new() }
-    }
-
-    /// Runs `work` until it ends or is cut short.
-    pub async fn bound<T>(&self, work: impl Future<Output = T>) -> Result<T, Cut> {
-        let began = *self.began.get_or_init(Instant::now);
-        let expiry = async {
-            let Some(limit) = self.limit else { return std::future::pending().await };
-            tokio::time::sleep_until(began + limit).await;
-            Cut::TimedOut(limit)
-        };
-        let mut interrupted = interruptions();
-        tokio::select! {
-            biased;
-            Ok(_) = interrupted.wait_for(|stop| *stop) => Err(Cut::Interrupted),
-            cut = expiry => Err(cut),
-            done = work => Ok(done),
-        }
-    }
-}
-
-/// Turns true at the first SIGINT or SIGTERM. A second one ends the process at once.
-fn interruptions() -> watch::Receiver<bool> {
-    static STOP: OnceLock<watch::Receiver<bool>> = OnceLock::new();
-    let listen = || {
-        let (sender, receiver) = watch::channel(false);
-        let signals = (signal(SignalKind::interrupt()), signal(SignalKind::terminate()));
-        if let (Ok(mut interrupt), Ok(mut terminate)) = signals {
-            tokio::spawn(async move {
-                let mut first = None;
-                loop {
-                    tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-                    sender.send_replace(true);
-                    if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
-                        std::process::exit(Exit::Failed as i32);
-                    }
-                }
-            });
-        }
-        receiver
-    };
-    STOP.get_or_init(listen).clone()
-}
 
 /// How a wait ended.
 pub enum End {
@@ -133,7 +58,7 @@ impl Follower<'_> {
         let tree = Tree::build(&id, |id| session.get(id));
         self.progress.update(&tree);
         let was_direct = session.controller().is_none();
-        session.close().await;
+        patience.wind_down(session.close()).await;
         Ok(Followed { end, tree, was_direct })
     }
 

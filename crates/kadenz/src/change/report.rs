@@ -7,7 +7,9 @@ use serde::Serialize;
 
 use super::actions::{Action, Actions};
 use super::command;
+use super::flags::RunArgs;
 use crate::failure::{Exit, Failure, Result};
+use crate::global::Global;
 use crate::output::{self, Format, clean_line};
 use crate::tree::Tree;
 
@@ -115,11 +117,12 @@ pub(super) fn print(outcomes: Vec<Outcome>, format: Option<Format>, lists_all: b
 
 /// Reads a verb's input. If that fails, programs still get their document, with nothing in it.
 pub async fn prepare<T>(
-    format: Option<Format>,
+    global: &Global,
+    run: &RunArgs,
     read: impl Future<Output = Result<T>>,
 ) -> Result<T> {
-    let input = read.await;
-    if let (Err(_), Some(format)) = (&input, format) {
+    let input = run.wait.patience(global).finish("loading the input", read).await;
+    if let (Err(_), Some(format)) = (&input, run.output) {
         format.print(&document(&[]))?;
     }
     input

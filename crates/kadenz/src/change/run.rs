@@ -9,7 +9,7 @@ use kadenz_cluster::{crds, lease, releases};
 use kadenz_engine::{Depth, Effect, is_left_by_kudo};
 
 use super::actions::{self, Action, Snapshot};
-use super::follow::{self, End, Followed, Follower, Patience};
+use super::follow::{self, End, Followed, Follower};
 use super::namespace::{self, Need, Presence};
 use super::observe::{self, Site};
 use super::propose::{self, Proposal};
@@ -20,6 +20,7 @@ use super::{
 use crate::failure::{self, Failure, Result};
 use crate::global::Global;
 use crate::output::{self, Format};
+use crate::patience::Patience;
 use crate::progress::Progress;
 
 /// How often a change starts over when someone else changes the Instance first.
@@ -62,7 +63,7 @@ impl Change {
             change: self,
             global,
             is_one_of_many,
-            patience: Patience::new(self.run.wait.limit(global)),
+            patience: self.run.wait.patience(global),
             began: Instant::now(),
             connection: None,
             before: Snapshot::default(),
@@ -73,15 +74,9 @@ impl Change {
             target,
         };
         let mut runs: Vec<_> = targets.into_iter().map(start).collect();
-        join_all(
-            runs.iter_mut().map(async |run| run.outcome.failure = run.carry_out().await.err()),
-        )
-        .await;
+        join_all(runs.iter_mut().map(|run| run.in_time(Run::carry_out))).await;
         if is_one_of_many && runs.iter().all(|run| run.outcome.failure.is_none()) {
-            join_all(
-                runs.iter_mut().map(async |run| run.outcome.failure = run.prune().await.err()),
-            )
-            .await;
+            join_all(runs.iter_mut().map(|run| run.in_time(Run::prune))).await;
         }
         let outcomes = join_all(runs.into_iter().map(Run::conclude)).await;
         let lists_all = self.run.dry_run || self.verb() == Some(Verb::Apply);
@@ -90,6 +85,16 @@ impl Change {
 }
 
 impl Run<'_> {
+    /// Runs `stage` for as long as `--timeout` allows, and records its failure.
+    async fn in_time(&mut self, stage: impl AsyncFnOnce(&mut Self) -> Result) {
+        let ended = self.patience.clone().within(stage(self)).await;
+        let cause = match self.connection {
+            None => "still connecting to the cluster",
+            Some(_) => "still checking or writing the change",
+        };
+        self.outcome.failure = ended.unwrap_or_else(|cut| Err(cut.failure(cause))).err();
+    }
+
     async fn carry_out(&mut self) -> Result {
         let change = self.change;
         if change.configure().is_some_and(|it| it.namespace.wait_for_namespace)
@@ -362,13 +367,15 @@ impl Run<'_> {
             outcome.actions.add(id, *action);
         }
         let trees = (&self.before, &after);
-        observe::add_unlisted(&connection, trees, root, &self.at_risk, &mut outcome.actions).await;
+        let unlisted =
+            observe::add_unlisted(&connection, trees, root, &self.at_risk, &mut outcome.actions);
+        self.patience.wind_down(unlisted).await;
         let unreached = self.planned.iter().filter(|_| outcome.failure.is_some());
         unreached.for_each(|id| outcome.actions.fill_in(id, Action::Skipped));
         outcome.remarks = report::remarks(tree, followed.was_direct);
         outcome.is_removal = tree.root().instance.is_none();
         if outcome.is_removal {
-            collect(&connection).await;
+            self.patience.wind_down(collect(&connection)).await;
         }
         outcome
     }

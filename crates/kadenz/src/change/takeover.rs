@@ -10,8 +10,8 @@ use kadenz_cluster::kudo;
 use kadenz_controller::{Session, Update};
 use kadenz_engine::is_left_by_kudo;
 
-use super::follow::Patience;
 use crate::failure::{Failure, Result};
+use crate::patience::Patience;
 
 /// Refuses while KUDO could still drive the Instance. A user who may not look relies on `init`.
 pub async fn check_kudo_is_gone(connection: &Connection) -> Result {
@@ -33,7 +33,7 @@ pub async fn run(connection: &Connection, live: &Instance, patience: &Patience) 
     };
     let waited = patience.bound(wait).await;
     let left = session.root().filter(|root| is_left_by_kudo(root));
-    session.close().await;
+    patience.wind_down(session.close()).await;
     waited.map_err(|cut| cut.failure(&format!("{name} is not yet taken over from KUDO")))??;
     let Some(left) = left else { return Ok(()) };
     let cause = left.stalled().map_or("it has come to rest", |stalled| &stalled.message);

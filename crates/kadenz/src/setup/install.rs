@@ -3,8 +3,6 @@
 //! The edit role exists only while every controller pod is multi-tenant: it is deleted before one
 //! that is not can start, and is made only after the last such pod has gone.
 
-use std::time::Duration;
-
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
@@ -17,6 +15,7 @@ use kadenz_engine::object::id_of;
 use kube::Api;
 use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::manifests::{self, CONTROLLER_SELECTOR, Controller};
 use super::target;
@@ -29,7 +28,7 @@ pub async fn run(
     connection: &Connection,
     controller: &Controller,
     others: &[Controller],
-    wait: Option<Duration>,
+    wait: Option<Instant>,
 ) -> Result {
     if controller.account != manifests::NAME {
         let account = Target::core("ServiceAccount", SYSTEM_NAMESPACE, &controller.account);
@@ -46,8 +45,8 @@ pub async fn run(
     for object in controller.objects() {
         apply(connection, &object).await?;
     }
-    if let Some(limit) = wait {
-        await_rollout(connection, controller, limit).await?;
+    if let Some(deadline) = wait {
+        await_rollout(connection, controller, deadline).await?;
         output::note(format!("{} is ready", controller.scope.name()));
     }
     if !controller.multi_tenant {
@@ -82,7 +81,7 @@ async fn apply(connection: &Connection, object: &Value) -> Result {
 async fn await_rollout(
     connection: &Connection,
     controller: &Controller,
-    limit: Duration,
+    deadline: Instant,
 ) -> Result {
     let name = controller.scope.name();
     let api = Api::<Deployment>::namespaced(connection.client.clone(), SYSTEM_NAMESPACE);
@@ -102,7 +101,7 @@ async fn await_rollout(
         }
         false
     };
-    if tokio::time::timeout(limit, rollout).await == Ok(true) {
+    if tokio::time::timeout_at(deadline, rollout).await == Ok(true) {
         return Ok(());
     }
     let findings = Inquiry::new(connection).findings(&target(&controller.deployment())).await;
@@ -114,7 +113,7 @@ async fn await_rollout(
 }
 
 /// Pods of an earlier rollout still act while they shut down, so this waits for them too.
-async fn only_multi_tenant_pods(connection: &Connection, wait: Option<Duration>) -> Result<bool> {
+async fn only_multi_tenant_pods(connection: &Connection, wait: Option<Instant>) -> Result<bool> {
     let is_safe = |pod: &Value| Controller::read(&json!({"spec": {"template": pod}})).multi_tenant;
     let check = || async {
         let pods =
@@ -123,7 +122,7 @@ async fn only_multi_tenant_pods(connection: &Connection, wait: Option<Duration>)
             |pod: &Value| ["Succeeded", "Failed"].iter().any(|it| pod["status"]["phase"] == *it);
         Ok::<_, Failure>(pods.iter().all(|pod| is_safe(pod) || is_over(pod)))
     };
-    let Some(limit) = wait else { return check().await };
+    let Some(deadline) = wait else { return check().await };
     let api = Api::<Pod>::namespaced(connection.client.clone(), SYSTEM_NAMESPACE);
     let mut changes = watcher(api, watcher::Config::default().labels(CONTROLLER_SELECTOR))
         .default_backoff()
@@ -135,5 +134,5 @@ async fn only_multi_tenant_pods(connection: &Connection, wait: Option<Duration>)
         }
         Ok(true)
     };
-    tokio::time::timeout(limit, settled).await.unwrap_or(Ok(false))
+    tokio::time::timeout_at(deadline, settled).await.unwrap_or(Ok(false))
 }

@@ -1,7 +1,5 @@
 //! Takes controllers away and releases their finalizers. Instances and workloads stay as they are.
 
-use std::time::Duration;
-
 use k8s_openapi::api::apps::v1::Deployment;
 use kadenz_api::Instance;
 use kadenz_api::names::{FINALIZER, SYSTEM_NAMESPACE};
@@ -11,6 +9,7 @@ use kadenz_engine::object::{id_of, text};
 use kube::runtime::wait::{await_condition, conditions};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::manifests::{self, Controller, Scope};
 use super::target;
@@ -18,7 +17,7 @@ use crate::failure::{self, Failure, Result};
 use crate::output;
 
 /// Removes the controller of one scope, or with none, all. Running it again finishes what is left.
-pub async fn run(connection: &Connection, scope: Option<&Scope>, limit: Duration) -> Result {
+pub async fn run(connection: &Connection, scope: Option<&Scope>, deadline: Instant) -> Result {
     let installed = super::installed(connection).await?;
     let (leaving, staying): (Vec<_>, Vec<_>) =
         installed.into_iter().partition(|it| scope.is_none_or(|scope| it.scope == *scope));
@@ -29,7 +28,7 @@ pub async fn run(connection: &Connection, scope: Option<&Scope>, limit: Duration
         delete(connection, &manifests::edit_role()).await?;
     }
     for controller in &leaving {
-        stop(connection, controller, limit).await?;
+        stop(connection, controller, deadline).await?;
     }
     if staying.iter().all(|controller| controller.account != manifests::NAME) {
         for object in manifests::account().iter().rev() {
@@ -59,7 +58,7 @@ pub(super) async fn delete(connection: &Connection, object: &Value) -> Result<Op
 }
 
 /// A pod that still ran would put the finalizers back, so this waits until the last has gone.
-async fn stop(connection: &Connection, controller: &Controller, limit: Duration) -> Result {
+async fn stop(connection: &Connection, controller: &Controller, deadline: Instant) -> Result {
     let name = controller.scope.name();
     let mut deployment = None;
     for object in controller.own() {
@@ -67,8 +66,11 @@ async fn stop(connection: &Connection, controller: &Controller, limit: Duration)
     }
     let Some(uid) = deployment else { return Ok(()) };
     let api = Api::<Deployment>::namespaced(connection.client.clone(), SYSTEM_NAMESPACE);
-    match tokio::time::timeout(limit, await_condition(api, &name, conditions::is_deleted(&uid)))
-        .await
+    match tokio::time::timeout_at(
+        deadline,
+        await_condition(api, &name, conditions::is_deleted(&uid)),
+    )
+    .await
     {
         Ok(Ok(_)) => Ok(()),
         Ok(Err(error)) => Err(Failure::failed(format!("cannot watch {name}: {error}"))),

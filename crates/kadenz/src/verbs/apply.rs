@@ -51,7 +51,10 @@ impl Args {
             return Err(Failure::usage(format!("{flags} go with --state absent")));
         }
         let edit = match self.state {
-            State::List => return change::list(global, &self.instance, self.run.output).await,
+            State::List => {
+                let list = change::list(global, &self.instance, self.run.output);
+                return self.run.wait.patience(global).finish("listing the objects", list).await;
+            }
             State::Absent => Edit::Uninstall { flags: self.removal, may_be_absent: true },
             State::Present => {
                 let read = async {
@@ -60,7 +63,7 @@ impl Args {
                         Source::Resolved(self.input.load(global, Some(&self.instance)).await?);
                     Ok((package, given, settings))
                 };
-                let (package, given, settings) = change::prepare(self.run.output, read).await?;
+                let (package, given, settings) = change::prepare(global, &self.run, read).await?;
                 Configure {
                     namespace: self.namespace,
                     ..Configure::new(Verb::Apply, package, given, settings)

@@ -86,7 +86,7 @@ pub struct Args {
     #[arg(long)]
     no_wait: bool,
 
-    /// How long to wait, in seconds or as in 5m
+    /// How long the whole command may take, in seconds or as in 5m
     #[arg(long, alias = "wait-timeout", value_name = "TIME", default_value = "10m")]
     #[arg(value_parser = global::duration)]
     timeout: Duration,
@@ -108,7 +108,7 @@ impl Args {
             let controller = (!self.crd_only).then(|| self.settings(None)).transpose()?;
             return self.print(controller.as_ref(), &[]);
         }
-        let connection = global.connect().await?;
+        let (connection, deadline) = global.connect_within(self.timeout).await?;
         if self.verify {
             return self.verify(&connection).await;
         }
@@ -123,14 +123,13 @@ impl Args {
         }
         setup::refuse_kudo(&connection).await?;
         if self.remove {
-            return setup::remove::run(&connection, self.named_scope().as_ref(), self.timeout)
-                .await;
+            return setup::remove::run(&connection, self.named_scope().as_ref(), deadline).await;
         }
         let installed = setup::installed(&connection).await?;
         let (controller, others) = self.choose(installed)?;
         if !self.dry_run {
             let waits = self.wait.unwrap_or(!(self.no_wait || global.is_kudo()));
-            setup::install::run(&connection, &controller, &others, waits.then_some(self.timeout))
+            setup::install::run(&connection, &controller, &others, waits.then_some(deadline))
                 .await?;
         }
         self.print(Some(&controller), &others)

@@ -61,9 +61,10 @@ impl Args {
             };
             Ok((instance, asked))
         };
-        let (instance, asked) = change::prepare(self.run.output, read).await?;
+        let (instance, asked) = change::prepare(global, &self.run, read).await?;
         if self.skip_instance == Some(true) {
-            return change::publish_only(global, &instance, &asked, &self.run).await;
+            let publish = change::publish_only(global, &instance, &asked, &self.run);
+            return self.run.wait.patience(global).finish("publishing the package", publish).await;
         }
         Change::new(&instance, asked.into(), self.run).with(self.overrides).run(global).await
     }

@@ -53,7 +53,7 @@ struct Status {
     #[arg(value_name = "BOOL", hide_possible_values = true)]
     wait: Option<bool>,
 
-    /// How long to wait, in seconds or as in 5m
+    /// How long the whole command may take, in seconds or as in 5m
     #[arg(long, alias = "wait-time", value_name = "TIME", default_value = "10m")]
     #[arg(value_parser = global::duration)]
     timeout: Duration,
@@ -65,7 +65,7 @@ struct Status {
 
 impl Status {
     async fn run(self, global: &Global) -> Result {
-        let connection = global.connect().await?;
+        let (connection, deadline) = global.connect_within(self.timeout).await?;
         let name = self.instance.name();
         let mut instance = fetch::instance(&connection, name).await?;
         let waits = self.wait == Some(true);
@@ -73,7 +73,7 @@ impl Status {
             let api = Api::<Instance>::namespaced(connection.client.clone(), &connection.namespace);
             let ended =
                 await_condition(api, name, |it: Option<&Instance>| it.is_none_or(has_ended));
-            if let Ok(Err(error)) = tokio::time::timeout(self.timeout, ended).await {
+            if let Ok(Err(error)) = tokio::time::timeout_at(deadline, ended).await {
                 return Err(Failure::failed(format!("cannot watch {name}: {error}")));
             }
             instance = fetch::instance(&connection, name).await?;

@@ -31,7 +31,7 @@ impl Args {
             }
             Ok((given, settings))
         };
-        let (given, settings) = change::prepare(self.run.output, read).await?;
+        let (given, settings) = change::prepare(global, &self.run, read).await?;
         let edit = Configure::new(Verb::Update, Source::Present, given, settings).into();
         Change::new(self.instance.name(), edit, self.run).with(self.overrides).run(global).await
     }

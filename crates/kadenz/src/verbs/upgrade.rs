@@ -47,7 +47,7 @@ impl Args {
             };
             Ok((package, given, settings))
         };
-        let (package, given, settings) = change::prepare(self.run.output, read).await?;
+        let (package, given, settings) = change::prepare(global, &self.run, read).await?;
         let edit = Configure::new(Verb::Upgrade, package, given, settings).into();
         Change::new(&self.instance, edit, self.run).with(self.overrides).run(global).await
     }
