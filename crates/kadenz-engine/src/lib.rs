@@ -13,6 +13,7 @@ mod decide;
 mod decision;
 mod fault;
 mod hash;
+mod helm;
 mod inputs;
 pub mod object;
 mod observed;

@@ -91,6 +91,9 @@ impl Pass<'_> {
             key.as_ref().map(|key| key.as_slice()),
             &impersonal.unwrap_or_else(|| tidy::canonical(&object)),
         );
+        if draft.in_helm_release {
+            self.mark_for_helm(&mut object);
+        }
         let written = object::text(&draft.object, "/apiVersion");
         Ok(Some(Desired {
             target: Target::new(id, object::version_of(&object)),

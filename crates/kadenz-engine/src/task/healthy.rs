@@ -53,6 +53,9 @@ impl Pass<'_> {
         live: &Observed,
     ) -> Flow {
         let (id, rules) = (&desired.target.id, &inputs.release.spec.health);
+        if self.defers_health(inputs, site, id) {
+            return Ok(());
+        }
         if self.turn(site, desired).is_some() {
             let health =
                 if self.rehearsing() { Health::Ready } else { once::result(desired, live, rules) };

@@ -48,7 +48,7 @@ impl Pass<'_> {
     /// The name of this turn of the object, if it runs to an end. A hook may have two in one run.
     pub(super) fn turn(&self, site: &TaskSite, desired: &Desired) -> Option<String> {
         match desired.hook {
-            Some(_) => Some(format!("{}/{}", self.run_uid(), site.step)),
+            Some(_) => Some(format!("{}/{}", self.run_uid(), site.phase)),
             None => is_job(&desired.target.id).then(|| self.run_uid()),
         }
     }
@@ -84,8 +84,9 @@ impl Pass<'_> {
                 Ok(Gate::Due)
             };
         };
+        let of_this_phase = live.annotation(annotation::PHASE) == Some(&site.phase);
         let of_this_turn = live.annotation(annotation::PLAN_UID) == Some(&self.run_uid())
-            && (desired.hook.is_none() || live.annotation(annotation::STEP) == Some(&site.step));
+            && (desired.hook.is_none() || of_this_phase);
         let hash = live.annotation(annotation::HASH);
         let failed = entry.failed && live.uid() == entry.uid;
         // What this very step started runs on, even if a secret that it was rendered from has changed.

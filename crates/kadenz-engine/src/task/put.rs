@@ -42,8 +42,9 @@ impl Pass<'_> {
         let stamps = self.stamps(inputs, desired, live, siblings)?;
         let uid = live.map_or("", Observed::uid);
         let action = format!(
-            "apply {id:#} {} {} {} {uid} {}",
+            "apply {id:#} {} {}/{} {} {uid} {}",
             self.run_uid(),
+            site.phase,
             site.step,
             desired.hash,
             stamps.config
@@ -141,7 +142,10 @@ impl Pass<'_> {
         let users = is_foundation(id).then(|| self.foundation_users(id, Some(live)).users);
         let marked = match &users {
             Some(users) => users.iter().any(|user| user.uid == self.uid()),
-            None => live.annotation(annotation::OWNER) == Some(&self.owner_mark()),
+            None => {
+                live.annotation(annotation::OWNER) == Some(&self.owner_mark())
+                    && crate::helm::has_marks(&desired.object, &live.value)
+            }
         };
         let Some(entry) = self
             .inventory

@@ -24,6 +24,8 @@ pub(crate) struct Draft {
     pub render: Option<String>,
     /// It holds generated values that were never stored, and so never applied.
     pub invented: bool,
+    /// It is one of a chart's main objects.
+    pub in_helm_release: bool,
 }
 
 /// The names of the artifacts of a plan's Pipe tasks, by key.
@@ -157,6 +159,7 @@ impl Pass<'_> {
                 hook: None,
                 render: rendered.stored.clone(),
                 invented: !rendered.repeatable && rendered.stored.is_none(),
+                in_helm_release: false,
             };
             Ok((origin, rendered.objects.iter().map(draft).collect::<Vec<_>>()))
         }))?;
@@ -195,7 +198,13 @@ impl Pass<'_> {
         let rendered = self.render(&inputs.release, source, self.bare_context(), true)?;
         rendered.objects.iter().for_each(|object| self.redactor.add_object(object));
         let draft = |(object, hook)| {
-            identified(Draft { object, hook, render: rendered.stored.clone(), invented: false })
+            identified(Draft {
+                object,
+                hook,
+                render: rendered.stored.clone(),
+                invented: false,
+                in_helm_release: section == HelmSection::Main,
+            })
         };
         Ok(hooks::section(&rendered.objects, section)
             .into_iter()
