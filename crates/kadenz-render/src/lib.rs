@@ -11,6 +11,7 @@ pub mod params;
 mod problem;
 pub mod references;
 mod template;
+pub mod version;
 pub mod yaml;
 
 pub use context::{Context, Output, Param, Site};
