@@ -19,6 +19,9 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use url::{Host, Url};
 
+/// `NO_PROXY=*` for reqwest, whose `*` covers names but no addresses.
+pub(crate) const EVERY_HOST: &str = "*,0.0.0.0/0,::/0";
+
 /// Which proxy serves which URL. The default uses none.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Rules {
@@ -75,6 +78,21 @@ impl Rules {
         let direct = target.is_loopback()
             || self.exceptions.iter().any(|exception| exception.covers(target, port));
         (!direct).then(|| proxy.clone())
+    }
+
+    /// The proxy of `https` URLs that are no exception.
+    pub(crate) fn usual(&self) -> Option<&Url> {
+        self.https.as_ref()
+    }
+
+    /// The exceptions that hold for every port, for a library that reads `NO_PROXY` itself.
+    pub(crate) fn exceptions(&self) -> impl Iterator<Item = String> {
+        let for_every_port = self.exceptions.iter().filter(|exception| exception.port.is_none());
+        for_every_port.map(|exception| match &exception.hosts {
+            Hosts::All => EVERY_HOST.into(),
+            Hosts::Network(network) => network.to_string(),
+            Hosts::Domain(name) | Hosts::Subdomains(name) => name.clone(),
+        })
     }
 }
 

@@ -8,14 +8,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
+use kadenz_fetch::proxy::Rules;
+use kadenz_fetch::{Access, Cache, Client, Limits};
 use ring::digest::{Context, SHA256};
-use ureq::tls::{RootCerts, TlsConfig};
-
-use crate::credentials;
 
 const KUBERNETES: &str = "v1.34.3";
 const ETCD: &str = "v3.6.5";
-const MAX_DOWNLOAD_BYTES: u64 = 512 << 20;
+/// The servers are large, so a slow line may take long. One that falls silent fails sooner.
+const LIMITS: Limits = Limits { bytes: 512 << 20, time: Duration::from_secs(6 * 3600) };
 
 pub(super) struct Sites {
     /// Holds each server beside its `.sha256`.
@@ -23,7 +23,7 @@ pub(super) struct Sites {
     /// Holds `etcd_archive` and `SHA256SUMS`.
     etcd: String,
     etcd_archive: String,
-    agent: ureq::Agent,
+    client: Client,
 }
 
 impl Sites {
@@ -33,19 +33,11 @@ impl Sites {
             ("linux", "aarch64") => "arm64",
             _ => return Err(format!("Kubernetes publishes no servers for {OS} on {ARCH}")),
         };
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(credentials::crypto());
-        let config = ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .https_only(true)
-            .timeout_connect(Some(Duration::from_secs(15)))
-            .timeout_per_read(Some(Duration::from_secs(60)));
         Ok(Self {
             kubernetes: format!("https://dl.k8s.io/release/{KUBERNETES}/bin/linux/{arch}"),
             etcd: format!("https://github.com/etcd-io/etcd/releases/download/{ETCD}"),
             etcd_archive: format!("etcd-{ETCD}-linux-{arch}.tar.gz"),
-            agent: config.build().into(),
+            client: Client::new(LIMITS, Rules::from_env(), Cache::default()).https_only(),
         })
     }
 
@@ -68,20 +60,23 @@ impl Sites {
         unpack_etcd(file, target).map_err(|error| format!("cannot unpack {archive}: {error}"))
     }
 
+    fn save(&self, url: &str, out: &mut (impl Write + Send)) -> Result<(), String> {
+        let parsed = url.parse().map_err(|error| format!("{url}: {error}"))?;
+        self.client.save(&parsed, &Access::default(), out).map_err(|error| error.to_string())
+    }
+
     fn text(&self, url: &str) -> Result<String, String> {
-        let text = self
-            .agent
-            .get(url)
-            .call()
-            .and_then(|mut response| response.body_mut().read_to_string());
-        text.map_err(|error| format!("{url}: {error}"))
+        let mut bytes = Vec::new();
+        self.save(url, &mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// The download as a nameless file in `dir`, ready to be read.
     fn verified(&self, url: &str, expected: &str, dir: &Path) -> Result<File, String> {
-        let response = self.agent.get(url).call().map_err(|error| format!("{url}: {error}"))?;
-        let body = response.into_body().into_with_config().limit(MAX_DOWNLOAD_BYTES).reader();
-        let (file, actual) = save(body, dir).map_err(|error| format!("{url}: {error}"))?;
+        let unsaved = |error| format!("{url}: {error}");
+        let mut file = tempfile::tempfile_in(dir).map_err(unsaved)?;
+        self.save(url, &mut file)?;
+        let actual = sha256(&mut file).map_err(unsaved)?;
         if !actual.eq_ignore_ascii_case(expected) {
             return Err(format!("{url} does not match its published checksum"));
         }
@@ -89,17 +84,17 @@ impl Sites {
     }
 }
 
-fn save(mut body: impl Read, dir: &Path) -> io::Result<(File, String)> {
-    let mut file = tempfile::tempfile_in(dir)?;
+/// The digest of a whole file, which is left at its start.
+fn sha256(file: &mut File) -> io::Result<String> {
     let mut digest = Context::new(&SHA256);
     let mut chunk = Vec::new();
-    while body.by_ref().take(1 << 20).read_to_end(&mut chunk)? > 0 {
+    file.rewind()?;
+    while Read::take(&*file, 1 << 20).read_to_end(&mut chunk)? > 0 {
         digest.update(&chunk);
-        file.write_all(&chunk)?;
         chunk.clear();
     }
     file.rewind()?;
-    Ok((file, hex::encode(digest.finish())))
+    Ok(hex::encode(digest.finish()))
 }
 
 fn unpack_etcd(archive: File, target: &Path) -> io::Result<()> {
@@ -167,8 +162,8 @@ mod tests {
                 stream.write_all(body).unwrap();
             }
         });
-        let agent = ureq::Agent::config_builder().proxy(None).build().into();
-        Sites { kubernetes: url.clone(), etcd: url, etcd_archive: "etcd.tar.gz".into(), agent }
+        let client = Client::new(LIMITS, Rules::default(), Cache::default());
+        Sites { kubernetes: url.clone(), etcd: url, etcd_archive: "etcd.tar.gz".into(), client }
     }
 
     #[test]

@@ -1,0 +1,102 @@
+//! What was downloaded before, in a folder that several processes may share.
+//!
+//! Content is stored under its SHA-256, and checked when it is read. Records, stored under a name,
+//! say which content an address had. Whatever is missing, damaged or unwritable is a miss.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+const CONTENT: &str = "content";
+const RECORDS: &str = "records";
+
+/// The SHA-256 of `bytes`, in hex.
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
+}
+
+/// The default keeps nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Cache {
+    folder: Option<PathBuf>,
+}
+
+impl Cache {
+    pub fn at(folder: PathBuf) -> Self {
+        Self { folder: Some(folder) }
+    }
+
+    /// The content that has this SHA-256, in lowercase hex.
+    pub fn content(&self, digest: &str) -> Option<Vec<u8>> {
+        fs::read(self.path(CONTENT, digest)?).ok().filter(|bytes| sha256(bytes) == digest)
+    }
+
+    /// Stores content, and gives its SHA-256.
+    pub fn keep(&self, bytes: &[u8]) -> String {
+        let digest = sha256(bytes);
+        let _ = self.write(CONTENT, &digest, bytes);
+        digest
+    }
+
+    pub(crate) fn forget(&self, digest: &str) {
+        let _ = self.path(CONTENT, digest).map(fs::remove_file);
+    }
+
+    pub fn record<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.path(RECORDS, &sha256(name.as_bytes()))?).ok()?).ok()
+    }
+
+    /// Only the hash of `name` is stored, so it may hold a token.
+    pub fn keep_record(&self, name: &str, record: &impl Serialize) {
+        if let Ok(bytes) = serde_json::to_vec(record) {
+            let _ = self.write(RECORDS, &sha256(name.as_bytes()), &bytes);
+        }
+    }
+
+    /// Digests come from indexes and lock files, so anything else must not become a path.
+    fn path(&self, part: &str, digest: &str) -> Option<PathBuf> {
+        Some(self.folder.as_ref().filter(|_| is_sha256(digest))?.join(part).join(digest))
+    }
+
+    fn write(&self, part: &str, digest: &str, bytes: &[u8]) -> io::Result<()> {
+        let path = self.path(part, digest).ok_or(io::ErrorKind::NotFound)?;
+        let folder = path.parent().ok_or(io::ErrorKind::NotFound)?;
+        // What needed a login is for this user alone.
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(bytes)?;
+        draft.persist(path)?;
+        Ok(())
+    }
+}
+
+pub(crate) fn is_sha256(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn damaged_content_is_a_miss_until_it_is_kept_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache::at(folder.path().into());
+        let digest = cache.keep(b"chart");
+        fs::write(folder.path().join(CONTENT).join(&digest), "cha").unwrap();
+        assert_eq!(cache.content(&digest), None);
+        cache.keep(b"chart");
+        assert_eq!(cache.content(&digest).unwrap(), b"chart");
+    }
+
+    #[test]
+    fn a_cache_that_cannot_be_written_keeps_nothing() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let cache = Cache::at(file.path().into());
+        assert_eq!(cache.content(&cache.keep(b"chart")), None);
+    }
+}

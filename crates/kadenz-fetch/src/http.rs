@@ -1,0 +1,220 @@
+//! Downloads over HTTP, with deadlines and a limit on size.
+
+use std::collections::HashMap;
+use std::io::{Read, Write};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Response, StatusCode};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::proxy::Rules;
+use crate::runtime::{block_on, within};
+use crate::{Cache, Cause, Error, Login, Tls, address};
+
+pub(crate) const USER_AGENT: &str = concat!("kadenz/", env!("CARGO_PKG_VERSION"));
+pub(crate) const CONNECTING: Duration = Duration::from_secs(10);
+/// How long a server may take to start its answer, once connected.
+const ANSWERING: Duration = Duration::from_secs(30);
+/// How long a server may pause in the middle of its answer.
+pub(crate) const PAUSING: Duration = Duration::from_secs(60);
+const REDIRECTS: usize = 10;
+/// How many times the limit of a download a compressed document may unpack to.
+const EXPANSION: u64 = 4;
+
+/// What one download may take.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub bytes: u64,
+    pub time: Duration,
+}
+
+/// What a server needs of us.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    /// Sent to the server that is asked, and to no other that it redirects to.
+    pub login: Option<Login>,
+    pub tls: Tls,
+}
+
+/// Downloads, and keeps its connections between them.
+#[derive(Debug)]
+pub struct Client {
+    pub cache: Cache,
+    pub(crate) limits: Limits,
+    pub(crate) proxies: Rules,
+    https_only: bool,
+    pools: Mutex<HashMap<Tls, reqwest::Client>>,
+}
+
+/// The copy of a document that the cache holds, and how to ask whether it still holds.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    digest: String,
+    gzipped: bool,
+    etag: Option<String>,
+    last_modified: Option<String>,
+}
+
+impl Client {
+    pub fn new(limits: Limits, proxies: Rules, cache: Cache) -> Self {
+        Self { cache, limits, proxies, https_only: false, pools: Mutex::default() }
+    }
+
+    /// Refuses plain HTTP, also after a redirect.
+    #[must_use]
+    pub fn https_only(self) -> Self {
+        Self { https_only: true, ..self }
+    }
+
+    /// The bytes at `url`, as the server stores them.
+    pub fn get(&self, url: &Url, access: &Access) -> Result<Vec<u8>, Error> {
+        let mut body = Vec::new();
+        self.save(url, access, &mut body).map(|()| body)
+    }
+
+    /// As [`Self::get`], into `out`.
+    pub fn save(
+        &self,
+        url: &Url,
+        access: &Access,
+        out: &mut (impl Write + Send),
+    ) -> Result<(), Error> {
+        let download =
+            async { self.copy(self.request(url, access, HeaderMap::new()).await?, out).await };
+        block_on(self.limits.time, download).map_err(|cause| cause.at(url))
+    }
+
+    /// A text that may change, such as an index. It travels compressed, and not at all if the server
+    /// says that the cached copy still holds.
+    pub fn document(&self, url: &Url, access: &Access) -> Result<Vec<u8>, Error> {
+        block_on(self.limits.time, self.revalidated(url, access)).map_err(|cause| cause.at(url))
+    }
+
+    async fn revalidated(&self, url: &Url, access: &Access) -> Result<Vec<u8>, Cause> {
+        let stored: Option<Stored> = self.cache.record(url.as_str());
+        let cached = stored.and_then(|stored| Some((self.cache.content(&stored.digest)?, stored)));
+        let mut headers =
+            cached.as_ref().map(|(_, stored)| stored.conditions()).unwrap_or_default();
+        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+        let response = self.request(url, access, headers).await?;
+        if response.status() == StatusCode::NOT_MODIFIED
+            && let Some((body, stored)) = cached
+        {
+            return self.decoded(body, stored.gzipped);
+        }
+
+        let (headers, mut body) = (response.headers().clone(), Vec::new());
+        self.copy(response, &mut body).await?;
+        let stored = Stored::of(&headers, self.cache.keep(&body));
+        self.cache.keep_record(url.as_str(), &stored);
+        if let Some((_, old)) = cached.filter(|(_, old)| old.digest != stored.digest) {
+            self.cache.forget(&old.digest);
+        }
+        self.decoded(body, stored.gzipped)
+    }
+
+    fn decoded(&self, body: Vec<u8>, gzipped: bool) -> Result<Vec<u8>, Cause> {
+        if !gzipped {
+            return Ok(body);
+        }
+        let (limit, mut text) = (EXPANSION * self.limits.bytes, Vec::new());
+        let read = flate2::read::MultiGzDecoder::new(&*body).take(limit + 1).read_to_end(&mut text);
+        read.map_err(|why| Cause::Malformed(format!("cannot unpack the server's answer: {why}")))?;
+        if text.len() as u64 > limit { Err(Cause::TooLarge(limit)) } else { Ok(text) }
+    }
+
+    /// The answer at the end of any redirects, whatever its status.
+    pub(crate) async fn request(
+        &self,
+        first: &Url,
+        access: &Access,
+        headers: HeaderMap,
+    ) -> Result<Response, Cause> {
+        let (pool, mut url) = (self.pool(&access.tls)?, first.clone());
+        for _ in 0..=REDIRECTS {
+            let mut request = pool.get(url.clone()).headers(headers.clone());
+            if let Some(login) =
+                access.login.as_ref().filter(|_| address::is_same_server(first, &url))
+            {
+                request = request.basic_auth(&login.user, Some(&login.password));
+            }
+            let response =
+                within(CONNECTING + ANSWERING, async { Ok(request.send().await?) }).await?;
+            let location = text(response.headers(), header::LOCATION);
+            let Some(location) = location.filter(|_| response.status().is_redirection()) else {
+                return Ok(response);
+            };
+            let malformed = |why| Cause::Malformed(format!("it redirects to no valid URL: {why}"));
+            url = url.join(&location).map_err(malformed)?;
+        }
+        Err(Cause::Malformed(format!("it redirects more than {REDIRECTS} times")))
+    }
+
+    /// Writes the body of a successful answer to `out`.
+    pub(crate) async fn copy(
+        &self,
+        mut response: Response,
+        out: &mut impl Write,
+    ) -> Result<(), Cause> {
+        if !response.status().is_success() {
+            return Err(Cause::Status(response.status().as_u16()));
+        }
+        let mut room = self.limits.bytes;
+        while let Some(chunk) = response.chunk().await? {
+            room =
+                room.checked_sub(chunk.len() as u64).ok_or(Cause::TooLarge(self.limits.bytes))?;
+            out.write_all(&chunk).map_err(Cause::Unsaved)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn pool(&self, tls: &Tls) -> Result<reqwest::Client, Cause> {
+        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(pool) = pools.get(tls) {
+            return Ok(pool.clone());
+        }
+        let proxies = self.proxies.clone();
+        let pool = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls.config()?)
+            .https_only(self.https_only)
+            .proxy(reqwest::Proxy::custom(move |url| proxies.for_url(url)))
+            .redirect(reqwest::redirect::Policy::none())
+            // Some servers label a .tgz as gzip-encoded, and unpacking it would change its digest.
+            .no_gzip()
+            .user_agent(USER_AGENT)
+            .connect_timeout(CONNECTING)
+            .read_timeout(PAUSING)
+            .build()?;
+        pools.insert(tls.clone(), pool.clone());
+        Ok(pool)
+    }
+}
+
+impl Stored {
+    fn of(headers: &HeaderMap, digest: String) -> Self {
+        // A date tells no two versions of one second apart, so it counts once that second is over.
+        let is_past = |date: &String| Some(date) != text(headers, header::DATE).as_ref();
+        let encoding = text(headers, header::CONTENT_ENCODING);
+        Self {
+            digest,
+            gzipped: encoding.is_some_and(|encoding| encoding.eq_ignore_ascii_case("gzip")),
+            etag: text(headers, header::ETAG),
+            last_modified: text(headers, header::LAST_MODIFIED).filter(is_past),
+        }
+    }
+
+    fn conditions(&self) -> HeaderMap {
+        let all =
+            [(header::IF_NONE_MATCH, &self.etag), (header::IF_MODIFIED_SINCE, &self.last_modified)];
+        all.into_iter()
+            .filter_map(|(name, value)| Some((name, value.as_ref()?.parse().ok()?)))
+            .collect()
+    }
+}
+
+pub(crate) fn text(headers: &HeaderMap, name: HeaderName) -> Option<String> {
+    Some(headers.get(name)?.to_str().ok()?.to_owned())
+}

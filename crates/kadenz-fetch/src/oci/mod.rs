@@ -1,0 +1,231 @@
+//! Packages and charts in OCI registries, through `oci-client`.
+//!
+//! An artifact has one layer, the `.tgz` archive, and its tag is the version with `+` written as
+//! `_`, as in Helm. Whatever is downloaded is checked against its digest.
+
+mod logins;
+mod reference;
+mod session;
+
+use std::collections::BTreeSet;
+use std::io::{Cursor, ErrorKind};
+use std::path::PathBuf;
+
+use oci_client::RegistryOperation;
+use oci_client::errors::{OciDistributionError as Failure, OciErrorCode};
+use oci_client::manifest::OCI_IMAGE_MEDIA_TYPE as MANIFEST;
+use oci_client::secrets::RegistryAuth;
+use reqwest::header::HeaderValue;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub use self::reference::{Reference, is_reference, version_of};
+use crate::runtime::block_on;
+use crate::{Cache, Cause, Client, Error, Limits, sha256};
+
+const CONFIG: &str = "application/vnd.kadenz.package.config.v1+json";
+const PACKAGE: &str = "application/vnd.kadenz.package.content.v1.tar+gzip";
+const CHART: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
+/// The tags that are asked for at once; the most that every registry allows.
+const PAGE: usize = 1000;
+/// The pages of tags that are read before a registry is given up on.
+const PAGES: usize = 1000;
+
+/// What registries may need of us.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Files in the format of Docker's `config.json`. The first that has a registry's login counts.
+    pub login_files: Vec<PathBuf>,
+    /// Authorities to trust beside the system's.
+    pub ca_files: Vec<PathBuf>,
+}
+
+/// What a push made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pushed {
+    /// Such as `oci://registry.example/stacks/shop:1.0.0`.
+    pub reference: String,
+    /// The digest of the manifest, such as `sha256:…`.
+    pub digest: String,
+}
+
+/// One repository of a registry, logged in.
+pub struct Repository {
+    client: oci_client::Client,
+    auth: RegistryAuth,
+    cache: Cache,
+    limits: Limits,
+}
+
+impl std::fmt::Debug for Repository {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Repository").finish_non_exhaustive()
+    }
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    #[serde(default)]
+    layers: Vec<Layer>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Layer {
+    media_type: String,
+    digest: String,
+    size: usize,
+}
+
+impl Repository {
+    /// The repository of `reference`, for reading.
+    pub fn open(http: &Client, settings: &Settings, reference: &Reference) -> Result<Self, Error> {
+        Self::open_for(RegistryOperation::Pull, http, settings, reference)
+    }
+
+    fn open_for(
+        operation: RegistryOperation,
+        http: &Client,
+        settings: &Settings,
+        reference: &Reference,
+    ) -> Result<Self, Error> {
+        let (client, auth) = session::open(http, settings, reference, operation)?;
+        Ok(Self { client, auth, cache: http.cache.clone(), limits: http.limits })
+    }
+
+    /// Every tag, in the order of their text.
+    pub fn tags(&self, reference: &Reference) -> Result<BTreeSet<String>, Error> {
+        let list = async {
+            // oci-client hides the link to the next page, and registries cut pages where they like.
+            // So the list has ended when a page adds nothing.
+            let (image, mut tags, mut page) = (reference.for_client(), BTreeSet::new(), Vec::new());
+            for _ in 0..PAGES {
+                let last = page.last().map(String::as_str);
+                page = match self.client.list_tags(&image, &self.auth, Some(PAGE), last).await {
+                    // Amazon's registries take only a token of their own as `last`.
+                    Err(Failure::RegistryError { .. }) if (1..PAGE).contains(&page.len()) => {
+                        Vec::new()
+                    }
+                    answer => answer?.tags,
+                };
+                if page.iter().all(|tag| tags.contains(tag)) {
+                    return Ok(tags);
+                }
+                tags.extend(page.iter().cloned());
+            }
+            Err(Cause::Malformed(format!(
+                "the list of tags is longer than the limit of {PAGES} pages"
+            )))
+        };
+        block_on(self.limits.time, list).map_err(|cause| cause.at(reference))
+    }
+
+    /// The archive at the reference's digest, or else at its tag.
+    pub fn pull(&self, reference: &Reference) -> Result<Vec<u8>, Error> {
+        let pull = async {
+            let image = reference.for_client();
+            let (manifest, _) =
+                self.client.pull_manifest_raw(&image, &self.auth, &[MANIFEST, "*/*"]).await?;
+            let manifest: Manifest =
+                serde_json::from_slice(&manifest).map_err(|_| Cause::NotAnArchive)?;
+            let is_archive = |layer: &&Layer| {
+                [PACKAGE, CHART, "application/tar+gzip"].contains(&&*layer.media_type)
+            };
+            let layer = manifest.layers.iter().find(is_archive).ok_or(Cause::NotAnArchive)?;
+            if layer.size as u64 > self.limits.bytes {
+                return Err(Cause::TooLarge(self.limits.bytes));
+            }
+            if let Some(archive) = self.cache.content(layer.digest.trim_start_matches("sha256:")) {
+                return Ok(archive);
+            }
+
+            // The buffer cannot grow, so a registry cannot send more than it announced.
+            let mut archive = Cursor::new(vec![0; layer.size].into_boxed_slice());
+            self.client.pull_blob(&image, layer.digest.as_str(), &mut archive).await?;
+            let length = archive.position() as usize;
+            let mut archive = archive.into_inner().into_vec();
+            archive.truncate(length);
+            Ok(archive)
+        };
+        block_on(self.limits.time, pull).map_err(|cause| cause.at(reference))
+    }
+}
+
+/// Uploads a package's archive, under the reference's tag or else that of `version`.
+pub fn push(
+    http: &Client,
+    settings: &Settings,
+    reference: Reference,
+    version: &str,
+    archive: &[u8],
+) -> Result<Pushed, Error> {
+    if reference.digest.is_some() {
+        return Err(Cause::BadReference("cannot push to a digest".into()).at(reference));
+    }
+    let reference =
+        if reference.is_pinned() { reference } else { reference.at_version(version)? };
+    let Repository { client, .. } =
+        Repository::open_for(RegistryOperation::Push, http, settings, &reference)?;
+    let image = reference.for_client();
+    let upload = async |media_type: &str, content: Vec<u8>| -> Result<Value, Cause> {
+        let (digest, size) = (digest_of(&content), content.len());
+        client.push_blob(&image, content, &digest).await?;
+        Ok(json!({"mediaType": media_type, "digest": digest, "size": size}))
+    };
+    let push = async {
+        let config = upload(CONFIG, json!({"version": version}).to_string().into()).await?;
+        let layer = upload(PACKAGE, archive.to_vec()).await?;
+        let manifest =
+            json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": [layer]})
+                .to_string();
+        let digest = digest_of(manifest.as_bytes());
+        client.push_manifest_raw(&image, manifest, HeaderValue::from_static(MANIFEST)).await?;
+        Ok(Pushed { reference: reference.to_string(), digest })
+    };
+    block_on(http.limits.time, push).map_err(|cause| cause.at(&reference))
+}
+
+fn digest_of(content: &[u8]) -> String {
+    format!("sha256:{}", sha256(content))
+}
+
+impl From<Failure> for Cause {
+    fn from(failure: Failure) -> Self {
+        let refused =
+            |status, said: &str| Self::Refused { status, said: said.chars().take(200).collect() };
+        match failure {
+            Failure::RequestError(error) => error.into(),
+            Failure::UnauthorizedError { .. } | Failure::AuthenticationFailure(_) => {
+                refused(401, "")
+            }
+            Failure::ServerError { code, message, .. } => {
+                let body: Value = serde_json::from_str(&message).unwrap_or_default();
+                refused(code, body["errors"][0]["message"].as_str().unwrap_or_default())
+            }
+            // The status is not kept, but the specification gives each code its own.
+            Failure::RegistryError { envelope, .. } => match envelope.errors.first() {
+                Some(error) => refused(status_of(&error.code), &error.message),
+                None => refused(400, ""),
+            },
+            Failure::DigestError(_) => Self::Malformed(DAMAGED.into()),
+            Failure::IoError(error) if error.kind() == ErrorKind::WriteZero => {
+                Self::Malformed(DAMAGED.into())
+            }
+            other => Self::Malformed(format!("the registry's answer is malformed: {other}")),
+        }
+    }
+}
+
+const DAMAGED: &str = "what the registry sent does not have the digest that it was asked for";
+
+fn status_of(code: &OciErrorCode) -> u16 {
+    use OciErrorCode as Code;
+    match code {
+        Code::Unauthorized => 401,
+        Code::Denied => 403,
+        Code::BlobUnknown | Code::ManifestUnknown | Code::NameUnknown | Code::NotFound => 404,
+        Code::Unsupported => 405,
+        Code::Toomanyrequests => 429,
+        _ => 400,
+    }
+}
