@@ -8,9 +8,11 @@ use std::path::Path;
 use console::style;
 use kadenz_cluster::connect::{self, ConnectError};
 use kadenz_cluster::crds::CrdError;
+use kadenz_fetch::address;
 use kadenz_render::Problem;
 
-use crate::output::{self, clean, clean_line};
+use crate::excerpt::{excerpt, source_of};
+use crate::output::{self, clean};
 
 pub type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
@@ -138,50 +140,12 @@ pub fn obsolete(flag: &str, because: &str) {
 }
 
 fn describe(label: impl Display, problem: &Problem, source: Option<&str>) -> String {
-    let mut lines = vec![format!("{label} {}", clean(&problem.to_string()))];
+    let mut lines = vec![format!("{label} {}", clean(&address::masked(&problem.to_string())))];
     lines.extend(source.and_then(|text| excerpt(text, problem.line?, problem.column)));
     if let Some(hint) = &problem.hint {
         lines.push(format!("{} {}", style("hint:").for_stderr().cyan().bold(), clean(hint)));
     }
     lines.join("\n")
-}
-
-/// The text of the problem's file, if it may be shown.
-fn source_of(problem: &Problem) -> Option<String> {
-    const LARGEST: u64 = 8 << 20;
-    problem.line?;
-    let path = Path::new(problem.file.as_ref()?);
-    std::fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST)?;
-    let text = kadenz_render::yaml::decode(&std::fs::read(path).ok()?).ok()?;
-    is_public(path, &text).then_some(text)
-}
-
-/// Package files and manifests may be quoted, unless they hold a Secret. Files of values never.
-fn is_public(path: &Path, text: &str) -> bool {
-    let declares_secret = |line: &str| {
-        line.contains("secretGenerator")
-            || line.contains("stringData")
-            || line.contains("kind") && line.contains("Secret")
-    };
-    let of_package = ["operator.yaml", "params.yaml"].iter().any(|name| path.ends_with(name))
-        || path.components().any(|part| part.as_os_str() == "templates");
-    let is_manifest = text.contains("apiVersion") && text.contains("kind");
-    (of_package || is_manifest) && !text.lines().any(declares_secret)
-}
-
-/// Line `number` of `text`, cut to a window around `column`, with a marker beneath.
-fn excerpt(text: &str, number: usize, column: Option<usize>) -> Option<String> {
-    const WINDOW: usize = 100;
-    let line = text.lines().nth(number.checked_sub(1)?)?;
-    let indent = line.chars().take_while(|c| c.is_whitespace()).count();
-    let at = column.map_or(indent, |column| column.saturating_sub(1)).min(line.chars().count());
-    let start = at.saturating_sub(WINDOW * 3 / 4);
-    let part = |length| clean_line(&line.chars().skip(start).take(length).collect::<String>());
-    let (shown, offset) = (part(WINDOW), console::measure_text_width(&part(at - start)));
-    let rest = console::measure_text_width(&shown).saturating_sub(offset);
-    let marker = "^".repeat(if column.is_some() { 1 } else { rest.max(1) });
-    let gutter = " ".repeat(number.to_string().len());
-    Some(format!(" {number} | {shown}\n {gutter} | {:offset$}{marker}", ""))
 }
 
 #[cfg(test)]
@@ -200,25 +164,11 @@ mod tests {
     }
 
     #[test]
-    fn places_outside_the_file_do_no_harm() {
-        assert_eq!(excerpt("a\n", 0, None), None);
-        assert_eq!(excerpt("a\n", 7, None), None);
-        assert_eq!(excerpt("é\n", 1, Some(900)).unwrap(), " 1 | é\n   |  ^");
-        assert!(excerpt(&"x".repeat(9000), 1, Some(5000)).unwrap().len() < 200);
-    }
-
-    #[test]
-    fn files_that_may_hold_secrets_are_not_quoted() {
-        for (path, text, public) in [
-            ("p/operator.yaml", "name: a", true),
-            ("p/templates/a.yaml", "{{ .Name }}", true),
-            ("app.yaml", "apiVersion: v1\nkind: Service", true),
-            ("app.yaml", "apiVersion: v1\nkind: Secret", false),
-            ("app.json", r#"{"apiVersion": "v1", "kind": "Secret"}"#, false),
-            ("app.yaml", "apiVersion: v1\nkind: Secert\nstringData: {}", false),
-            ("values.yaml", "PASSWORD: hunter2", false),
-        ] {
-            assert_eq!(is_public(Path::new(path), text), public, "{path}: {text}");
-        }
+    fn a_message_never_shows_the_login_of_an_address() {
+        let problem = Problem::new("htps://me:hunter2@a.example does not exist");
+        assert_eq!(
+            describe("error:", &problem, None),
+            "error: htps://***@a.example does not exist"
+        );
     }
 }

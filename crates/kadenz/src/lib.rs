@@ -5,6 +5,7 @@
 pub mod change;
 pub mod cli;
 pub mod diagram;
+mod excerpt;
 pub mod failure;
 pub mod global;
 pub mod inspect;
