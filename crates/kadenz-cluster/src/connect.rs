@@ -1,11 +1,20 @@
 //! Reaching a cluster, by kubectl's conventions.
 //!
-//! Opening a connection makes no request. Each request has a deadline, so a silent server cannot
-//! hold a caller forever.
+//! Opening a connection logs in, and asks the cluster nothing. Each request has a deadline, so a
+//! silent server cannot hold a caller forever.
+//!
+//! kube reads the kubeconfig. Credentials, proxies and retries are our own, since kube's differ from
+//! kubectl's: it runs a plugin several times at the start and never after a 401, and refuses X.509
+//! v1 certificates and much of what `NO_PROXY` may hold.
 
 mod busy;
+mod dial;
 mod kubeconfig;
+mod login;
+mod pool;
 mod retry;
+mod server;
+mod tls;
 mod transport;
 
 use std::error::Error;
@@ -14,14 +23,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::version::Info;
+use kadenz_fetch::proxy::Rules;
 
+use self::kubeconfig::Profile;
+use self::login::Login;
+pub use self::login::LoginError;
+use self::pool::Pool;
 pub use self::retry::retried;
+use self::server::Server;
+use self::tls::Trust;
 pub use self::transport::Counters;
 pub(crate) use self::transport::Terms;
+use self::transport::Transport;
 use crate::discovery::Discovery;
 
 /// How long the first request may take, unless the user says otherwise.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(8);
+const LOG_IN_AGAIN: &str = "log in again, and check that `kubectl version` works";
 
 /// Which cluster to reach. Whatever is absent comes from the environment, as with kubectl.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -37,7 +55,6 @@ pub struct Target {
 #[derive(Clone)]
 pub struct Connection {
     pub client: kube::Client,
-    pub config: kube::Config,
     /// The kubeconfig context, or `in-cluster`.
     pub context: String,
     pub namespace: String,
@@ -48,7 +65,8 @@ pub struct Connection {
     /// A request is tried again for a moment if the server is busy.
     pub(crate) patient: bool,
     pub(crate) discovery: Arc<Discovery>,
-    counters: Arc<Counters>,
+    profile: Arc<Profile>,
+    transport: Arc<Transport>,
 }
 
 /// Says, just before each write, whether this process may still make it.
@@ -63,7 +81,7 @@ pub enum ConnectError {
     #[error("the kubeconfig has no context named {name:?}")]
     UnknownContext { name: String, known: Vec<String> },
     #[error("cannot load the credentials of context {context}: {cause}")]
-    Credentials { context: String, cause: String },
+    Credentials { context: String, cause: LoginError },
     #[error("cannot reach the cluster at {server}: {cause}")]
     Unreachable { server: String, cause: String },
     #[error("the cluster at {server} refused the credentials of context {context}")]
@@ -89,9 +107,8 @@ impl ConnectError {
             Self::UnknownContext { known, .. } => {
                 return format!("its contexts are {}", known.join(", "));
             }
-            Self::Credentials { .. } | Self::Unauthorized { .. } => {
-                "log in again, and check that `kubectl version` works"
-            }
+            Self::Credentials { cause, .. } => cause.hint(),
+            Self::Unauthorized { .. } => LOG_IN_AGAIN,
             Self::Unreachable { .. } => {
                 "check that the cluster is running, and that --kubeconfig and --context name it"
             }
@@ -104,30 +121,45 @@ impl ConnectError {
 impl Connection {
     /// Reads the kubeconfig, or else a pod's service account, and runs any credential plugin.
     pub async fn open(target: &Target) -> Result<Self, ConnectError> {
-        let (context, config) = kubeconfig::load(target)?;
-        let (name, timeout) = (context.clone(), target.request_timeout);
-        // A credential plugin may take seconds, during which other clusters should not wait.
-        let build = move || Self::build(name, config, timeout, Arc::default());
-        let built = tokio::task::spawn_blocking(build).await;
-        built.map_err(|error| ConnectError::Credentials { context, cause: error.to_string() })?
+        let profile = kubeconfig::load(target)?;
+        let context = profile.context.clone();
+        let unusable = |cause| ConnectError::Kubeconfig {
+            path: profile.files.clone().unwrap_or_else(|| "of this pod".into()),
+            cause: format!("the cluster of context {context}: {cause}"),
+        };
+        let server = Server::new(&profile.cluster, &Rules::from_env()).map_err(unusable)?;
+        let pool = Pool::new(&server, trust(&profile, &server)).map_err(unusable)?;
+        let url = server.address().parse().map_err(|why| unusable(format!("`server`: {why}")))?;
+
+        let refused = |cause| ConnectError::Credentials { context: context.clone(), cause };
+        let login = Login::of(&profile, &server).map_err(refused)?;
+        login.credential().await.map_err(refused)?;
+
+        let transport = Arc::new(Transport::new(url, pool, login, target.request_timeout));
+        Ok(Self {
+            client: client(&transport, &profile)?,
+            context,
+            namespace: profile.namespace.clone(),
+            server: server.address().into(),
+            request_timeout: target.request_timeout,
+            gate: None,
+            patient: true,
+            discovery: Arc::default(),
+            profile: Arc::new(profile),
+            transport,
+        })
     }
 
     /// The same cluster, as `user`, such as `system:serviceaccount:shop:deployer`.
     pub fn impersonating(&self, user: &str) -> Result<Self, ConnectError> {
-        let mut config = self.config.clone();
-        let identity = &mut config.auth_info;
+        let mut profile = Profile::clone(&self.profile);
+        let identity = &mut profile.user;
         identity.impersonate = Some(user.into());
         identity.impersonate_uid = None;
         identity.impersonate_groups = None;
         identity.impersonate_user_extra = None;
-        let counters = Arc::clone(&self.counters);
-        let built = Self::build(self.context.clone(), config, self.request_timeout, counters)?;
-        Ok(Self {
-            gate: self.gate.clone(),
-            patient: self.patient,
-            discovery: Arc::clone(&self.discovery),
-            ..built
-        })
+        let client = client(&self.transport, &profile)?;
+        Ok(Self { client, profile: Arc::new(profile), ..self.clone() })
     }
 
     /// A connection for a driver: it writes only while `gate` agrees, and leaves retries to its user.
@@ -148,40 +180,12 @@ impl Connection {
 
     /// The requests of this connection, and of all that were made from it.
     pub fn counters(&self) -> &Counters {
-        &self.counters
-    }
-
-    fn build(
-        context: String,
-        config: kube::Config,
-        request_timeout: Option<Duration>,
-        counters: Arc<Counters>,
-    ) -> Result<Self, ConnectError> {
-        let client = transport::client(&config, request_timeout, Arc::clone(&counters));
-        let client = client.map_err(|error| ConnectError::Credentials {
-            context: context.clone(),
-            cause: explain(&error),
-        })?;
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let namespace = config.default_namespace.clone();
-        let (gate, discovery) = (None, Arc::default());
-        Ok(Self {
-            client,
-            config,
-            context,
-            namespace,
-            server,
-            request_timeout,
-            gate,
-            patient: true,
-            discovery,
-            counters,
-        })
+        &self.transport.counters
     }
 
     /// Writes a kubeconfig with this connection's identity, readable only by its owner.
     pub fn write_kubeconfig(&self, path: &Path) -> Result<(), ConnectError> {
-        kubeconfig::write(&self.config, path)
+        kubeconfig::write(&self.profile, path)
             .map_err(|source| ConnectError::Write { path: path.into(), source })
     }
 
@@ -207,17 +211,36 @@ impl Connection {
     }
 }
 
+fn trust<'a>(profile: &Profile, server: &'a Server) -> Trust<'a> {
+    let pod_file =
+        profile.cluster.certificate_authority.as_ref().filter(|_| profile.files.is_none());
+    match (pod_file, &server.authority) {
+        _ if server.insecure => Trust::Anyone,
+        (Some(file), _) => Trust::Rotating(file.into()),
+        (None, Some(pem)) => Trust::Only(pem),
+        (None, None) => Trust::System,
+    }
+}
+
+fn client(transport: &Arc<Transport>, profile: &Profile) -> Result<kube::Client, ConnectError> {
+    transport.client(profile).map_err(|error| ConnectError::Credentials {
+        context: profile.context.clone(),
+        cause: LoginError::Settings(format!("cannot impersonate: {}", explain(&error))),
+    })
+}
+
 /// An error of the client in plain words: the server's own message, or else the root cause.
 pub fn explain(error: &kube::Error) -> String {
     match error {
         kube::Error::Api(status) if !status.message.is_empty() => status.message.trim().into(),
         kube::Error::Api(status) => format!("the server answered with status {}", status.code),
-        kube::Error::Auth(error) => error.to_string(),
-        _ => {
-            let chain = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
-            chain.last().map(ToString::to_string).unwrap_or_default()
-        }
+        _ => root_cause(error),
     }
+}
+
+fn root_cause(error: &dyn Error) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -275,7 +298,7 @@ mod tests {
         let target = Target { kubeconfig: Some(path), ..Target::default() };
         let copy = Connection::open(&target).await.unwrap();
         assert_eq!((&copy.server, copy.namespace.as_str()), (&connection.server, "shop"));
-        let identity = serde_json::json!(copy.config.auth_info);
+        let identity = serde_json::json!(copy.profile.user);
         assert_eq!(identity, serde_json::json!({"token": "t0ken", "as": "deployer"}));
     }
 }

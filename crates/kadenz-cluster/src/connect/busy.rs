@@ -7,13 +7,11 @@ use http::{Response, StatusCode};
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 
-use super::Terms;
-
 /// As many as kubectl makes.
 const RETRIES: usize = 10;
 
 /// Sends a request, and again each time that the server asks for that.
-pub(super) async fn obeying<B, E, F>(send: impl Fn() -> F, terms: &Terms) -> Result<Response<B>, E>
+pub(super) async fn obeying<B, E, F>(send: impl Fn() -> F) -> Result<Response<B>, E>
 where
     F: Future<Output = Result<Response<B>, E>>,
 {
@@ -28,8 +26,7 @@ where
 
         // Also after the last try, since the caller may have tries of its own.
         tokio::time::sleep(pause).await;
-        // A Lease can be lost during the pause.
-        if retries == RETRIES || terms.is_fenced() {
+        if retries == RETRIES {
             return Ok(response);
         }
         retries += 1;
@@ -52,7 +49,6 @@ fn pause_asked<B>(response: &Response<B>, now: Timestamp) -> Option<Duration> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::*;
@@ -79,24 +75,14 @@ mod tests {
         }
     }
 
-    /// How often a request reaches a server that is always busy, if the gate shuts after so many.
-    async fn tries(open_for: usize) -> usize {
-        let sent = Arc::new(AtomicUsize::new(0));
-        let seen = Arc::clone(&sent);
-        let gate = Arc::new(move || seen.load(Ordering::SeqCst) < open_for);
+    #[tokio::test]
+    async fn a_server_that_is_always_busy_is_given_up_on() {
+        let sent = AtomicUsize::new(0);
         let send = || async {
             sent.fetch_add(1, Ordering::SeqCst);
             Ok::<_, ()>(answer(429, "0"))
         };
-        let terms = Terms { limit: Duration::MAX, streams: false, gate: Some(gate) };
-        let last = obeying(send, &terms).await;
-        assert_eq!(last.unwrap().status(), 429);
-        sent.load(Ordering::SeqCst)
-    }
-
-    #[tokio::test]
-    async fn retries_end_and_a_write_is_not_repeated_once_its_lease_is_lost() {
-        assert_eq!(tries(usize::MAX).await, 11);
-        assert_eq!(tries(2).await, 2);
+        assert_eq!(obeying(send).await.unwrap().status(), 429);
+        assert_eq!(sent.into_inner(), 1 + RETRIES);
     }
 }

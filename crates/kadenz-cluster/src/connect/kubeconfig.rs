@@ -1,32 +1,51 @@
 //! Finding, merging and writing kubeconfig files as kubectl does.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::net::IpAddr;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use kube::Config;
-use kube::config::{Kubeconfig, KubeconfigError};
+use kube::config::{AuthInfo, Cluster, Kubeconfig, KubeconfigError};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{ConnectError, Target};
 
-/// The name of the chosen context, and its settings.
-pub(super) fn load(target: &Target) -> Result<(String, Config), ConnectError> {
+/// One context, with the cluster and the user that it names.
+#[derive(Clone)]
+pub(super) struct Profile {
+    pub context: String,
+    pub namespace: String,
+    pub cluster: Cluster,
+    pub user: AuthInfo,
+    /// Absent for a pod's service account, and for a context with no user.
+    pub user_origin: Option<Origin>,
+    /// The kubeconfig's files, for messages. Absent in a pod.
+    pub files: Option<String>,
+}
+
+/// Where a user is written down.
+#[derive(Clone, Serialize)]
+pub(super) struct Origin {
+    pub file: PathBuf,
+    pub name: String,
+}
+
+pub(super) fn load(target: &Target) -> Result<Profile, ConnectError> {
     let paths = target.kubeconfig.clone().map_or_else(default_paths, |path| vec![path]);
-    let (context, mut config) = if paths.is_empty() {
-        in_cluster(target)?
-    } else {
-        from_files(&paths, target.context.as_deref())?
+    let mut profile = match from_files(&paths, target.context.as_deref()) {
+        Err(unset @ ConnectError::NotConfigured(_)) if target.context.is_none() => {
+            in_cluster().ok_or(unset)?
+        }
+        profile => profile?,
     };
     if let Some(namespace) = &target.namespace {
-        config.default_namespace.clone_from(namespace);
-    } else if config.default_namespace.is_empty() {
-        config.default_namespace = "default".into();
+        profile.namespace.clone_from(namespace);
+    } else if profile.namespace.is_empty() {
+        profile.namespace = "default".into();
     }
-    Ok((context, config))
+    Ok(profile)
 }
 
 /// The files of `KUBECONFIG`, or else `~/.kube/config`, that exist.
@@ -39,50 +58,101 @@ fn default_paths() -> Vec<PathBuf> {
     paths
 }
 
-fn in_cluster(target: &Target) -> Result<(String, Config), ConnectError> {
-    let config = target.context.is_none().then(Config::incluster).and_then(Result::ok);
-    config.map(|config| ("in-cluster".into(), config)).ok_or_else(|| {
-        ConnectError::NotConfigured(match std::env::var("KUBECONFIG") {
-            Ok(list) if !list.is_empty() => format!("KUBECONFIG is {list}, which does not exist"),
-            _ => "KUBECONFIG is not set, and there is no ~/.kube/config".into(),
-        })
+fn in_cluster() -> Option<Profile> {
+    let config = kube::Config::incluster().ok()?;
+    let cluster = Cluster {
+        server: Some(config.cluster_url.to_string()),
+        certificate_authority: config.root_cert_file.map(|file| file.display().to_string()),
+        ..Cluster::default()
+    };
+    Some(Profile {
+        context: "in-cluster".into(),
+        namespace: config.default_namespace.trim().into(),
+        cluster,
+        user: config.auth_info,
+        user_origin: None,
+        files: None,
     })
 }
 
-fn from_files(paths: &[PathBuf], context: Option<&str>) -> Result<(String, Config), ConnectError> {
-    let mut merged = Kubeconfig::default();
-    for path in paths {
-        // Files that a kubeconfig names are relative to it, and must be found from any folder.
-        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.clone());
-        let next = Kubeconfig::read_from(absolute).and_then(|mut file| {
-            file.current_context.take_if(|name| name.is_empty());
-            merged.merge(file)
-        });
-        merged = next.map_err(|error| unusable(path.display().to_string(), &error))?;
+fn from_files(paths: &[PathBuf], context: Option<&str>) -> Result<Profile, ConnectError> {
+    if paths.is_empty() {
+        return Err(ConnectError::NotConfigured(match std::env::var("KUBECONFIG") {
+            Ok(list) if !list.is_empty() => format!("KUBECONFIG is {list}, which does not exist"),
+            _ => "KUBECONFIG is not set, and there is no ~/.kube/config".into(),
+        }));
     }
+    let (merged, mut user_files) = merge(paths)?;
     let shown: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
-    let shown = shown.join(":");
-    let Some(name) = context.map(String::from).or(merged.current_context.take()) else {
-        return Err(ConnectError::NotConfigured(format!("{shown} has no current context")));
+    let files = shown.join(":");
+
+    let Some(name) = context.map(String::from).or(merged.current_context) else {
+        return Err(ConnectError::NotConfigured(format!("{files} has no current context")));
     };
     let Some(chosen) = merged.contexts.iter().find(|context| context.name == name) else {
         let known = merged.contexts.into_iter().map(|context| context.name).collect();
         return Err(ConnectError::UnknownContext { name, known });
     };
-    let cluster = chosen.context.as_ref().and_then(|context| {
-        merged.clusters.iter().find(|named| named.name == context.cluster)?.cluster.as_ref()
-    });
-    let own_proxy = cluster.and_then(|it| it.proxy_url.as_ref()).is_some_and(|url| !url.is_empty());
-    merged.current_context = Some(name.clone());
-    let mut config = Config::try_from(merged).map_err(|error| unusable(shown, &error))?;
-    if !own_proxy && is_loopback(&config.cluster_url) {
-        config.proxy_url = None;
-    }
-    Ok((name, config))
+    let chosen = chosen.context.clone().unwrap_or_default();
+    let Some(cluster) = merged.clusters.into_iter().find(|it| it.name == chosen.cluster) else {
+        let cause =
+            format!("context {name} names the cluster {:?}, which is not there", chosen.cluster);
+        return Err(ConnectError::Kubeconfig { path: files, cause });
+    };
+
+    let user_name = chosen.user.unwrap_or_default();
+    let user = merged.auth_infos.into_iter().find(|it| it.name == user_name);
+    Ok(Profile {
+        context: name,
+        namespace: chosen.namespace.unwrap_or_default(),
+        cluster: without_blanks(cluster.cluster.unwrap_or_default()),
+        user: without_blanks(user.and_then(|it| it.auth_info).unwrap_or_default()),
+        user_origin: user_files.remove(&user_name).map(|file| Origin { file, name: user_name }),
+        files: Some(files),
+    })
 }
 
-fn unusable(path: String, error: &KubeconfigError) -> ConnectError {
-    let cause = match error {
+/// The first file to set something wins. Also says which file each user comes from.
+fn merge(paths: &[PathBuf]) -> Result<(Kubeconfig, BTreeMap<String, PathBuf>), ConnectError> {
+    let (mut merged, mut user_files) = (Kubeconfig::default(), BTreeMap::new());
+    for path in paths {
+        // Files that a kubeconfig names are relative to it, and must be found from any folder.
+        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+        let next = Kubeconfig::read_from(&absolute).and_then(|mut file| {
+            file.current_context.take_if(|name| name.is_empty());
+            file.kind.take_if(|kind| kind.is_empty());
+            file.api_version.take_if(|version| version.is_empty());
+            for user in &file.auth_infos {
+                user_files.entry(user.name.clone()).or_insert_with(|| absolute.clone());
+            }
+            merged.merge(file)
+        });
+        merged = next.map_err(|error| ConnectError::Kubeconfig {
+            path: path.display().to_string(),
+            cause: describe(&error),
+        })?;
+    }
+    Ok((merged, user_files))
+}
+
+/// To kubectl an empty field is an absent one.
+fn without_blanks<T: Serialize + DeserializeOwned>(entry: T) -> T {
+    const PATHS: [&str; 4] =
+        ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
+    let mut fields = json!(entry);
+    if let Some(fields) = fields.as_object_mut() {
+        fields.retain(|name, value| match value.as_str() {
+            // kube has resolved an empty path to the kubeconfig's folder.
+            Some(path) if PATHS.contains(&name.as_str()) => !path.ends_with('/'),
+            text => text != Some(""),
+        });
+    }
+    serde_json::from_value(fields).unwrap_or(entry)
+}
+
+/// Why a kubeconfig cannot be read, with none of its content.
+pub(super) fn describe(error: &KubeconfigError) -> String {
+    match error {
         KubeconfigError::ReadConfig(cause, _) => cause.to_string(),
         // The parser's message quotes the file, which holds credentials.
         KubeconfigError::Parse(cause) => match cause.location() {
@@ -90,37 +160,18 @@ fn unusable(path: String, error: &KubeconfigError) -> ConnectError {
             None => "it is not a kubeconfig".into(),
         },
         other => other.to_string(),
-    };
-    ConnectError::Kubeconfig { path, cause }
+    }
 }
 
-/// kubectl never sends loopback traffic to the proxy of `HTTPS_PROXY`.
-fn is_loopback(server: &http::Uri) -> bool {
-    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
-pub(super) fn write(config: &Config, path: &Path) -> io::Result<()> {
-    let pem = |der: &Vec<u8>| {
-        let body = STANDARD.encode(der);
-        format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n")
-    };
-    let authority = config.root_cert.as_ref().map(|all| all.iter().map(pem).collect::<String>());
-    let cluster = json!({
-        "server": config.cluster_url.to_string().trim_end_matches('/'),
-        "certificate-authority-data": authority.map(|bundle| STANDARD.encode(bundle)),
-        "insecure-skip-tls-verify": config.accept_invalid_certs,
-        "tls-server-name": config.tls_server_name,
-        "proxy-url": config.proxy_url.as_ref().map(ToString::to_string),
-    });
-    let context =
-        json!({"cluster": "kadenz", "user": "kadenz", "namespace": config.default_namespace});
+/// Writes a kubeconfig with this one context.
+pub(super) fn write(profile: &Profile, path: &Path) -> io::Result<()> {
+    let context = json!({"cluster": "kadenz", "user": "kadenz", "namespace": profile.namespace});
     let document = json!({
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": "kadenz",
-        "clusters": [{"name": "kadenz", "cluster": cluster}],
-        "users": [{"name": "kadenz", "user": config.auth_info}],
+        "clusters": [{"name": "kadenz", "cluster": profile.cluster}],
+        "users": [{"name": "kadenz", "user": profile.user}],
         "contexts": [{"name": "kadenz", "context": context}],
     });
     let mut options = std::fs::File::options();
@@ -133,26 +184,43 @@ pub(super) fn write(config: &Config, path: &Path) -> io::Result<()> {
 mod tests {
     use super::*;
 
+    fn profile_of(files: &[&str]) -> Result<Profile, ConnectError> {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |(number, text)| {
+            let path = folder.path().join(format!("config{number}"));
+            std::fs::write(&path, text).unwrap();
+            path
+        };
+        from_files(&files.iter().enumerate().map(write).collect::<Vec<_>>(), None)
+    }
+
     #[test]
     fn the_first_file_to_set_something_wins_and_an_empty_context_sets_nothing() {
-        let folder = tempfile::tempdir().unwrap();
-        let cluster = |port| {
-            format!("clusters: [{{name: c, cluster: {{server: 'http://127.0.0.1:{port}'}}}}]")
-        };
-        let paths = ["first", "second"].map(|name| folder.path().join(name));
-        std::fs::write(&paths[0], format!("current-context: ''\n{}", cluster(1))).unwrap();
-        let contexts = "current-context: b\ncontexts: [{name: b, context: {cluster: c}}]";
-        std::fs::write(&paths[1], format!("{contexts}\n{}", cluster(2))).unwrap();
-        let (context, config) = from_files(&paths, None).unwrap();
-        assert_eq!((context.as_str(), config.cluster_url.port_u16()), ("b", Some(1)));
+        let first = "current-context: ''\nclusters: [{name: c, cluster: {server: first}}]";
+        let second = "current-context: b\nclusters: [{name: c, cluster: {server: second}}]\n\
+                      contexts: [{name: b, context: {cluster: c, user: u}}]\n\
+                      users: [{name: u, user: {token: t}}]";
+        let profile = profile_of(&[first, "", second]).unwrap();
+        assert_eq!(
+            (profile.context.as_str(), profile.cluster.server.unwrap()),
+            ("b", "first".into())
+        );
+        assert!(profile.user_origin.unwrap().file.ends_with("config2"));
+    }
+
+    #[test]
+    fn empty_fields_are_absent() {
+        let text = "current-context: a\ncontexts: [{name: a, context: {cluster: c, user: u}}]\n\
+                    clusters: [{name: c, cluster: {server: 'https://a/', certificate-authority: '', proxy-url: ''}}]\n\
+                    users: [{name: u, user: {token: '', tokenFile: '', as: '', client-key-data: ''}}]";
+        let profile = profile_of(&[text]).unwrap();
+        assert_eq!(json!([profile.cluster, profile.user]), json!([{"server": "https://a/"}, {}]));
     }
 
     #[test]
     fn a_broken_file_is_named_and_not_quoted() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("config");
-        std::fs::write(&path, "users:\n- name: u\n  user: {token: s3cret\n").unwrap();
-        let message = from_files(&[path], None).unwrap_err().to_string();
-        assert!(message.contains("config: line") && !message.contains("s3cret"), "{message}");
+        let error = profile_of(&["users:\n- name: u\n  user: {token: s3cret\n"]).err().unwrap();
+        let message = error.to_string();
+        assert!(message.contains("config0: line") && !message.contains("s3cret"), "{message}");
     }
 }

@@ -1,25 +1,30 @@
-//! The HTTP stack beneath a client: no Nagle delay, deadlines, and `Retry-After`.
+//! What every request goes through: its deadline, a new credential after a 401, and `Retry-After`.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use http::StatusCode;
 use http::header::{HeaderValue, USER_AGENT};
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
-use kube::client::{Body, ClientBuilder, ConfigExt};
-use kube::{Client, Config};
-use tower::{BoxError, ServiceBuilder, ServiceExt};
+use http::request::Parts;
+use http_body_util::{BodyExt, Either, Full};
+use hyper::body::{Bytes, Incoming};
+use kube::Client;
+use kube::client::{Body, ConfigExt};
+use tower::{BoxError, ServiceBuilder};
 
+use super::kubeconfig::Profile;
+use super::login::{Credential, Login};
+use super::pool::Pool;
 use super::{Gate, busy};
 use crate::lock;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than the 60 s after which an API server gives up on a request itself.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(75);
-/// Finds a peer that vanished during a quiet watch.
-const KEEPALIVE: Duration = Duration::from_secs(30);
 const AGENT: &str = concat!("kadenz/", env!("CARGO_PKG_VERSION"));
+
+/// Its body is still on its way, or has been read.
+type Response = http::Response<Either<Incoming, Full<Bytes>>>;
 
 /// How many requests were made, by verb and HTTP status. The status 0 stands for no reply.
 #[derive(Debug, Default)]
@@ -31,9 +36,9 @@ impl Counters {
     }
 }
 
-fn verb(request: &http::Request<Body>) -> &'static str {
-    match request.method().as_str() {
-        "GET" if request.uri().query().is_some_and(|query| query.contains("watch=true")) => "watch",
+fn verb(request: &Parts) -> &'static str {
+    match request.method.as_str() {
+        "GET" if request.uri.query().is_some_and(|query| query.contains("watch=true")) => "watch",
         "GET" => "get",
         "POST" => "create",
         "PUT" => "update",
@@ -41,29 +46,6 @@ fn verb(request: &http::Request<Body>) -> &'static str {
         "DELETE" => "delete",
         _ => "other",
     }
-}
-
-pub(super) fn client(
-    config: &Config,
-    timeout: Option<Duration>,
-    counters: Arc<Counters>,
-) -> kube::Result<Client> {
-    prefer_cheap_handshakes();
-    let mut config = config.clone();
-    config.default_retry = false;
-    config.connect_timeout = Some(CONNECT_TIMEOUT);
-    config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
-    let namespace = config.default_namespace.clone();
-    // kube's own stack speaks to proxies, but cannot set socket options.
-    let inner = match config.proxy_url {
-        Some(_) => ClientBuilder::try_from(config)?.build(),
-        None => direct(&config)?,
-    };
-    let limit = timeout.unwrap_or(ANSWER_TIMEOUT);
-    let limit = if limit.is_zero() { Duration::MAX } else { limit };
-    let transport = Transport { inner, limit, counters };
-    let service = tower::service_fn(move |request| transport.clone().send(request));
-    Ok(Client::new(service, namespace))
 }
 
 /// What holds for each try of one request. It travels in the request's extensions.
@@ -82,76 +64,104 @@ impl Terms {
     }
 }
 
-#[derive(Clone)]
-struct Transport {
-    inner: Client,
+#[derive(Debug, thiserror::Error)]
+#[error("no answer within {0:?}")]
+pub(super) struct Silence(Duration);
+
+/// One server and one login, shared by everyone whom that login impersonates.
+pub(super) struct Transport {
+    url: http::Uri,
+    pool: Pool,
+    login: Arc<Login>,
+    /// For a request that brings no [`Terms`].
     limit: Duration,
-    counters: Arc<Counters>,
+    pub counters: Counters,
 }
 
 impl Transport {
-    async fn send(self, request: http::Request<Body>) -> Result<http::Response<Body>, BoxError> {
+    pub fn new(url: http::Uri, pool: Pool, login: Arc<Login>, timeout: Option<Duration>) -> Self {
+        let limit = timeout.unwrap_or(ANSWER_TIMEOUT);
+        let limit = if limit.is_zero() { Duration::MAX } else { limit };
+        Self { url, pool, login, limit, counters: Counters::default() }
+    }
+
+    /// A client in the namespace of `profile`, which impersonates whomever that does.
+    pub fn client(self: &Arc<Self>, profile: &Profile) -> kube::Result<Client> {
+        let mut config = kube::Config::new(self.url.clone());
+        config.auth_info = profile.user.clone();
+        config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
+
+        let transport = Arc::clone(self);
+        let service = ServiceBuilder::new()
+            .layer(config.base_uri_layer())
+            .layer(config.extra_headers_layer()?)
+            .service_fn(move |request| Arc::clone(&transport).send(request));
+        Ok(Client::new(service, &profile.namespace))
+    }
+
+    async fn send(self: Arc<Self>, request: http::Request<Body>) -> Result<Response, BoxError> {
         let (head, body) = request.into_parts();
         let body = body.collect_bytes().await?;
         let terms = head.extensions.get::<Terms>().cloned();
         let terms = terms.unwrap_or(Terms { limit: self.limit, streams: true, gate: None });
-        let once =
-            || self.once(http::Request::from_parts(head.clone(), body.clone().into()), &terms);
-        busy::obeying(once, &terms).await
+
+        let request = Replayable { head, body, terms };
+        busy::obeying(|| self.authenticated(&request)).await
+    }
+
+    /// A 401 means that nothing was done, so any request may be repeated with a new credential.
+    async fn authenticated(&self, request: &Replayable) -> Result<Response, BoxError> {
+        let credential = self.login.credential().await?;
+        let response = self.once(request, &credential).await?;
+        if response.status() != StatusCode::UNAUTHORIZED {
+            return Ok(response);
+        }
+        let renewed = self.login.instead_of(&credential).await?;
+        if renewed.is_same_as(&credential) {
+            Ok(response)
+        } else {
+            self.once(request, &renewed).await
+        }
     }
 
     async fn once(
         &self,
-        request: http::Request<Body>,
-        terms: &Terms,
-    ) -> Result<http::Response<Body>, BoxError> {
-        let verb = verb(&request);
-        tracing::trace!(method = %request.method(), uri = %request.uri(), "request");
+        request: &Replayable,
+        credential: &Arc<Credential>,
+    ) -> Result<Response, BoxError> {
+        let Replayable { head, body, terms } = request;
+        // A Lease can be lost while a plugin runs, or during a pause that the server asked for.
+        if terms.is_fenced() {
+            return Err(Fenced.into());
+        }
+        tracing::trace!(method = %head.method, uri = %head.uri, "request");
+
         let exchange = async {
-            let response = self.inner.send(request).await?;
-            if terms.streams && response.status().as_u16() < 300 {
-                return Ok(response);
+            let request = http::Request::from_parts(head.clone(), body.clone().into());
+            let response = self.pool.send(request, credential).await?;
+            if terms.streams && response.status() < StatusCode::MULTIPLE_CHOICES {
+                return Ok(response.map(Either::Left));
             }
             let (head, body) = response.into_parts();
-            Ok::<_, BoxError>(http::Response::from_parts(head, body.collect_bytes().await?.into()))
+            let whole = Full::new(body.collect().await?.to_bytes());
+            Ok::<_, BoxError>(Response::from_parts(head, Either::Right(whole)))
         };
         let answer = tokio::time::timeout(terms.limit, exchange).await;
         let answer = answer.unwrap_or_else(|_| Err(Silence(terms.limit).into()));
+
         let code = answer.as_ref().map_or(0, |response| response.status().as_u16());
-        *lock(&self.counters.0).entry((verb, code)).or_default() += 1;
+        *lock(&self.counters.0).entry((verb(head), code)).or_default() += 1;
         answer
     }
 }
 
-/// rustls offers P-384 first, which costs both ends many times what X25519 does. Each watch and each
-/// request that runs beside another has a connection of its own, so a command shakes hands often.
-fn prefer_cheap_handshakes() {
-    #[expect(deprecated, reason = "ring is the one provider that kadenz links")]
-    let mut provider = rustls::crypto::ring::default_provider();
-    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
-    // Fails only if the process has chosen a provider already.
-    let _ = provider.install_default();
+struct Replayable {
+    head: Parts,
+    body: Bytes,
+    terms: Terms,
 }
 
-fn direct(config: &Config) -> kube::Result<Client> {
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    tcp.set_keepalive(Some(KEEPALIVE));
-    tcp.set_keepalive_interval(Some(KEEPALIVE / 3));
-    tcp.set_keepalive_retries(Some(3));
-    let http = hyper_util::client::legacy::Builder::new(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .build::<_, Body>(config.rustls_https_connector_with_connector(tcp)?);
-    let service = ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .service(http.map_err(BoxError::from));
-    Ok(Client::new(service, config.default_namespace.clone()))
-}
-
+/// It passes for a lost request, and the caller's next try finds the gate shut.
 #[derive(Debug, thiserror::Error)]
-#[error("no answer within {0:?}")]
-pub(super) struct Silence(Duration);
+#[error("the Lease was lost before the write could be sent")]
+struct Fenced;

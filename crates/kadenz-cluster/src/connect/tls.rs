@@ -1,0 +1,97 @@
+//! Whom a connection trusts, and the certificate that it shows.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use kube::client::ConfigExt;
+use rustls::ClientConfig;
+use rustls::client::Resumption;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::{PemObject, SectionKind};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+
+/// Whose word to take for a server's identity.
+pub(super) enum Trust<'a> {
+    System,
+    /// The authorities in this PEM, and no others.
+    Only(&'a [u8]),
+    /// The authorities in a pod's file, which is read again as the cluster rotates them.
+    Rotating(PathBuf),
+    Anyone,
+}
+
+/// rustls offers P-384 first, which costs both ends many times what X25519 does. Each watch and each
+/// request that runs beside another has a connection of its own, so a command shakes hands often.
+fn provider() -> CryptoProvider {
+    #[expect(deprecated, reason = "ring is the one provider that kadenz links")]
+    let mut provider = rustls::crypto::ring::default_provider();
+    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    provider
+}
+
+pub(super) fn config(trust: Trust) -> Result<ClientConfig, String> {
+    // Fails only if the process has chosen a provider already.
+    let _ = provider().install_default();
+    let mut config = kube::Config::new(http::Uri::default());
+    match trust {
+        Trust::System => {}
+        Trust::Only(pem) => {
+            let roots = certificates(pem).ok_or("the certificate authority is not PEM")?;
+            config.root_cert = Some(roots.iter().map(|root| root.to_vec()).collect());
+        }
+        Trust::Rotating(file) => {
+            (config.root_cert, config.root_cert_file) = (Some(Vec::new()), Some(file))
+        }
+        Trust::Anyone => (config.root_cert, config.accept_invalid_certs) = (Some(Vec::new()), true),
+    }
+    config.rustls_client_config().map_err(|error| super::explain(&error))
+}
+
+/// `config`, for a client that shows `certificate`.
+pub(super) fn showing(
+    config: &ClientConfig,
+    certificate: Option<Arc<CertifiedKey>>,
+) -> ClientConfig {
+    let mut config = config.clone();
+    if let Some(certificate) = certificate {
+        config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(certificate));
+    }
+    // A resumed session would speak for the certificate before.
+    config.resumption = Resumption::default();
+    config
+}
+
+/// A client certificate and its key, both in PEM.
+///
+/// The certificate is the server's to judge. rustls would parse it and refuse X.509 v1, which is
+/// what `openssl x509 -req` makes.
+pub(super) fn identity(certificate: &[u8], key: &[u8]) -> Result<CertifiedKey, &'static str> {
+    let chain = certificates(certificate).ok_or("the client certificate is not PEM")?;
+    let key = private_key(key).ok_or("the client key is not PEM, or is encrypted")?;
+    let key = provider().key_provider.load_private_key(key).map_err(
+        |_| "the client key is not RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519",
+    )?;
+
+    let is_named = |public: &[u8]| {
+        chain.first().is_some_and(|leaf| leaf.windows(public.len()).any(|part| part == public))
+    };
+    if key.public_key().is_some_and(|public| !is_named(&public)) {
+        return Err("the client key does not belong to the client certificate");
+    }
+    Ok(CertifiedKey::new(chain, key))
+}
+
+fn certificates(pem: &[u8]) -> Option<Vec<CertificateDer<'static>>> {
+    let found: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().collect();
+    (!found.is_empty()).then_some(found)
+}
+
+/// As in Go, the content tells the encoding, whichever kind of private key the label names.
+fn private_key(pem: &[u8]) -> Option<PrivateKeyDer<'static>> {
+    use SectionKind::{EcPrivateKey, PrivateKey, RsaPrivateKey};
+    let mut sections = <(SectionKind, Vec<u8>)>::pem_slice_iter(pem).flatten();
+    let (_, der) =
+        sections.find(|(kind, _)| matches!(kind, PrivateKey | RsaPrivateKey | EcPrivateKey))?;
+    der.try_into().ok()
+}
