@@ -43,6 +43,12 @@ impl Resource {
         Some(Self::new(api_version, kind, plural, kind != "Namespace", &Value::Null))
     }
 
+    /// A kind whose CRD is yet to be created. It has no objects, so its plural only has to be its own.
+    pub fn unserved(kind: &Kind) -> Self {
+        let plural = format!("{}-unserved", kind.kind.to_lowercase());
+        Self::new(&kind.api_version, &kind.kind, &plural, kind.namespaced, &Value::Null)
+    }
+
     fn new(api_version: &str, kind: &str, plural: &str, namespaced: bool, short: &Value) -> Self {
         let short_names = items(short).filter_map(Value::as_str).map(Into::into).collect();
         Self {

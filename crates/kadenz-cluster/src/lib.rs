@@ -18,6 +18,7 @@ pub mod releases;
 mod request;
 pub mod schema;
 pub mod store;
+mod supported;
 mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -25,6 +26,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use futures::{StreamExt, TryStreamExt};
 
 pub use error::{Error, Result};
+pub use supported::check_supported;
 
 /// How many requests one piece of work has under way at once.
 const FAN_OUT: usize = 16;

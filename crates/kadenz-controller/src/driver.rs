@@ -10,7 +10,6 @@ use kadenz_cluster::cache::{Cache, Reader};
 use kadenz_cluster::connect::{Connection, Gate};
 use kadenz_cluster::{Error, Result, lock};
 use kadenz_engine::Mode;
-use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use crate::events::Events;
@@ -35,7 +34,6 @@ pub(crate) struct Driver {
     pub metrics: Arc<Metrics>,
     /// Writes that succeeded, statuses included.
     pub writes: AtomicU64,
-    pub kube_version: OnceCell<String>,
     accounts: Mutex<HashMap<String, (Connection, Instant)>>,
 }
 
@@ -50,7 +48,6 @@ impl Driver {
             events: Events::start(connection.clone()),
             metrics: Arc::default(),
             writes: AtomicU64::new(0),
-            kube_version: OnceCell::new(),
             accounts: Mutex::default(),
         }
     }

@@ -1,7 +1,9 @@
 //! One reconciliation of one Instance: the loop that the engine's `decision` module describes.
 
 mod answers;
+mod charts;
 mod knowledge;
+mod lookups;
 mod record;
 pub(crate) mod renders;
 mod tenant;

@@ -6,7 +6,7 @@ use kadenz_api::{Accepted, ExecutionStatus, RunKind, names, plan_name, reason};
 
 use crate::admit::{self, Proposal};
 use crate::inputs::Inputs;
-use crate::object::{self, patch};
+use crate::object::patch;
 use crate::pass::{Flow, Pass, Stop};
 use crate::values::Values;
 use crate::{Fault, Release, hash};
@@ -102,9 +102,7 @@ impl Pass<'_> {
         if !request.take_over || !is_due || !admit::is_chart(&release.spec) {
             return Ok(false);
         }
-        let secrets = self.list("v1", "Secret", self.namespace())?;
-        let has = |secret, key, value| object::label(secret, key) == Some(value);
-        Ok(secrets.iter().any(|it| has(it, "owner", "helm") && has(it, "name", self.name())))
+        self.has_helm_release()
     }
 
     /// The next revision, before it is stored.
@@ -146,6 +144,9 @@ impl Pass<'_> {
         let mut seen = std::collections::BTreeSet::new();
         plans.retain(|plan| seen.insert(plan.clone()));
         accepted.applied &= plans.is_empty();
+        if admit::is_chart(&release.spec) {
+            accepted.helm = self.next_helm_release(plans.first(), proposal.values)?;
+        }
         self.add_revision(release, accepted, proposal.values, plans.first(), changed)?;
         if !plans.is_empty() {
             let first = plans.remove(0);

@@ -13,7 +13,7 @@ use crate::{Fault, Observed, Target, Write};
 pub(crate) enum Owner {
     /// This Instance, or an earlier one of its name.
     Us,
-    /// KUDO made it for this Instance, or a workload of ours did.
+    /// KUDO or Helm made it for this Instance, or a workload of ours did.
     Inherited,
     /// Another Instance, in words.
     Instance(String),
@@ -78,6 +78,9 @@ impl Pass<'_> {
                 return Owner::Inherited;
             }
             None => {}
+        }
+        if self.is_from_our_helm_release(&live.value) {
+            return Owner::Inherited;
         }
         Owner::Foreign(match (live.annotation("meta.helm.sh/release-name"), references.first()) {
             (Some(release), _) => format!("Helm release {release}"),

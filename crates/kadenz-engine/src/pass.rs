@@ -70,6 +70,8 @@ pub(crate) struct Pass<'a> {
     pub children: Records,
     pub waits: Vec<Wait>,
     pub drift: Vec<String>,
+    /// Someone else has changed the Helm release, and a repair would undo their work.
+    pub is_repair_paused: bool,
     pub redactor: Redactor,
     /// A rehearsal put [`UNKNOWN`](crate::UNKNOWN) in place of an input, so a fault proves nothing.
     pub guessing: bool,
@@ -130,6 +132,7 @@ impl<'a> Pass<'a> {
             children,
             waits: Vec::new(),
             drift: Vec::new(),
+            is_repair_paused: false,
             redactor: Redactor::default(),
             guessing: false,
             casualties: Vec::new(),

@@ -18,7 +18,7 @@ use kadenz_render::{Context, Problem, params, yaml};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Release, hash};
+use crate::{Kind, Release, hash};
 
 #[derive(Debug)]
 pub struct RenderJob {
@@ -28,6 +28,7 @@ pub struct RenderJob {
     pub context: Context,
     /// Whether a render that cannot be repeated may be kept.
     pub store: bool,
+    pub assumed: Assumed,
     identity: String,
 }
 
@@ -40,7 +41,45 @@ pub enum Source {
     /// A JSON array of objects among the release's files.
     Manifests(String),
     /// The release's chart, as it is rendered for a revision of the Instance.
-    Chart { values: Value, is_upgrade: bool, revision: u32 },
+    Chart(ChartInput),
+    /// One object that tells of the release's chart, as a Helm release record does.
+    ChartDescription,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ChartInput {
+    pub values: Value,
+    pub is_upgrade: bool,
+    /// `.Release.Revision`.
+    pub release_revision: u32,
+    /// Whether its own `crds/` count among the cluster's APIs.
+    pub installs_crds: bool,
+    /// The revision of the Instance whose render is in force. With the values, it names the render.
+    pub rendered_in: u32,
+}
+
+/// What a rehearsal takes the cluster to serve, beyond what it does.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Assumed {
+    /// The kinds of the CRDs that it has created so far.
+    pub kinds: Vec<Kind>,
+    /// Without a cluster: its version, such as `v1.34.1`. Helm's own default if empty.
+    pub kube_version: String,
+    /// Without a cluster: APIs beyond those that Helm was built with, such as `a.example/v1/Thing`.
+    pub api_versions: Vec<String>,
+}
+
+/// What a chart gives besides its objects.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ChartOutput {
+    /// The template of each object.
+    pub sources: Vec<String>,
+    /// The `crds/` of subcharts that the values turned on.
+    pub crds: Vec<Value>,
+    pub notes: String,
+    /// The `.Release.Revision` that it saw.
+    pub revision: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,6 +88,8 @@ pub struct Rendered {
     pub objects: Vec<Value>,
     pub parameters: BTreeMap<String, String>,
     pub repeatable: bool,
+    /// Empty for a chart that format revision 1 rendered, whose `objects` hold its switched CRDs.
+    pub chart: ChartOutput,
     /// The Secret in which it is kept, if it is.
     #[serde(skip)]
     pub stored: Option<String>,
@@ -64,7 +105,19 @@ impl RenderJob {
         let text = template_text(&release, &source).map(|text| hash::of(None, text.as_bytes()));
         let parts = (&release.name, &release.spec.digest, text, &source, &context, store);
         let identity = hash::of(None, &serde_json::to_vec(&parts).unwrap_or_default());
-        Self { release, source, context, store, identity }
+        Self { release, source, context, store, assumed: Assumed::default(), identity }
+    }
+
+    /// The same job, for a cluster as a rehearsal has it.
+    pub(crate) fn assuming(&self, assumed: Assumed) -> Self {
+        Self {
+            release: self.release.clone(),
+            source: self.source.clone(),
+            context: self.context.clone(),
+            store: self.store,
+            identity: hash::short(None, &(&self.identity, &assumed)),
+            assumed,
+        }
     }
 
     /// Renders anything but a chart, which needs Helm.
@@ -72,7 +125,9 @@ impl RenderJob {
         let file = match &self.source {
             Source::Template(file) | Source::ParameterFile(file) => file,
             Source::Manifests(file) => return self.manifests(file),
-            Source::Chart { .. } => return Err(Problem::new("a chart is rendered by Helm")),
+            Source::Chart(_) | Source::ChartDescription => {
+                return Err(Problem::new("a chart is rendered by Helm"));
+            }
         };
         let text = template_text(&self.release, &self.source)
             .ok_or_else(|| Problem::new(format!("the package has no template {file}")))?;
@@ -102,9 +157,10 @@ impl RenderJob {
     pub fn stored_name(&self, key: &[u8]) -> String {
         let text = template_text(&self.release, &self.source).unwrap_or_default();
         let (what, inputs) = match &self.source {
-            Source::Chart { values, revision, .. } => {
-                ("chart", json!([self.release.spec.digest, values, revision]))
+            Source::Chart(ChartInput { values, rendered_in, .. }) => {
+                ("chart", json!([self.release.spec.digest, values, rendered_in]))
             }
+            Source::ChartDescription => ("chart", json!([self.release.spec.digest])),
             Source::Template(file) | Source::ParameterFile(file) | Source::Manifests(file) => {
                 ("render", json!([file, text, narrowed(&self.context, file, text)]))
             }

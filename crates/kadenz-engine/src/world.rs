@@ -8,7 +8,8 @@ use std::sync::Arc;
 use kadenz_api::{Instance, InventoryEntry, ObjectId};
 use serde_json::Value;
 
-use crate::{Observed, Release, RenderJob, Rendered};
+use crate::observed::is_crd;
+use crate::{Observed, Release, RenderJob, Rendered, object};
 
 /// An object, and the API version through which to reach it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -77,6 +78,8 @@ pub enum Query {
     /// Objects read afresh and not watched, each with its `apiVersion` and `kind`:
     /// [`Answer::Objects`]. A kind that the server lacks has none.
     List { api_version: String, kind: String, namespace: String },
+    /// The Secrets in which Helm records a release, read afresh and not watched: [`Answer::Objects`].
+    HelmRecords { namespace: String, release: String },
     /// An Instance's random key for hashes over secret data: [`Answer::Bytes`]. If it has none, one
     /// is made, and is kept only if `store`.
     Key { namespace: String, instance: String, store: bool },
@@ -104,11 +107,29 @@ pub enum Answer {
 }
 
 /// A kind that the server serves.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Kind {
     pub api_version: String,
     pub kind: String,
     pub namespaced: bool,
+}
+
+impl Kind {
+    /// The kind of a CRD, in each version that it serves. Any other object defines none.
+    pub fn defined_by(crd: &Value) -> Vec<Self> {
+        let (spec, is_crd) = (&crd["spec"], is_crd(&object::id_of(crd)));
+        let listed = spec["versions"].as_array().into_iter().flatten();
+        let served = listed.filter(|version| version["served"] != false).map(|it| &it["name"]);
+        // A CRD of `v1beta1` may name its only version in another field.
+        let versions =
+            served.chain([&spec["version"]]).filter_map(Value::as_str).filter(|_| is_crd);
+        let kind = |version| Self {
+            api_version: format!("{}/{version}", object::text(spec, "/group")),
+            kind: object::text(spec, "/names/kind").into(),
+            namespaced: spec["scope"] != "Cluster",
+        };
+        versions.map(kind).collect()
+    }
 }
 
 /// A request that did not succeed.

@@ -6,7 +6,6 @@
 mod apply;
 mod bundles;
 mod chaos;
-mod chart_lookup;
 mod controller;
 mod direct;
 mod everyday;

@@ -12,7 +12,7 @@ use kadenz_cluster::connect::Connection;
 use kadenz_cluster::exec::{self, Container};
 use kadenz_cluster::store::{self, Owner};
 use kadenz_cluster::{Error, Result, discovery, objects, schema};
-use kadenz_engine::{Answer, Mode, Observed, Query, Target, object};
+use kadenz_engine::{Answer, Mode, Observed, Query, Target, helm_record_selector, object};
 
 use super::renders::{self, Renders};
 use crate::driver::Driver;
@@ -160,6 +160,12 @@ impl<'a> Desk<'a> {
             Query::List { api_version, kind, namespace } => Answer::Objects(
                 objects::list(actor, api_version, kind, namespace, "").await?.into(),
             ),
+            Query::HelmRecords { namespace, release } => {
+                let selector = helm_record_selector(release);
+                Answer::Objects(
+                    objects::list(actor, "v1", "Secret", namespace, &selector).await?.into(),
+                )
+            }
             Query::Key { namespace, instance, store } => {
                 Answer::Bytes(self.key(namespace, instance, *store).await?)
             }

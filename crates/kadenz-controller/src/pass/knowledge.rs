@@ -82,7 +82,8 @@ impl Knowledge {
         let has = |id: &ObjectId| touched.contains(&Touch::Object(id.clone()));
         let kinds: HashSet<_> = touched.iter().map(Touch::kind).collect();
         let forgot_all = touched.contains(&Touch::State);
-        self.answers.retain(|query, answer| !match (query, answer) {
+        self.answers.retain(|query, answer| {
+            !match (query, answer) {
             (Query::Object(target) | Query::Content(target) | Query::Glance(target), _) => {
                 has(&target.id) || (forgot_all && target.id.is("", "Secret"))
             }
@@ -91,6 +92,9 @@ impl Knowledge {
                 has(&ObjectId::instance(namespace, name))
             }
             (Query::List { kind, .. }, _) => kinds.contains(kind.as_str()),
+            (Query::HelmRecords { .. }, _) => touched.iter().any(|touch| {
+                matches!(touch, Touch::Object(id) if id.name.starts_with("sh.helm.release."))
+            }),
             (Query::Release { .. }, _) => kinds.contains("OperatorVersion"),
             (Query::Kind { .. } | Query::NamedKind(_) | Query::HasConditions { .. }, _) => {
                 kinds.contains("CustomResourceDefinition")
@@ -101,6 +105,7 @@ impl Knowledge {
                 })
             }
             _ => false,
+        }
         });
     }
 }

@@ -51,7 +51,8 @@ impl Pass<'_> {
     /// Between plans, what someone deleted is drift, and is made again only on request.
     pub(crate) fn may_restore(&self) -> bool {
         let flags = self.flags();
-        self.is_running() || flags.repair || self.instance.spec.policy.drift == DriftPolicy::Repair
+        let repairs = self.instance.spec.policy.drift == DriftPolicy::Repair;
+        self.is_running() || flags.repair || (repairs && !self.is_repair_paused)
     }
 
     pub(crate) fn misses(&mut self, id: &ObjectId) -> Stop {

@@ -18,6 +18,13 @@ pub(crate) fn has_marks(desired: &Value, live: &Value) -> bool {
 }
 
 impl Pass<'_> {
+    /// Whether Helm made the object for a release that is now this Instance's.
+    pub(crate) fn is_from_our_helm_release(&self, live: &Value) -> bool {
+        self.status.accepted.as_ref().is_some_and(|accepted| accepted.helm.owned)
+            && object::annotation(live, RELEASE_NAME) == Some(self.name())
+            && object::annotation(live, RELEASE_NAMESPACE) == Some(self.namespace())
+    }
+
     /// The accepted revision as Helm counts it. Its number is 0 for anything but a chart.
     pub(crate) fn helm_release(&self) -> HelmRelease {
         self.status.accepted.as_ref().map(|accepted| accepted.helm.clone()).unwrap_or_default()

@@ -1,12 +1,59 @@
 //! Whether a chart's post hooks wait for its main objects to be healthy.
 
-use kadenz_api::{HelmSection, ObjectId, PostHooks, TaskSite};
+use jiff::Timestamp;
+use kadenz_api::{HelmSection, ObjectId, PostHooks, Task, TaskSite, plan_name};
 
 use crate::inputs::Inputs;
+use crate::object::{self, hooks};
 use crate::observed::is_foundation;
-use crate::pass::Pass;
+use crate::pass::{Flow, Pass, Stop};
 
 impl Pass<'_> {
+    /// Applies one section of a chart.
+    pub(crate) fn apply_chart_task(
+        &mut self,
+        inputs: &Inputs,
+        site: &TaskSite,
+        task: &Task,
+        since: Timestamp,
+    ) -> Flow {
+        let flow = self.apply_task(inputs, site, task, since);
+        match (task.spec.section, inputs.chart_task(HelmSection::Main)) {
+            (Some(HelmSection::Main), _) => {
+                let waits = matches!(flow, Err(Stop::Wait)) && !self.runs_post_hooks_early();
+                let held = if waits { self.post_hooks(inputs, site)? } else { Vec::new() };
+                if let Some(run) = &mut self.status.run {
+                    run.held_hooks = held;
+                }
+                flow
+            }
+            (Some(HelmSection::PostInstall | HelmSection::PostUpgrade), Some(main))
+                if flow.is_ok() && self.runs_post_hooks_early() =>
+            {
+                let mut site = site.clone();
+                site.task.clone_from(&main.name);
+                self.apply_task(inputs, &site, main, since)
+            }
+            _ => flow,
+        }
+    }
+
+    /// The Jobs and Pods that follow the main objects in this plan.
+    fn post_hooks(&mut self, inputs: &Inputs, site: &TaskSite) -> Flow<Vec<ObjectId>> {
+        let is_install = site.plan == plan_name::DEPLOY;
+        let section = if is_install { HelmSection::PostInstall } else { HelmSection::PostUpgrade };
+        let rendered = self.chart_render(inputs)?;
+        let hooks = hooks::section(&rendered.objects, section, self.helm_release().rollback);
+        let named = hooks.iter().map(|(hook, _)| {
+            let mut id = object::id_of(hook);
+            if id.name.is_empty() {
+                id.name = object::text(hook, "/metadata/generateName").into();
+            }
+            id
+        });
+        Ok(named.filter(|id| id.kind == "Job" || id.kind == "Pod").collect())
+    }
+
     fn runs_post_hooks_early(&self) -> bool {
         self.instance.spec.policy.helm.post_hooks == Some(PostHooks::Early)
     }

@@ -1,7 +1,7 @@
 //! Splits a rendered chart into its main objects and its hooks, as Helm does.
 
 use kadenz_api::HelmSection;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{annotation, text};
 
@@ -18,15 +18,22 @@ pub struct Hook {
 /// The objects of one section, in the order in which to apply them.
 ///
 /// Hooks go by weight, then name, then Helm's order of kinds. `Crds` is always empty, since those
-/// come from the chart's `crds/` folder and not from its templates.
-pub fn section(objects: &[Value], section: HelmSection) -> Vec<(Value, Option<Hook>)> {
+/// come from the chart's `crds/` folder and not from its templates. A rollback has the steps of an
+/// upgrade, with hooks of its own.
+pub fn section(
+    objects: &[Value],
+    section: HelmSection,
+    is_rollback: bool,
+) -> Vec<(Value, Option<Hook>)> {
     let events: &[&str] = match section {
         HelmSection::Main => {
-            let plain = objects.iter().filter(|object| annotation(object, HOOK).is_none());
+            let plain = objects.iter().filter(|object| !is_hook(object));
             return plain.map(|object| (object.clone(), None)).collect();
         }
         HelmSection::PreInstall => &["pre-install"],
         HelmSection::PostInstall => &["post-install"],
+        HelmSection::PreUpgrade if is_rollback => &["pre-rollback"],
+        HelmSection::PostUpgrade if is_rollback => &["post-rollback"],
         HelmSection::PreUpgrade => &["pre-upgrade"],
         HelmSection::PostUpgrade => &["post-upgrade"],
         HelmSection::PreDelete => &["pre-delete"],
@@ -47,6 +54,31 @@ pub fn section(objects: &[Value], section: HelmSection) -> Vec<(Value, Option<Ho
     hooks.into_iter().map(|(object, hook)| (object.clone(), Some(hook))).collect()
 }
 
+pub fn is_hook(object: &Value) -> bool {
+    annotation(object, HOOK).is_some()
+}
+
+/// A hook as a release record lists it. `path` is its template.
+pub fn as_recorded(object: &Value, path: &str) -> Option<Value> {
+    let words = |key| {
+        let listed = annotation(object, key).into_iter().flat_map(|text| text.split(','));
+        listed.map(|word| word.trim().to_lowercase()).collect::<Vec<_>>()
+    };
+    let events: Vec<_> = words(HOOK).iter().map(|it| it.replace("test-success", "test")).collect();
+    is_hook(object).then(|| {
+        json!({
+            "name": text(object, "/metadata/name"),
+            "kind": text(object, "/kind"),
+            "path": path,
+            "manifest": kadenz_render::yaml::to_go_yaml(object).trim_end(),
+            "events": events,
+            "weight": hook(object).weight,
+            "delete_policies": words(POLICY),
+            "last_run": {"phase": ""},
+        })
+    })
+}
+
 const HOOK: &str = "helm.sh/hook";
 const POLICY: &str = "helm.sh/hook-delete-policy";
 const KIND_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange \
@@ -54,7 +86,8 @@ const KIND_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota Li
     PersistentVolume PersistentVolumeClaim CustomResourceDefinition ClusterRole ClusterRoleList \
     ClusterRoleBinding ClusterRoleBindingList Role RoleList RoleBinding RoleBindingList Service \
     DaemonSet Pod ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet \
-    Job CronJob IngressClass Ingress APIService";
+    Job CronJob IngressClass Ingress APIService MutatingWebhookConfiguration \
+    ValidatingWebhookConfiguration";
 
 fn hook(object: &Value) -> Hook {
     // Helm never deletes a CRD for a policy, since its resources would go with it.

@@ -64,6 +64,11 @@ impl Redactor {
         }
     }
 
+    /// Goes on hiding only the pieces that `is_secret` picks.
+    pub fn retain(&mut self, is_secret: impl Fn(&str) -> bool) {
+        self.pieces.retain(|piece| is_secret(piece));
+    }
+
     pub fn redact(&self, message: &str) -> String {
         // All matches are found first, so that hiding one secret cannot split an overlapping one.
         let mut spans: Vec<_> = self

@@ -21,7 +21,8 @@ pub use self::report::{Change, Depth, Effect, Report};
 use crate::children::Backlog;
 use crate::decide::decide_with_backlog;
 use crate::{
-    Action, Answer, Decision, Mode, Next, Outcome, Query, Release, Target, World, is_left_by_kudo,
+    Action, Answer, Assumed, Decision, Mode, Next, Outcome, Query, Release, Target, World,
+    is_left_by_kudo,
 };
 
 /// Stands for an output that does not exist until something has really been applied.
@@ -82,6 +83,12 @@ impl Rehearsal {
         self.overlay
             .releases
             .extend(releases.into_iter().map(|it| ((it.namespace.clone(), it.name.clone()), it)));
+        self
+    }
+
+    /// What charts see of a cluster, where there is none.
+    pub fn with_capabilities(mut self, kube_version: String, api_versions: Vec<String>) -> Self {
+        self.overlay.assumed = Assumed { kube_version, api_versions, kinds: Vec::new() };
         self
     }
 

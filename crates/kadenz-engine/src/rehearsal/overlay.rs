@@ -14,7 +14,8 @@ use crate::object::redact::Redactor;
 use crate::object::{self, builtin, convert};
 use crate::observed::{is_config, is_crd};
 use crate::{
-    Answer, Kind, Observed, Outcome, Query, Release, RenderJob, Rendered, Source, Target, World,
+    Answer, Assumed, Kind, Observed, Outcome, Query, Release, RenderJob, Rendered, Source, Target,
+    World,
 };
 
 /// The UID of what does not really exist.
@@ -32,14 +33,27 @@ pub(super) struct Overlay {
     /// By kind and name: objects with generated values that no real run has made.
     pub invented: RefCell<BTreeSet<(String, String)>>,
     pub redactor: RefCell<Redactor>,
+    /// What is said of a cluster that is not there. Its kinds come from `objects`.
+    pub assumed: Assumed,
     renders: RefCell<HashMap<Arc<RenderJob>, Answer>>,
 }
 
 impl Overlay {
     pub fn new(depth: Depth, root: ObjectId) -> Self {
-        let (instances, objects, releases, copies, invented, redactor, renders) =
+        let (instances, objects, releases, copies, invented, redactor, assumed, renders) =
             Default::default();
-        Self { depth, root, instances, objects, releases, copies, invented, redactor, renders }
+        Self {
+            depth,
+            root,
+            instances,
+            objects,
+            releases,
+            copies,
+            invented,
+            redactor,
+            assumed,
+            renders,
+        }
     }
 
     pub fn store_values(&mut self, namespace: &str, name: &str, values: &BTreeMap<String, String>) {
@@ -184,10 +198,15 @@ impl<'a> View<'a> {
             ObjectId::instance(&job.context.namespace, &job.context.name) == self.overlay.root;
         let answer = match (&job.source, self.overlay.depth) {
             // A child's chart may look for what its dependencies have yet to make.
-            (Source::Chart { .. }, Depth::Check) if !is_root => {
+            (Source::Chart(_), Depth::Check) if !is_root => {
                 Answer::Rendered(Ok(Arc::new(Rendered::default())))
             }
-            (Source::Chart { .. }, _) => self.real(query)?,
+            (Source::Chart(_), _) => {
+                let objects = self.overlay.objects.values().flatten();
+                let kinds = objects.flat_map(|object| Kind::defined_by(&object.value)).collect();
+                let assumed = Assumed { kinds, ..self.overlay.assumed.clone() };
+                self.real(&Query::Render(Arc::new(job.assuming(assumed))))?
+            }
             (_, depth) => match job.run() {
                 // A real run may have kept one.
                 Ok(rendered) if !rendered.repeatable && depth != Depth::Offline => {
@@ -236,7 +255,8 @@ impl World for View<'_> {
                 }
                 other => other,
             }),
-            Query::List { .. } => Some(Answer::Objects(Arc::default())),
+            Query::HelmRecords { .. } if depth != Depth::Offline => self.real(query),
+            Query::List { .. } | Query::HelmRecords { .. } => Some(Answer::Objects(Arc::default())),
             Query::NamedKind(name) if depth == Depth::Offline => Some(Answer::Kind(Some(Kind {
                 api_version: "v1".into(),
                 kind: name.clone(),

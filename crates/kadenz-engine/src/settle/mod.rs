@@ -15,7 +15,8 @@ use crate::inputs::Inputs;
 use crate::pass::{Flow, Pass, Stop, worst};
 
 impl Pass<'_> {
-    /// `None` if an output that the package reads has changed, so that a plan has started.
+    /// `None` if an output that the package reads has changed, or a Helm release was overtaken,
+    /// so that a plan has started.
     pub(crate) fn settle(&mut self, inputs: &mut Inputs) -> Flow<Option<Verdict>> {
         match self.try_settle(inputs) {
             Ok(verdict) => Ok(verdict),
@@ -36,11 +37,14 @@ impl Pass<'_> {
             self.start_run(&inputs.release, &plan, RunKind::Change, Vec::new());
             return Ok(None);
         }
-        let mut flow = worst(expiry, self.tend_task_children(inputs));
-        if flow.is_ok() {
-            flow = self.prune(inputs, &dependencies);
+        if self.notice_helm_revision(inputs)? {
+            return Ok(None);
         }
+        let flow = worst(expiry, self.tend_task_children(inputs))
+            .and_then(|()| self.list_helms_leftovers())
+            .and_then(|()| self.prune(inputs, &dependencies));
         worst(flow, self.watch_objects(inputs))?;
+        self.conclude_helm_release(inputs)?;
         self.publish_outputs(inputs)?;
         // Nothing waits for this, and what fails is tried again on the next pass.
         if let Err(Stop::Retry(_)) = self.forget_unused() {

@@ -22,6 +22,9 @@ impl Pass<'_> {
         let due = self.status.accepted.as_ref().is_some_and(|accepted| !accepted.pruned);
         let is_dropped =
             |record: &ChildRecord| !record.task && !dependencies.contains(&record.id());
+        if due {
+            self.forget_spent_hooks()?;
+        }
         let candidates = if due { self.unclaimed(inputs, allowed)? } else { Vec::new() };
         if !allowed {
             let dropped = self.children.select(is_dropped);

@@ -43,6 +43,7 @@ impl Pass<'_> {
         let mut objects = self.recorded(|id| !is_data(id) && !is_foundation(id));
         objects.extend(self.children.select(|record| record.task).iter().map(ChildRecord::id));
         self.remove_in_order(objects)?;
+        self.leave_helm_release()?;
         self.remove_in_order(self.recorded(is_data))?;
         self.remove_in_order(self.recorded(is_crd))?;
         self.remove_dependencies(|_| true)?;

@@ -16,7 +16,7 @@ use crate::pass::{Flow, Pass, Stop, all, worst};
 use crate::{Fault, Target, reasons};
 
 impl Pass<'_> {
-    pub(super) fn apply_task(
+    pub(crate) fn apply_task(
         &mut self,
         inputs: &Inputs,
         site: &TaskSite,

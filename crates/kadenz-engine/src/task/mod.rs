@@ -46,9 +46,8 @@ impl Pass<'_> {
             site.plan == plan_name::CLEANUP && task.spec.section == Some(HelmSection::Main);
         let flow = match task.kind.as_str() {
             task_kind::HELM if uninstalls => self.remove_chart_objects(),
-            task_kind::APPLY | task_kind::MANIFESTS | task_kind::HELM => {
-                self.apply_task(inputs, site, task, since)
-            }
+            task_kind::HELM => self.apply_chart_task(inputs, site, task, since),
+            task_kind::APPLY | task_kind::MANIFESTS => self.apply_task(inputs, site, task, since),
             task_kind::DELETE => self.delete_task(inputs, site, task),
             task_kind::TOGGLE => match inputs.switch(&task.spec.parameter) {
                 Ok(true) => self.apply_task(inputs, site, task, since),

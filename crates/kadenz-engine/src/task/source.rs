@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use kadenz_api::{
-    Dialect, HelmSection, OperatorVersionSpec, Patch, Task, TaskSite, build, names, plan_name,
-    task_kind,
+    Dialect, HelmSection, OperatorVersionSpec, Patch, Task, TaskSite, build, task_kind,
 };
-use kadenz_render::{Context, Site, yaml};
-use serde_json::{Value, json};
+use kadenz_render::{Context, Site};
+use serde_json::Value;
 
 use crate::inputs::Inputs;
-use crate::object::hooks::{self, Hook};
+use crate::object::hooks::Hook;
 use crate::object::{self, patch, pipe};
 use crate::pass::{Flow, Pass, all};
 use crate::{Fault, Origin, Source, reasons};
@@ -71,7 +70,8 @@ impl Pass<'_> {
         let resources = &task.spec.resources;
         let mut drafts = match (task.kind.as_str(), task.spec.section) {
             (task_kind::HELM, Some(section)) if section != HelmSection::Crds => {
-                self.chart_section(inputs, site, section)?
+                let drafts = self.chart_section(inputs, site, section)?;
+                drafts.into_iter().map(identified).collect::<Result<_, _>>()?
             }
             (task_kind::HELM | task_kind::MANIFESTS, _) => self.rendered(
                 inputs,
@@ -105,10 +105,13 @@ impl Pass<'_> {
         for patch in &self.instance.spec.patches {
             apply_patch(patch, &mut drafts)?;
         }
+        if task.kind == task_kind::HELM {
+            return self.without_spared_crds(inputs, drafts);
+        }
         Ok(drafts)
     }
 
-    pub(super) fn default_namespace(&self, object: &mut Value, dialect: Dialect) {
+    pub(crate) fn default_namespace(&self, object: &mut Value, dialect: Dialect) {
         let keeps =
             dialect == Dialect::Plain && !object::text(object, "/metadata/namespace").is_empty();
         if let Some(Value::Object(metadata)) = object.get_mut("metadata").filter(|_| !keeps) {
@@ -173,43 +176,12 @@ impl Pass<'_> {
             .collect::<Result<_, _>>()?)
     }
 
-    fn bare_context(&self) -> Context {
+    pub(crate) fn bare_context(&self) -> Context {
         Context {
             name: self.name().into(),
             namespace: self.namespace().into(),
             ..Context::default()
         }
-    }
-
-    fn chart_section(
-        &mut self,
-        inputs: &Inputs,
-        site: &TaskSite,
-        section: HelmSection,
-    ) -> Flow<Vec<Draft>> {
-        let text = inputs.context.params.get(names::CHART_VALUES).map_or("", |param| &param.text);
-        let values = Some(yaml::value(text).map_err(Fault::rendering)?).filter(Value::is_object);
-        let is_upgrade = site.plan != plan_name::DEPLOY;
-        let source = Source::Chart {
-            values: values.unwrap_or_else(|| json!({})),
-            is_upgrade,
-            revision: self.render_revision(),
-        };
-        let rendered = self.render(&inputs.release, source, self.bare_context(), true)?;
-        rendered.objects.iter().for_each(|object| self.redactor.add_object(object));
-        let draft = |(object, hook)| {
-            identified(Draft {
-                object,
-                hook,
-                render: rendered.stored.clone(),
-                invented: false,
-                in_helm_release: section == HelmSection::Main,
-            })
-        };
-        Ok(hooks::section(&rendered.objects, section)
-            .into_iter()
-            .map(draft)
-            .collect::<Result<_, _>>()?)
     }
 }
 

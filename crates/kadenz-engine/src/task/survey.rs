@@ -114,6 +114,7 @@ impl Pass<'_> {
         }
         if plan_name::is_lifecycle(plan) {
             self.check_chart_owners(inputs, plan)?;
+            self.reclaim_from_helm()?;
         }
         for rule in &inputs.release.spec.health {
             let fault = |cause| {

@@ -14,7 +14,7 @@ use std::path::Path;
 use kadenz_api::{HelmSection, Parameter, ParameterType, Task, names, plan_name, task_kind};
 
 use self::chart::Chart;
-pub use self::render::{Request, render};
+pub use self::render::{Definitions, Output, Renderer, Request, describe};
 use crate::archive::{self, Budget};
 use crate::error::shown;
 use crate::source::{plain, tree};
@@ -65,12 +65,6 @@ pub fn from_files(mut files: Files, origin: &str) -> Result<Package, Error> {
     add_plans(&mut package, &chart)?;
     package.files.insert(CHART_FILE.into(), chart.pack()?);
     Ok(package)
-}
-
-/// Whether a template of the chart, or of a subchart, may call `lookup` or ask which APIs there are.
-/// Without a cluster, Helm would list API versions that Kubernetes has dropped.
-pub fn asks_the_cluster(chart: &[u8]) -> bool {
-    Chart::unpack(chart).is_ok_and(|chart| chart.mentions(&["lookup", "APIVersions"]))
 }
 
 fn operator_name(chart: &str) -> String {

@@ -21,7 +21,11 @@ fn request(values: Value) -> Request {
 }
 
 fn rendered(package: &Package, request: &Request) -> Vec<Value> {
-    render(&package.files[CHART_FILE], request).unwrap()
+    renderer(package).render(request).unwrap().objects
+}
+
+fn renderer(package: &Package) -> Renderer {
+    Renderer::open(&package.files[CHART_FILE]).unwrap()
 }
 
 fn crd(name: &str) -> String {
@@ -132,8 +136,41 @@ fn the_chart_sees_the_release_and_the_cluster() {
         ..request(Value::Null)
     };
     assert_eq!(rendered(&package, &request)[0]["data"], "shop prod true v1.31.2 true 0");
-    assert!(asks_the_cluster(&package.files[CHART_FILE]));
-    assert!(!asks_the_cluster(&chart(&[("README.md", "lookup")]).files[CHART_FILE]));
+    assert!(renderer(&package).asks_the_cluster(&Value::Null));
+    let silent = renderer(&chart(&[("README.md", "lookup")]));
+    assert!(!silent.asks_the_cluster(&Value::Null));
+    assert!(silent.asks_the_cluster(&json!({"extra": ["{{ lookup }}"]})));
+}
+
+#[test]
+fn subcharts_and_notes_see_the_revision() {
+    let template =
+        format!("{MAP}data: {{{{ .Release.Revision }}}} {{{{ kindOf .Release.Revision }}}}");
+    let package = chart(&[
+        ("templates/a.yaml", &template),
+        ("templates/NOTES.txt", "é: {{ .Release.Revision }}{{ .Values.unset }}\n---\n"),
+        ("charts/db/Chart.yaml", "apiVersion: v2\nname: db\nversion: 1.0.0"),
+        ("charts/db/templates/a.yaml", &template),
+        ("charts/db/templates/NOTES.txt", "not shown"),
+    ]);
+    let output =
+        renderer(&package).render(&Request { revision: 7, ..request(Value::Null) }).unwrap();
+    assert_eq!(output.objects.iter().map(|it| &it["data"]).collect::<Vec<_>>(), ["7 int"; 2]);
+    assert_eq!(output.sources, ["web/charts/db/templates/a.yaml", "web/templates/a.yaml"]);
+    assert_eq!(output.notes, "é: 7\n---\n");
+}
+
+#[test]
+fn a_record_gets_the_metadata_as_text() {
+    let metadata = "apiVersion: v2\nname: web\nversion: 1.2.3\nappVersion: 9\ndeprecated: true\nannotations: {beta: true}";
+    let package =
+        from_files(files(&[("Chart.yaml", metadata), ("values.yaml", "a: 1")]), "web").unwrap();
+    let metadata = json!({
+        "apiVersion": "v2", "name": "web", "version": "1.2.3", "appVersion": "9",
+        "deprecated": true, "annotations": {"beta": "true"},
+    });
+    let described = describe(&package.files[CHART_FILE]).unwrap();
+    assert_eq!(described, json!({"metadata": metadata, "values": {"a": 1}}));
 }
 
 #[test]
@@ -175,10 +212,9 @@ fn the_crds_of_a_subchart_follow_its_condition() {
     let package = from_files(content, "web").unwrap();
     assert_eq!(names(&objects(&package)), ["own", "always"]);
     for (enabled, expected) in [(true, &["extra"][..]), (false, &[])] {
-        assert_eq!(
-            names(&rendered(&package, &request(json!({"extra": {"enabled": enabled}})))),
-            expected
-        );
+        let request = request(json!({"extra": {"enabled": enabled}}));
+        assert_eq!(names(&renderer(&package).definitions(&request).unwrap().switched), expected);
+        assert!(rendered(&package, &request).is_empty());
     }
 }
 
@@ -195,8 +231,7 @@ fn a_failed_render_names_its_cause_and_no_value() {
         ("values.schema.json", schema, "password"),
     ] {
         let values = json!({"password": "hunter2\"s", "nameOverride": "web"});
-        let problem =
-            render(&chart(&[(file, text)]).files[CHART_FILE], &request(values)).unwrap_err();
+        let problem = renderer(&chart(&[(file, text)])).render(&request(values)).unwrap_err();
         assert!(
             problem.message.contains(cause) && !problem.message.contains("hunter2"),
             "{problem}"

@@ -28,13 +28,17 @@ const OF_THE_RUN: [&str; 5] = [
 impl Proposal {
     /// Without a connection, the cluster is taken to be empty.
     pub async fn rehearse(&self, connection: Option<&Connection>, depth: Depth) -> Result<Report> {
+        Ok(kadenz_controller::rehearse(connection, self.rehearsal(depth)).await?)
+    }
+
+    pub fn rehearsal(&self, depth: Depth) -> Rehearsal {
         let releases = self.publication.iter().flat_map(|it| it.releases()).collect();
         let mut rehearsal =
             Rehearsal::new(self.root.clone(), depth, Timestamp::now()).with_releases(releases);
         if let Some((name, values)) = &self.secret {
             rehearsal = rehearsal.with_secret(self.root.namespace_name(), name, values.clone());
         }
-        Ok(kadenz_controller::rehearse(connection, rehearsal).await?)
+        rehearsal
     }
 
     /// Fails with every fault of the rehearsal that a run would be sure to meet.

@@ -151,7 +151,7 @@ impl Change {
             self.check_target(connection, live).await?;
         }
         if let Some(configure) = self.configure() {
-            return configured(global, site, name, configure).await;
+            return configured(global, site, name, configure, self.overrides.take_over).await;
         }
         let live = site.require(name).await?;
         let mut proposal = Proposal::of(live.clone());
@@ -282,6 +282,16 @@ async fn held_values(connection: &Connection, live: Option<&Instance>) -> Result
     Ok(store::read_values(connection, live.namespace_name(), secret).await?)
 }
 
+/// The values of the Helm release that the Instance took over, if it kept any.
+async fn kept_values(connection: &Connection, live: Option<&Instance>) -> Result<Option<Values>> {
+    let Some(live) = live else { return Ok(None) };
+    let accepted = live.status.as_ref().and_then(|status| status.accepted.as_ref());
+    match accepted.map(|it| &it.helm.values_secret).filter(|secret| !secret.is_empty()) {
+        Some(secret) => Ok(store::read_values(connection, live.namespace_name(), secret).await?),
+        None => Ok(None),
+    }
+}
+
 async fn graph_of(connection: &Connection, source: &Source) -> Result<Option<Graph>> {
     Ok(match source {
         Source::Present => None,
@@ -299,8 +309,10 @@ async fn configured(
     site: &Site,
     name: &str,
     asked: &Configure,
+    takes_over: bool,
 ) -> Result<Proposal> {
     let (connection, namespace) = (&site.connection, &site.connection.namespace);
+    kadenz_cluster::check_supported(&site.server_version)?;
     let must_exist = asked.verb == Verb::Upgrade || matches!(asked.package, Source::Present);
     let live = if must_exist { Some(site.require(name).await?) } else { site.live.clone() };
     let next = async {
@@ -316,7 +328,10 @@ async fn configured(
         None => required_version(connection, &proposal.root).await?,
     };
     (proposal.graph, proposal.publication) = next.unzip();
-    let is_moving = proposal.configure(asked, &package, held)?;
+    let kept =
+        kept_values(connection, live.as_ref().filter(|_| asked.verb != Verb::Install)).await?;
+    let kept = kept.or(takes_over.then(Values::new));
+    let is_moving = proposal.configure(asked, &package, held, kept)?;
     match (&live, &proposal.graph) {
         (None, Some(graph)) => {
             let needed = &graph.root().operator.kubernetes_version;
@@ -360,17 +375,19 @@ impl Proposal {
         let package = publication.root().spec.clone();
         let (graph, publication) = (Some(graph.clone()), Some(publication));
         let mut proposal = Self { graph, publication, ..fresh(namespace, name) };
-        proposal.configure(asked, &package, None)?;
+        proposal.configure(asked, &package, None, None)?;
         proposal.count_generation();
         Ok(proposal)
     }
 
-    /// Tells whether the Instance moves to another OperatorVersion.
+    /// Tells whether the Instance moves to another OperatorVersion. `kept` are the values of a Helm
+    /// release that it took over.
     fn configure(
         &mut self,
         asked: &Configure,
         package: &OperatorVersionSpec,
         held: Option<Values>,
+        kept: Option<Values>,
     ) -> Result<bool> {
         let mut draft =
             Draft { spec: self.root.spec.clone(), secrets: held.clone().unwrap_or_default() };
@@ -381,7 +398,10 @@ impl Proposal {
         if asked.verb == Verb::Install {
             draft.clear_values();
         }
-        draft.set_values(&asked.given, package)?;
+        match kept.filter(|_| spec::is_chart(package)) {
+            Some(kept) => draft.set_values_over(kept, &asked.given, package)?,
+            None => draft.set_values(&asked.given, package)?,
+        }
         draft.set_choices(&asked.settings);
         self.adopt(draft, held);
         self.is_chart = spec::is_chart(package);

@@ -79,6 +79,23 @@ impl Draft {
         self.secrets.clear();
     }
 
+    /// As [`set_values`](Self::set_values), where a Helm release was or is being taken over. Its
+    /// values, `kept`, hold while the spec has none. So new ones are laid over those, and a reset
+    /// leaves an empty mapping.
+    pub fn set_values_over(
+        &mut self,
+        kept: Values,
+        given: &Given,
+        package: &OperatorVersionSpec,
+    ) -> Result {
+        let mut present = self.secrets.keys().chain(self.spec.parameters.keys());
+        if given.has_chart_values() && !present.any(|name| name == names::CHART_VALUES) {
+            self.secrets.extend(kept);
+        }
+        self.set_values(given, package)?;
+        if given.reset { self.set_chart_values(&Given::default(), package) } else { Ok(()) }
+    }
+
     /// Lays the given values over the present ones. The engine judges their names and types.
     pub fn set_values(&mut self, given: &Given, package: &OperatorVersionSpec) -> Result {
         if given.reset {

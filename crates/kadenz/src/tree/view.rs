@@ -134,6 +134,17 @@ pub fn command_for(global: &Global, verb: &str, node: &Node) -> String {
     format!("{} {verb} --instance {} -n {}", global.command(), node.id.name, node.id.namespace)
 }
 
+/// A chart's `NOTES.txt` under a heading, if it has any.
+pub fn notes(node: &Node) -> Vec<String> {
+    let Some(status) = node.status().filter(|status| !status.notes.is_empty()) else {
+        return Vec::new();
+    };
+    let indented =
+        |line: &str| clean_line(&format!("  {}", line.replace('\t', "    "))).trim_end().to_owned();
+    let heading = [String::new(), format!("Notes of {}:", node.id.name)];
+    heading.into_iter().chain(status.notes.lines().map(indented)).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::super::samples::*;

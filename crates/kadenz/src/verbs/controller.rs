@@ -54,6 +54,7 @@ impl Args {
         tokio::pin!(shutdown);
         let prepare = async {
             let connection = global.connect().await?;
+            kadenz_cluster::check_supported(&connection.version().await?.git_version)?;
             crds::ensure(&connection).await?;
             // A controller with rights in a few namespaces cannot look, and relies on `init`.
             match kudo::remains(&connection).await {

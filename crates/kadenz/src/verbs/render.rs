@@ -30,6 +30,15 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
 
+    /// The Kubernetes version that charts see [default: the one that Helm was built for]
+    #[arg(long, value_name = "VERSION", value_parser = kube_version)]
+    kube_version: Option<String>,
+
+    /// APIs that charts see besides Helm's own, as in example.org/v1 or example.org/v1/Widget
+    #[arg(short, long, value_name = "API", value_delimiter = ',')]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    api_versions: Vec<String>,
+
     #[command(flatten)]
     patches: PatchArgs,
     #[command(flatten)]
@@ -60,7 +69,10 @@ impl Args {
             proposal.root.spec.plan_execution =
                 build!(PlanExecution { plan_name: self.plan.clone(), uid: "render" });
         }
-        let report = proposal.rehearse(None, Depth::Offline).await?;
+        let rehearsal = proposal
+            .rehearsal(Depth::Offline)
+            .with_capabilities(self.kube_version.unwrap_or_default(), self.api_versions);
+        let report = kadenz_controller::rehearse(None, rehearsal).await?;
         proposal.judge(&report, Some(&asked.given))?;
         report.warnings.iter().for_each(failure::warn);
 
@@ -85,6 +97,12 @@ impl Args {
         }
         Ok(())
     }
+}
+
+fn kube_version(text: &str) -> Result<String, &'static str> {
+    kadenz_package::version::parse(text)
+        .map(|_| text.into())
+        .ok_or("expected a version such as 1.34.1")
 }
 
 /// The object that a change writes, without kadenz's bookkeeping.

@@ -79,6 +79,7 @@ pub fn text(tree: &Tree, colour: bool) -> String {
         objects.map(move |object| format!("{object:#}, of {}", node.title))
     });
     section("No longer rendered, and not deleted", retained.collect());
+    lines.extend(tree.nodes().iter().flat_map(view::notes));
     if tree.root().state != State::Ready {
         lines.push(format!("\n{}", clean_line(&why::explain(tree))));
     }
@@ -125,6 +126,7 @@ fn describe(tree: &Tree, node: &Node) -> Value {
         "finishedAt": run.and_then(|run| run.finished_at),
         "waitingFor": node.waits(),
         "conditions": status.map_or(&[][..], |status| &status.conditions),
+        "notes": status.map_or("", |status| &status.notes),
         "outputs": status.map(|status| status.outputs.clone()).unwrap_or_default(),
     })
 }

@@ -58,7 +58,11 @@ fn values_reach_the_chart_as_data_and_no_command_line() {
     let (live, version) = (t.get("cm/c"), t.request("GET", "/version", None).ok());
     assert!(version.text("/gitVersion").starts_with(&live.data("kube")), "{live}");
     assert_eq!([live.data("sees"), live.data("of")], ["true".into(), format!("{}/a", t.ns)]);
-    assert_eq!(t.read("helm.log").lines().count(), 2, "once to check, and once for the plan run");
+    assert_eq!(
+        t.read("helm.log").matches("template --").count(),
+        2,
+        "once to check, and once for the plan run"
+    );
 
     t.kadenz("update --instance a --set on=false").ok();
     expected["on"] = false.into();

@@ -97,10 +97,10 @@ fn hooks_leave_the_main_section_and_run_in_helms_order() {
         (HelmSection::PostUpgrade, "Job b"),
         (HelmSection::Crds, ""),
     ] {
-        let names: Vec<_> = hooks::section(&objects, section).iter().map(|(one, _)| id_of(one).to_string()).collect();
+        let names: Vec<_> = hooks::section(&objects, section, false).iter().map(|(one, _)| id_of(one).to_string()).collect();
         assert_eq!(names.join(", "), expected);
     }
-    let (first, none) = (|section| hooks::section(&objects, section)[0].1, hooks::Hook::default());
+    let (first, none) = (|section| hooks::section(&objects, section, false)[0].1, hooks::Hook::default());
     assert_eq!(first(HelmSection::Main), None);
     assert_eq!(first(HelmSection::PreInstall), Some(hooks::Hook { weight: -5, delete_before: true, ..none }));
     assert_eq!(first(HelmSection::Test), Some(hooks::Hook { delete_on_success: true, delete_on_failure: true, ..none }));

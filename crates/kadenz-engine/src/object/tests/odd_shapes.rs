@@ -43,7 +43,7 @@ proptest! {
         pods::content_digest(&one);
         pods::kudo_hash(&[Some(&one)]);
         pipe::pod(one.clone(), "p", &[]).ok();
-        hooks::section(std::slice::from_ref(&one), HelmSection::Test);
+        hooks::section(std::slice::from_ref(&one), HelmSection::Test, false);
         exclusive::is_evictable(&one);
         redact::Redactor::default().add_object(&one);
         patch::apply(&build!(Patch { merge: other.clone() }), &mut one.clone()).ok();

@@ -1,0 +1,96 @@
+//! Numbers a chart's revisions as Helm would, after those that the release already has.
+
+use kadenz_api::{HelmRelease, build, plan_name};
+
+use super::record::{self, Record};
+use crate::pass::{Flow, Pass, ask};
+use crate::values::Values;
+use crate::{Answer, Query};
+
+pub(super) const FORBIDDEN: &str = "its account may not read and write Secrets";
+
+impl Pass<'_> {
+    /// The records of the release of our name, oldest first; `None` if we may not list them.
+    pub(super) fn helm_records(&mut self) -> Flow<Option<Vec<Record>>> {
+        let (namespace, release) = (self.namespace().into(), self.name().into());
+        let query = Query::HelmRecords { namespace, release };
+        if matches!(self.world.answer(&query), Some(Answer::Failed(it)) if it.code == 403) {
+            return Ok(None);
+        }
+        let mut records: Vec<_> =
+            ask!(self, Objects, query)?.iter().filter_map(Record::of).collect();
+        records.sort_by_key(|record| record.revision);
+        Ok(Some(records))
+    }
+
+    /// Whether Helm has a release of our name that is not uninstalled.
+    pub(crate) fn has_helm_release(&mut self) -> Flow<bool> {
+        // To take over what cannot be read would be to guess its values, so a refusal is an error.
+        let (namespace, release) = (self.namespace().into(), self.name().into());
+        ask!(self, Objects, Query::HelmRecords { namespace, release })?;
+        Ok(!record::in_force(&self.helm_records()?.unwrap_or_default()).is_empty())
+    }
+
+    /// The revision that follows the accepted one, and begins with `plan`.
+    pub(crate) fn next_helm_release(
+        &mut self,
+        plan: Option<&String>,
+        values: &Values,
+    ) -> Flow<HelmRelease> {
+        let (last, request) = (self.helm_release(), &self.instance.spec.request);
+        let is_new = request.id != self.status.request_seen || self.status.accepted.is_none();
+        let listed = self.helm_records()?;
+        let records = listed.as_deref().unwrap_or_default();
+        let in_force = record::in_force(records);
+
+        // Format revision 1 kept no count of its own, and left Helm's records where it found them.
+        let was_deployed = self.status.accepted.as_ref().is_some_and(|it| it.deployed);
+        let is_migrating = last.revision == 0 && was_deployed;
+        let counted = if last.revision == 0 { self.revision() } else { last.revision };
+        let is_helms =
+            in_force.last().is_some_and(|it| !it.is_by_kadenz() && it.revision >= last.revision);
+        let takes_over = is_new && request.take_over && !in_force.is_empty();
+        let owned = last.owned || takes_over || is_migrating;
+        let is_anothers = is_helms && !owned;
+        let newest = records.last().filter(|_| !is_anothers).map_or(0, |record| record.revision);
+
+        let mut next = build!(HelmRelease {
+            revision: counted.max(newest).saturating_add(1),
+            upgrade: plan.is_some_and(|plan| plan != plan_name::DEPLOY),
+            rollback: is_new && request.rollback_to != 0,
+            owned,
+            follows_helm: last.follows_helm || (is_helms && owned && !is_migrating),
+            values_secret: last.values_secret,
+            first_deployed: last.first_deployed,
+        });
+        if let Some(current) = in_force.first().filter(|_| takes_over && !was_deployed) {
+            next.follows_helm = true;
+            self.take_over_values(current, values, &mut next)?;
+        }
+
+        let obstacle = match listed {
+            None => FORBIDDEN,
+            Some(_) if is_anothers => "Helm has another release of this name",
+            Some(_) => return Ok(next),
+        };
+        if self.instance.spec.policy.helm.record != Some(false) {
+            self.warn_unrecorded(obstacle);
+        }
+        next.unrecorded = obstacle.into();
+        Ok(next)
+    }
+
+    pub(super) fn warn_unrecorded(&mut self, obstacle: &str) {
+        let message = format!(
+            "{} gets no Helm release record, since {obstacle}; --no-helm-record asks for none",
+            self.name()
+        );
+        self.event(true, "HelmRecordSkipped", &message);
+    }
+
+    pub(super) fn change_helm_release(&mut self, change: impl FnOnce(&mut HelmRelease)) {
+        if let Some(accepted) = &mut self.status.accepted {
+            change(&mut accepted.helm);
+        }
+    }
+}

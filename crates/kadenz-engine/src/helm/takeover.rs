@@ -1,0 +1,114 @@
+//! Carries on from revisions that Helm itself wrote: their values, their fields and their objects.
+
+use std::collections::BTreeMap;
+
+use kadenz_api::{HelmRelease, InventoryEntry, build, names};
+use kadenz_render::yaml;
+use serde_json::json;
+
+use super::record::{self, Record};
+use crate::conditions::abridge;
+use crate::object;
+use crate::pass::{Flow, Pass, Stop, all};
+use crate::task::Draft;
+use crate::values::Values;
+use crate::{Fault, Stored, Target};
+
+impl Pass<'_> {
+    /// Keeps the values of the release, unless others are given.
+    pub(super) fn take_over_values(
+        &mut self,
+        current: &Record,
+        given: &Values,
+        next: &mut HelmRelease,
+    ) -> Flow {
+        let release = current.release();
+        next.first_deployed =
+            release.as_ref().and_then(|it| object::text(it, "/info/first_deployed").parse().ok());
+        let config = release.as_ref().and_then(|it| it["config"].as_object());
+
+        if let Some(text) = given.texts.get(names::CHART_VALUES) {
+            let given = yaml::value(text).unwrap_or_default();
+            let keys = config.into_iter().flat_map(|config| config.keys());
+            let lost: Vec<_> = keys.filter(|key| given.get(key).is_none()).cloned().collect();
+            if !lost.is_empty() {
+                let message = format!(
+                    "the given values replace those of Helm release {}, which also set {}",
+                    self.name(),
+                    abridge(&lost, ", ")
+                );
+                self.event(true, "HelmValuesReplaced", &message);
+            }
+            return Ok(());
+        }
+
+        if release.is_none() {
+            let message = format!("cannot read the values in {:#}", current.target().id);
+            let fault = Fault::new(kadenz_api::reason::CONFLICT, message);
+            return Err(fault.hint("give the values with -f FILE, or pass --reset-values").into());
+        }
+        if let Some(config) = config.filter(|config| !config.is_empty()) {
+            let name = names::state_secret(self.name(), "helm-values");
+            let values = BTreeMap::from([(names::CHART_VALUES.into(), json!(config).to_string())]);
+            self.store(self.namespace(), self.name(), &name, Stored::Values(values))?;
+            next.values_secret = name;
+        }
+        Ok(())
+    }
+
+    /// Before the plan: takes back the fields that a revision of Helm's set on our objects, so that
+    /// the plan removes those that the chart does not give.
+    pub(crate) fn reclaim_from_helm(&mut self) -> Flow {
+        if !self.helm_release().follows_helm {
+            return Ok(());
+        }
+        let own = self.inventory.values().filter(|it| !it.incidental && !it.uid.is_empty());
+        let targets: Vec<_> = own.map(Target::of).collect();
+        all(targets.iter().map(|target| {
+            self.new_lane();
+            self.adopt(target, json!({}))
+        }))?;
+        self.inventory.values_mut().for_each(|entry| entry.fingerprint.clear());
+        Ok(())
+    }
+
+    /// After the plan: lists what Helm's manifests had and ours lacks, so that it is pruned. Were it
+    /// listed sooner, an uninstall after a takeover that failed would delete it.
+    pub(crate) fn list_helms_leftovers(&mut self) -> Flow {
+        if !self.helm_release().follows_helm {
+            return Ok(());
+        }
+        let records = self.helm_records()?.unwrap_or_default();
+        let releases = record::in_force(&records).iter().filter_map(Record::release);
+        let manifests =
+            releases.filter_map(|it| yaml::objects(object::text(&it, "/manifest")).ok());
+        let objects: Vec<_> = manifests.flatten().map(|(_, object)| object).collect();
+
+        let targets = all(objects.into_iter().map(|mut object| {
+            self.default_namespace(&mut object, kadenz_api::Dialect::Plain);
+            let placed = match self.place(&Draft { object, ..Draft::default() }) {
+                // A kind that Kubernetes has dropped for good has no objects left.
+                Err(Stop::Fatal(_)) => None,
+                placed => placed?,
+            };
+            Ok(placed.map(|it| Target::new(object::id_of(&it), object::version_of(&it))))
+        }))?;
+        let mut targets: Vec<_> = targets.into_iter().flatten().collect();
+        targets.retain(|it| !it.id.name.is_empty() && !self.inventory.contains_key(&it.id));
+        let lives = all(targets.iter().map(|target| self.object(target)))?;
+
+        for (Target { id, version }, live) in targets.into_iter().zip(lives) {
+            let Some(live) = live.filter(|live| self.owner(&id, live).is_ours()) else { continue };
+            let entry = build!(InventoryEntry {
+                object: id.clone(),
+                version,
+                uid: live.uid(),
+                adopted: true
+            });
+            self.inventory.insert(id, entry);
+        }
+        self.change_helm_release(|helm| helm.follows_helm = false);
+        self.record();
+        Ok(())
+    }
+}

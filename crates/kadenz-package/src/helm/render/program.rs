@@ -1,0 +1,223 @@
+//! Runs `helm template`, cut off from the user's own Helm, and reads what it wrote.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Mutex;
+
+use kadenz_render::{Problem, yaml};
+use serde_json::Value;
+
+use super::{Request, as_problem};
+use crate::archive::Budget;
+use crate::helm::{CHART_FILE, values};
+use crate::source::program::{self, Fault, Limits};
+use crate::source::{private_folder, tree};
+use crate::{Error, version};
+
+const INSTALL_HINT: &str = "install Helm 4, or Helm 3.16 or later: see \
+    https://helm.sh/docs/intro/install/, or run `micromamba install kubernetes-helm`";
+
+/// The folder that Helm renders into. Given a cluster, Helm would check whatever it printed, and
+/// refuse kinds that come later in the plan and objects that belong to no release of its own.
+const OUTPUT: &str = "rendered";
+
+/// What Helm needs in order to download a schema.
+const NETWORK_VARIABLES: [&str; 8] = [
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Major {
+    Three,
+    Four,
+}
+
+/// Each object with the name of its template, in Helm's order.
+pub(super) fn template(
+    archive: &[u8],
+    request: &Request,
+    validates: bool,
+) -> Result<Vec<(String, Value)>, Problem> {
+    let home = private_folder()?;
+    let major = installed(home.path())?;
+    let chart = home.path().join(CHART_FILE);
+    fs::write(&chart, archive)
+        .map_err(|cause| Problem::new(format!("cannot write the chart for helm: {cause}")))?;
+
+    let mut command = isolated(home.path());
+    command.envs(request.kubeconfig.as_ref().map(|path| ("KUBECONFIG", path)));
+    if request.follows_schema_refs {
+        let set = |name| Some((name, std::env::var_os(name)?));
+        command.envs(NETWORK_VARIABLES.into_iter().filter_map(set));
+    }
+    command.args(arguments(request, major, validates)).arg(&chart);
+    let finished = program::run(&mut command, values_file(&request.values), Limits::default());
+    let finished = finished.map_err(not_run)?;
+    if !finished.success {
+        return Err(failure(&finished.stderr, request));
+    }
+
+    let mut found = Vec::new();
+    for (source, text) in
+        written(&home.path().join(OUTPUT), &finished.stdout).map_err(as_problem)?
+    {
+        let objects = yaml::objects(&text).map_err(|problem| {
+            let cause = hide(&problem.message, request);
+            Problem::new(format!("cannot read what helm rendered from {source}: {cause}"))
+        })?;
+        found.extend(objects.into_iter().map(|(_, object)| (source.clone(), object)));
+    }
+    Ok(found)
+}
+
+/// The Helm on `PATH`. It is asked until it has once been found good.
+fn installed(home: &Path) -> Result<Major, Problem> {
+    static KNOWN: Mutex<Option<Major>> = Mutex::new(None);
+    let mut known = KNOWN.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    if let Some(major) = *known {
+        return Ok(major);
+    }
+    let mut command = isolated(home);
+    command.args(["version", "--template={{.Version}}"]);
+    let finished = program::run(&mut command, Vec::new(), Limits::default()).map_err(not_run)?;
+    Ok(*known.insert(supported(finished.stdout.trim())?))
+}
+
+fn supported(said: &str) -> Result<Major, Problem> {
+    match version::parse(said).map(|version| (version.major, version.minor)) {
+        Some((3, 16..)) => Ok(Major::Three),
+        Some((4, _)) => Ok(Major::Four),
+        Some(_) => Err(format!("the helm on PATH is {said}, which kadenz does not support")),
+        None => Err("the helm on PATH does not tell its version".into()),
+    }
+    .map_err(|cause| Problem::new(format!("cannot render the chart: {cause}")).hint(INSTALL_HINT))
+}
+
+fn arguments(request: &Request, major: Major, validates: bool) -> Vec<String> {
+    let mut arguments = vec![
+        "template".into(),
+        "--values=-".into(),
+        format!("--output-dir={OUTPUT}"),
+        format!("--namespace={}", request.namespace),
+    ];
+    if !request.kube_version.is_empty() {
+        arguments.push(format!("--kube-version={}", request.kube_version));
+    }
+    arguments
+        .extend(request.api_versions.iter().map(|version| format!("--api-versions={version}")));
+
+    let has_cluster = request.kubeconfig.is_some();
+    let flags = [
+        ("--is-upgrade", request.is_upgrade),
+        ("--skip-schema-validation", !validates),
+        ("--dry-run=server", has_cluster),
+        // Without it, Helm 3 lists the APIs that it was built with, and not the server's.
+        ("--validate", has_cluster && major == Major::Three),
+    ];
+    arguments.extend(flags.into_iter().filter(|(_, wanted)| *wanted).map(|(flag, _)| flag.into()));
+    arguments.extend(["--".into(), request.release.clone()]);
+    arguments
+}
+
+fn isolated(home: &Path) -> Command {
+    let folders = ["HOME", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR"];
+    let mut command = Command::new("helm");
+    command
+        .env_clear()
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+        .envs(folders.map(|name| (name, home)))
+        .env("KUBECONFIG", home.join("no-kubeconfig"))
+        .current_dir(home);
+    command
+}
+
+/// JSON that is also YAML, which forbids or folds some characters that JSON leaves bare.
+fn values_file(values: &Value) -> Vec<u8> {
+    let json = if values.is_null() { "{}".into() } else { values.to_string() };
+    let mut text = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{7f}'..='\u{ffff}' => text.push_str(&format!("\\u{:04x}", u32::from(character))),
+            _ => text.push(character),
+        }
+    }
+    text.into_bytes()
+}
+
+fn not_run(fault: Fault) -> Problem {
+    let problem = Problem::new(format!("cannot render the chart: helm {fault}"));
+    match fault {
+        Fault::Missing => problem.hint(INSTALL_HINT),
+        _ => problem,
+    }
+}
+
+/// The documents in `folder` with their templates, in Helm's order: `log` has a line for each that it wrote.
+fn written(folder: &Path, log: &str) -> Result<Vec<(String, String)>, Error> {
+    let files = if folder.exists() { tree::list(folder, &|_, _| true)? } else { Vec::new() };
+    let mut budget = Budget::default();
+    let mut documents = BTreeMap::<String, VecDeque<String>>::new();
+    for (name, path) in files {
+        let text = String::from_utf8_lossy(&tree::read(&path, &mut budget)?).into_owned();
+        let parts = text
+            .split(&format!("---\n# Source: {name}\n"))
+            .skip_while(|part| part.is_empty())
+            .map(str::to_owned)
+            .collect();
+        documents.insert(name, parts);
+    }
+    let prefix = format!("wrote {OUTPUT}/");
+    let logged = log.lines().filter_map(|line| line.strip_prefix(&prefix));
+    let next = |name: &str| Some((name.to_owned(), documents.get_mut(name)?.pop_front()?));
+    let mut ordered: Vec<_> = logged.filter_map(next).collect();
+    for (name, rest) in documents {
+        ordered.extend(rest.into_iter().map(|text| (name.clone(), text)));
+    }
+    Ok(ordered)
+}
+
+fn failure(stderr: &str, request: &Request) -> Problem {
+    let lines = stderr.lines().skip_while(|line| !line.starts_with("Error: ")).map(str::trim);
+    let said: Vec<_> =
+        lines.filter(|line| !line.is_empty() && !line.starts_with("Use --debug")).collect();
+    let said = said.join(" ");
+    let said = said.strip_prefix("Error: ").unwrap_or("it ended without saying why");
+    let said: String = hide(said, request).chars().take(2000).collect();
+    Problem::new(format!("helm cannot render the chart: {said}"))
+}
+
+/// Any value may be a secret, so `message` loses them all, but not the paths of templates.
+fn hide(message: &str, request: &Request) -> String {
+    let texts = values::scalars(&request.values).filter_map(|value| match value {
+        Value::String(text) if !message.contains(&format!("{text}/templates/")) => {
+            Some(text.clone())
+        }
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    });
+    program::hide(message, texts.collect::<Vec<_>>().iter().map(String::as_str))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn helm_is_supported_from_3_16_to_4() {
+        assert_eq!(supported("v3.16.4+conda-forge").unwrap(), Major::Three);
+        assert_eq!(supported("v4.2").unwrap(), Major::Four);
+        for other in ["v2.17.0", "v3.15.4", "v5.0.0", ""] {
+            let problem = supported(other).unwrap_err();
+            assert!(problem.message.contains(other) && problem.hint.is_some(), "{problem}");
+        }
+    }
+}
