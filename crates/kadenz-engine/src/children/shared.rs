@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use kadenz_api::names::annotation;
 use kadenz_api::{Instance, Policy, Request, Sharing, User, build, reason};
-use semver::{Version, VersionReq};
+use kadenz_render::version::{self, Range};
 
 use super::{Wanted, policy};
 use crate::accept::missing_release;
@@ -17,21 +17,11 @@ use crate::inputs::Inputs;
 use crate::pass::{Flow, Pass};
 use crate::{Fault, Release, hash};
 
-fn version(text: &str) -> Option<Version> {
-    let text = text.strip_prefix('v').unwrap_or(text);
-    ["", ".0", ".0.0"].iter().find_map(|padding| Version::parse(&format!("{text}{padding}")).ok())
-}
-
-/// `range` is as the resolver writes it: requirements joined by `||`.
+/// Whether a user's `range` admits a version. A range may be the very text of one that is not semver.
 fn admits(range: &str, text: &str) -> bool {
-    let matches = |part: &str| {
-        VersionReq::parse(part)
-            .ok()
-            .zip(version(text))
-            .is_some_and(|(it, version)| it.matches(&version))
-    };
-    matches!(range.trim(), "" | "*")
-        || range.split("||").any(|part| part.trim() == text || matches(part))
+    let admits =
+        |part: &str| part.trim() == text || Range::parse(part).is_ok_and(|part| part.matches(text));
+    range.trim() == "*" || range.split("||").any(admits)
 }
 
 fn names(users: &[&User]) -> String {
@@ -220,7 +210,7 @@ impl Pass<'_> {
         others: &Sharing,
     ) -> Result<bool, Fault> {
         let (has, wants) = (&running.spec.version, &wanted.release.spec.version);
-        let order = version(wants).cmp(&version(has));
+        let order = version::parse(wants).cmp(&version::parse(has));
         let objectors: Vec<_> =
             others.users.iter().filter(|user| !admits(&user.range, wants)).collect();
         let alone = others.users.is_empty() && !others.standalone;
