@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use kadenz_render::yaml::{self, Key, Node};
+use kadenz_render::yaml::{self, Key, Kind, Node};
 use kadenz_render::{Problem, params};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -123,6 +123,7 @@ impl Document {
             Shape::Written => Ok(params::text_of(node).into()),
             Shape::Passed => Ok(node.text().map_or_else(|| node.to_value(), Value::from)),
             Shape::Data => node.as_map().map(|_| node.to_value()).ok_or("a map"),
+            Shape::Values => node.as_map().map(|_| self.values(node)).ok_or("a map"),
             Shape::Bool => {
                 node.scalar().filter(|value| value.is_boolean()).cloned().ok_or("true or false")
             }
@@ -148,6 +149,30 @@ impl Document {
                 .ok_or("a map"),
         };
         converted.map_err(|wanted| self.mismatch(node, wanted, what)).ok()
+    }
+
+    /// A scalar has a type only if it would reach a template as it was written: not `1.10`, `0644` or `no`.
+    fn values(&mut self, node: &Node) -> Value {
+        match &node.kind {
+            Kind::List(items) => items.iter().map(|item| self.values(item)).collect(),
+            Kind::Map(entries) => {
+                entries.iter().map(|(key, value)| (key.text.as_str(), self.values(value))).collect()
+            }
+            Kind::Scalar { value: value @ (Value::Null | Value::String(_)), .. } => value.clone(),
+            Kind::Scalar { text, value } if value.to_string().eq_ignore_ascii_case(text) => {
+                value.clone()
+            }
+            Kind::Scalar { text, value } => {
+                if value == false {
+                    let message = format!(
+                        "`{text}` reaches the chart as text, which a template takes for true"
+                    );
+                    let hint = format!("write false for the boolean, or \"{text}\" for the text");
+                    self.warnings.push(node.problem(message).hint(hint).in_file(&self.file));
+                }
+                text.as_str().into()
+            }
+        }
     }
 
     fn mismatch(&mut self, node: &Node, wanted: &str, what: &str) {

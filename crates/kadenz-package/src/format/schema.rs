@@ -25,7 +25,7 @@ fn describe(shape: Shape) -> Value {
     match shape {
         Shape::Text => json!({"type": ["string", "number", "boolean", "null"]}),
         Shape::Written | Shape::Passed => json!({}),
-        Shape::Data => json!({"type": ["object", "null"]}),
+        Shape::Data | Shape::Values => json!({"type": ["object", "null"]}),
         Shape::Bool => json!({"type": "boolean"}),
         Shape::Integer => json!({"type": "integer"}),
         Shape::Word(words) => json!({"enum": words}),

@@ -11,6 +11,8 @@ pub(super) enum Shape {
     Passed,
     /// Any mapping, as Kubernetes reads it.
     Data,
+    /// A mapping of a chart's values, whose scalars are read as `--set` reads them.
+    Values,
     Bool,
     Integer,
     /// One of these words. A KUDO package is only warned of another.
@@ -106,7 +108,7 @@ const DEPENDENCY: Shape = Record(&[
     key("namespace", Text, "Handlebars. The parent's if absent; created if missing."),
     key("parameters", Map(&Passed), "The child's parameters. Each string is Handlebars."),
     key("parameterFile", Text, "A template that gives parameters, beneath those of `parameters`."),
-    key("values", Data, "A chart's values. Each string is Handlebars."),
+    key("values", Shape::Values, "A chart's values. Each string is Handlebars."),
     key("needs", NAMES, "Dependencies that must be ready first. Reading an output adds one."),
     key("when", Text, "A boolean parameter that switches it on, or with a leading !, off."),
     TIMEOUT,
@@ -126,7 +128,7 @@ const IGNORED: Shape = Record(&[
 
 const CHART: Shape = Record(&[
     key("chart", Text, "A name in `repo`, ./path or oci:// reference.").required(),
-    key("repo", Text, "The chart repository's URL."),
+    key("repo", Text, "The chart repository's URL, or @name of an added one."),
     key("crds", Word(&["upgrade", "create", "skip"]), "What happens to its crds/ folder."),
     key("postHooks", Word(&["ready", "early"]), "Whether post hooks wait for healthy objects."),
     key("record", Bool, "Whether Helm release records are written. True if absent."),
