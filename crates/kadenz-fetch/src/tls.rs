@@ -135,3 +135,113 @@ impl ServerCertVerifier for Verifier {
         self.provider.signature_verification_algorithms.supported_schemes()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+    use std::time::Duration;
+
+    use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
+    use rustls::server::WebPkiClientVerifier;
+    use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::{Access, Client, Limits};
+
+    /// A self-signed certificate and its key, in files.
+    struct Pair(TempDir);
+
+    impl Pair {
+        fn new(name: &str, change: impl FnOnce(&mut CertificateParams)) -> Self {
+            let (mut params, key) =
+                (CertificateParams::new([name.into()]).unwrap(), KeyPair::generate().unwrap());
+            change(&mut params);
+            let pair = Self(tempfile::tempdir().unwrap());
+            std::fs::write(pair.files().0, params.self_signed(&key).unwrap().pem()).unwrap();
+            std::fs::write(pair.files().1, key.serialize_pem()).unwrap();
+            pair
+        }
+
+        fn files(&self) -> (PathBuf, PathBuf) {
+            (self.0.path().join("tls.crt"), self.0.path().join("tls.key"))
+        }
+
+        fn trusted(&self) -> Tls {
+            Tls { ca_files: vec![self.files().0], ..Tls::default() }
+        }
+    }
+
+    fn authority(params: &mut CertificateParams) {
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    }
+
+    /// One download from a server that shows `server`, and asks for `client` if there is one.
+    fn get(server: &Pair, client: Option<&Pair>, tls: Tls) -> Result<(), Cause> {
+        let provider = Arc::new(provider());
+        let clients = client.map_or(WebPkiClientVerifier::no_client_auth(), |client| {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(certificates(&client.files().0).unwrap());
+            WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&provider))
+                .build()
+                .unwrap()
+        });
+        let (chain, key) = server.files();
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_client_cert_verifier(clients)
+            .with_single_cert(
+                certificates(&chain).unwrap(),
+                PrivateKeyDer::from_pem_file(key).unwrap(),
+            );
+        let connection = ServerConnection::new(config.unwrap().into()).unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("https://{}", listener.local_addr().unwrap()).parse().unwrap();
+        std::thread::spawn(move || {
+            let mut stream = StreamOwned::new(connection, listener.accept()?.0);
+            BufReader::new(&mut stream).lines().map_while(Result::ok).find(String::is_empty);
+            stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n")
+        });
+
+        let limits = Limits { bytes: 0, time: Duration::from_secs(60) };
+        let client = Client::new(limits, Default::default(), Default::default());
+        client.get(&url, &Access { login: None, tls }).map(drop).map_err(|error| error.cause)
+    }
+
+    #[test]
+    fn a_server_is_trusted_by_a_ca_file_or_by_choice() {
+        let other = Pair::new("127.0.0.1", authority);
+        for server in [Pair::new("127.0.0.1", |_| {}), Pair::new("127.0.0.1", authority)] {
+            get(&server, None, server.trusted()).unwrap();
+            get(&server, None, Tls { insecure: true, ..Tls::default() }).unwrap();
+            assert!(matches!(get(&server, None, other.trusted()), Err(Cause::Untrusted(_))));
+        }
+    }
+
+    #[test]
+    fn a_servers_own_authority_must_have_its_name_and_be_valid() {
+        let expired = Pair::new("127.0.0.1", |params| {
+            authority(params);
+            params.not_after = rcgen::date_time_ymd(2000, 1, 1);
+        });
+        for server in [Pair::new("other.example", authority), expired] {
+            assert!(matches!(get(&server, None, server.trusted()), Err(Cause::Untrusted(_))));
+        }
+    }
+
+    #[test]
+    fn a_client_certificate_is_shown() {
+        let (server, client) = (Pair::new("127.0.0.1", |_| {}), Pair::new("me", |_| {}));
+        assert!(get(&server, Some(&client), server.trusted()).is_err());
+        let with = |identity| {
+            get(&server, Some(&client), Tls { identity: Some(identity), ..server.trusted() })
+        };
+        with(client.files()).unwrap();
+        assert!(matches!(
+            with((client.files().1, client.files().1)),
+            Err(Cause::BadTlsFile { .. })
+        ));
+    }
+}

@@ -34,6 +34,13 @@ impl Error {
         Self::failed(Problem::new(format!("cannot write it: {cause}")).in_file(shown(path)))
     }
 
+    /// Lays the faults that have no place at `file`.
+    #[must_use]
+    pub(crate) fn in_file(mut self, file: &str) -> Self {
+        self.problems.iter_mut().for_each(|problem| _ = problem.file.get_or_insert(file.into()));
+        self
+    }
+
     /// Succeeds if there are no `problems`; otherwise they are faults in the input.
     pub fn unless_empty(problems: Vec<Problem>) -> Result<(), Self> {
         if problems.is_empty() { Ok(()) } else { Err(Self { problems, usage: true }) }
@@ -43,6 +50,14 @@ impl Error {
 impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
         Self::input(problem)
+    }
+}
+
+impl From<kadenz_fetch::Error> for Error {
+    fn from(kadenz_fetch::Error { place, cause }: kadenz_fetch::Error) -> Self {
+        let problem = Problem::new(cause.to_string()).in_file(place);
+        let problem = Problem { hint: cause.hint().map(Into::into), ..problem };
+        Self { problems: vec![problem], usage: cause.is_usage() }
     }
 }
 

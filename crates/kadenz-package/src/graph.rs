@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use kadenz_api::FORMAT_REVISION;
+use kadenz_fetch::sha256;
 use kadenz_render::Problem;
 use ring::digest::{Context, SHA256};
 
@@ -121,11 +122,6 @@ pub(crate) fn digest(package: &Package) -> String {
 pub(crate) fn seal(package: &mut Package) {
     package.spec.digest = digest(package);
     package.spec.format_revision = FORMAT_REVISION;
-}
-
-/// The SHA-256 of `bytes`, in hex.
-pub(crate) fn sha256(bytes: &[u8]) -> String {
-    hex::encode(ring::digest::digest(&SHA256, bytes))
 }
 
 /// The SHA-256 of files and their paths, in hex.

@@ -3,15 +3,16 @@
 //! Everything here is synchronous, and nothing talks to a cluster.
 
 pub mod archive;
+pub mod downloads;
 mod error;
 mod folder;
 mod format;
 mod graph;
 pub mod helm;
-mod http;
 pub mod limits;
 mod location;
 mod lock;
+mod logins;
 mod pack;
 mod package;
 pub mod repository;

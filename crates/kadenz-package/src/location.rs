@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kadenz_render::Problem;
 
 use crate::error::shown;
-use crate::{Error, Files, archive, folder, graph};
+use crate::{Error, Files, archive, folder};
 
 /// A folder or a file.
 #[derive(Clone, Debug)]
@@ -32,7 +32,8 @@ impl Location {
         let mut tops = files.keys().map(|path| path.split_once('/').map(|(top, _)| top));
         let first = tops.next().flatten();
         let path = first.filter(|_| tops.all(|top| top == first)).unwrap_or_default().to_owned();
-        let archive = Packed { files, origin: origin.to_owned(), identity: graph::sha256(bytes) };
+        let archive =
+            Packed { files, origin: origin.to_owned(), identity: kadenz_fetch::sha256(bytes) };
         Ok(Self::Packed { archive: Arc::new(archive), path })
     }
 

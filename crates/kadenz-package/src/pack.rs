@@ -7,7 +7,7 @@ use kadenz_render::Problem;
 use crate::archive::Budget;
 use crate::error::shown;
 use crate::format::{self, Source};
-use crate::{Error, Files, Options, Package, archive, folder, resolve, vendor};
+use crate::{Error, Files, Options, Package, archive, folder, logins, resolve, vendor};
 
 /// A package's archive.
 #[derive(Debug)]
@@ -31,6 +31,11 @@ pub fn pack(path: &Path, dependencies: Option<&Options>) -> Result<Packed, Error
     let leftovers = earlier_archives(&files, name);
     files.retain(|path, _| base_name(path) != file_name && !leftovers.contains(path));
     let mut warnings = Vec::from_iter(hidden_files(&files));
+    warnings.extend(logins::remove(&mut files)?.into_iter().map(|file| {
+        Problem::new("the login in an address is left out of the archive")
+            .in_file(shown(&path.join(file)))
+            .hint("whoever installs it logs in with `helm repo add` or `helm registry login`")
+    }));
     if let Some(options) = dependencies {
         let graph = resolve::resolve_folder(path, options, false)?;
         files.retain(|path, _| path.split('/').next() != Some(vendor::FOLDER));

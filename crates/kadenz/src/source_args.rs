@@ -1,5 +1,10 @@
 //! The flags that say where a package comes from, and which version is wanted.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use kadenz_package::downloads::{Downloads, Settings};
+use kadenz_package::source::manifests;
 use kadenz_package::{Graph, Options};
 
 use crate::failure::{self, Exit, Failure, Result};
@@ -15,13 +20,40 @@ pub struct SourceArgs {
     #[arg(long, value_name = "VERSION")]
     pub app_version: Option<String>,
 
-    /// The operator version, or a range such as ^1.2, to take from a repository [default: the newest]
-    #[arg(long, value_name = "VERSION")]
+    /// The package's or chart's version, or a range such as ^1.2, to take from a repository [default: the newest]
+    #[arg(long, visible_alias = "version", value_name = "VERSION")]
     pub operator_version: Option<String>,
 
     /// Refuse a kadenz.lock that is missing or stale
     #[arg(long)]
     pub locked: bool,
+
+    #[command(flatten)]
+    pub trust: TrustArgs,
+}
+
+/// What downloads may trust beyond the usual.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct TrustArgs {
+    /// Also trust the authorities in this PEM file, for repositories and registries
+    #[arg(long, value_name = "FILE")]
+    pub ca_file: Vec<PathBuf>,
+
+    /// Take the archive with this digest, although its repository's index lists another
+    #[arg(long, value_name = "SHA256")]
+    pub accept_digest: Vec<String>,
+}
+
+impl TrustArgs {
+    /// With the user's logins and proxies, and the cache in the home folder.
+    pub fn downloads(&self, global: &Global) -> Downloads {
+        Downloads::new(Settings {
+            cache: global.home().ok().map(|home| home.join("cache")),
+            ca_files: self.ca_file.clone(),
+            accepted_digests: self.accept_digest.clone(),
+            ..Settings::of_user(&manifests::environment())
+        })
+    }
 }
 
 impl SourceArgs {
@@ -34,6 +66,8 @@ impl SourceArgs {
             operator_version: self.operator_version.clone(),
             locked: self.locked,
             name: String::new(),
+            variables: manifests::environment(),
+            downloads: Arc::new(self.trust.downloads(global)),
         })
     }
 

@@ -93,12 +93,13 @@ impl Repository {
         Ok(Self { client, auth, cache: http.cache.clone(), limits: http.limits })
     }
 
-    /// Every tag, in the order of their text.
-    pub fn tags(&self, reference: &Reference) -> Result<BTreeSet<String>, Error> {
+    /// Every tag, in the registry's order.
+    pub fn tags(&self, reference: &Reference) -> Result<Vec<String>, Error> {
         let list = async {
             // oci-client hides the link to the next page, and registries cut pages where they like.
             // So the list has ended when a page adds nothing.
-            let (image, mut tags, mut page) = (reference.for_client(), BTreeSet::new(), Vec::new());
+            let (image, mut seen) = (reference.for_client(), BTreeSet::new());
+            let (mut tags, mut page) = (Vec::new(), Vec::new());
             for _ in 0..PAGES {
                 let last = page.last().map(String::as_str);
                 page = match self.client.list_tags(&image, &self.auth, Some(PAGE), last).await {
@@ -108,10 +109,11 @@ impl Repository {
                     }
                     answer => answer?.tags,
                 };
-                if page.iter().all(|tag| tags.contains(tag)) {
+                let before = tags.len();
+                tags.extend(page.iter().filter(|tag| seen.insert(String::clone(tag))).cloned());
+                if tags.len() == before {
                     return Ok(tags);
                 }
-                tags.extend(page.iter().cloned());
             }
             Err(Cause::Malformed(format!(
                 "the list of tags is longer than the limit of {PAGES} pages"

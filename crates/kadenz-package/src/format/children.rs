@@ -1,6 +1,7 @@
 //! What a package asks for: its `dependencies` and its KudoOperator tasks, as requests to resolve.
 
 use kadenz_api::{Dependency, HealthRule, OperatorVersionSpec, Output, names, task_kind};
+use kadenz_fetch::{address, oci};
 use kadenz_render::Problem;
 use serde::Deserialize;
 use serde_json::Value;
@@ -8,7 +9,7 @@ use serde_json::Value;
 use super::read::Document;
 use super::rules;
 use crate::version::{self, Range};
-use crate::{Package, Part, Place, http};
+use crate::{Package, Part, Place};
 
 /// Which child of a package is meant, by position in its spec.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,9 +60,9 @@ impl Source {
     /// Reads a package argument. A bare word is never a path.
     pub(crate) fn of(argument: &str) -> Self {
         let argument = argument.to_owned();
-        if argument.starts_with("oci://") {
+        if oci::is_reference(&argument) {
             Self::Oci(argument)
-        } else if http::is_url(&argument) {
+        } else if address::is_http(&argument) {
             Self::Url(argument)
         } else if argument.contains(std::path::is_separator) || matches!(&*argument, "." | "..") {
             Self::Path(argument, PathKind::Any)
@@ -78,9 +79,11 @@ impl Source {
     /// The source as the author wrote it, without credentials.
     pub(crate) fn shown(&self) -> String {
         match self {
-            Self::Repository(text) | Self::Path(text, _) | Self::Resolved(text) => text.clone(),
+            Self::Repository(text) | Self::Path(text, _) | Self::Resolved(text) => {
+                address::masked(text)
+            }
             Self::Url(text) | Self::Oci(text) | Self::Chart { chart: text, .. } => {
-                http::redacted(text)
+                address::redacted(text)
             }
         }
     }
@@ -108,11 +111,40 @@ impl Wanted {
         }
     }
 
+    /// Helm's way to ask: `1.2` is a range too.
+    pub(crate) fn as_range(&self) -> Self {
+        match Range::parse(&self.written) {
+            Ok(range) => Self { range, version: String::new(), ..self.clone() },
+            Err(_) => self.clone(),
+        }
+    }
+
+    pub(crate) fn of_any_app(&self) -> Self {
+        Self { app_version: String::new(), ..self.clone() }
+    }
+
+    pub(crate) fn is_any(&self) -> bool {
+        self.range.is_any() && self.version.is_empty()
+    }
+
+    /// Whether `version` is the very text that was asked for.
+    pub(crate) fn is_exactly(&self, version: &str) -> bool {
+        self.written.trim() == version
+    }
+
+    /// Whether one version is asked for with its build, as in `1.0.0+up2`.
+    pub(crate) fn names_build(&self) -> bool {
+        version::parse(&self.written).is_some_and(|version| !version.build.is_empty())
+    }
+
     pub(crate) fn allows(&self, version: &str, app_version: &str) -> bool {
-        let fits = |asked: &str, offered| asked.is_empty() || asked == offered;
-        fits(&self.version, version)
-            && fits(&self.app_version, app_version)
+        (self.version.is_empty() || self.version == version)
+            && self.allows_app(app_version)
             && self.range.matches(version)
+    }
+
+    pub(crate) fn allows_app(&self, app_version: &str) -> bool {
+        self.app_version.is_empty() || self.app_version == app_version
     }
 
     /// `name` with these versions, for messages.

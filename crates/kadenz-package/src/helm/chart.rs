@@ -131,7 +131,7 @@ impl Chart {
             wanted.into_iter().filter(|name| self.subcharts.iter().all(|chart| chart.name != *name))
         {
             let message = format!("the subchart {name:?} is missing from charts/");
-            problems.push(fault(message).hint("run `helm dependency build` in the chart's folder"));
+            problems.push(fault(message).hint("put it there, or give it a `repository`"));
         }
         Error::unless_empty(problems)
     }

@@ -4,7 +4,7 @@ mod chart;
 mod ignore;
 mod integers;
 mod render;
-pub mod repository;
+pub(crate) mod subcharts;
 #[cfg(test)]
 mod tests;
 pub mod values;
@@ -17,17 +17,30 @@ use self::chart::Chart;
 pub use self::render::{Definitions, Output, Renderer, Request, describe};
 use crate::archive::{self, Budget};
 use crate::error::shown;
+use crate::location::Location;
 use crate::source::{plain, tree};
-use crate::{Error, Files, Package};
+use crate::{Error, Files, Package, logins};
 
 /// The entry of a package's files that holds its chart.
 pub const CHART_FILE: &str = "chart.tgz";
 
-/// Loads a chart from a folder or an archive.
+/// Loads a chart that has all its subcharts, from a folder or an archive.
 pub fn load(path: &Path) -> Result<Package, Error> {
+    package(read(path)?, &shown(path))
+}
+
+/// The files that make up the chart at `location`, with `Chart.yaml` at their root.
+pub(crate) fn files_at(location: &Location) -> Result<Files, Error> {
+    match location {
+        Location::Disk(path) => read(path),
+        Location::Packed { .. } => own_files(location.read(&[""])?, &location.origin()),
+    }
+}
+
+fn read(path: &Path) -> Result<Files, Error> {
     let origin = shown(path);
     if !path.is_dir() {
-        return from_files(archive::read(&tree::read_one(path)?, &origin)?, &origin);
+        return own_files(archive::read(&tree::read_one(path)?, &origin)?, &origin);
     }
     let listed = path.join(ignore::FILE);
     let listed = if listed.exists() { tree::read_one(&listed)? } else { Vec::new() };
@@ -37,7 +50,7 @@ pub fn load(path: &Path) -> Result<Package, Error> {
     for (name, file) in tree::list(path, &|name, is_folder| !rules.ignores(name, is_folder))? {
         files.insert(name, tree::read(&file, &mut budget)?);
     }
-    from_files(files, &origin)
+    own_files(files, &origin)
 }
 
 /// Whether `files` are a chart, at their root or in their only folder.
@@ -46,14 +59,25 @@ pub fn is_chart(files: &Files) -> bool {
 }
 
 /// Loads a chart that is in memory. The same files give the same package, wherever they came from.
-pub fn from_files(mut files: Files, origin: &str) -> Result<Package, Error> {
+pub fn from_files(files: Files, origin: &str) -> Result<Package, Error> {
+    package(own_files(files, origin)?, origin)
+}
+
+/// `files` without those that `.helmignore` lists, and with `Chart.yaml` at their root.
+pub(crate) fn own_files(mut files: Files, origin: &str) -> Result<Files, Error> {
     // An archive has its chart in a folder. It was filtered when made, and Helm does not do so again.
     if files.contains_key(chart::METADATA) {
         let listed = files.get(ignore::FILE).map_or(&[][..], Vec::as_slice);
         let rules = ignore::Rules::parse(listed, origin)?;
         files.retain(|name, _| !rules.excludes(name));
     }
-    let chart = Chart::read(chart::at_root(files), origin)?;
+    Ok(chart::at_root(files))
+}
+
+/// The package of exactly these files.
+pub(crate) fn package(mut files: Files, origin: &str) -> Result<Package, Error> {
+    logins::remove(&mut files)?;
+    let chart = Chart::read(files, origin)?;
     chart.check_installable()?;
 
     let mut package = plain::empty(&operator_name(&chart.name), origin);

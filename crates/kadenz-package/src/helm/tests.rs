@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::graph::{digest, sha256};
+use crate::graph::digest;
 use crate::source::testing::*;
 
 const METADATA: (&str, &str) =
@@ -237,37 +237,6 @@ fn a_failed_render_names_its_cause_and_no_value() {
             "{problem}"
         );
     }
-}
-
-#[test]
-fn a_chart_is_fetched_from_a_repository_and_checked() {
-    let archive = chart(&[]).files[CHART_FILE].clone();
-    let sum = sha256(&archive);
-    let index = format!(
-        "entries:\n  web:\n  - {{version: 1.2.3, digest: {sum}, urls: [files/web.tgz]}}\n  - {{version: 1.10.0, digest: ab12, urls: [files/web.tgz]}}"
-    );
-    let host = serve(move |request| match request.split(' ').nth(1) {
-        Some("/charts/index.yaml") => ("200 OK".into(), index.clone().into()),
-        Some("/charts/files/web.tgz") => ("200 OK".into(), archive.clone()),
-        _ => ("404 Not Found".into(), Vec::new()),
-    });
-    let repo = format!("http://{host}/charts");
-    let found = repository::versions("web", Some(&repo)).unwrap();
-    assert_eq!(
-        found.iter().map(|entry| entry.version.as_str()).collect::<Vec<_>>(),
-        ["1.10.0", "1.2.3"]
-    );
-    let (package, fetched) = repository::fetch(&found[1]).unwrap();
-    assert_eq!((digest(&package), fetched), (digest(&chart(&[])), sum));
-    assert!(
-        repository::fetch(&found[0]).unwrap_err().to_string().contains("but ab12 was expected")
-    );
-    assert!(
-        repository::versions("wbe", Some(&repo))
-            .unwrap_err()
-            .to_string()
-            .contains("no chart \"wbe\"")
-    );
 }
 
 #[test]

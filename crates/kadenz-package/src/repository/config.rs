@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use kadenz_fetch::address;
 use kadenz_render::{Problem, yaml};
 use serde::{Deserialize, Serialize};
 
 use super::BUILT_IN;
 use crate::error::shown;
 use crate::format::{self, Sidecar, listed};
-use crate::{Error, folder, http};
+use crate::{Error, folder};
 
 /// The added repositories, and which one is in use.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,7 +31,7 @@ pub struct Named {
 impl Named {
     /// The address without credentials.
     pub fn shown_url(&self) -> String {
-        http::redacted(&self.url)
+        address::redacted(&self.url)
     }
 }
 

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use kadenz_api::Maintainer;
+use kadenz_fetch::address;
 use kadenz_render::{Problem, yaml};
 use serde::{Deserialize, Serialize};
 
 use crate::error::shown;
 use crate::format::{self, Sidecar};
 use crate::location::Location;
-use crate::{Error, Package, folder, graph, http, version};
+use crate::{Error, Package, folder, version};
 
 pub const INDEX_FILE: &str = "index.yaml";
 
@@ -98,7 +99,7 @@ impl Index {
             }
             Ok(position) => {
                 let other = entries.get(position).and_then(|other| other.urls.first());
-                let other = other.map(|url| http::redacted(url)).unwrap_or_default();
+                let other = other.map(|url| address::redacted(url)).unwrap_or_default();
                 Err(Problem::new(format!(
                     "{} {} is also in {other}",
                     entry.name, entry.operator_version
@@ -124,14 +125,6 @@ impl Index {
         self.entries.get(name).into_iter().flatten().filter(|entry| !entry.removed)
     }
 
-    /// The packages whose name holds `text`: every version, or the newest of each.
-    pub fn search(&self, text: &str, all_versions: bool) -> Vec<&Entry> {
-        let text = text.to_lowercase();
-        let names = self.entries.keys().filter(|name| name.to_lowercase().contains(&text));
-        let limit = if all_versions { usize::MAX } else { 1 };
-        names.flat_map(|name| self.versions(name).take(limit)).collect()
-    }
-
     /// Writes the index to `path`, with the present time.
     pub fn write(mut self, path: &Path) -> Result<(), Error> {
         self.api_version = "v1".into();
@@ -147,8 +140,11 @@ fn archive_entry(path: &Path, url: Option<&str>) -> Result<Entry, Error> {
     let file = url::form_urlencoded::byte_serialize(file.as_bytes())
         .collect::<String>()
         .replace('+', "%20");
-    let url = url.map_or(file.clone(), |url| format!("{}/{file}", url.trim_end_matches('/')));
-    Ok(Entry { digest: graph::sha256(&bytes), ..Entry::of(&package, url) })
+    let url = url.map_or(file.clone(), |url| {
+        // An index is published, so it gets no login.
+        format!("{}/{file}", address::split_login(url).0.trim_end_matches('/'))
+    });
+    Ok(Entry { digest: kadenz_fetch::sha256(&bytes), ..Entry::of(&package, url) })
 }
 
 pub(super) fn is_archive(path: &Path) -> bool {

@@ -1,5 +1,7 @@
-//! Repositories: the built-in packages, a folder of packages, or an index with its archives.
+//! Repositories: the built-in packages, a folder of packages, or an index with its archives,
+//! which are packages or charts.
 
+mod charts;
 mod config;
 mod index;
 
@@ -8,15 +10,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
+use kadenz_fetch::address;
 use kadenz_render::Problem;
 use url::Url;
 
+use self::charts::ChartIndex;
 pub use self::config::{Config, Named};
 pub use self::index::{Entry, INDEX_FILE, Index};
+use crate::downloads::{Archive, Downloads, Expected, Remote};
 use crate::error::shown;
 use crate::format::{self, OPERATOR_FILE};
 use crate::location::{Location, Packed};
-use crate::{Error, Files, folder, graph, http};
+use crate::{Error, Files, Options, folder, version};
 
 /// The name of the packages that are built into the program.
 pub const BUILT_IN: &str = "builtin";
@@ -28,7 +33,8 @@ static OPERATORS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../operators");
 pub struct Repository {
     /// What messages call it.
     pub title: String,
-    pub index: Index,
+    /// Empty in a repository of charts.
+    index: Index,
     /// Why packages of a folder are missing from the index.
     pub skipped: Vec<Problem>,
     content: Content,
@@ -37,22 +43,27 @@ pub struct Repository {
 #[derive(Debug)]
 enum Content {
     /// Archives, at addresses that may be relative to this one of the index.
-    Archives(Url),
+    Archives(Remote),
+    /// The same, listed in Helm's format.
+    Charts(Remote, ChartIndex),
     /// Packages at hand, by their only address.
     Packages(BTreeMap<String, Location>),
 }
 
 impl Repository {
-    /// The repository that `--repo` names: an added one, a URL or a folder. Else the one in use.
-    pub fn choose(home: Option<&Path>, repo: Option<&str>) -> Result<Self, Error> {
+    /// The repository that `--repo` names: one added here or to Helm, a URL or a folder. Else the one
+    /// in use.
+    pub fn choose(options: &Options) -> Result<Self, Error> {
+        let (repo, open) =
+            (options.repo.as_deref(), |address: &str| Self::open(address, &options.downloads));
         if let Some(address) = repo.filter(|repo| repo.contains(std::path::is_separator)) {
-            return Self::open(address);
+            return open(address);
         }
-        let config = home.map(Config::read).transpose()?.unwrap_or_default();
+        let config = config(options)?;
         let name = repo.unwrap_or(config.context());
         match config.get(name) {
             _ if name == BUILT_IN => Ok(Self::built_in()),
-            Ok(named) => Self::open(&named.url).map_err(|mut error| {
+            Ok(named) => open(&named.url).map_err(|mut error| {
                 if let Some(last) = error.problems.last_mut().filter(|_| repo.is_none()) {
                     last.hint = Some(format!(
                         "{name} is the repository in use; `--repo {BUILT_IN}` needs no network"
@@ -60,28 +71,22 @@ impl Repository {
                 }
                 error
             }),
-            Err(_) if repo.is_some() && Path::new(name).is_dir() => Self::open(name),
-            Err(problem) => Err(problem.into()),
+            Err(_) if repo.is_some() && Path::new(name).is_dir() => open(name),
+            Err(problem) => open(options.downloads.helm_repository(name)?.ok_or(problem)?),
         }
     }
 
     /// The repository at an `http`, `https` or `file` URL, or in a folder.
-    pub fn open(address: &str) -> Result<Self, Error> {
-        let url = match normalize(address)? {
-            Address::Path(path) => return Self::on_disk(&path),
-            Address::Remote(url) => url,
-        };
-        let mut at = url.clone();
-        if !url.path().ends_with(".yaml") {
-            at.set_path(&format!("{}/{INDEX_FILE}", url.path().trim_end_matches('/')));
+    pub fn open(address: &str, downloads: &Downloads) -> Result<Self, Error> {
+        if let Address::Path(path) = normalize(address)? {
+            return Self::on_disk(&path);
         }
-        let index = Index::parse(&http::redacted(at.as_str()), &http::get(at.as_str())?)?;
-        Ok(Self {
-            title: http::redacted(address),
-            index,
-            skipped: Vec::new(),
-            content: Content::Archives(at),
-        })
+        let mut at = downloads.remote(address)?;
+        if !at.url.path().ends_with(".yaml") {
+            at.url.set_path(&format!("{}/{INDEX_FILE}", at.url.path().trim_end_matches('/')));
+        }
+        let bytes = downloads.index(&at)?;
+        Self::of_index(address::redacted(address), &at.to_string(), &bytes, at)
     }
 
     fn on_disk(path: &Path) -> Result<Self, Error> {
@@ -89,10 +94,68 @@ impl Repository {
         if !file.exists() {
             return Ok(Self::of_packages(shown(path), packages_in(path)?));
         }
-        let index = Index::parse(&shown(&file), &folder::read_file(&file)?)?;
         let at = Url::from_file_path(folder::real(&file)?);
         let at = at.map_err(|()| Error::unreadable(&file, "its path has no URL"))?;
-        Ok(Self { title: shown(path), index, skipped: Vec::new(), content: Content::Archives(at) })
+        Self::of_index(
+            shown(path),
+            &shown(&file),
+            &folder::read_file(&file)?,
+            Remote::anonymous(at),
+        )
+    }
+
+    fn of_index(title: String, file: &str, bytes: &[u8], at: Remote) -> Result<Self, Error> {
+        let (index, content) = match ChartIndex::parse(file, bytes)? {
+            Some(charts) => (Index::default(), Content::Charts(at, charts)),
+            None => (Index::parse(file, bytes)?, Content::Archives(at)),
+        };
+        Ok(Self { title, index, skipped: Vec::new(), content })
+    }
+
+    /// Whether it is a Helm repository. A chart's version is then an entry's `operator_version`.
+    pub fn holds_charts(&self) -> bool {
+        matches!(self.content, Content::Charts(..))
+    }
+
+    pub(crate) fn lists(&self, name: &str) -> bool {
+        self.index.entries.contains_key(name) || self.holds_charts() && self.names().contains(&name)
+    }
+
+    pub(crate) fn names(&self) -> Vec<&str> {
+        match &self.content {
+            Content::Charts(_, charts) => charts.names().collect(),
+            _ => self.index.entries.keys().map(String::as_str).collect(),
+        }
+    }
+
+    /// The versions of `name` that are on offer, newest first.
+    pub(crate) fn versions(&self, name: &str) -> Result<Vec<Entry>, Error> {
+        match &self.content {
+            Content::Charts(_, charts) => Ok(charts.versions(name)?),
+            _ => Ok(self.index.versions(name).cloned().collect()),
+        }
+    }
+
+    /// The packages whose name holds `text`: every version, or of each the one that is installed when
+    /// none is asked for.
+    pub fn search(&self, text: &str, all_versions: bool) -> Result<Vec<Entry>, Error> {
+        let is_default = |entry: &Entry| {
+            !self.holds_charts()
+                || version::parse(&entry.operator_version).is_some_and(|it| it.pre.is_empty())
+        };
+        let (text, mut found) = (text.to_lowercase(), Vec::new());
+        for name in self.names().into_iter().filter(|name| name.to_lowercase().contains(&text)) {
+            let versions = self.versions(name)?;
+            if all_versions {
+                found.extend(versions);
+            } else {
+                found.extend(versions.into_iter().find(is_default));
+            }
+        }
+        for url in found.iter_mut().flat_map(|entry| &mut entry.urls) {
+            *url = address::split_login(url).0;
+        }
+        Ok(found)
     }
 
     /// The packages that are built into the program.
@@ -150,46 +213,73 @@ impl Repository {
     }
 
     /// The index with addresses that hold wherever it is copied to.
-    pub fn into_portable_index(mut self) -> Index {
+    pub fn into_portable_index(mut self) -> Result<Index, Error> {
+        if self.holds_charts() {
+            let problem = Problem::new("it lists charts, not packages").in_file(self.title);
+            return Err(problem.hint("index charts with `helm repo index`").into());
+        }
         if let Content::Archives(at) = &self.content
-            && at.scheme() != "file"
-            && let Ok(base) = Url::parse(&http::redacted(at.as_str()))
+            && at.url.scheme() != "file"
+            && let Ok(base) = Url::parse(&at.to_string())
         {
             for url in self.index.entries.values_mut().flatten().flat_map(|entry| &mut entry.urls) {
                 *url = base.join(url).map_or(url.clone(), Into::into);
             }
         }
-        self.index
+        Ok(self.index)
     }
 
-    /// The files of one version. Its addresses are tried in turn, and its digest is verified.
-    pub(crate) fn fetch(&self, entry: &Entry) -> Result<Location, Error> {
-        let mut failure = Error { problems: Vec::new(), usage: false };
-        for url in &entry.urls {
-            let found = match &self.content {
-                Content::Archives(index) => download(index, url, &entry.digest),
-                Content::Packages(packages) => match packages.get(url) {
-                    Some(location) => location.clone().opened(),
-                    None => continue,
-                },
-            };
-            match found {
-                Ok(location) => return Ok(location),
-                Err(error) => failure.problems.extend(error.problems),
+    /// Where one version is, in a repository that has no index.
+    pub(crate) fn at_hand(&self, entry: &Entry) -> Option<&Location> {
+        let Content::Packages(packages) = &self.content else { return None };
+        packages.get(entry.urls.first()?)
+    }
+
+    /// The archive of one version. It must have the index's digest, or the `locked` one.
+    pub(crate) fn download(
+        &self,
+        entry: &Entry,
+        locked: Option<&str>,
+        downloads: &Downloads,
+    ) -> Result<Archive, Error> {
+        match &self.content {
+            Content::Archives(index) | Content::Charts(index, _) if !entry.urls.is_empty() => {
+                downloads.listed(index, &entry.urls, Expected { listed: &entry.digest, locked })
+            }
+            _ => {
+                let message = format!("{} {} has no address", entry.name, entry.operator_version);
+                Err(Error::failed(
+                    Problem::new(message).in_file(&self.title).hint("add `urls` to the index"),
+                ))
             }
         }
-        if failure.problems.is_empty() {
-            let message = format!("{} {} has no address", entry.name, entry.operator_version);
-            failure
-                .problems
-                .push(Problem::new(message).in_file(&self.title).hint("add `urls` to the index"));
-        }
-        Err(failure)
     }
 }
 
+fn config(options: &Options) -> Result<Config, Error> {
+    Ok(options.home.as_deref().map(Config::read).transpose()?.unwrap_or_default())
+}
+
+/// The address of the repository that was added as `name`, to Helm or else here.
+pub(crate) fn added(name: &str, options: &Options) -> Result<Option<String>, Error> {
+    match options.downloads.helm_repository(name)? {
+        Some(address) => Ok(Some(address.to_owned())),
+        None => Ok(config(options)?.get(name).ok().map(|named| named.url.clone())),
+    }
+}
+
+/// The address of a chart repository, which may be written as `@name` or `alias:name`.
+pub(crate) fn address_of(written: &str, options: &Options) -> Result<String, Error> {
+    let Some(name) = written.strip_prefix('@').or(written.strip_prefix("alias:")) else {
+        return Ok(written.to_owned());
+    };
+    let unknown = Problem::new(format!("there is no repository {name}"));
+    Ok(added(name, options)?
+        .ok_or_else(|| unknown.hint(format!("add it with `helm repo add {name} URL`")))?)
+}
+
 enum Address {
-    Remote(Url),
+    Remote,
     Path(PathBuf),
 }
 
@@ -201,12 +291,15 @@ fn normalize(address: &str) -> Result<Address, Problem> {
     if !address.contains("://") && !address.starts_with("file:") {
         return Ok(Address::Path(address.into()));
     }
-    let url = Url::parse(address).map_err(|cause| invalid(&cause.to_string()))?;
+    let url = Url::parse(&address::split_login(address).0)
+        .map_err(|cause| invalid(&cause.to_string()))?;
     match url.scheme() {
-        "http" | "https" => Ok(Address::Remote(url)),
+        "http" | "https" => Ok(Address::Remote),
         "file" => {
             url.to_file_path().map(Address::Path).map_err(|()| invalid("the path is not absolute"))
         }
+        "oci" => Err(invalid("oci:// has no index")
+            .hint("a registry needs no adding: log in with `helm registry login`, and install oci://host/path/name")),
         other => Err(invalid(&format!("{other}:// has no index"))),
     }
 }
@@ -237,36 +330,4 @@ fn packages_in(root: &Path) -> Result<Vec<Location>, Error> {
         }
     }
     Ok(found)
-}
-
-fn download(index: &Url, url: &str, digest: &str) -> Result<Location, Error> {
-    let fault = |message: String| {
-        Error::failed(Problem::new(message).in_file(http::redacted(index.as_str())))
-    };
-    let mut url = index
-        .join(url)
-        .map_err(|cause| fault(format!("an archive's address is not valid: {cause}")))?;
-    if url.origin() == index.origin() && url.username().is_empty() {
-        // The index's credentials serve for its own server only. Both calls succeed on any HTTP address.
-        let _ = (url.set_username(index.username()), url.set_password(index.password()));
-    }
-    let origin = http::redacted(url.as_str());
-    let bytes = match (url.scheme(), url.to_file_path()) {
-        ("http" | "https", _) => http::get(url.as_str())?,
-        ("file", Ok(path)) if index.scheme() == "file" => folder::read_file(&path)?,
-        _ => {
-            return Err(fault(format!(
-                "an archive must be at an http or https address, not {origin}"
-            )));
-        }
-    };
-    let (found, listed) = (graph::sha256(&bytes), digest.trim_start_matches("sha256:"));
-    if !listed.is_empty() && !listed.eq_ignore_ascii_case(&found) {
-        return Err(Error::failed(
-            Problem::new(format!("the archive's digest is {found}, but the index lists {listed}"))
-                .in_file(origin)
-                .hint("it was damaged or replaced; if on purpose, run `kadenz repo index` again"),
-        ));
-    }
-    Location::unpack(&bytes, &origin)
 }

@@ -1,18 +1,24 @@
 //! From a package argument to its graph, before anything is written.
 //!
-//! `store` finds and loads candidates, `solve` chooses among them, and `assemble` joins the chosen.
+//! `catalog` lists versions, `store` loads candidates, `solve` chooses among them, and
+//! `assemble` joins the chosen.
 
 mod assemble;
+mod catalog;
+mod choice;
 mod offer;
 mod open;
 mod order;
 mod passing;
 mod solve;
 mod store;
+mod subcharts;
 mod wiring;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use kadenz_api::OperatorVersion;
 use kadenz_render::Problem;
@@ -21,14 +27,15 @@ use self::offer::Offer;
 use self::open::{Candidate, Resolved};
 use self::solve::Failure;
 use self::store::{Found, Store};
+use crate::downloads::Downloads;
 use crate::error::shown;
 use crate::format::{Additions, Edge, OPERATOR_FILE, PathKind, Request, Source, Wanted, listed};
 use crate::location::Location;
 use crate::lock::{LOCK_FILE, Lock};
-use crate::{Error, Graph, Package, Place, folder, version};
+use crate::{Error, Graph, Package, Place, folder, repository, version};
 
 /// Where packages are looked for, and which version is wanted.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// The folder that holds `repository/repositories.yaml`.
     pub home: Option<PathBuf>,
@@ -40,6 +47,16 @@ pub struct Options {
     pub locked: bool,
     /// The operator name for a source that has none, such as a folder of manifests.
     pub name: String,
+    /// What `env` gives in the user's own templates.
+    pub variables: BTreeMap<String, String>,
+    pub downloads: Arc<Downloads>,
+}
+
+/// The variables may be secret.
+impl std::fmt::Debug for Options {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Options").finish_non_exhaustive()
+    }
 }
 
 impl Options {
@@ -51,15 +68,33 @@ impl Options {
 
 /// Loads the package that `argument` names, without its dependencies.
 pub fn load(argument: &str, options: &Options) -> Result<Package, Error> {
+    let (source, options) = &named(argument, options)?;
     let mut store = Store::new(options);
-    let root = find_root(&mut store, Source::of(argument), options)?;
+    let root = find_root(&mut store, source.clone(), options)?;
     Ok(store.candidates.swap_remove(root).package)
 }
 
 /// Loads the package that `argument` names, and everything that it depends on.
 pub fn resolve(argument: &str, options: &Options) -> Result<Graph, Error> {
-    let source = if argument == "-" { path_source(Path::new("-")) } else { Source::of(argument) };
-    resolve_from(Store::new(options), source, options)
+    let (source, options) = named(argument, options)?;
+    resolve_from(Store::new(&options), source, &options)
+}
+
+/// What an argument names. As in Helm, `team/web` is `web` in the added repository `team`, unless
+/// there is such a path.
+fn named(argument: &str, options: &Options) -> Result<(Source, Options), Error> {
+    if argument == "-" {
+        return Ok((path_source(Path::new("-")), options.clone()));
+    }
+    if let Some((added, name)) = argument.split_once('/')
+        && let [Source::Repository(_), Source::Repository(_)] = [added, name].map(Source::of)
+        && options.repo.is_none()
+        && !Path::new(argument).exists()
+        && let Some(address) = repository::added(added, options)?
+    {
+        return Ok((Source::of(name), Options { repo: Some(address), ..options.clone() }));
+    }
+    Ok((Source::of(argument), options.clone()))
 }
 
 /// As [`resolve`], for the package in a folder. `local_only` leaves out the children that need a
@@ -70,7 +105,7 @@ pub(crate) fn resolve_folder(
     local_only: bool,
 ) -> Result<Graph, Error> {
     let mut store = Store::new(options);
-    store.local_only = local_only;
+    store.catalog.local_only = local_only;
     resolve_from(store, path_source(folder), options)
 }
 
@@ -115,7 +150,7 @@ pub fn resolve_in_cluster(
     let mut store = Store::new(options);
     let identity = resolved.identity(&root_name);
     let root = store
-        .intern(&identity, &Additions::default(), || Ok(Candidate::among(root, Some(resolved))))?;
+        .intern(&identity, &Additions::default(), |_| Ok(Candidate::among(root, Some(resolved))))?;
     let solution = solve::solve(&mut store, root)?;
     assemble::assemble(store.candidates, root, &solution)
 }
@@ -135,7 +170,7 @@ pub fn lock(folder: &Path, options: &Options, update: bool) -> Result<(Lock, boo
         Err(_) if update => None,
         before => before?,
     };
-    store.lock = before.clone().filter(|_| !update);
+    store.catalog.lock = before.clone().filter(|_| !update);
     let (solution, lock) = choose(&mut store, root)?;
     assemble::assemble(store.candidates, root, &solution)?;
     let changed = before.as_ref() != Some(&lock);
@@ -179,15 +214,17 @@ fn resolve_from(mut store: Store<'_>, source: Source, options: &Options) -> Resu
         crate::format::check_kubernetes_version(&root.package)?;
     }
     // A package that carries its dependencies has nothing left to lock.
-    let lockable =
-        store.candidates.get(root).filter(|root| root.resolved.is_none() && !store.local_only);
+    let lockable = store
+        .candidates
+        .get(root)
+        .filter(|root| root.resolved.is_none() && !store.catalog.local_only);
     let location = lockable.and_then(|root| root.location.clone());
-    store.lock = location.as_ref().map(Lock::read).transpose()?.flatten();
+    store.catalog.lock = location.as_ref().map(Lock::read).transpose()?.flatten();
     let (mut solution, needed) = choose(&mut store, root)?;
     solution.warnings.extend(store.passed_over.iter().cloned());
     if let Some(location) = location {
         solution.warnings.extend(check_lock(
-            store.lock.as_ref(),
+            store.catalog.lock.as_ref(),
             &needed,
             &location,
             options.locked,
@@ -199,14 +236,15 @@ fn resolve_from(mut store: Store<'_>, source: Source, options: &Options) -> Resu
 /// Solves with the locked versions if they still fit together, and says what a lock must hold.
 fn choose(store: &mut Store<'_>, root: usize) -> Result<(solve::Solution, Lock), Error> {
     let solution = match solve::solve(store, root) {
-        Err(Failure::Unsolvable(_)) if store.lock.is_some() => {
-            store.prefer_locked = false;
+        Err(Failure::Unsolvable(_)) if store.catalog.lock.is_some() => {
+            store.catalog.prefer_locked = false;
             solve::solve(store, root)
         }
         outcome => outcome,
     }?;
     let chosen = solution.children.keys().filter(|id| **id != root);
-    let pins = chosen.filter_map(|id| store.candidates.get(*id)?.pin.clone()).collect();
+    let pins =
+        chosen.filter_map(|id| store.candidates.get(*id)).flat_map(|it| it.pins.clone()).collect();
     Ok((solution, Lock::new(pins)))
 }
 

@@ -4,14 +4,17 @@ use std::fmt;
 use std::rc::Rc;
 
 use kadenz_api::Dialect;
+use kadenz_fetch::oci::Reference;
 use kadenz_render::Problem;
 
-use super::open::{Candidate, open};
+use super::catalog::Catalog;
+use super::open::{self, Candidate, open};
+use crate::downloads::Archive;
 use crate::format::{Additions, PathKind};
 use crate::location::Location;
 use crate::lock::Pin;
 use crate::repository::{Entry, Repository};
-use crate::{Error, Package, graph, helm, http, source, version};
+use crate::{Error, Package, graph, version};
 
 /// A version's place in the order of choice: by app version, then by its own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +32,8 @@ pub(super) struct Offer {
     /// Its name and versions. `source` is empty for what is never locked, and so is `digest`.
     pub pin: Pin,
     pub target: Target,
+    /// What its archive must hold: a chart, or anything.
+    pub kind: PathKind,
     pub additions: Additions,
 }
 
@@ -37,8 +42,9 @@ pub(super) enum Target {
     /// A candidate of the store.
     Loaded(usize),
     Listed(Rc<Repository>, Entry),
-    Oci(String),
-    Chart(helm::repository::Entry),
+    Oci(Reference),
+    /// A locked version that needs no download.
+    Cached(Rc<Archive>),
 }
 
 impl Offer {
@@ -55,7 +61,7 @@ impl Offer {
             app_version: app_version.into(),
             digest: String::new(),
         };
-        Self { pin, target, additions: Additions::default() }
+        Self { pin, target, kind: PathKind::Any, additions: Additions::default() }
     }
 
     pub(super) fn loaded(id: usize, package: &Package) -> Self {
@@ -83,45 +89,52 @@ impl Offer {
         }
     }
 
-    /// Downloads and opens it. A loaded candidate has nothing to fetch.
-    pub(super) fn fetch(&self) -> Result<Candidate, Error> {
-        let (mut candidate, digest) = match &self.target {
-            Target::Loaded(_) => {
-                return Err(Error::failed(Problem::new("the package is loaded already")));
+    /// Its archive. A loaded candidate has none.
+    pub(super) fn archive(&self, catalog: &Catalog<'_>) -> Result<Archive, Error> {
+        let downloads = &catalog.options.downloads;
+        match &self.target {
+            Target::Loaded(_) => Err(Error::failed(Problem::new("the package is loaded already"))),
+            Target::Listed(repository, entry) => {
+                let locked = catalog.lock.as_ref().and_then(|lock| lock.find(&self.pin));
+                repository.download(entry, locked.map(|pin| pin.digest.as_str()), downloads)
             }
-            Target::Listed(repository, entry) => listed(repository, entry)?,
             Target::Oci(reference) => {
-                let version = Some(self.pin.version.as_str()).filter(|version| !version.is_empty());
-                downloaded(&source::oci::pull(reference, version)?, reference, &self.pin.name)?
+                downloads.pull(&reference.clone().at_version(&self.pin.version)?)
             }
-            Target::Chart(entry) => {
-                let (package, digest) = helm::repository::fetch(entry)?;
-                (Candidate::among(package, None), digest)
-            }
+            Target::Cached(archive) => Ok(Archive::clone(archive)),
+        }
+    }
+
+    /// Downloads and opens it.
+    pub(super) fn fetch(&self, catalog: &mut Catalog<'_>) -> Result<Candidate, Error> {
+        let name = &self.pin.name;
+        let (mut candidate, digest) = if let Target::Listed(repository, entry) = &self.target
+            && let Some(location) = repository.at_hand(entry)
+        {
+            let location = location.clone().opened()?;
+            let digest = digest_of(&location)?;
+            (open(location, &PathKind::Any, name, catalog)?, digest)
+        } else {
+            let archive = self.archive(catalog)?;
+            (open::downloaded(&archive, &self.kind, name, catalog)?, archive.digest)
         };
-        candidate.pin = Some(Pin { digest, ..self.pin.clone() });
+        if let (Target::Listed(_, entry), PathKind::Any) = (&self.target, &self.kind) {
+            check_listed_as(&candidate.package, entry)?;
+        }
+        candidate.pins.push(Pin { digest, ..self.pin.clone() });
         Ok(candidate)
     }
 }
 
-/// The package in a downloaded archive, and the archive's digest.
-pub(super) fn downloaded(
-    bytes: &[u8],
-    address: &str,
-    name: &str,
-) -> Result<(Candidate, String), Error> {
-    let location = Location::unpack(bytes, &http::redacted(address))?;
-    Ok((open(location, &PathKind::Any, name)?, graph::sha256(bytes)))
-}
-
-fn listed(repository: &Repository, entry: &Entry) -> Result<(Candidate, String), Error> {
-    let location = repository.fetch(entry)?;
-    let digest = match &location {
+/// The digest of a package's archive, or of its files if it has none.
+fn digest_of(location: &Location) -> Result<String, Error> {
+    Ok(match location {
         Location::Packed { archive, .. } if !location.is_built_in() => archive.identity.clone(),
         _ => graph::files_digest(&location.read(&[""])?),
-    };
-    let candidate = open(location, &PathKind::Any, &entry.name)?;
-    let package = &candidate.package;
+    })
+}
+
+fn check_listed_as(package: &Package, entry: &Entry) -> Result<(), Error> {
     if package.name() != entry.name
         || version::compare(&package.spec.version, &entry.operator_version).is_ne()
     {
@@ -135,16 +148,11 @@ fn listed(repository: &Repository, entry: &Entry) -> Result<(Candidate, String),
             Problem::new(message).in_file(&package.origin).hint("run `kadenz repo index` again"),
         ));
     }
-    Ok((candidate, digest))
+    Ok(())
 }
 
 /// The last part of an address, without a tag.
 pub(super) fn last_name(reference: &str) -> &str {
     let last = reference.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
     last.split([':', '@']).next().unwrap_or_default()
-}
-
-/// Whether an `oci://` reference names its tag or digest.
-pub(super) fn is_tagged(reference: &str) -> bool {
-    reference.rsplit('/').next().is_some_and(|last| last.contains([':', '@']))
 }

@@ -1,4 +1,7 @@
 //! Turns a folder or an archive into a candidate, whatever kind of package it holds.
+//!
+//! A folder is the user's own. An archive may be anyone's, so what it holds gets no variables, no
+//! file outside it and no network.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,11 +9,14 @@ use std::rc::Rc;
 
 use kadenz_render::Problem;
 
+use super::catalog::Catalog;
+use super::subcharts::Downloader;
+use crate::downloads::Archive;
 use crate::format::{self, OPERATOR_FILE, PathKind, Request};
 use crate::location::Location;
 use crate::lock::Pin;
-use crate::source::{self, Kind};
-use crate::{Error, Package, helm, vendor};
+use crate::source::{self, Kind, manifests};
+use crate::{Error, Files, Package, helm, vendor};
 
 /// A package that may become part of the graph.
 #[derive(Debug, Default)]
@@ -21,8 +27,8 @@ pub(super) struct Candidate {
     pub location: Option<Location>,
     /// The packages that its children were resolved to, if that happened before.
     pub resolved: Option<Rc<Resolved>>,
-    /// What the lock file records of it.
-    pub pin: Option<Pin>,
+    /// What the lock file records of it, and of the subcharts that were downloaded for it.
+    pub pins: Vec<Pin>,
 }
 
 /// Packages that name each other by their OperatorVersions: those of a namespace, the releases of
@@ -49,33 +55,69 @@ impl Candidate {
 }
 
 /// Opens what is at `location`. `name` serves a source that has no name of its own.
-pub(super) fn open(location: Location, kind: &PathKind, name: &str) -> Result<Candidate, Error> {
+pub(super) fn open(
+    location: Location,
+    kind: &PathKind,
+    name: &str,
+    catalog: &mut Catalog<'_>,
+) -> Result<Candidate, Error> {
     let location = location.opened()?;
     if *kind == PathKind::Any && location.has(OPERATOR_FILE) {
         return operator(location);
     }
+    if *kind == PathKind::Chart || *kind == PathKind::Any && location.has("Chart.yaml") {
+        return chart(helm::files_at(&location)?, &location, catalog);
+    }
+    let mut options = manifests::Options { name: name.into(), ..Default::default() };
     let (archive, path) = match &location {
-        Location::Disk(path) => return on_disk(path, kind, name),
+        Location::Disk(path) => {
+            options.env.clone_from(&catalog.options.variables);
+            return on_disk(path, kind, &options);
+        }
         Location::Packed { archive, path } => (archive, path),
     };
-    if matches!(kind, PathKind::Any | PathKind::Chart) && location.has("Chart.yaml") {
-        let chart = helm::from_files(location.read(&[""])?, &location.origin())?;
-        return Ok(Candidate::among(chart, None));
+
+    options.confined = true;
+    if *kind != PathKind::Manifests {
+        source::confined::check(archive, path)?;
     }
     // A kustomization may reach anywhere in its archive, so all of it is unpacked.
     let folder = source::unpacked(&archive.files)?;
     let temporary = crate::error::shown(folder.path());
     let relocated = |text: &str| text.replace(&temporary, &archive.origin);
-    let mut candidate = on_disk(&folder.path().join(path), kind, name).map_err(|mut error| {
-        error
-            .problems
-            .iter_mut()
-            .for_each(|problem| problem.file = problem.file.as_deref().map(relocated));
-        error
-    })?;
+    let mut candidate =
+        on_disk(&folder.path().join(path), kind, &options).map_err(|mut error| {
+            error
+                .problems
+                .iter_mut()
+                .for_each(|problem| problem.file = problem.file.as_deref().map(relocated));
+            error
+        })?;
     candidate.package.origin = location.origin();
     candidate.package.places.values_mut().for_each(|place| place.file = relocated(&place.file));
     Ok(candidate)
+}
+
+/// Opens a download.
+pub(super) fn downloaded(
+    archive: &Archive,
+    kind: &PathKind,
+    name: &str,
+    catalog: &mut Catalog<'_>,
+) -> Result<Candidate, Error> {
+    match (kind, Location::unpack(&archive.bytes, &archive.origin)?) {
+        (PathKind::Chart, ref location @ Location::Packed { ref archive, .. }) => {
+            chart(helm::own_files(archive.files.clone(), &archive.origin)?, location, catalog)
+        }
+        (_, location) => open(location, kind, name, catalog),
+    }
+}
+
+fn chart(files: Files, location: &Location, catalog: &mut Catalog<'_>) -> Result<Candidate, Error> {
+    let mut downloader = Downloader { catalog, pins: Vec::new() };
+    let files = helm::subcharts::completed(files, location, &mut downloader)?;
+    let package = helm::package(files, &location.origin())?;
+    Ok(Candidate { pins: downloader.pins, ..Candidate::among(package, None) })
 }
 
 fn operator(location: Location) -> Result<Candidate, Error> {
@@ -83,30 +125,27 @@ fn operator(location: Location) -> Result<Candidate, Error> {
     let resolved = vendor::adopt(&location, &package, &mut requests)?;
     let resolved =
         resolved.map(|packages| Rc::new(Resolved { title: location.origin(), packages }));
-    Ok(Candidate { package, requests, location: Some(location), resolved, pin: None })
+    Ok(Candidate { package, requests, location: Some(location), resolved, pins: Vec::new() })
 }
 
-fn on_disk(path: &Path, kind: &PathKind, name: &str) -> Result<Candidate, Error> {
+/// Opens a kustomization, a Flux application or manifests.
+fn on_disk(path: &Path, kind: &PathKind, options: &manifests::Options) -> Result<Candidate, Error> {
+    let name = &options.name;
     let package = match kind {
-        PathKind::Chart => helm::load(path)?,
         PathKind::Kustomization => source::kustomize::load(path, name)?,
-        PathKind::Manifests => {
-            let options = source::manifests::Options { name: name.into(), ..Default::default() };
-            source::manifests::load(&[path.to_owned()], &options)?
-        }
+        PathKind::Manifests => manifests::load(&[path.to_owned()], options)?,
         PathKind::Flux { disable } => return flux(path, name, disable),
-        PathKind::Any
-            if path.join(format::PARAMS_FILE).exists() || path.join("operator.yml").exists() =>
-        {
+        _ if path.join(format::PARAMS_FILE).exists() || path.join("operator.yml").exists() => {
             let problem = Problem::new(format!("the package has no {OPERATOR_FILE}"));
             return Err(problem
                 .in_file(crate::error::shown(path))
                 .hint("that exact name is needed")
                 .into());
         }
-        PathKind::Any => match source::kind(path)? {
+        _ => match source::kind(path)? {
             Kind::Flux => return flux(path, name, &[]),
-            _ => source::load(path, name)?,
+            Kind::Kustomization => source::kustomize::load(path, name)?,
+            _ => manifests::load(&[path.to_owned()], options)?,
         },
     };
     Ok(Candidate::among(package, None))

@@ -4,31 +4,30 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use kadenz_fetch::{address, oci};
 use kadenz_render::Problem;
 
 use super::Options;
-use super::offer::{self, Offer, Target};
-use super::open::{Candidate, open};
-use crate::format::{Additions, OPERATOR_FILE, PathKind, Request, Source, listed};
+use super::catalog::{self, Catalog, Listed, Listing};
+use super::choice::Rule;
+use super::offer::{Offer, Target, last_name};
+use super::open::{self, Candidate, open};
+use crate::format::{Additions, OPERATOR_FILE, PathKind, Request, Source, Wanted};
 use crate::location::Location;
-use crate::lock::{Lock, Pin};
+use crate::lock::Pin;
 use crate::repository::{BUILT_IN, Repository};
-use crate::{Error, helm, http, limits, source};
+use crate::{Error, limits};
+
+/// What the lock file calls the repository in use, whichever that is.
+const IN_USE: &str = "repository";
 
 /// Everything that was loaded while one graph is resolved.
 pub(super) struct Store<'a> {
-    options: &'a Options,
+    pub catalog: Catalog<'a>,
     pub candidates: Vec<Candidate>,
-    /// Content must match it.
-    pub lock: Option<Lock>,
-    /// Versions in the lock come before newer ones.
-    pub prefer_locked: bool,
-    /// Children that need a repository or a download are left out.
-    pub local_only: bool,
     /// Why versions of wanted packages, in a folder of packages, do not load.
     pub passed_over: BTreeSet<Problem>,
     by_identity: HashMap<String, usize>,
-    listings: HashMap<String, Vec<Offer>>,
     /// The repository in use, and the built-in one.
     repositories: [Option<Rc<Repository>>; 2],
 }
@@ -44,14 +43,10 @@ pub(super) enum Found {
 impl<'a> Store<'a> {
     pub(super) fn new(options: &'a Options) -> Self {
         Self {
-            options,
+            catalog: Catalog::new(options),
             candidates: Vec::new(),
-            lock: None,
-            prefer_locked: true,
-            local_only: false,
             passed_over: BTreeSet::new(),
             by_identity: HashMap::new(),
-            listings: HashMap::new(),
             repositories: [None, None],
         }
     }
@@ -61,7 +56,7 @@ impl<'a> Store<'a> {
         &mut self,
         identity: &str,
         additions: &Additions,
-        load: impl FnOnce() -> Result<Candidate, Error>,
+        load: impl FnOnce(&mut Catalog<'a>) -> Result<Candidate, Error>,
     ) -> Result<usize, Error> {
         let identity = format!("{identity} {additions:?}");
         if let Some(&id) = self.by_identity.get(&identity) {
@@ -74,11 +69,11 @@ impl<'a> Store<'a> {
                 .hint("narrow the version ranges, or split the graph")
                 .into());
         }
-        let mut candidate = load()?;
-        if let (Some(lock), Some(pin)) = (&self.lock, &candidate.pin) {
-            lock.verify(pin)?;
+        let mut candidate = load(&mut self.catalog)?;
+        if let Some(lock) = &self.catalog.lock {
+            candidate.pins.iter().try_for_each(|pin| lock.verify(pin))?;
         }
-        if self.local_only {
+        if self.catalog.local_only {
             candidate.requests.retain(|request| request.source.is_local());
         }
         additions.apply(&mut candidate.package.spec);
@@ -91,7 +86,9 @@ impl<'a> Store<'a> {
     pub(super) fn take(&mut self, offer: &Offer) -> Result<usize, Error> {
         match offer.target {
             Target::Loaded(id) => Ok(id),
-            _ => self.intern(&format!("{:?}", offer.pin), &offer.additions, || offer.fetch()),
+            _ => self.intern(&format!("{:?}", offer.pin), &offer.additions, |catalog| {
+                offer.fetch(catalog)
+            }),
         }
     }
 
@@ -101,62 +98,44 @@ impl<'a> Store<'a> {
         parent: Option<usize>,
         request: &Request,
     ) -> Result<Found, Error> {
-        let (title, all) = match self.everything(parent, request)? {
-            Ok(found) => found,
-            Err(problem) => return Ok(Found::Nothing(problem)),
-        };
-        let allowed =
-            |offer: &&Offer| request.wanted.allows(&offer.pin.version, &offer.pin.app_version);
-        let with_additions =
-            |offer: &Offer| Offer { additions: request.additions.clone(), ..offer.clone() };
-        let mut offers: Vec<_> = all.iter().filter(allowed).map(with_additions).collect();
-        if offers.is_empty() {
-            let problem = Problem::new(format!("no such version is in {title}"));
-            let versions = listed(all.iter().map(Offer::shown));
-            let broken =
-                self.passed_over.first().map(|problem| format!("; one does not load: {problem}"));
-            let hint = format!("the versions there: {versions}{}", broken.unwrap_or_default());
-            return Ok(Found::Nothing(problem.hint(hint)));
-        }
-        if let Some(lock) = self.lock.as_ref().filter(|_| self.prefer_locked) {
-            let is_locked = |offer: &Offer| lock.find(&offer.pin).is_some();
-            if offers.iter().any(is_locked) {
-                offers.retain(is_locked);
+        let listing = self.everything(parent, request)?;
+        let with_additions = |offer| Offer { additions: request.additions.clone(), ..offer };
+        Ok(match listing.map(|listing| self.catalog.choose(&listing, &request.wanted)) {
+            Ok(Ok(offers)) => Found::Offers(offers.into_iter().map(with_additions).collect()),
+            Ok(Err(mut problem)) => {
+                if let (Some(hint), Some(broken)) = (&mut problem.hint, self.passed_over.first()) {
+                    *hint += &format!("; one does not load: {broken}");
+                }
+                Found::Nothing(problem)
             }
-        }
-        Ok(Found::Offers(offers))
+            Err(problem) => Found::Nothing(problem),
+        })
     }
 
-    /// Every version at a request's source, and what messages call that source.
-    fn everything(
-        &mut self,
-        parent: Option<usize>,
-        request: &Request,
-    ) -> Result<Result<(String, Vec<Offer>), Problem>, Error> {
+    /// Every version at a request's source.
+    fn everything(&mut self, parent: Option<usize>, request: &Request) -> Result<Listed, Error> {
         let parent = parent.and_then(|id| self.candidates.get(id));
         let name = parent
             .and_then(|parent| request.dependency(&parent.package))
             .map(|child| child.name.clone());
-        let given =
-            parent.is_none().then(|| self.options.name.clone()).filter(|name| !name.is_empty());
-        let (shown, additions) = (request.source.shown(), &request.additions);
+        let given = parent
+            .is_none()
+            .then(|| self.catalog.options.name.clone())
+            .filter(|name| !name.is_empty());
+        let (shown, additions, wanted) =
+            (request.source.shown(), &request.additions, &request.wanted);
         let id = match &request.source {
             Source::Repository(name) => {
                 let from_built_in = parent
                     .and_then(|parent| parent.location.as_ref())
                     .is_some_and(Location::is_built_in);
-                return self.in_repository(name, parent.is_none(), from_built_in);
+                return self.in_repository(name, wanted, parent.is_none(), from_built_in);
             }
-            Source::Oci(reference) if !offer::is_tagged(reference) => {
-                return self.listing(shown, |source| tags(reference, source)).map(Ok);
+            Source::Oci(reference) if !oci::Reference::parse(reference)?.is_pinned() => {
+                return self.in_registry(reference, wanted).map(Ok);
             }
             Source::Chart { chart, repo } => {
-                let title = repo
-                    .as_deref()
-                    .map_or(shown, |repo| format!("{} {chart}", http::redacted(repo)));
-                return self
-                    .listing(title, |source| charts(chart, repo.as_deref(), source))
-                    .map(Ok);
+                return self.catalog.charts(chart, repo.as_deref(), wanted);
             }
             Source::Path(path, kind) => {
                 let base = parent.and_then(|parent| parent.location.as_ref());
@@ -169,11 +148,11 @@ impl<'a> Store<'a> {
                 let name =
                     name.or(given).filter(|_| !is_named).unwrap_or_else(|| default_name(&location));
                 let identity = format!("{} {kind:?} {name}", location.identity());
-                self.intern(&identity, additions, || open(location, kind, &name))?
+                self.intern(&identity, additions, |catalog| open(location, kind, &name, catalog))?
             }
             Source::Url(address) | Source::Oci(address) => {
                 let name = name.or(given).unwrap_or_else(|| "package".into());
-                self.intern(address, additions, || at_address(address, &name))?
+                self.intern(address, additions, |catalog| at_address(address, &name, catalog))?
             }
             Source::Resolved(name) => {
                 let resolved = parent.and_then(|parent| parent.resolved.clone());
@@ -188,25 +167,21 @@ impl<'a> Store<'a> {
                 };
                 let identity =
                     resolved.as_ref().map(|resolved| resolved.identity(name)).unwrap_or_default();
-                self.intern(&identity, additions, || {
+                self.intern(&identity, additions, |_| {
                     Ok(Candidate::among(package.clone(), resolved.clone()))
                 })?
             }
         };
         let offers = self.candidates.get(id).map(|candidate| Offer::loaded(id, &candidate.package));
-        Ok(Ok((shown, offers.into_iter().collect())))
+        Ok(Ok(Listing { title: shown, offers: offers.into_iter().collect(), rule: Rule::Packages }))
     }
 
-    fn listing(
-        &mut self,
-        source: String,
-        list: impl FnOnce(&str) -> Result<Vec<Offer>, Error>,
-    ) -> Result<(String, Vec<Offer>), Error> {
-        if !self.listings.contains_key(&source) {
-            self.listings.insert(source.clone(), list(&source)?);
+    fn in_registry(&mut self, reference: &str, wanted: &Wanted) -> Result<Listing, Error> {
+        let source = address::redacted(reference);
+        match self.catalog.cached(last_name(reference), &source, wanted, &PathKind::Any) {
+            Some(listing) => Ok(listing),
+            None => self.catalog.in_registry(reference, &source, PathKind::Any),
         }
-        let offers = self.listings.get(&source).cloned().unwrap_or_default();
-        Ok((source, offers))
     }
 
     fn repository(&mut self, built_in: bool) -> Result<Rc<Repository>, Error> {
@@ -215,10 +190,7 @@ impl<'a> Store<'a> {
         let repository = match cached.take() {
             Some(repository) => repository,
             None if built_in => Rc::new(Repository::built_in()),
-            None => Rc::new(Repository::choose(
-                self.options.home.as_deref(),
-                self.options.repo.as_deref(),
-            )?),
+            None => Rc::new(Repository::choose(self.catalog.options)?),
         };
         Ok(Rc::clone(cached.insert(repository)))
     }
@@ -228,35 +200,42 @@ impl<'a> Store<'a> {
     fn in_repository(
         &mut self,
         name: &str,
+        wanted: &Wanted,
         is_root: bool,
         from_built_in: bool,
-    ) -> Result<Result<(String, Vec<Offer>), Problem>, Error> {
+    ) -> Result<Listed, Error> {
+        let asked = self.catalog.options.repo.as_deref();
+        if !from_built_in {
+            if let Some(registry) = asked.filter(|repo| oci::is_reference(repo)) {
+                return self.in_registry(&catalog::beneath(registry, name), wanted).map(Ok);
+            }
+            if let Some(listing) = self.catalog.cached(name, IN_USE, wanted, &PathKind::Any) {
+                return Ok(Ok(listing));
+            }
+        }
+
         let first = self.repository(from_built_in)?;
+        let is_listed = first.lists(name);
         // A package of that name that does not load must not be passed over in silence.
         let broken = first.skipped_for(name);
-        if !first.index.entries.contains_key(name) {
+        if !is_listed {
             Error::unless_empty(broken.clone())?;
         }
         self.passed_over.extend(broken);
-        let falls_back =
-            !(first.index.entries.contains_key(name) || is_root && self.options.repo.is_some());
+        let falls_back = !(is_listed || is_root && asked.is_some());
         let repository = if falls_back { self.repository(true)? } else { Rc::clone(&first) };
-        let source = if repository.is_built_in() { BUILT_IN } else { "repository" };
-        let offer = |entry: &crate::repository::Entry| {
-            let target = Target::Listed(Rc::clone(&repository), entry.clone());
-            Offer::new(name, source, (&entry.operator_version, &entry.app_version), target)
-        };
-        let offers: Vec<_> = repository.index.versions(name).map(offer).collect();
-        if !offers.is_empty() {
-            return Ok(Ok((repository.title.clone(), offers)));
+        let source = if repository.is_built_in() { BUILT_IN } else { IN_USE };
+        if let Some(listing) = catalog::in_repository(&repository, name, source, wanted)? {
+            return Ok(Ok(listing));
         }
+
         let problem = Problem::new(format!("it is not in {}", first.title));
         Ok(Err(match first.skipped.first() {
             _ if is_root && Path::new(name).exists() => problem.hint(format!("for the local one, write ./{name}")),
             Some(skipped) => problem.hint(format!("a package there does not load: {skipped}")),
             None => problem
                 .hint("`kadenz search` lists the packages, --repo names another repository, and ./ starts a path")
-                .suggesting(name, first.index.entries.keys().map(String::as_str).filter(|known| *known != name)),
+                .suggesting(name, first.names().into_iter().filter(|known| *known != name)),
         }))
     }
 }
@@ -293,30 +272,17 @@ fn default_name(location: &Location) -> String {
     if name.is_empty() { "manifests".into() } else { name.trim_end_matches('-').into() }
 }
 
-fn at_address(address: &str, name: &str) -> Result<Candidate, Error> {
-    let bytes =
-        if http::is_url(address) { http::get(address)? } else { source::oci::pull(address, None)? };
-    let (mut candidate, digest) = offer::downloaded(&bytes, address, name)?;
-    let source = http::redacted(address);
-    candidate.pin = Some(Pin { source, digest, ..Offer::loaded(0, &candidate.package).pin });
+/// The package at a URL, or at a registry's tag or digest.
+fn at_address(address: &str, name: &str, catalog: &mut Catalog<'_>) -> Result<Candidate, Error> {
+    let (source, downloads) = (address::redacted(address), &catalog.options.downloads);
+    // The lock file has no queries, so it cannot tell whether one has changed.
+    let lock = catalog.lock.iter().filter(|_| !address.contains('?'));
+    let locked = lock.flat_map(|lock| &lock.packages).find(|pin| pin.source == source);
+    let cached = locked.and_then(|pin| downloads.cached(&pin.digest, &source));
+    let archive = cached.map_or_else(|| downloads.archive(address), Ok)?;
+
+    let mut candidate = open::downloaded(&archive, &PathKind::Any, name, catalog)?;
+    let pin = Pin { source, digest: archive.digest, ..Offer::loaded(0, &candidate.package).pin };
+    candidate.pins.push(pin);
     Ok(candidate)
-}
-
-fn tags(reference: &str, source: &str) -> Result<Vec<Offer>, Error> {
-    let offer = |tag: &String| {
-        Offer::new(offer::last_name(reference), source, (tag, ""), Target::Oci(reference.into()))
-    };
-    Ok(source::oci::tags(reference)?.iter().map(offer).collect())
-}
-
-fn charts(chart: &str, repo: Option<&str>, source: &str) -> Result<Vec<Offer>, Error> {
-    let offer = |entry: &helm::repository::Entry| {
-        Offer::new(
-            offer::last_name(chart),
-            source,
-            (&entry.version, ""),
-            Target::Chart(entry.clone()),
-        )
-    };
-    Ok(helm::repository::versions(chart, repo)?.iter().map(offer).collect())
 }

@@ -11,10 +11,12 @@ use super::program::{self, Fault, Limits};
 use crate::error::shown;
 use crate::{Error, Package, Place};
 
+pub(super) const FILE_NAMES: [&str; 3] =
+    ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
 /// The folder's kustomization file, under any name that kustomize accepts.
 pub(crate) fn file_in(folder: &Path) -> Option<PathBuf> {
-    let names = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-    names.iter().map(|name| folder.join(name)).find(|path| path.is_file())
+    FILE_NAMES.iter().map(|name| folder.join(name)).find(|path| path.is_file())
 }
 
 /// As [`file_in`], for a folder that must have one.

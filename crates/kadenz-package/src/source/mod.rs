@@ -1,11 +1,11 @@
 //! Sources that have no `operator.yaml`: folders of manifests, kustomizations and Flux
-//! applications. Each loads into the same [`Package`] as any other. Also OCI registries.
+//! applications. Each loads into the same [`Package`](crate::Package) as any other.
 
 mod check;
+pub(crate) mod confined;
 pub mod flux;
 pub mod kustomize;
 pub mod manifests;
-pub mod oci;
 pub(crate) mod plain;
 pub(crate) mod program;
 #[cfg(test)]
@@ -21,7 +21,7 @@ use tempfile::TempDir;
 pub use self::check::{check_name, repeats_in};
 pub use self::plain::place_of;
 use crate::error::shown;
-use crate::{Error, Files, Package, archive, helm};
+use crate::{Error, Files, archive, helm};
 
 /// What a path holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,27 +68,6 @@ fn is_package(folder: &Path) -> bool {
     let starts = |text: &str, key| text.lines().any(|line| line.starts_with(key));
     let text = kadenz_render::yaml::decode(&bytes).unwrap_or_default();
     !(starts(&text, "kind:") && starts(&text, "metadata:"))
-}
-
-/// Loads a chart, a kustomization or manifests. `name` names a source that has no name of its own.
-///
-/// A Flux application loads as the kustomization that it is; [`flux::load`] orders its releases.
-pub fn load(path: &Path, name: &str) -> Result<Package, Error> {
-    match kind(path)? {
-        Kind::Chart => helm::load(path),
-        Kind::Kustomization | Kind::Flux => kustomize::load(path, name),
-        Kind::Manifests => {
-            let env = manifests::environment();
-            let options = manifests::Options { name: name.into(), env, ..Default::default() };
-            manifests::load(&[path.to_owned()], &options)
-        }
-        Kind::Package => {
-            Err(Problem::new("this is a package, not a chart, a kustomization or manifests")
-                .in_file(shown(path))
-                .hint("name it under `package`")
-                .into())
-        }
-    }
 }
 
 /// A private temporary folder that holds `files`, for the sources that are read from disk.

@@ -85,6 +85,11 @@ pub(crate) fn document(bytes: &[u8], file: &str) -> Result<Value, Problem> {
     yaml::decode(bytes).and_then(|text| yaml::value(&text)).map_err(|problem| problem.in_file(file))
 }
 
+/// A scalar field of a mapping as it was written; empty if it is absent or null.
+pub(crate) fn field<'a>(node: &'a yaml::Node, key: &str) -> &'a str {
+    node.get(key).filter(|field| !field.is_null()).and_then(yaml::Node::text).unwrap_or_default()
+}
+
 /// The last part of a `/`-separated path.
 pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)

@@ -203,8 +203,8 @@ fn a_small_graph_that_expands_past_the_limit_is_refused_unless_it_shares() {
 fn the_built_in_packages_resolve_and_verify() {
     let built_in = crate::repository::Repository::built_in();
     assert_eq!(built_in.skipped, []);
-    assert!(built_in.index.entries.contains_key("kafka"));
-    for name in built_in.index.entries.keys() {
+    assert!(built_in.lists("kafka"));
+    for name in built_in.names() {
         assert_eq!(crate::resolve(name, &Options::default()).unwrap().warnings().count(), 0);
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../operators").join(name);
         let report = crate::verify::verify(&folder, &[], Some(&Options::default())).unwrap();

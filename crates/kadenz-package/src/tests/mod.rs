@@ -1,19 +1,28 @@
 //! Tests of loading, resolving, locking and verifying, on packages written to a temporary folder.
 
 mod archives;
+mod charts;
+mod confinement;
 mod conformance;
+mod downloads;
 mod graphs;
 mod loading;
 mod locks;
+mod registries;
 mod repositories;
+mod subcharts;
 mod verifying;
 mod versions;
 mod wiring;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
 
 use tempfile::TempDir;
 
+use crate::downloads::{Downloads, Settings};
+use crate::source::testing::{output_of, serve};
 use crate::{Error, Graph, Options, Package};
 
 /// A folder of packages.
@@ -67,7 +76,71 @@ impl Site {
 
     fn options(&self) -> Options {
         let repo = self.path("repo").exists().then(|| self.text("repo"));
-        Options { repo, home: Some(self.path("home")), ..Options::default() }
+        let downloads = Arc::new(Downloads::new(self.settings()));
+        Options { repo, home: Some(self.path("home")), downloads, ..Options::default() }
+    }
+
+    /// As for a user whose home is this folder.
+    fn settings(&self) -> Settings {
+        let variables =
+            [("HOME".into(), self.text("")), ("HELM_CONFIG_HOME".into(), self.text("helm"))];
+        Settings { cache: Some(self.path("home/cache")), ..Settings::of_user(&variables.into()) }
+    }
+
+    /// The real Helm, as that user.
+    fn helm_command(&self, line: &str) -> Command {
+        let mut command = Command::new("helm");
+        command.args(line.split(' ')).current_dir(self.path("")).env_clear();
+        command.env("PATH", std::env::var_os("PATH").unwrap());
+        command.env("HOME", self.path("")).env("HELM_CONFIG_HOME", self.path("helm"));
+        command
+    }
+
+    fn helm(&self, line: &str) -> String {
+        output_of(&mut self.helm_command(line))
+    }
+
+    /// A chart in the folder of its name; `rest` ends its `Chart.yaml`.
+    fn chart(&self, name: &str, version: &str, rest: &str) -> &Self {
+        let head = format!("apiVersion: v2\nname: {name}\nversion: '{version}'\n");
+        self.write(&format!("{name}/Chart.yaml"), head + rest)
+    }
+
+    /// Adds versions of a chart to the Helm repository `www`.
+    fn publish_chart(&self, name: &str, versions: &[&str]) -> &Self {
+        for version in versions {
+            let metadata = format!(
+                "apiVersion: v2\nname: {name}\nversion: '{version}'\nappVersion: app-{version}"
+            );
+            let files = [(format!("{name}/Chart.yaml"), metadata.into())];
+            self.write(
+                &format!("www/{name}-{version}.tgz"),
+                crate::archive::write(&files.into()).unwrap(),
+            );
+        }
+        self.helm("repo index www");
+        self
+    }
+
+    /// The package `a`, which needs the chart `web`; `rest` ends the dependency.
+    fn needing_web(&self, repo: &str, rest: &str) -> &Self {
+        self.package(
+            "a",
+            &format!("dependencies: [{{name: web, helm: {{chart: web, repo: '{repo}'}}, {rest}}}]"),
+        )
+    }
+
+    /// The version of `web` that `a` gets.
+    fn web(&self) -> Result<String, String> {
+        let graph = self.resolve("a").map_err(|error| self.shown(&error.problems))?;
+        Ok(graph
+            .packages
+            .iter()
+            .find(|package| package.name() == "web")
+            .unwrap()
+            .spec
+            .version
+            .clone())
     }
 
     fn load(&self, folder: &str) -> Result<Package, Error> {
@@ -117,13 +190,37 @@ fn assert_has(text: &str, part: &str) {
 
 /// Serves the files of a folder on loopback, and gives the URL.
 fn serve_folder(folder: &Path) -> String {
-    let folder = folder.to_owned();
-    let address = crate::source::testing::serve(move |request| {
-        let path = request.split(' ').nth(1).unwrap().trim_start_matches('/');
-        match std::fs::read(folder.join(path)) {
-            Ok(body) => ("200 OK".into(), body),
-            Err(_) => ("404 Not Found".into(), Vec::new()),
-        }
-    });
-    format!("http://{address}")
+    Server::start(folder, |_| None).url
+}
+
+/// A file server on loopback.
+struct Server {
+    url: String,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Server {
+    /// `intercept` sees each request first, and may answer with a status and header lines.
+    fn start(folder: &Path, intercept: impl Fn(&str) -> Option<String> + Send + 'static) -> Self {
+        let (folder, requests) = (folder.to_owned(), Arc::<Mutex<Vec<String>>>::default());
+        let log = Arc::clone(&requests);
+        let address = serve(move |request| {
+            log.lock().unwrap().push(request.to_owned());
+            match (intercept(request), std::fs::read(folder.join(&path_of(request)[1..]))) {
+                (Some(status), _) => (status, Vec::new()),
+                (None, Ok(body)) => ("200 OK".into(), body),
+                (None, Err(_)) => ("404 Not Found".into(), Vec::new()),
+            }
+        });
+        Self { url: format!("http://{address}"), requests }
+    }
+
+    /// The requests since the last call.
+    fn requests(&self) -> Vec<String> {
+        std::mem::take(&mut self.requests.lock().unwrap())
+    }
+}
+
+fn path_of(request: &str) -> &str {
+    request.split(' ').nth(1).unwrap()
 }

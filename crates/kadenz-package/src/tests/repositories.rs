@@ -64,10 +64,11 @@ fn d24_removed_entries_are_skipped_and_the_rest_fully_ordered() {
     let url = serve_folder(&site.write("www/index.yaml", index).path("www"));
     assert_eq!(from(&url, "db").unwrap(), "db 0.10.0");
     let mut again = Index::of_archives(&site.path("www"), Some("http://127.0.0.1/new")).unwrap();
-    again.merge(Repository::open(&url).unwrap().into_portable_index());
+    again
+        .merge(Repository::open(&url, &Default::default()).unwrap().into_portable_index().unwrap());
     let removed = &again.entries["db"][0];
     assert_eq!((removed.removed, &removed.urls[0]), (true, &format!("{url}/db-0.11.0.tgz")));
-    assert_eq!(again.search("D", false)[0].urls, ["http://127.0.0.1/new/db-0.10.0.tgz"]);
+    assert_eq!(again.versions("db").next().unwrap().urls, ["http://127.0.0.1/new/db-0.10.0.tgz"]);
 }
 
 #[test]

@@ -153,5 +153,5 @@ fn a_chart_is_chosen_from_its_repository_by_range() {
     assert_eq!(titles(&site.resolve("a").unwrap()), ["a 1.0.0", "web 1.10.0"]);
     let (lock, _) = crate::lock(&site.path("a"), &site.options(), false).unwrap();
     let archive = std::fs::read(site.path("www/web-1.10.0.tgz")).unwrap();
-    assert_eq!(lock.packages.first().unwrap().digest, crate::graph::sha256(&archive));
+    assert_eq!(lock.packages.first().unwrap().digest, kadenz_fetch::sha256(&archive));
 }

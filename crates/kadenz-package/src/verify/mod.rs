@@ -11,7 +11,7 @@ use kadenz_render::Problem;
 
 pub use self::parameters::StyleCheck;
 use crate::location::Location;
-use crate::{Error, Options, Package, Part, format, resolve, version};
+use crate::{Error, Options, Package, Part, format, resolve, source, version};
 
 /// What [`verify`] found.
 #[derive(Debug, Default)]
@@ -48,11 +48,8 @@ pub fn verify(
     parameters::check(package, &loaded.presentation, &mut report);
     parameters::check_style(package, &loaded.presentation, style, &mut report);
     templates::check(package, &mut report);
-    match resolve::resolve_folder(
-        path,
-        dependencies.unwrap_or(&Options::default()),
-        dependencies.is_none(),
-    ) {
+    let local = Options { variables: source::manifests::environment(), ..Options::default() };
+    match resolve::resolve_folder(path, dependencies.unwrap_or(&local), dependencies.is_none()) {
         Ok(graph) => report.warnings.extend(graph.root().warnings.iter().cloned()),
         Err(error) if error.usage => report.errors.extend(error.problems),
         Err(error) => return Err(error),

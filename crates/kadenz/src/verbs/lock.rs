@@ -7,7 +7,7 @@ use kadenz_package::{LOCK_FILE, Pin};
 use crate::failure::Result;
 use crate::global::Global;
 use crate::output::{self, clean_line};
-use crate::source_args::SourceArgs;
+use crate::source_args::{SourceArgs, TrustArgs};
 
 /// Write kadenz.lock, which pins the versions and digests of a package's dependencies
 #[derive(Debug, clap::Args)]
@@ -27,11 +27,19 @@ pub struct Args {
     /// Write nothing, and fail if the file is missing or stale
     #[arg(long, visible_alias = "check")]
     locked: bool,
+
+    #[command(flatten)]
+    trust: TrustArgs,
 }
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        let source = SourceArgs { repo: self.repo, locked: self.locked, ..SourceArgs::default() };
+        let source = SourceArgs {
+            repo: self.repo,
+            locked: self.locked,
+            trust: self.trust,
+            ..SourceArgs::default()
+        };
         let (lock, changed) =
             kadenz_package::lock(&self.folder, &source.options(global)?, self.update)?;
         if !lock.packages.is_empty() {

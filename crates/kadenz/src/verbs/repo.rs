@@ -7,6 +7,7 @@ use kadenz_package::repository::{self, BUILT_IN, Config, INDEX_FILE, Index, Repo
 use crate::failure::{Failure, Result};
 use crate::global::Global;
 use crate::output::{self, clean_line};
+use crate::source_args::TrustArgs;
 
 /// Add, list and choose repositories, or index a folder of archives
 #[derive(Debug, clap::Args)]
@@ -20,7 +21,7 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Action {
-    /// Add a repository
+    /// Add a repository of packages or of Helm charts
     Add {
         name: String,
 
@@ -80,10 +81,12 @@ impl Args {
                 let (home, url) = (global.home()?, repository::absolute_address(&url)?);
                 Config::read(&home)?.add(&name, &url)?;
                 if !skip_check {
-                    Repository::open(&url).map_err(|error| {
-                        Failure::from(error)
-                            .hint("check the address, or add it anyway with --skip-check")
-                    })?;
+                    Repository::open(&url, &TrustArgs::default().downloads(global)).map_err(
+                        |error| {
+                            Failure::from(error)
+                                .hint("check the address, or add it anyway with --skip-check")
+                        },
+                    )?;
                 }
                 Config::update(&home, |config| config.add(&name, &url))?;
                 format!(
@@ -138,7 +141,8 @@ impl IndexArgs {
             self.merge_repo.as_ref().map(added).transpose()?.map(|named| named.url).or(self.merge);
         let mut index = Index::of_archives(&self.folder, url.as_deref())?;
         if let Some(address) = merge {
-            index.merge(Repository::open(&address)?.into_portable_index());
+            let downloads = TrustArgs::default().downloads(global);
+            index.merge(Repository::open(&address, &downloads)?.into_portable_index()?);
         }
         let versions = index.entries.values().flatten().count();
         if versions == 0 {

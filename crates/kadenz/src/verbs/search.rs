@@ -1,18 +1,21 @@
-//! `kadenz search`: packages of a repository, by name.
+//! `kadenz search`: packages or charts of a repository, by name.
+
+use std::path::PathBuf;
 
 use kadenz_package::repository::{Entry, Repository};
 
 use crate::failure::{self, Result};
 use crate::global::Global;
 use crate::output::{self, Format, clean_line};
+use crate::source_args::{SourceArgs, TrustArgs};
 
-/// Find packages in a repository
+/// Find packages or charts in a repository
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Part of a name [default: list every package]
     text: Option<String>,
 
-    /// An added repository, a URL or a folder [default: the one in use]
+    /// A repository added here or to Helm, a URL or a folder [default: the one in use]
     #[arg(long, value_name = "REPO")]
     repo: Option<String>,
 
@@ -23,15 +26,22 @@ pub struct Args {
     /// Print them as data
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
+
+    /// Also trust the authorities in this PEM file
+    #[arg(long, value_name = "FILE")]
+    ca_file: Vec<PathBuf>,
 }
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        let repository = Repository::choose(global.home().ok().as_deref(), self.repo.as_deref())?;
+        let trust = TrustArgs { ca_file: self.ca_file, ..TrustArgs::default() };
+        let source = SourceArgs { repo: self.repo, trust, ..SourceArgs::default() };
+        let repository = Repository::choose(&source.options(global)?)?;
         repository.skipped.iter().for_each(failure::warn_about);
         let text = self.text.unwrap_or_default();
-        let found = repository.index.search(&text, self.all_versions);
-        let row = |entry: &&Entry| {
+        let found = repository.search(&text, self.all_versions)?;
+        let version = if repository.holds_charts() { "CHART VERSION" } else { "OPERATOR VERSION" };
+        let row = |entry: &Entry| {
             [&entry.name, &entry.operator_version, &entry.app_version, &entry.description]
                 .map(Clone::clone)
                 .into()
@@ -43,7 +53,7 @@ impl Args {
                 repository.title
             ))),
             None => output::write(output::table(
-                &["NAME", "OPERATOR VERSION", "APP VERSION", "DESCRIPTION"],
+                &["NAME", version, "APP VERSION", "DESCRIPTION"],
                 found.iter().map(row),
             )),
         }

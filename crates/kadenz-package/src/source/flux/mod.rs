@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::bundle::{Bundle, load};
+pub(super) use self::prepare::ORIGINAL_KUSTOMIZATION;
 pub use self::prepare::{Preparation, Prepared, disabled_by_mode, prepare};
 use super::plain::{self, Located, items, text};
 use super::{kustomize, tree};

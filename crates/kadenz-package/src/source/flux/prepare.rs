@@ -21,7 +21,7 @@ use crate::source::{kustomize, tree};
 
 const CLEANUP: &str = "helmrelease_cleanup.yaml";
 const REPOSITORY: &str = "base/helmrepository.yaml";
-pub(super) const ORIGINAL_KUSTOMIZATION: &str = "kustomization-orig.yaml";
+pub(crate) const ORIGINAL_KUSTOMIZATION: &str = "kustomization-orig.yaml";
 const ORIGINAL_REPOSITORY: &str = "base/helmrepository-orig.yaml";
 
 /// What an application should become.

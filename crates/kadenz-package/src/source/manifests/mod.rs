@@ -30,6 +30,8 @@ pub struct Options {
     pub name: String,
     /// What `env` gives in templates.
     pub env: BTreeMap<String, String>,
+    /// The files came in an archive, so a template that reads a variable is refused.
+    pub confined: bool,
     /// How long each phase may take, such as `5m`; empty for no limit.
     pub phase_timeout: String,
     /// A folder to keep the expanded templates in, also when loading fails.
@@ -190,6 +192,14 @@ fn objects(
     if !text.contains(MARKER) {
         return plain::parse(&text, &file);
     }
+    if let Some(line) = options.confined.then(|| line_reading_variables(&text)).flatten() {
+        return Err(Problem::new(
+            "only your own files may read variables, and this came in an archive",
+        )
+        .in_file(file)
+        .at_line(line)
+        .hint("if you trust it, unpack it and install the folder"));
+    }
     let expanded = expand(&file, &text, &options.env)?;
     budget.spend(expanded.len() as u64).map_err(|problem| problem.in_file(&file))?;
     if let Some(folder) = &options.debug_folder {
@@ -202,6 +212,26 @@ fn objects(
     }
     // Line numbers are now those of the expanded text.
     plain::parse(&expanded, &format!("{file} (expanded)"))
+}
+
+/// The line of the first action that calls `env` or `expandenv`. This only spares the user a value
+/// that is silently empty: a confined template is given no variables.
+fn line_reading_variables(template: &str) -> Option<usize> {
+    let calls = |action: &str| {
+        let code = action.split(['"', '`']).step_by(2);
+        let mut words =
+            code.flat_map(|code| code.split(|c: char| c.is_whitespace() || "()|=".contains(c)));
+        let is_comment = action.trim_start_matches(['-', ' ']).starts_with("/*");
+        !is_comment && words.any(|word| matches!(word, "env" | "expandenv"))
+    };
+    let mut line = 1;
+    for (index, part) in template.split("{{").enumerate() {
+        if index > 0 && part.split_once("}}").is_some_and(|(action, _)| calls(action)) {
+            return Some(line);
+        }
+        line += part.matches('\n').count();
+    }
+    None
 }
 
 fn expand(file: &str, text: &str, env: &BTreeMap<String, String>) -> Result<String, Problem> {

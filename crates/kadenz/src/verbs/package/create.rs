@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use kadenz_fetch::oci;
 use kadenz_package::Packed;
-use kadenz_package::source::oci;
 
 use super::verify::{Dependencies, verified};
 use crate::failure::{self, Failure, Result};
@@ -86,7 +86,8 @@ impl Push {
                     packed(&self.path, &self.dependencies, None, global)?;
                 (package, bytes)
             };
-        let pushed = oci::push(&self.reference, &package.spec.version, &bytes)?;
+        let downloads = self.dependencies.trust.downloads(global);
+        let pushed = downloads.push(&self.reference, &package.spec.version, &bytes)?;
         output::line(clean_line(&format!("Pushed {}@{}", pushed.reference, pushed.digest)));
         Ok(())
     }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::failure::{self, Exit, Failure, Result};
 use crate::global::Global;
 use crate::output::{self, Format, clean_line};
-use crate::source_args::SourceArgs;
+use crate::source_args::{SourceArgs, TrustArgs};
 
 /// Find the faults of a package
 #[derive(Debug, clap::Args)]
@@ -46,12 +46,19 @@ pub(super) struct Dependencies {
     /// Refuse a kadenz.lock that is missing or stale
     #[arg(long, requires = "with_dependencies")]
     locked: bool,
+
+    #[command(flatten)]
+    pub trust: TrustArgs,
 }
 
 impl Dependencies {
     pub(super) fn options(&self, global: &Global) -> Result<Option<Options>> {
-        let source =
-            SourceArgs { repo: self.repo.clone(), locked: self.locked, ..SourceArgs::default() };
+        let source = SourceArgs {
+            repo: self.repo.clone(),
+            locked: self.locked,
+            trust: self.trust.clone(),
+            ..SourceArgs::default()
+        };
         self.with_dependencies.then(|| source.options(global)).transpose()
     }
 }
