@@ -36,6 +36,8 @@ pub mod reason {
     /// A shared Instance cannot be removed while it has users.
     pub const IN_USE: &str = "InUse";
     pub const FIELDS_CHANGED: &str = "FieldsChanged";
+    /// Of an event: see [`InventoryEntry::warnings`](crate::InventoryEntry::warnings).
+    pub const SERVER_WARNING: &str = "ServerWarning";
 }
 
 api_struct! {

@@ -87,6 +87,10 @@ api_struct! {
         /// The hash of our fields as the server then held them, `spec.replicas` aside.
         pub fingerprint: String,
         pub replicas: Option<i64>,
+        /// The paths that `ignoreFields` gave for it when its fingerprint was taken.
+        pub ignored: Vec<String>,
+        /// What the server warned of at the last write, and the fields that were dropped from it.
+        pub warnings: Vec<String>,
         /// The `resourceVersion` that our last change gave.
         pub written: String,
         /// It existed before this Instance first wrote it.
@@ -104,7 +108,7 @@ api_struct! {
         pub expires_at: Option<Timestamp>,
         /// It was removed on purpose, and is not made again until its content changes.
         pub expired: bool,
-        /// While a Service is being replaced: the old one's spec, as JSON, for its addresses.
+        /// While it is being replaced: the old one, as JSON, for its addresses or its replicas.
         pub carried: String,
         /// Claims of a StatefulSet are named `<prefix><ordinal>`.
         pub claim_prefixes: Vec<String>,

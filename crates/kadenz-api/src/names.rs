@@ -48,6 +48,8 @@ pub mod annotation {
     pub const CONFIG: &str = "kadenz.dev/config";
     /// On a pod template: set when that configuration changes, so that the pods restart.
     pub const RESTART: &str = "kadenz.dev/config-hash";
+    /// `"false"` on a workload: its pods are not restarted for that.
+    pub const RESTART_ON_CONFIG_CHANGE: &str = "kadenz.dev/restart-on-config-change";
     /// `"true"`: never deleted.
     pub const KEEP: &str = "kadenz.dev/keep";
     /// A duration after which the object is removed, such as `1h`.

@@ -2,6 +2,7 @@
 
 use kadenz_api::FORMAT_REVISION;
 use kadenz_engine::Failure;
+use kadenz_engine::object::refusal::{self, Refusal};
 use kadenz_engine::object::text;
 use serde_json::{Value, json};
 
@@ -101,9 +102,13 @@ impl Error {
 
     /// No reply, or a server that is busy or unwell.
     pub fn is_transient(&self) -> bool {
-        // The server answers 500 to an apply that does not fit the kind's schema.
-        let misfit = self.message.contains("failed to create typed patch object");
-        self.cause == Cause::NoReply || self.code == 429 || (self.code >= 500 && !misfit)
+        let may_pass = || refusal::classify(self.code, &self.status) == Refusal::Passing;
+        self.is_unheard() || (self.code >= 500 && may_pass())
+    }
+
+    /// No reply, or a server that is too busy to look. Any other request would fare the same.
+    pub fn is_unheard(&self) -> bool {
+        self.cause == Cause::NoReply || self.code == 429
     }
 
     /// The path leads to no resource at all. A missing object's 404 names that object.

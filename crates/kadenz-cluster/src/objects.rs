@@ -3,6 +3,9 @@
 //! Reads, patches and deletes go through another version of a kind if the one asked for is not
 //! served. To them, an object of a kind that the server lacks is absent.
 
+mod apply;
+mod replace;
+
 use std::time::Duration;
 
 use kadenz_engine::Target;
@@ -11,6 +14,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+pub use self::apply::{Applied, Apply, apply};
+pub use self::replace::{check_replacement, make_room};
 use crate::connect::Connection;
 use crate::discovery::{self, Resource};
 use crate::error::found;
@@ -19,13 +24,6 @@ use crate::{Error, Result, schema};
 
 const PAGE: &str = "250";
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Apply {
-    /// Fields that the kind lacks are dropped, where the server would refuse them.
-    pub lenient: bool,
-    pub dry_run: bool,
-}
 
 /// Which objects of a kind.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -178,34 +176,6 @@ async fn send(connection: &Connection, target: &Target, request: Request) -> Res
     reply
 }
 
-/// A forced server-side apply.
-pub async fn apply(
-    connection: &Connection,
-    target: &Target,
-    object: &Value,
-    options: Apply,
-) -> Result<Value> {
-    let path = served(connection, target).await?.path(&target.id.namespace, &target.id.name)?;
-    let request = |object| Request::apply(path.clone(), object).dry_run(options.dry_run);
-    let is_unknown_field = |error: &Error| {
-        ["field not declared in schema", "unknown field"]
-            .iter()
-            .any(|words| error.message.contains(words))
-    };
-    match send(connection, target, request(object)).await {
-        Err(error) if options.lenient && is_unknown_field(&error) => {
-            let mut pruned = object.clone();
-            let dropped = schema::prune(connection, &target.api_version(), &mut pruned).await?;
-            if dropped.is_empty() {
-                return Err(error);
-            }
-            tracing::info!(object = %target.id, ?dropped, "dropping fields that the kind lacks");
-            send(connection, target, request(&pruned)).await
-        }
-        other => other,
-    }
-}
-
 pub async fn create(
     connection: &Connection,
     target: &Target,
@@ -241,6 +211,17 @@ pub async fn delete(
     resource_version: Option<&str>,
 ) -> Result<()> {
     let policy = if builtin::has_dependents(&target.id) { "Foreground" } else { "Background" };
+    delete_as(policy, connection, target, uid, resource_version).await
+}
+
+/// `policy` says what becomes of the object's dependents.
+async fn delete_as(
+    policy: &str,
+    connection: &Connection,
+    target: &Target,
+    uid: &str,
+    resource_version: Option<&str>,
+) -> Result<()> {
     let options = json!({
         "apiVersion": "v1",
         "kind": "DeleteOptions",
@@ -248,54 +229,4 @@ pub async fn delete(
         "preconditions": {"uid": (!uid.is_empty()).then_some(uid), "resourceVersion": resource_version},
     });
     existing(connection, target, |path| Request::delete(path, &options)).await.map(drop)
-}
-
-/// Checks that the server would accept `replacement`, were the object that has its name gone.
-pub async fn check_replacement(
-    connection: &Connection,
-    target: &Target,
-    replacement: &Value,
-) -> Result<()> {
-    let mut fresh = replacement.clone();
-    if let Some(metadata) = fresh.get_mut("metadata").and_then(Value::as_object_mut) {
-        metadata.retain(|key, _| key != "uid" && key != "resourceVersion");
-    }
-    match create(connection, target, &fresh, true).await {
-        Err(error) if !is_only_in_the_way(target, &error) => Err(error),
-        _ => Ok(()),
-    }
-}
-
-/// Whether a create failed only because the old object still holds its name, address or ports.
-fn is_only_in_the_way(target: &Target, error: &Error) -> bool {
-    let causes = error.status["details"]["causes"].as_array().filter(|causes| !causes.is_empty());
-    let is_taken = |cause: &Value| text(cause, "/message").contains("already allocated");
-    error.status["reason"] == "AlreadyExists"
-        || (target.id.is("", "Service") && causes.is_some_and(|causes| causes.iter().all(is_taken)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_replacement_may_be_refused_only_for_what_the_old_object_holds() {
-        let taken = json!({"message": "Invalid value: 30080: provided port is already allocated"});
-        let invalid = |causes: Value| json!({"reason": "Invalid", "details": {"causes": causes}});
-        for (kind, status, passes) in [
-            ("Secret", json!({"reason": "AlreadyExists"}), true),
-            ("Secret", json!({"reason": "Forbidden"}), false),
-            ("Service", invalid(json!([taken])), true),
-            ("Service", invalid(json!([taken, {"message": "Required value"}])), false),
-            ("Service", invalid(json!([])), false),
-            ("Pod", invalid(json!([taken])), false),
-        ] {
-            let error = Error::reply(422, status.to_string().as_bytes());
-            assert_eq!(
-                is_only_in_the_way(&Target::core(kind, "n", "x"), &error),
-                passes,
-                "{kind} {status}"
-            );
-        }
-    }
 }

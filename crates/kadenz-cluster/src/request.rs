@@ -4,10 +4,11 @@
 //! [gated](Connection::gated), are not: it has its own back-off. Both obey `Retry-After`.
 
 use std::fmt::Write;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use http::Method;
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::{ACCEPT, CONTENT_TYPE, HeaderMap, WARNING};
 use kadenz_api::names::FIELD_MANAGER;
 use kube::client::Body;
 use serde::de::DeserializeOwned;
@@ -15,7 +16,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::connect::{Connection, Terms, explain};
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 const JSON: &str = "application/json";
 pub(crate) const METADATA: &str =
@@ -31,6 +32,37 @@ pub(crate) const PAUSES: [Duration; 3] =
 /// No new try starts later than this after the first.
 const PATIENCE: Duration = Duration::from_secs(45);
 
+/// Gathers the `Warning` headers of replies.
+#[derive(Clone, Default)]
+pub(crate) struct Warnings(Arc<Mutex<Vec<String>>>);
+
+impl Warnings {
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.0))
+    }
+
+    fn add(&self, headers: &HeaderMap) {
+        for header in headers.get_all(WARNING) {
+            lock(&self.0).extend(warning_texts(&String::from_utf8_lossy(header.as_bytes())));
+        }
+    }
+}
+
+/// A header reads `299 - "text"`, and a proxy may join several with commas. Other codes are about
+/// HTTP caches.
+fn warning_texts(mut header: &str) -> Vec<String> {
+    let mut texts = Vec::new();
+    while let Some((lead, quoted)) = header.split_once('"') {
+        let (mut text, mut rest) = (String::new(), quoted.chars());
+        while let Some(next) = rest.next().filter(|next| *next != '"') {
+            text.extend(if next == '\\' { rest.next() } else { Some(next) });
+        }
+        texts.extend(lead.trim_start_matches([',', ' ']).starts_with("299 ").then_some(text));
+        header = rest.as_str();
+    }
+    texts
+}
+
 #[derive(Clone)]
 pub(crate) struct Request {
     method: Method,
@@ -40,6 +72,7 @@ pub(crate) struct Request {
     body: Vec<u8>,
     writes: bool,
     timeout: Duration,
+    warnings: Option<Warnings>,
 }
 
 impl Request {
@@ -52,6 +85,7 @@ impl Request {
             body: Vec::new(),
             writes: false,
             timeout: READ_TIMEOUT,
+            warnings: None,
         }
     }
 
@@ -74,6 +108,10 @@ impl Request {
 
     pub fn merge(path: String, patch: &Value) -> Self {
         Self::write(Method::PATCH, path, "application/merge-patch+json", patch).managed()
+    }
+
+    pub fn json_patch(path: String, patch: &Value) -> Self {
+        Self::write(Method::PATCH, path, "application/json-patch+json", patch).managed()
     }
 
     pub fn apply(path: String, object: &Value) -> Self {
@@ -100,6 +138,11 @@ impl Request {
 
     pub fn accept(self, accept: &'static str) -> Self {
         Self { accept, ..self }
+    }
+
+    /// Adds the warnings of a reply that tells of success to `warnings`.
+    pub fn heeding(self, warnings: &Warnings) -> Self {
+        Self { warnings: Some(warnings.clone()), ..self }
     }
 
     pub fn timeout(self, timeout: Duration) -> Self {
@@ -161,6 +204,7 @@ impl Request {
         let response = response.map_err(|error| unreachable(connection, &explain(&error)))?;
         let code = response.status();
         if code.is_success() {
+            self.warnings.iter().for_each(|warnings| warnings.add(response.headers()));
             return Ok(response.into_body());
         }
         let body = read(response.into_body(), connection).await?;
@@ -208,6 +252,13 @@ mod tests {
     fn values_cannot_add_parameters_and_empty_ones_are_left_out() {
         let request = Request::get("/x").query("a", "").query("b", "k=v&é").query("c", "1");
         assert_eq!(request.uri, "/x?b=k%3Dv%26%C3%A9&c=1");
+    }
+
+    #[test]
+    fn a_header_gives_the_text_of_each_of_the_servers_warnings() {
+        let joined =
+            r#"299 - "use \"os\", é", 110 cache "stale" "a date", 299 - "two", 299 - "open"#;
+        assert_eq!(warning_texts(joined), [r#"use "os", é"#, "two", "open"]);
     }
 
     #[test]

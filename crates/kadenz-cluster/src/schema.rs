@@ -63,7 +63,13 @@ pub(crate) async fn prune(
     api_version: &str,
     object: &mut Value,
 ) -> Result<Vec<String>> {
-    with_openapi(connection, api_version, |document| schema::prune_unknown(object, document)).await
+    let prune = |document: &Value| {
+        schema::describes(document, object).then(|| schema::prune_unknown(object, document))
+    };
+    let dropped = with_openapi(connection, api_version, prune).await?;
+    dropped.ok_or_else(|| {
+        Error::refusal("it has an unknown field, and its schema is not published yet")
+    })
 }
 
 async fn with_openapi<T>(

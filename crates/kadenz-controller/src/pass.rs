@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kadenz_api::{ExecutionStatus, Instance, InstanceStatus};
+use kadenz_api::{ExecutionStatus, Instance, InstanceStatus, reason};
 use kadenz_cluster::cache::{Access, Reader};
 use kadenz_cluster::connect::{Connection, Gate};
 use kadenz_cluster::store::Owner;
@@ -295,7 +295,8 @@ impl Pass<'_> {
                 continue;
             }
             self.desk.driver.events.publish(&self.record.instance, &event);
-            if event.warning {
+            // A command reads the server's warnings from the status, whoever drives.
+            if event.warning && event.reason != reason::SERVER_WARNING {
                 report.warnings.push(event.message.clone());
                 memory.warnings.truncate(REMEMBERED);
                 memory.warnings.insert(0, event);

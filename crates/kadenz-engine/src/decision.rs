@@ -6,8 +6,9 @@
 //! 2. If the decision says `record_first`, store its status.
 //! 3. If it has no actions, store its status if that changed, publish the events of all rounds,
 //!    and stop. [Mere progress](crate::is_mere_progress) may wait a moment for the next change.
-//! 4. Run the lanes side by side, each in order and up to its first failure. Keep each outcome, let
-//!    later answers reflect the writes, and go to 1 with the decision's status in the Instance.
+//! 4. Run the lanes side by side, each in order and up to its first failure that is not of an
+//!    `Apply`. Keep each outcome, let later answers reflect the writes, and go to 1 with the
+//!    decision's status in the Instance.
 //!
 //! A driver may crash at any point: the stored status is always enough to carry on.
 
@@ -94,6 +95,8 @@ pub enum Write {
         target: Target,
         uid: String,
         replacement: Value,
+        /// A StatefulSet's pods and claims stay, for the replacement to adopt.
+        keep_pods: bool,
     },
     /// Keeps state of `instance` in the Secret `name`, in place of what that held.
     Store {

@@ -12,6 +12,8 @@ pub mod reasons {
     pub const PIPE: &str = "PipeTaskError";
     pub const UNMARSHAL: &str = "ResourceUnmarshalError";
     pub const VALIDATION: &str = "ResourceValidationError";
+    /// kadenz's own: a webhook or a policy keeps refusing an object.
+    pub const DENIED: &str = "AdmissionDenied";
     pub const UNKNOWN_TASK: &str = "UnknownTaskName";
     pub const TASK_BUILD: &str = "TaskBuildError";
     pub const CIRCULAR: &str = "CircularDependency";

@@ -157,4 +157,8 @@ pub trait World {
     fn answer(&self, query: &Query) -> Option<Answer>;
     /// How the [`Action`](crate::Action) with this id ended, if it ran in this reconciliation.
     fn outcome(&self, action: &str) -> Option<Outcome>;
+    /// What the server warned of, if this reconciliation has applied the object.
+    fn warnings(&self, _object: &ObjectId) -> Option<&[String]> {
+        None
+    }
 }

@@ -17,6 +17,7 @@ const CONFLICTS: u32 = 5;
 pub(crate) struct Knowledge {
     answers: HashMap<Query, Answer>,
     outcomes: HashMap<String, Outcome>,
+    warnings: HashMap<ObjectId, Vec<String>>,
 }
 
 impl World for Knowledge {
@@ -26,6 +27,10 @@ impl World for Knowledge {
 
     fn outcome(&self, action: &str) -> Option<Outcome> {
         self.outcomes.get(action).cloned()
+    }
+
+    fn warnings(&self, object: &ObjectId) -> Option<&[String]> {
+        self.warnings.get(object).map(Vec::as_slice)
     }
 }
 
@@ -55,7 +60,10 @@ impl Knowledge {
     ) -> Result<Option<Arc<Observed>>> {
         let (mut touched, mut own_reply) = (HashSet::new(), None);
         let itself = Touch::Object(desk.id());
-        for Done { id, touch, result } in done {
+        for Done { id, touch, result, warnings } in done {
+            if let (Touch::Object(object), Some(warnings)) = (&touch, warnings) {
+                self.warnings.insert(object.clone(), warnings);
+            }
             let outcome = match result {
                 Ok(Some(reply)) => {
                     if touch == itself {

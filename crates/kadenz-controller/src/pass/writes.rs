@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use kadenz_api::{Instance, ObjectId, names};
 use kadenz_cluster::objects::{self, Apply};
-use kadenz_cluster::{Result, instances, lock, publish, releases, store};
+use kadenz_cluster::{Error, Result, instances, lock, publish, releases, store};
 use kadenz_engine::{Action, Observed, Stored, Target, Write};
 use serde_json::Value;
 
@@ -38,9 +38,12 @@ pub(super) struct Done {
     pub id: String,
     pub touch: Touch,
     pub result: Result<Option<Arc<Observed>>>,
+    /// Of an apply that succeeded.
+    pub warnings: Option<Vec<String>>,
 }
 
-/// Runs lanes side by side, each up to its first failure. `Finish` is left to [`finish`].
+/// Runs lanes side by side, each up to its first failure that is not of an apply. `Finish` is left
+/// to [`finish`].
 pub(super) async fn run(
     desk: &Desk<'_>,
     instance: &Instance,
@@ -52,15 +55,21 @@ pub(super) async fn run(
 
 async fn run_lane(desk: &Desk<'_>, instance: &Instance, lane: Vec<Action>) -> Vec<Done> {
     let mut done = Vec::new();
+    // Once the server has not listened, the lane's other writes do not wait their turn to find that.
+    let mut unheard: Option<Error> = None;
     for Action { id, write } in lane {
         if matches!(write, Write::Finish { .. }) {
             break;
         }
         let target = target_of(&write, instance);
-        let result = Box::pin(perform(desk, instance, &write)).await;
+        let mut warnings = None;
+        let result = match &unheard {
+            Some(error) => Err(error.clone()),
+            None => Box::pin(perform(desk, instance, &write, &mut warnings)).await,
+        };
         let cache = &desk.driver.cache;
         match (&target, &result) {
-            (_, Err(error)) if error.is_fenced() => {}
+            (_, Err(error)) if error.is_fenced() || unheard.is_some() => {}
             (Some(target), Ok(Some(reply))) => cache.offer(target, reply, Some(&desk.id())),
             (Some(target), _) => cache.doubt(target),
             (None, _) => {}
@@ -78,16 +87,18 @@ async fn run_lane(desk: &Desk<'_>, instance: &Instance, lane: Vec<Action>) -> Ve
             (None, Write::Forget { .. }) => Touch::State,
             (None, _) => Touch::Releases,
         };
-        let failed = result.is_err();
+        let error = result.as_ref().err().cloned();
         done.push(Done {
             id,
             touch,
             result: result.map(|reply| reply.map(|it| Arc::new(Observed::slim(it)))),
+            warnings,
         });
-        if failed {
-            break;
+        match error {
+            None => drop(desk.driver.writes.fetch_add(1, Ordering::Relaxed)),
+            Some(error) if error.is_fenced() || !matches!(write, Write::Apply { .. }) => break,
+            Some(error) => unheard = Some(error).filter(Error::is_unheard),
         }
-        desk.driver.writes.fetch_add(1, Ordering::Relaxed);
     }
     done
 }
@@ -124,18 +135,19 @@ fn verb_of(write: &Write) -> &'static str {
 }
 
 /// Gives the object as it now is, if the server told.
-async fn perform(desk: &Desk<'_>, instance: &Instance, write: &Write) -> Result<Option<Value>> {
+async fn perform(
+    desk: &Desk<'_>,
+    instance: &Instance,
+    write: &Write,
+    warnings: &mut Option<Vec<String>>,
+) -> Result<Option<Value>> {
     let actor = desk.actor();
     match write {
         Write::Apply { target, object, lenient } => {
-            return objects::apply(
-                actor,
-                target,
-                object,
-                Apply { lenient: *lenient, dry_run: false },
-            )
-            .await
-            .map(Some);
+            let options = Apply { lenient: *lenient, dry_run: false };
+            let applied = objects::apply(actor, target, object, options).await?;
+            *warnings = Some(applied.warnings);
+            return Ok(Some(applied.object));
         }
         Write::Create { target, object } => {
             return objects::create(actor, target, object, false).await.map(Some);
@@ -147,9 +159,8 @@ async fn perform(desk: &Desk<'_>, instance: &Instance, write: &Write) -> Result<
         Write::Delete { target, uid, resource_version } => {
             objects::delete(actor, target, uid, resource_version.as_deref()).await?;
         }
-        Write::MakeRoom { target, uid, replacement } => {
-            objects::check_replacement(actor, target, replacement).await?;
-            objects::delete(actor, target, uid, None).await?;
+        Write::MakeRoom { target, uid, replacement, keep_pods } => {
+            objects::make_room(actor, target, uid, replacement, *keep_pods).await?;
         }
         Write::Store { namespace, instance, name, content } => {
             let (connection, owner) = desk.keeper(namespace, instance);

@@ -9,16 +9,19 @@ pub mod exclusive;
 pub mod fields;
 pub mod health;
 pub mod hooks;
+pub mod order;
 pub mod patch;
 pub mod path;
 pub mod pipe;
 pub mod pods;
 pub mod redact;
+pub mod refusal;
 pub mod replace;
 pub mod schema;
 #[cfg(test)]
 mod tests;
 pub mod tidy;
+pub mod wire;
 
 use kadenz_api::{ObjectId, names};
 use serde_json::{Map, Value};

@@ -14,6 +14,11 @@ pub fn template_mut(workload: &mut Value) -> Option<&mut Value> {
     workload.pointer_mut(template_pointer(workload)?).filter(|template| template.is_object())
 }
 
+/// A Pod itself, or a workload's template.
+pub(super) fn pod_mut(object: &mut Value) -> Option<&mut Value> {
+    if group_kind(object) == ("", "Pod") { Some(object) } else { template_mut(object) }
+}
+
 fn template_pointer(workload: &Value) -> Option<&'static str> {
     match group_kind(workload) {
         ("apps" | "extensions", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")

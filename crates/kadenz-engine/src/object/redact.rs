@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
+use kadenz_api::ObjectId;
 use kadenz_render::yaml::{self, Kind, Node};
 use serde_json::Value;
 
@@ -166,6 +167,11 @@ const BEFORE_NAME: [&str; 10] = [
     "unknown field ",
     "version ",
 ];
+
+/// What may be shown of an API server's message about this object.
+pub fn about(id: &ObjectId, message: &str) -> String {
+    if id.is("", "Secret") { strip_values(message) } else { message.into() }
+}
 
 /// An API server's message about a Secret, with its field paths and causes but nothing that could
 /// be data.

@@ -5,12 +5,15 @@ use serde_json::Value;
 
 use super::redact::skip_value;
 use super::tidy::port_key;
-use super::{group_kind, items, items_mut, put, put_default, text};
+use super::{fields, group_kind, id_of, is_kept, items, items_mut, pods, put, put_default, text};
 
 /// Gives a Service's replacement the addresses and node ports that the live one was allotted,
-/// where it asks for no others and its type can hold them.
+/// where it asks for no others and its type can hold them. A workload's gets the replicas.
 pub fn carry_over(desired: &mut Value, live: &Value) {
     if group_kind(desired) != ("", "Service") {
+        if let Some(replicas) = live["spec"]["replicas"].as_i64() {
+            put(desired, &["spec", "replicas"], replicas.into());
+        }
         return;
     }
     let (Some(spec), old) = (desired.get_mut("spec"), &live["spec"]) else { return };
@@ -64,6 +67,94 @@ pub fn is_irreplaceable(id: &ObjectId) -> bool {
         ("", "PersistentVolumeClaim" | "PersistentVolume" | "Namespace")
             | ("apiextensions.k8s.io", "CustomResourceDefinition")
     )
+}
+
+/// How `--force` makes an object anew.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replacement {
+    Never,
+    /// A StatefulSet alone is deleted, and the new one adopts its pods.
+    KeepingPods,
+    Whole,
+}
+
+impl Replacement {
+    pub fn of(desired: &Value, live: &Value) -> Self {
+        let id = id_of(live);
+        // A running pod cannot be given another claim, and its StatefulSet would be stuck on that.
+        let claims = pods::claim_prefixes(live);
+        let pods_fit = pods::claim_prefixes(desired).iter().all(|claim| claims.contains(claim));
+        let retention = &live["spec"]["persistentVolumeClaimRetentionPolicy"];
+        if is_irreplaceable(&id) || is_kept(live) {
+            Self::Never
+        } else if id.is("apps", "StatefulSet") && pods_fit {
+            Self::KeepingPods
+        } else if retention["whenDeleted"] == "Delete" {
+            Self::Never
+        } else {
+            Self::Whole
+        }
+    }
+
+    /// What to do about a change to an immutable field.
+    pub fn hint(self) -> &'static str {
+        match self {
+            Self::Never => {
+                "restore the value; kadenz never replaces this object, since data would be lost"
+            }
+            Self::KeepingPods => {
+                "restore the value, or pass --force to replace the object and keep its pods and claims"
+            }
+            Self::Whole => "restore the value, or pass --force to replace the object",
+        }
+    }
+}
+
+/// The labels that a StatefulSet's pods need for it to adopt them. Null is one that they must lack.
+pub fn adoption_labels(set: &Value) -> Value {
+    let selector = &set["spec"]["selector"];
+    let equal = selector["matchLabels"].as_object().into_iter().flat_map(|labels| labels.keys());
+    let others = items(selector, "/matchExpressions").iter().map(|it| text(it, "/key"));
+    let labels = &set["spec"]["template"]["metadata"]["labels"];
+    equal.map(String::as_str).chain(others).map(|key| (key, labels[key].clone())).collect()
+}
+
+/// The [immutable fields](immutable_fields) in words; empty if there are none.
+pub fn name_immutable(status: &Value, desired: &Value, live: &Value) -> String {
+    let mut refused = immutable_fields(status);
+    // Of a StatefulSet, the server says only which fields may change.
+    if refused == ["spec"] && group_kind(desired) == ("apps", "StatefulSet") {
+        let changed = fixed_changes(desired, live);
+        refused = if changed.is_empty() { refused } else { changed };
+    }
+    refused.join(", ")
+}
+
+/// Where a StatefulSet differs in the fields that are fixed at its creation.
+fn fixed_changes(desired: &Value, live: &Value) -> Vec<String> {
+    let paths = fields::differences(desired, live);
+    let changes = |(field, default): (&str, Value)| {
+        let (wanted, held) = (&desired["spec"][field], &live["spec"][field]);
+        let at = format!("spec.{field}");
+        let mut within: Vec<_> = paths.iter().filter(|it| it.starts_with(&at)).cloned().collect();
+        let is_removed = wanted.is_null() && !held.is_null() && *held != default;
+        if within.is_empty() && (is_removed || (field == "selector" && wanted != held)) {
+            within.push(at);
+        }
+        within
+    };
+    let fixed = [
+        ("selector", Value::Null),
+        ("serviceName", "".into()),
+        ("podManagementPolicy", "OrderedReady".into()),
+        ("volumeClaimTemplates", Value::Null),
+    ];
+    let changed: Vec<_> = fixed.into_iter().flat_map(changes).collect();
+    // A field that left a claim's template cannot be told from a default.
+    if changed.is_empty() && !items(live, "/spec/volumeClaimTemplates").is_empty() {
+        return vec!["spec.volumeClaimTemplates".into()];
+    }
+    changed
 }
 
 const WORDINGS: [&str; 14] = [

@@ -15,6 +15,12 @@ pub fn prune_unknown(object: &mut Value, openapi_v3: &Value) -> Vec<String> {
     dropped
 }
 
+/// Whether the document has a schema for the object's kind.
+pub fn describes(openapi_v3: &Value, object: &Value) -> bool {
+    let (group, kind) = group_kind(object);
+    find(openapi_v3, group, version_of(object), kind).is_some()
+}
+
 /// Whether this version's schema has `status.conditions`.
 pub fn crd_has_conditions(crd: &Value, version: &str) -> bool {
     items(crd, "/spec/versions").iter().any(|served| {

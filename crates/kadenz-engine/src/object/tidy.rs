@@ -57,8 +57,7 @@ pub fn tidy(object: &mut Value) {
                 unique(spec, "ports", key, keep_name);
             }
         }
-        ("", "Pod") => tidy_pod(object),
-        _ => pods::template_mut(object).into_iter().for_each(tidy_pod),
+        _ => pods::pod_mut(object).into_iter().for_each(tidy_pod),
     }
 }
 
@@ -164,8 +163,26 @@ fn tidy_pod(pod: &mut Value) {
     for list in ["/containers", "/initContainers"] {
         for container in super::items_mut(spec, list) {
             unique_env(container);
-            unique(container, "ports", |port| port_key(port, "containerPort"), keep_name);
+            unique_ports(container);
             unique(container, "volumeMounts", Value::to_string, |_, _| {});
+        }
+    }
+}
+
+/// A port's second name or host port stays, since something may rely on it.
+fn unique_ports(container: &mut Value) {
+    let Some(ports) = container.get_mut("ports").and_then(Value::as_array_mut) else { return };
+    for port in std::mem::take(ports) {
+        let is_same = |first: &&mut Value| {
+            let (name, other) = (text(first, "/name"), text(&port, "/name"));
+            let adds = |field: &&str| !port[field].is_null() && port[field] != first[field];
+            port_key(first, "containerPort") == port_key(&port, "containerPort")
+                && (name.is_empty() || other.is_empty() || name == other)
+                && !["hostPort", "hostIP"].iter().any(adds)
+        };
+        match ports.iter_mut().find(is_same) {
+            Some(first) => keep_name(first, port),
+            None => ports.push(port),
         }
     }
 }

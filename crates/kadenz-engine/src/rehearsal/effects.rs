@@ -8,12 +8,16 @@ use serde_json::{Value, json};
 
 use super::overlay::{REHEARSED, View};
 use super::{Change, Effect, Rehearsal, UNKNOWN};
+use crate::object::fields;
+use crate::observed::is_config;
 use crate::{Action, Answer, Observed, Outcome, Query, Release, Stored, Target, World, Write};
 
 /// What a round's writes are about, as the round saw it.
 #[derive(Default)]
 pub(super) struct Before {
     objects: BTreeMap<ObjectId, Arc<Observed>>,
+    /// The ConfigMaps and Secrets among them, with their data.
+    configs: BTreeMap<ObjectId, Arc<Observed>>,
     instances: BTreeMap<ObjectId, Arc<Instance>>,
     /// The name that a copied release would get, by its old name and its new namespace.
     copies: BTreeMap<(String, String), String>,
@@ -47,6 +51,12 @@ impl Rehearsal {
                         view.answer(&Query::Object(target.clone()))
                     {
                         before.objects.insert(target.id.clone(), live);
+                    }
+                    if is_config(&target.id)
+                        && let Some(Answer::Object(Some(whole))) =
+                            view.answer(&Query::Glance(target.clone()))
+                    {
+                        before.configs.insert(target.id.clone(), whole);
                     }
                 }
                 Write::CopyRelease { namespace, name, to } => {
@@ -95,7 +105,13 @@ impl Rehearsal {
             }
             Write::Apply { target, object, lenient } => {
                 let live = before.objects.get(&target.id);
-                let mut value = object.clone();
+                // Keys that others added stay, and count towards the restart of pods.
+                let managed = before.configs.get(&target.id).map(|whole| &whole.value);
+                let mut value =
+                    match managed.filter(|it| it["metadata"]["managedFields"].is_array()) {
+                        Some(whole) => fields::predict(&object, whole),
+                        None => object.clone(),
+                    };
                 value["metadata"]["uid"] = live.map_or(REHEARSED, |live| live.uid()).into();
                 let exists = live.is_some_and(|live| live.uid() != REHEARSED);
                 let replaces = self

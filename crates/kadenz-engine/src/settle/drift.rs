@@ -12,7 +12,7 @@ use crate::observed::{is_foundation, is_job};
 use crate::ownership::Owner;
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::task::Desired;
-use crate::{Observed, Target};
+use crate::{Observed, Target, reasons};
 
 impl Pass<'_> {
     pub(super) fn watch_objects(&mut self, inputs: &Inputs) -> Flow {
@@ -62,9 +62,7 @@ impl Pass<'_> {
         let shared = is_foundation(id)
             && live.annotation(kadenz_api::names::annotation::HASH) != Some(&entry.hash)
             && self.foundation_users(id, Some(live)).users.len() > 1;
-        let same = entry.uid == live.uid()
-            && entry.fingerprint == live.fingerprint
-            && entry.replicas == live.replicas();
+        let same = self.is_intact(entry, live) && entry.replicas == live.replicas();
         let heeds = self.instance.spec.policy.drift != DriftPolicy::Ignore || self.flags().repair;
         if !same && !shared && heeds && !live.is_terminating() {
             self.compare(inputs, entry, live)?;
@@ -73,6 +71,13 @@ impl Pass<'_> {
             Health::Ready => Ok(()),
             Health::Waiting(reason) | Health::Failed(reason) => Err(self.wait(id, reason)),
         }
+    }
+
+    /// Whether our fields, `spec.replicas` aside, are as they were last found.
+    fn is_intact(&self, entry: &InventoryEntry, live: &Observed) -> bool {
+        entry.uid == live.uid()
+            && entry.fingerprint == live.fingerprint
+            && !self.ignores_less(entry, live)
     }
 
     /// The object as its task renders it now, if that is what was last applied.
@@ -128,7 +133,7 @@ impl Pass<'_> {
             return Ok(());
         };
         let Some(whole) = self.glance(&desired.target)? else { return Ok(()) };
-        let mut wanted = desired.object.clone();
+        let mut wanted = self.cede(inputs, &desired, &whole, &[])?;
         if is_foundation(id) {
             // These are its first user's.
             let labels =
@@ -138,8 +143,9 @@ impl Pass<'_> {
                 .for_each(|labels| labels.retain(|key, _| !key.starts_with("kudo.dev/")));
         }
         let mut paths = fields::differences(&wanted, &whole.value);
-        if paths.iter().any(|path| path == "spec.replicas") && self.is_autoscaled(id)? {
-            paths.retain(|path| path != "spec.replicas");
+        if self.is_intact(entry, &whole) {
+            // Any other difference is as old as our write, such as a field that the kind lacks.
+            paths.retain(|path| path == "spec.replicas");
         }
         if self.holds_earlier_password(&desired, live) {
             paths.retain(|path| !path.starts_with("data"));
@@ -148,8 +154,10 @@ impl Pass<'_> {
             if entry.fingerprint.is_empty() || entry.uid != whole.uid() {
                 self.note(&desired, &whole);
             }
+            let ignored = self.ignored_paths(&desired.object);
             let noted = |entry: &mut InventoryEntry| {
-                (entry.fingerprint, entry.replicas) = (whole.fingerprint.clone(), whole.replicas())
+                (entry.fingerprint, entry.replicas) = (whole.fingerprint.clone(), whole.replicas());
+                entry.ignored = ignored;
             };
             self.inventory.entry(id.clone()).and_modify(noted);
             return Ok(());
@@ -180,6 +188,12 @@ impl Pass<'_> {
             }
             _ => self.drift.push(format!("{}: {what}", entry.object)),
         }
-        flow.map(drop)
+        match flow {
+            // No plan is there to fail, and nothing else would try again.
+            Err(Stop::Fatal(fault)) if fault.reason == reasons::DENIED => {
+                Err(Stop::Retry(fault.message))
+            }
+            flow => flow.map(drop),
+        }
     }
 }

@@ -10,10 +10,10 @@ use serde_json::json;
 
 use super::{Desired, Draft, stage_of};
 use crate::inputs::Inputs;
-use crate::object::{self, builtin, pods};
+use crate::object::{self, builtin, order, pods};
 use crate::observed::{is_crd, is_foundation};
 use crate::pass::{Flow, Pass, Stop, all, worst};
-use crate::{Fault, Target, reasons};
+use crate::{Fault, Observed, Target, reasons};
 
 impl Pass<'_> {
     pub(crate) fn apply_task(
@@ -29,19 +29,29 @@ impl Pass<'_> {
         let (foundations, others): (Vec<_>, Vec<_>) = drafts.iter().partition(comes_first);
         let mut applied = BTreeSet::new();
         for group in [foundations, others] {
-            let group = all(group.into_iter().map(|draft| match self.desire(inputs, draft)? {
-                Some(desired) => Ok(desired),
-                None => Err(self.lacks_kind(draft, since)),
-            }))?;
+            let placed = all(group.iter().map(|draft| self.desire(inputs, draft)))?;
+            let unserved = group.iter().zip(&placed).filter(|(_, desired)| desired.is_none());
+            let unserved: Vec<_> = unserved.map(|(draft, _)| *draft).collect();
             // Of two copies of one object, the later stands, as it would if both were written.
+            let latest = placed.into_iter().flatten().rev();
             let mut group: Vec<_> =
-                group.into_iter().rev().filter(|it| applied.insert(it.target.id.clone())).collect();
+                latest.filter(|it| applied.insert(it.target.id.clone())).collect();
             group.reverse();
+
             if group.iter().any(|desired| desired.hook.is_some()) {
+                self.await_kinds(site, &unserved, since, false)?;
                 self.run_hooks(inputs, site, &group)?;
-            } else {
-                self.apply_all(inputs, site, &group)?;
+                continue;
             }
+            // Nothing is going to bring a kind of Kubernetes' own.
+            let (lost, awaited): (Vec<_>, Vec<_>) = unserved
+                .into_iter()
+                .partition(|draft| builtin::is_builtin(&object::id_of(&draft.object).group));
+            self.await_kinds(site, &lost, since, false)?;
+            group.sort_by_key(|desired| order::tier(&desired.target.id));
+            let flow = self.apply_all(inputs, site, &group);
+            let kinds = self.await_kinds(site, &awaited, since, flow.is_err());
+            worst(flow, kinds)?;
         }
         self.disclaim(&task.name, |id| !applied.contains(id));
         Ok(())
@@ -68,61 +78,96 @@ impl Pass<'_> {
     }
 
     /// A custom kind gets a little time, since discovery lags behind a new CRD, and an operator
-    /// may create its CRDs only after it has turned ready.
-    fn lacks_kind(&mut self, draft: &Draft, since: Timestamp) -> Stop {
-        let id = object::id_of(&draft.object);
-        let api_version = object::text(&draft.object, "/apiVersion");
-        let is_expected = |other: &ObjectId| {
-            other.kind == "Deployment" || is_crd(other) && other.name.ends_with(&id.group)
-        };
-        let expected = !self.children.is_empty()
-            || self.instance.parent().is_some()
-            || self.inventory.keys().any(is_expected);
-        let patience = if expected { 30 } else { 3 };
-        let lack = format!("the cluster has no kind {} in {api_version}", id.kind);
-        if builtin::is_builtin(&id.group) || self.now.duration_since(since).as_secs() >= patience {
-            let hint =
-                "check the spelling, or install its CRD first, in a dependency or an earlier step";
-            return Fault::new(reasons::ENHANCEMENT, format!("{id}: {lack}")).hint(hint).into();
-        }
-        self.decision.retry = true;
-        self.wait(&id, lack)
+    /// may create its CRDs itself. `is_busy` tells that the rest of the task is not yet healthy.
+    fn await_kinds(
+        &mut self,
+        site: &TaskSite,
+        drafts: &[&Draft],
+        since: Timestamp,
+        is_busy: bool,
+    ) -> Flow {
+        all(drafts.iter().map(|draft| -> Flow {
+            let id = object::id_of(&draft.object);
+            let api_version = object::text(&draft.object, "/apiVersion");
+            let may_bring_it = |InventoryEntry { object: other, site: made_at, .. }: &_| {
+                (other.kind == "Deployment" && made_at.task != site.task)
+                    || (is_crd(other) && other.name.ends_with(&id.group))
+            };
+            let expected = is_busy
+                || !self.children.is_empty()
+                || self.instance.parent().is_some()
+                || self.inventory.values().any(may_bring_it);
+            let patience = if expected { 30 } else { 3 };
+
+            let lack = format!("the cluster has no kind {} in {api_version}", id.kind);
+            let waited = self.now.duration_since(since).as_secs();
+            if builtin::is_builtin(&id.group) || waited >= patience {
+                let hint = "check the spelling, or install its CRD first, in a dependency or an earlier step";
+                return Err(Fault::new(reasons::ENHANCEMENT, format!("{id}: {lack}")).hint(hint).into());
+            }
+            self.decision.retry = true;
+            Err(self.wait(&id, lack))
+        }))
+        .map(drop)
     }
 
-    /// Done when every object is written and healthy.
+    /// Done when every object is written and healthy. One that cannot be read or written holds
+    /// none of the others back.
     pub(super) fn apply_all(
         &mut self,
         inputs: &Inputs,
         site: &TaskSite,
         group: &[Desired],
     ) -> Flow {
-        let lives = all(group.iter().map(|desired| self.object(&desired.target)))?;
-        for (desired, live) in group.iter().zip(&lives) {
+        let (mut flow, mut members) = (Ok(()), Vec::new());
+        for desired in group {
+            let read = self.object(&desired.target);
+            flow = worst(flow, read.map(|live| members.push((desired, live))));
+        }
+        if let Err(Stop::Ask) = flow {
+            return flow;
+        }
+
+        for (desired, live) in &members {
             if let Some(live) = live.as_ref().filter(|live| !live.is_terminating()) {
                 self.check_owner(&desired.target.id, live)?;
             }
         }
         let stage = stage_of(&inputs.release.spec, site);
-        for (desired, live) in group.iter().zip(&lives) {
+        for (desired, live) in &members {
             self.enlist(desired, site, stage, live.is_some())?;
         }
-        let (mut flow, mut watched) = (Ok(()), Vec::new());
-        for (desired, live) in group.iter().zip(&lives) {
+
+        let (mut faults, mut watched, mut starting) = (Vec::new(), Vec::new(), None);
+        for (desired, live) in &members {
+            let id = &desired.target.id;
+            // The webhook's own server may be the workload whose pods it would refuse.
+            if let Some(workload) = starting.filter(|_| live.is_none())
+                && order::blocks_pods(&desired.object)
+            {
+                let reason = format!("it is created once {workload} has made a pod");
+                flow = worst(flow, Err(self.wait(id, reason)));
+                break;
+            }
             let written = self.write(inputs, site, desired, live.as_deref(), group);
-            flow = worst(
-                flow,
-                written.map(|watch| {
-                    watched.extend(live.iter().filter(|_| watch).map(|live| (desired, live)))
-                }),
-            );
-            if matches!(flow, Err(Stop::Retry(_) | Stop::Fatal(_))) {
-                return flow;
+            if id.group == "apps" && (written.is_err() || self.is_starting(id, live.as_deref())) {
+                starting = Some(id);
+            }
+            match written {
+                Ok(true) => watched.extend(live.iter().map(|live| (*desired, live))),
+                Ok(false) => {}
+                Err(Stop::Fatal(fault)) => faults.push((id.clone(), *fault)),
+                Err(stop) => flow = worst(flow, Err(stop)),
             }
         }
         for (desired, live) in watched {
             flow = worst(flow, self.await_health(inputs, site, desired, live));
         }
-        flow
+        self.weigh_refusals(faults, flow)
+    }
+
+    fn is_starting(&self, id: &ObjectId, live: Option<&Observed>) -> bool {
+        !self.is_taken_as_ready(id) && live.is_some_and(|live| order::is_starting(&live.value))
     }
 
     /// Lists the object in the inventory, before it exists.

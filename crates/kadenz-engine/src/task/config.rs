@@ -30,6 +30,17 @@ pub(super) struct Stamps {
 }
 
 impl Stamps {
+    /// Those that the workload has, so that nothing restarts.
+    fn kept(live: Option<&Observed>) -> Self {
+        let Some(live) = live else { return Self::default() };
+        let kept = |key| Some((key, on_template(live, key)?.to_owned()));
+        let keys = [annotation::RESTART, annotation::DEPENDENCIES_HASH];
+        Self {
+            config: live.annotation(annotation::CONFIG).unwrap_or_default().into(),
+            template: keys.into_iter().filter_map(kept).collect(),
+        }
+    }
+
     pub fn put_on(&self, workload: &mut Value) {
         if !self.config.is_empty() {
             object::set_annotation(workload, annotation::CONFIG, &self.config);
@@ -85,12 +96,11 @@ impl Pass<'_> {
         live: Option<&Observed>,
         siblings: &[Desired],
     ) -> Flow<Stamps> {
-        let (uses, old) = (restarts_for(&desired.object), recorded(live));
-        // What an earlier task is writing would be hashed as it was, and the pods would start twice.
-        let is_sibling = |id: &ObjectId| siblings.iter().any(|it| it.target.id == *id);
-        if uses.iter().any(|id| !is_sibling(id) && self.is_applying(id)) {
-            return Err(Stop::Wait);
+        let workloads = live.map(|live| &live.value).into_iter().chain([&desired.object]);
+        if !self.restarts(workloads) {
+            return Ok(Stamps::kept(live));
         }
+        let (uses, old) = (restarts_for(&desired.object), recorded(live));
         let new = self.digests(&uses, &old, siblings)?;
         let is_kudo = inputs.release.spec.dialect == Dialect::Kudo;
         let by_kudo = if is_kudo { pods::kudo_references(&desired.object) } else { Vec::new() };
@@ -118,7 +128,12 @@ impl Pass<'_> {
 
     fn is_applying(&self, id: &ObjectId) -> bool {
         let mut queued = self.decision.lanes.iter().flatten();
-        queued.any(|it| matches!(&it.write, Write::Apply { target, .. } if target.id == *id))
+        queued.any(|action| match &action.write {
+            Write::Apply { target, .. }
+            | Write::Patch { target, .. }
+            | Write::MakeRoom { target, .. } => target.id == *id,
+            _ => false,
+        })
     }
 
     fn kudo_hash(&mut self, references: &[ObjectId], siblings: &[Desired]) -> Flow<String> {
@@ -133,26 +148,55 @@ impl Pass<'_> {
         Ok(pods::kudo_hash(&objects.iter().map(Option::as_ref).collect::<Vec<_>>()))
     }
 
+    /// Whether the policy and each of these forms of a workload let its pods be restarted.
+    fn restarts<'v>(&self, forms: impl IntoIterator<Item = &'v Value>) -> bool {
+        let opts_out =
+            |form| object::annotation(form, annotation::RESTART_ON_CONFIG_CHANGE) == Some("false");
+        self.instance.spec.policy.restart_on_config_change != Some(false)
+            && !forms.into_iter().any(opts_out)
+    }
+
     /// What is absent keeps its `old` digest.
     fn digests(&mut self, uses: &[ObjectId], old: &Digests, siblings: &[Desired]) -> Flow<Digests> {
         let digests = all(uses.iter().map(|id| {
-            let target = Target::new(id.clone(), "v1");
-            let content = match siblings.iter().find(|it| it.target.id == *id) {
-                Some(sibling) => Some(pods::content_digest(&sibling.object)),
-                None if self.inventory.contains_key(id) => {
-                    self.object(&target)?.map(|live| live.content.clone())
-                }
-                None => self.content(&target)?.map(|live| live.content.clone()),
-            };
-            let digest = match content {
-                None => old.get(&label_of(id)).cloned(),
-                Some(content) if content.is_empty() => None,
-                Some(content) if is_secret(id) => Some(hash::short(Some(&self.key()?), &content)),
-                Some(content) => Some(hash::short(None, &content)),
-            };
+            let sibling = siblings.iter().find(|it| it.target.id == *id);
+            let digest = self.digest(id, old.get(&label_of(id)), sibling)?;
             Ok(digest.map(|digest| (label_of(id), digest)))
         }))?;
         Ok(digests.into_iter().flatten().collect())
+    }
+
+    /// The live content counts wherever there is one, since others may have added to it.
+    fn digest(
+        &mut self,
+        id: &ObjectId,
+        old: Option<&String>,
+        sibling: Option<&Desired>,
+    ) -> Flow<Option<String>> {
+        let target = Target::new(id.clone(), "v1");
+        if let Some(sibling) = sibling {
+            let rendered = self.shorten_digest(id, &pods::content_digest(&sibling.object))?;
+            if rendered.as_ref() == old || self.object(&target)?.is_none() {
+                return Ok(rendered);
+            }
+        }
+        // What is being written would be hashed as it was, and the pods would start twice.
+        if self.is_applying(id) {
+            return Err(Stop::Wait);
+        }
+        let is_ours = self.inventory.contains_key(id);
+        match if is_ours { self.object(&target)? } else { self.content(&target)? } {
+            Some(live) => self.shorten_digest(id, &live.content),
+            None => Ok(old.cloned()),
+        }
+    }
+
+    fn shorten_digest(&mut self, id: &ObjectId, content: &str) -> Flow<Option<String>> {
+        if content.is_empty() {
+            return Ok(None);
+        }
+        let key = if is_secret(id) { Some(self.key()?) } else { None };
+        Ok(Some(hash::short(key.as_ref().map(|key| key.as_slice()), &content)))
     }
 
     /// The value of the workload's annotation, for the configuration as it is now.
@@ -163,6 +207,9 @@ impl Pass<'_> {
 
     /// Between plans: follows configuration that someone else, or a later step, changed.
     pub(crate) fn refresh_config(&mut self, entry: &InventoryEntry, live: &Observed) -> Flow {
+        if !self.restarts([&live.value]) {
+            return Ok(());
+        }
         let old = recorded(Some(live));
         let new = self.digests(&entry.uses, &old, &[])?;
         let (what, config) = (format!("restart {:#}", entry.object), to_text(&new));

@@ -26,6 +26,12 @@ pub(crate) struct Desired {
     pub render: Option<String>,
 }
 
+impl Desired {
+    pub fn replicas(&self) -> Option<i64> {
+        self.object["spec"]["replicas"].as_i64()
+    }
+}
+
 impl Pass<'_> {
     /// The draft in an API version that the server has, and without a namespace if its kind has
     /// none. `None` if the server lacks the kind.

@@ -1,7 +1,11 @@
 //! Brings one object to its desired form, with no write if it has it already.
 
+mod ceded;
+mod replicas;
+mod replies;
+
 use kadenz_api::names::{annotation, label};
-use kadenz_api::{Dialect, ObjectId, Sharing, TaskSite, reason};
+use kadenz_api::{Dialect, ObjectId, Sharing, TaskSite};
 use serde_json::{Value, json};
 
 use super::Desired;
@@ -9,11 +13,11 @@ use super::config::Stamps;
 use super::once::Gate;
 use crate::admit::is_chart;
 use crate::inputs::Inputs;
-use crate::object::{self, redact, replace};
+use crate::object::{self, order, replace};
 use crate::observed::{is_crd, is_foundation, is_secret};
 use crate::ownership::{Owner, owner_references};
 use crate::pass::{Flow, Pass, Stop};
-use crate::{Action, Failure, Fault, Observed, Outcome, Write, reasons};
+use crate::{Action, Observed, Outcome, Write};
 
 impl Pass<'_> {
     /// Writes the object if need be. `Ok` tells whether its health is still to be awaited.
@@ -26,6 +30,7 @@ impl Pass<'_> {
         siblings: &[Desired],
     ) -> Flow<bool> {
         let id = &desired.target.id;
+        self.note_warnings(id);
         if self.inventory.get(id).is_some_and(|entry| entry.expired && entry.hash == desired.hash) {
             return Ok(false);
         }
@@ -58,13 +63,16 @@ impl Pass<'_> {
             (None, Some(live))
                 if gate == Gate::Lasting
                     && stamps.are_on(live)
-                    && self.is_current(desired, live)? =>
+                    && self.is_current(inputs, desired, live, siblings)? =>
             {
                 return Ok(true);
             }
             _ => {}
         }
-        let mut object = self.dress(site, desired, live, &stamps)?;
+        let mut object = match live {
+            Some(live) => self.dress_over(inputs, site, desired, live, siblings, &stamps)?,
+            None => self.dress(site, desired, None, &stamps)?,
+        };
         if live.is_some_and(|live| self.holds_earlier_password(desired, live)) {
             let earlier = self.glance(&desired.target)?;
             for (key, value) in
@@ -102,13 +110,27 @@ impl Pass<'_> {
                 }
                 let spec = &inputs.release.spec;
                 let lenient = spec.dialect == Dialect::Kudo || is_chart(spec);
-                self.queue(Action {
-                    id: action,
-                    write: Write::Apply { target: desired.target.clone(), object, lenient },
-                });
+                let write = Write::Apply { target: desired.target.clone(), object, lenient };
+                self.queue(Action { id: action, write });
+                // KUDO promises that the tasks of a step run in order.
+                if spec.dialect != Dialect::Kudo {
+                    self.bring_forward(id);
+                }
                 Err(Stop::Wait)
             }
         }
+    }
+
+    /// Moves the apply that was queued last before those of later tiers, which other tasks queued.
+    fn bring_forward(&mut self, id: &ObjectId) {
+        let Some(lane) = self.decision.lanes.last_mut() else { return };
+        let is_later = |action: &&Action| match &action.write {
+            Write::Apply { target, .. } => order::tier(&target.id) > order::tier(id),
+            _ => false,
+        };
+        let later = lane.iter().rev().skip(1).take_while(is_later).count();
+        let start = lane.len().saturating_sub(later + 1);
+        lane[start..].rotate_right(1);
     }
 
     /// Whether an earlier Instance of our name kept this Secret, in which we would generate new
@@ -137,7 +159,13 @@ impl Pass<'_> {
     }
 
     /// Whether the live object needs no write.
-    fn is_current(&mut self, desired: &Desired, live: &Observed) -> Flow<bool> {
+    fn is_current(
+        &mut self,
+        inputs: &Inputs,
+        desired: &Desired,
+        live: &Observed,
+        siblings: &[Desired],
+    ) -> Flow<bool> {
         let id = &desired.target.id;
         let users = is_foundation(id).then(|| self.foundation_users(id, Some(live)).users);
         let marked = match &users {
@@ -155,10 +183,10 @@ impl Pass<'_> {
             return Ok(false);
         };
         let noted = entry.uid == live.uid() && entry.hash == desired.hash;
-        let intact =
-            entry.fingerprint == live.fingerprint || users.is_some_and(|users| users.len() > 1);
-        let scaled =
-            entry.replicas != live.replicas() && desired.object.pointer("/spec/replicas").is_some();
+        let intact = (entry.fingerprint == live.fingerprint && !self.ignores_less(entry, live))
+            || users.is_some_and(|users| users.len() > 1);
+        let scaled = desired.replicas().is_some_and(|wanted| Some(wanted) != live.replicas())
+            && !self.ignores_replicas(desired);
         let in_this_run =
             self.is_running() && live.annotation(annotation::PLAN_UID) == Some(&self.run_uid());
         if !noted {
@@ -170,21 +198,12 @@ impl Pass<'_> {
         }
         // A run writes an object once, so that it does not fight whoever else changes it.
         Ok((in_this_run && !self.flags().repair)
-            || (intact && (!scaled || self.is_autoscaled(id)?)))
-    }
-
-    pub(crate) fn is_autoscaled(&mut self, id: &ObjectId) -> Flow<bool> {
-        if id.namespace.is_empty() {
-            return Ok(false);
-        }
-        let autoscalers = self.list("autoscaling/v2", "HorizontalPodAutoscaler", &id.namespace)?;
-        let mut targets =
-            autoscalers.iter().map(|autoscaler| &autoscaler["spec"]["scaleTargetRef"]);
-        Ok(targets.any(|target| target["kind"] == *id.kind && target["name"] == *id.name))
+            || (intact && (!scaled || self.is_autoscaled(inputs, desired, live, siblings)?)))
     }
 
     /// Remembers the object as our write left it.
     pub(crate) fn note(&mut self, desired: &Desired, live: &Observed) {
+        let ignored = self.ignored_paths(&desired.object);
         let Some(entry) = self.inventory.get_mut(&desired.target.id) else { return };
         if entry.hash != desired.hash || entry.uid != live.uid() {
             (entry.finished_in, entry.carried) = Default::default();
@@ -194,7 +213,28 @@ impl Pass<'_> {
         entry.uid = live.uid().into();
         entry.fingerprint = live.fingerprint.clone();
         entry.replicas = live.replicas();
+        entry.ignored = ignored;
         entry.written = live.resource_version().into();
+    }
+
+    /// As [`dress`](Self::dress), for an object that exists and in which others may have a say.
+    fn dress_over(
+        &mut self,
+        inputs: &Inputs,
+        site: &TaskSite,
+        desired: &Desired,
+        live: &Observed,
+        siblings: &[Desired],
+        stamps: &Stamps,
+    ) -> Flow<Value> {
+        let whole = self.whole_to_cede(desired)?;
+        let live = whole.as_deref().unwrap_or(live);
+        let mut object = self.cede(inputs, desired, live, siblings)?;
+        // What was read, or was found unfilled, may change before the write arrives.
+        if whole.is_some() || object != desired.object {
+            object["metadata"]["resourceVersion"] = live.resource_version().into();
+        }
+        self.dress(site, &Desired { object, ..desired.clone() }, Some(live), stamps)
     }
 
     /// The object as it is sent.
@@ -227,26 +267,15 @@ impl Pass<'_> {
             references.push(self.owner_reference(!controlled));
             object["metadata"]["ownerReferences"] = references.into();
         }
-        let mut conditional = false;
         if is_foundation(id) {
             self.join_users(&mut object, self.foundation_users(id, live), live);
-            conditional = true;
-        }
-        let replicas = live.and_then(Observed::replicas);
-        if replicas.is_some()
-            && replicas != object["spec"]["replicas"].as_i64()
-            && object["spec"].is_object()
-            && self.is_autoscaled(id)?
-        {
-            object["spec"]["replicas"] = replicas.into();
-            conditional = true;
         }
         let carried = self
             .inventory
             .get(id)
             .and_then(|entry| serde_json::from_str::<Value>(&entry.carried).ok());
         match (live, carried) {
-            (Some(live), _) if conditional => {
+            (Some(live), _) if is_foundation(id) => {
                 object["metadata"]["resourceVersion"] = live.resource_version().into()
             }
             (None, Some(old)) => replace::carry_over(&mut object, &old),
@@ -270,87 +299,5 @@ impl Pass<'_> {
         }
         sharing.users.push(self.user());
         object::set_annotation(object, annotation::USERS, &sharing.to_annotation());
-    }
-
-    fn refused(
-        &mut self,
-        inputs: &Inputs,
-        desired: &Desired,
-        live: Option<&Observed>,
-        object: Value,
-        failure: &Failure,
-    ) -> Stop {
-        let id = &desired.target.id;
-        let immutable = replace::immutable_fields(&failure.status).join(", ");
-        if let Some(live) = live.filter(|_| !immutable.is_empty()) {
-            let fault = Fault::new(
-                reason::IMMUTABLE_FIELD,
-                format!("{id:#}: {immutable} cannot be changed in place"),
-            );
-            let takes_claims = live.value["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"]
-                == "Delete";
-            if replace::is_irreplaceable(id) || takes_claims || object::is_kept(&live.value) {
-                return fault.hint("restore the value; kadenz never replaces this object, since data would be lost").into();
-            }
-            if !self.flags().force {
-                return fault
-                    .hint("restore the value, or pass --force to replace the object")
-                    .into();
-            }
-            return self.make_room(desired, live, object);
-        }
-        let cause = if is_secret(id) {
-            redact::strip_values(&failure.message)
-        } else {
-            failure.message.clone()
-        };
-        let message = format!("cannot apply {id:#}: {cause}");
-        // KUDO retries whatever the server says. Users of plain manifests expect kubectl's answer.
-        let malformed =
-            failure.status["reason"] == "Invalid" || failure.message.contains("typed patch object");
-        if inputs.release.spec.dialect == Dialect::Plain
-            && malformed
-            && !failure.message.contains("admission webhook")
-        {
-            return Fault::new(reasons::VALIDATION, message)
-                .hint("correct the object, and run the command again")
-                .into();
-        }
-        Stop::Retry(message)
-    }
-
-    /// Deletes the live object, so that a later round creates `replacement`.
-    pub(super) fn make_room(
-        &mut self,
-        desired: &Desired,
-        live: &Observed,
-        mut replacement: Value,
-    ) -> Stop {
-        let id = &desired.target.id;
-        if let Some(Value::Object(metadata)) = replacement.get_mut("metadata") {
-            metadata.remove("resourceVersion");
-        }
-        if let Some(entry) = self.inventory.get_mut(id) {
-            // Its absence is then no sign of a Job that vanished.
-            if !entry.failed {
-                entry.uid.clear();
-            }
-            entry.adopted = true;
-            if id.is("", "Service") {
-                entry.carried =
-                    json!({"apiVersion": "v1", "kind": "Service", "spec": live.value["spec"]})
-                        .to_string();
-            }
-        }
-        self.record();
-        let write =
-            Write::MakeRoom { target: desired.target.clone(), uid: live.uid().into(), replacement };
-        match self.perform(format_args!("replace {id:#}"), live.uid(), write) {
-            Err(Stop::Retry(message)) if is_secret(id) => {
-                Stop::Retry(redact::strip_values(&message))
-            }
-            Err(stop) => stop,
-            Ok(_) => self.wait(id, "an earlier one is still being deleted"),
-        }
     }
 }

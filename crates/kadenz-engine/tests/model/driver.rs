@@ -269,7 +269,9 @@ impl Driver {
         match result {
             Ok(outcome) => drop(pass.outcomes.insert(action.id, outcome)),
             Err(code) => {
-                pass.lanes[lane].clear();
+                if !matches!(action.write, Write::Apply { .. }) {
+                    pass.lanes[lane].clear();
+                }
                 let failure =
                     Failure { code, message: format!("status {code}"), ..Failure::default() };
                 pass.outcomes

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, stream};
 use kadenz_api::{Instance, InstanceSpec, ObjectId};
 use kadenz_cluster::connect::Connection;
-use kadenz_cluster::{crds, objects};
+use kadenz_cluster::crds;
+use kadenz_cluster::objects::{self, Applied};
+use kadenz_engine::object;
 use kadenz_engine::object::redact::{self, Redactor};
-use kadenz_engine::object::{self, replace};
+use kadenz_engine::object::replace::{self, Replacement};
 use kadenz_engine::{Depth, Effect, Report, Target};
 use kadenz_render::Problem;
 use serde_json::{Value, json};
@@ -33,6 +35,8 @@ pub struct Item {
     after: Value,
     /// Why the server would refuse it.
     refusal: Option<Problem>,
+    /// What the server would warn of, and the fields that would be left out.
+    warnings: Vec<String>,
 }
 
 pub struct Preview {
@@ -51,7 +55,15 @@ impl Item {
 
     fn new(id: &ObjectId, action: Action) -> Self {
         let (before, after) = (Value::Null, Value::Null);
-        Self { id: id.clone(), action, note: "", before, after, refusal: None }
+        Self {
+            id: id.clone(),
+            action,
+            note: "",
+            before,
+            after,
+            refusal: None,
+            warnings: Vec::new(),
+        }
     }
 
     fn of_instance(id: &ObjectId, before: Option<&InstanceSpec>, after: &InstanceSpec) -> Self {
@@ -140,6 +152,10 @@ pub async fn of(change: &Change, global: &Global, site: &Site) -> Result<Preview
         Item::of_instance(&root_id, proposal.live.as_ref().map(|it| &it.spec), &proposal.root.spec)
     };
     let redactor = redactor(&proposal, report.redactor, &items);
+    for Item { id, warnings, .. } in items.iter().filter(|item| item.action.is_change()) {
+        let shown = warnings.iter().map(|warning| redactor.redact(&redact::about(id, warning)));
+        shown.for_each(|warning| failure::warn(format!("{id:#}: {warning}")));
+    }
     let mut problems = failure.map(|failure| failure.problems).unwrap_or_default();
     for mut refusal in items.iter_mut().filter_map(|item| item.refusal.take()) {
         refusal.message = redactor.redact(&refusal.message);
@@ -222,12 +238,15 @@ impl<'a> Checker<'a> {
                 let options = objects::Apply { lenient: *lenient, dry_run: true };
                 let tried = objects::apply(&self.connection, target, object, options);
                 let (live, tried) = tokio::join!(self.live(target, *exists), tried);
+                let live = live?;
                 match tried {
-                    Ok(result) => checked(id, live?, object, result),
-                    Err(error) if self.forces_past(id, &error) => {
-                        self.replacing(change, live?, object).await
+                    Ok(Applied { object: result, warnings }) => {
+                        Item { warnings, ..checked(id, live, object, result) }
                     }
-                    Err(error) => self.refused(change, live?, object, &error),
+                    Err(error) if self.forces_past(object, &live, &error) => {
+                        self.replacing(change, live, object).await
+                    }
+                    Err(error) => self.refused(change, live, object, &error),
                 }
             }
         };
@@ -242,9 +261,9 @@ impl<'a> Checker<'a> {
         Ok(found.unwrap_or_default())
     }
 
-    fn forces_past(&self, id: &ObjectId, error: &kadenz_cluster::Error) -> bool {
+    fn forces_past(&self, object: &Value, live: &Value, error: &kadenz_cluster::Error) -> bool {
         self.proposal.root.spec.request.force
-            && !replace::is_irreplaceable(id)
+            && Replacement::of(object, live) != Replacement::Never
             && !replace::immutable_fields(&error.status).is_empty()
     }
 
@@ -263,8 +282,7 @@ impl<'a> Checker<'a> {
         error: &kadenz_cluster::Error,
     ) -> Item {
         let id = &change.target.id;
-        let immutable = replace::immutable_fields(&error.status).join(", ");
-        let is_replaceable = !replace::is_irreplaceable(id);
+        let immutable = replace::name_immutable(&error.status, object, &live);
 
         // Admission refuses a pod, for one, whose service account is yet to be made.
         let lacks_something =
@@ -280,18 +298,11 @@ impl<'a> Checker<'a> {
             return unchecked(id, live, object, note);
         }
         let refusal = if immutable.is_empty() {
-            let message = &error.message;
-            let cause =
-                if id.is("", "Secret") { redact::strip_values(message) } else { message.clone() };
+            let cause = redact::about(id, &error.message);
             Problem::new(format!("the server would refuse {id:#}: {cause}"))
         } else {
-            Problem::new(format!("{id:#} would change an immutable field: {immutable}")).hint(
-                if is_replaceable {
-                    "--force replaces the object"
-                } else {
-                    "it holds data, so not even --force replaces it"
-                },
-            )
+            Problem::new(format!("{id:#} would change an immutable field: {immutable}"))
+                .hint(Replacement::of(object, &live).hint())
         };
         let item = unchecked(id, live, object, "the server would refuse it");
         Item { action: Action::Skipped, refusal: Some(refusal), ..item }

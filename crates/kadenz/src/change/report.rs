@@ -1,14 +1,14 @@
 //! Says what a change did, to people or to programs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::{DriftPolicy, ObjectId, condition_type};
 use serde::Serialize;
 
-use super::actions::{Action, Actions};
+use super::actions::{Action, Actions, Snapshot};
 use super::command;
 use super::flags::RunArgs;
-use crate::failure::{Exit, Failure, Result};
+use crate::failure::{self, Exit, Failure, Result};
 use crate::global::Global;
 use crate::output::{self, Format, clean_line};
 use crate::tree::Tree;
@@ -23,6 +23,7 @@ pub struct Outcome {
     /// A few words on how the action on an object is to be taken.
     pub notes: BTreeMap<ObjectId, String>,
     pub headline: String,
+    pub warnings: Vec<String>,
     /// What the user should know besides.
     pub remarks: Vec<String>,
     /// The root is gone, so what was skipped was kept.
@@ -107,6 +108,7 @@ pub(super) fn print(outcomes: Vec<Outcome>, format: Option<Format>, lists_all: b
         let prefix =
             if outcomes.len() > 1 { format!("[{}] ", outcome.context) } else { String::new() };
         let shown = |text: &String| clean_line(&format!("{prefix}{text}"));
+        outcome.warnings.iter().map(shown).for_each(failure::warn);
         if format.is_none() {
             outcome.lines(lists_all).iter().map(shown).for_each(output::line);
         }
@@ -158,6 +160,16 @@ fn failure_of(outcomes: Vec<Outcome>) -> Result {
     }
     let exit = exits.into_iter().min_by_key(|exit| *exit as u8);
     exit.map_or(Ok(()), |exit| Err(Failure::new(exit, problems)))
+}
+
+/// What the server warned of, for each object that the command wrote.
+pub(super) fn warnings(after: &Snapshot, actions: &Actions) -> Vec<String> {
+    let written: BTreeSet<_> =
+        actions.iter().filter(|(_, action)| action.is_change()).map(|(id, _)| id).collect();
+    let entries = after.entries().filter(|entry| written.contains(&entry.object));
+    entries
+        .flat_map(|it| it.warnings.iter().map(|text| format!("{:#}: {text}", it.object)))
+        .collect()
 }
 
 /// What is left undone in a tree, and why.

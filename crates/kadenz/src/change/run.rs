@@ -372,6 +372,7 @@ impl Run<'_> {
         self.patience.wind_down(unlisted).await;
         let unreached = self.planned.iter().filter(|_| outcome.failure.is_some());
         unreached.for_each(|id| outcome.actions.fill_in(id, Action::Skipped));
+        outcome.warnings = report::warnings(&after, &outcome.actions);
         outcome.remarks = report::remarks(tree, followed.was_direct);
         outcome.is_removal = tree.root().instance.is_none();
         if outcome.is_removal {

@@ -26,8 +26,8 @@ fn slow(message: String, hint: impl Into<String>) -> Finding {
 /// Faults first. `events` are those of the object's namespace, oldest first.
 pub fn of(evidence: &Evidence, events: &[Value]) -> Vec<Finding> {
     let Some(object) = &evidence.object else { return Vec::new() };
-    let mut found: Vec<_> =
-        evidence.pods.iter().filter_map(|it| pod(it, &evidence.claims, events)).collect();
+    let mut found = stale_pods(object, &evidence.pods);
+    found.extend(evidence.pods.iter().filter_map(|it| pod(it, &evidence.claims, events)));
     if evidence.pods.is_empty() {
         found.extend(evidence.claims.iter().filter_map(|it| claim(it, events)));
     }
@@ -69,6 +69,39 @@ fn warning<'a>(
     events
         .iter()
         .rfind(|it| it["type"] == "Warning" && it["involvedObject"]["uid"] == *uid && wanted(it))
+}
+
+/// A StatefulSet waits for a pod to be ready before it replaces it, even when the template that
+/// broke the pod has been corrected.
+fn stale_pods(set: &Value, pods: &[Value]) -> Vec<Finding> {
+    let (revision, strategy) =
+        (text(set, "/status/updateRevision"), &set["spec"]["updateStrategy"]);
+    let is_current =
+        |pod: &Value| pod["metadata"]["labels"]["controller-revision-hash"] == revision;
+    let unready = || pods.iter().filter(|pod| condition(pod, "Ready")["status"] != "True");
+    let is_observed = set["status"]["observedGeneration"] == set["metadata"]["generation"];
+    // While a pod of the new template is not ready, that template may be no better.
+    if revision.is_empty() || !is_observed || unready().any(is_current) {
+        return Vec::new();
+    }
+
+    // Below the partition, a pod would be made again as it is.
+    let first = set["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
+    let partition = strategy["rollingUpdate"]["partition"].as_u64().unwrap_or(0);
+    let is_due = |pod: &&Value| {
+        let ordinal = name(pod).rsplit('-').next().and_then(|it| it.parse::<u64>().ok());
+        ordinal >= Some(first.saturating_add(partition))
+            && pod["metadata"]["deletionTimestamp"].is_null()
+    };
+    let stale = |pod: &Value| {
+        let message = format!(
+            "pod {} has an earlier template and is not ready, so {} does not replace it",
+            name(pod),
+            id_of(set)
+        );
+        fault(message, format!("delete it, and it is made anew: {}", kubectl("delete", pod)))
+    };
+    unready().filter(is_due).map(stale).collect()
 }
 
 fn pod(pod: &Value, claims: &[Value], events: &[Value]) -> Option<Finding> {
@@ -321,6 +354,25 @@ mod tests {
             ),
         ] {
             assert_eq!(first(status, node, event).unwrap().message, message);
+        }
+    }
+
+    #[test]
+    fn a_pod_is_stale_only_if_deleting_it_would_help() {
+        let pod = |ordinal: u8, revision: &str, ready: &str| {
+            let labels = json!({"controller-revision-hash": revision});
+            let status = json!({"conditions": [{"type": "Ready", "status": ready}]});
+            json!({"metadata": {"name": format!("db-{ordinal}"), "labels": labels}, "status": status})
+        };
+        for (pods, partition, stale) in [
+            ([pod(0, "old", "True"), pod(1, "old", "False")], 0, 1),
+            ([pod(0, "old", "False"), pod(1, "new", "True")], 0, 1),
+            ([pod(0, "old", "False"), pod(1, "new", "True")], 1, 0),
+            ([pod(0, "old", "False"), pod(1, "new", "False")], 0, 0),
+        ] {
+            let spec = json!({"updateStrategy": {"rollingUpdate": {"partition": partition}}});
+            let set = json!({"spec": spec, "status": {"updateRevision": "new"}});
+            assert_eq!(stale_pods(&set, &pods).len(), stale, "{pods:?} from {partition}");
         }
     }
 

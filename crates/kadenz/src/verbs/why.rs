@@ -6,6 +6,7 @@ use console::style;
 use kadenz_api::{Instance, ObjectId, reason};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::store;
+use kadenz_engine::object::order::{self, Tier};
 use serde_json::Value;
 
 use super::status::note_if_unattended;
@@ -79,12 +80,12 @@ impl<'a> Inquiry<'a> {
             );
             let mut lines: Vec<_> = lines.iter().map(|line| clean_line(line)).collect();
             let label = style("hint:").cyan().bold().force_styling(colour);
-            let hints = found.first().map(|it| it.hint.clone()).into_iter().chain(advice(
-                global,
-                tree,
-                node,
-                found.is_empty(),
-            ));
+            let hints = [
+                found.first().map(|it| it.hint.clone()),
+                held_hooks(global, tree, node),
+                advice(global, tree, node, found.is_empty()),
+            ];
+            let hints = hints.into_iter().flatten();
             lines.extend(hints.map(|hint| format!("{label} {}", clean_line(&hint))));
             paragraphs.push(lines.join("\n") + "\n");
         }
@@ -145,6 +146,23 @@ fn suspects(instance: &Instance) -> Vec<&ObjectId> {
     let mut seen = std::collections::HashSet::new();
     suspects.retain(|id| seen.insert(*id));
     suspects
+}
+
+/// Helm runs post hooks without waiting, so a chart's pods may need what one of those does.
+fn held_hooks(global: &Global, tree: &Tree, node: &Node) -> Option<String> {
+    let instance = node.instance.as_ref()?;
+    let hook = instance.status.as_ref()?.run.as_ref()?.held_hooks.first()?;
+    suspects(instance).into_iter().find(|id| order::tier(id) == Tier::Workload)?;
+
+    let command = command_for(global, "update", tree.root());
+    let key = if node.id == tree.root().id {
+        ""
+    } else {
+        ", or give the dependency `helm.postHooks: early`"
+    };
+    Some(format!(
+        "the post hook {hook} runs only once the pods are ready; if they need it first, run `{command} --post-hooks early`{key}"
+    ))
 }
 
 /// What to do about the Instance itself.

@@ -123,7 +123,7 @@ impl Comparison {
 }
 
 /// What identifies an item in a list that several managers may add to.
-fn key(list: &str, item: &Value) -> Option<String> {
+pub(super) fn key(list: &str, item: &Value) -> Option<String> {
     let field = match list {
         "ports" => {
             let number = ["containerPort", "port"].into_iter().find(|key| !item[key].is_null());

@@ -1,4 +1,4 @@
-//! Moves the fields of an earlier installer to kadenz, so that the next apply can remove them.
+//! Moves fields from other managers to kadenz, so that the next apply can remove them.
 
 use kadenz_api::names::FIELD_MANAGER;
 use serde_json::{Map, Value, json};
@@ -23,18 +23,7 @@ pub fn take_over_managers(live: &Value) -> Option<Value> {
             continue;
         }
         changed = true;
-        let ours = ours.get_or_insert_with(|| {
-            let mut first = json!({
-                "manager": FIELD_MANAGER,
-                "operation": "Apply",
-                "apiVersion": live.get("apiVersion").unwrap_or(&entry["apiVersion"]),
-                "fieldsType": "FieldsV1",
-            });
-            if let Some(time) = entry.get("time") {
-                put(&mut first, &["time"], time.clone());
-            }
-            first
-        });
+        let ours = ours.get_or_insert_with(|| first_entry(live, entry));
         match ours.get_mut("fieldsV1").filter(|owned| !is_empty(owned)) {
             Some(owned) => unite(owned, &moved),
             None => put(ours, &["fieldsV1"], moved),
@@ -46,6 +35,44 @@ pub fn take_over_managers(live: &Value) -> Option<Value> {
         }
     }
     changed.then(|| ours.into_iter().chain(others).collect())
+}
+
+/// The `metadata.managedFields` to write, in which kadenz's apply alone owns the field at `steps`.
+pub(super) fn claim(live: &Value, steps: &[String]) -> Value {
+    let entries = items(live, "/metadata/managedFields");
+    let ours = entries.iter().find(|entry| is_ours(entry)).cloned();
+    let mut ours = ours.unwrap_or_else(|| first_entry(live, &Value::Null));
+    let path: Vec<_> = ["fieldsV1"].into_iter().chain(steps.iter().map(String::as_str)).collect();
+    put(&mut ours, &path, json!({}));
+
+    let others = entries.iter().filter(|entry| !is_ours(entry)).cloned().filter_map(|mut entry| {
+        release(&mut entry, &path);
+        entry.get("fieldsV1").is_some().then_some(entry)
+    });
+    std::iter::once(ours).chain(others).collect()
+}
+
+/// Takes a member from a set, and with it the parents that would then read as owned whole.
+fn release(set: &mut Value, path: &[&str]) -> bool {
+    let Some((step, rest)) = path.split_first() else { return true };
+    let Some(members) = set.as_object_mut() else { return false };
+    members.get_mut(*step).is_some_and(|inner| release(inner, rest))
+        && members.remove(*step).is_some()
+        && members.is_empty()
+}
+
+/// An entry for kadenz's apply that owns nothing yet, and is as old as `other`.
+fn first_entry(live: &Value, other: &Value) -> Value {
+    let mut first = json!({
+        "manager": FIELD_MANAGER,
+        "operation": "Apply",
+        "apiVersion": live.get("apiVersion").unwrap_or(&other["apiVersion"]),
+        "fieldsType": "FieldsV1",
+    });
+    if let Some(time) = other.get("time") {
+        put(&mut first, &["time"], time.clone());
+    }
+    first
 }
 
 fn is_installer(entry: &Value) -> bool {

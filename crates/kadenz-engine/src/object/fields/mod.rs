@@ -1,12 +1,19 @@
 //! Which fields of a live object are ours, and whether they still say what we applied.
 
+mod cede;
 mod compare;
 mod managers;
+mod merge;
+mod obstacles;
+mod owners;
 pub(super) mod quantity;
 
+pub use cede::{has_placeholder, is_scaled_by_a_controller, keep_filled, keep_ignored};
 pub use compare::differences;
 use kadenz_api::names::FIELD_MANAGER;
 pub use managers::take_over_managers;
+pub use merge::predict;
+pub use obstacles::{Clearance, clearance};
 use serde_json::Value;
 
 use super::{PER_RUN, items, sha256, take};

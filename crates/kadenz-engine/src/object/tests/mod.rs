@@ -9,6 +9,7 @@ mod patch;
 mod pipe;
 mod pods;
 mod redact;
+mod refusal;
 mod replace;
 mod schema;
 mod tidy;

@@ -39,6 +39,15 @@ proptest! {
         fields::fingerprint(&one);
         fields::take_over_managers(&one);
         fields::differences(&one, &other);
+        fields::predict(&one, &other);
+        let refused = json!({"details": {"causes": [{"field": ""}]}});
+        fields::clearance(&one, &other, &refused);
+        fields::keep_filled(&mut one.clone(), &other);
+        fields::keep_ignored(&mut one.clone(), &other, "/spec/template/0/spec");
+        wire::spell(&one);
+        wire::refill_emptied(&mut one.clone(), &other);
+        replace::name_immutable(&other, &one, &other);
+        replace::adoption_labels(&one);
         pods::config_references(&one);
         pods::content_digest(&one);
         pods::kudo_hash(&[Some(&one)]);

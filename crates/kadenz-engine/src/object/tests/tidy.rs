@@ -15,6 +15,8 @@ fn tidying_accepts_what_a_typed_client_would() {
         ("apps/v1 StatefulSet",
             "spec: {volumeClaimTemplates: [{status: {}}], template: {spec: {containers: [{ports: [{containerPort: 1}, {containerPort: 1, protocol: TCP, name: a}, {containerPort: 1, protocol: UDP}]}]}}}",
             "spec: {volumeClaimTemplates: [{}], template: {spec: {containers: [{ports: [{containerPort: 1, name: a}, {containerPort: 1, protocol: UDP}]}]}}}"),
+        ("v1 Pod", "spec: {containers: [{ports: [{containerPort: 1, name: a}, {containerPort: 1, name: b}, {containerPort: 1}, {containerPort: 1, hostPort: 2}]}]}",
+            "spec: {containers: [{ports: [{containerPort: 1, name: a}, {containerPort: 1, name: b}, {containerPort: 1, hostPort: 2}]}]}"),
         ("v1 Pod", "spec: {imagePullSecrets: [{name: a}, {name: a}], hostAliases: [{ip: i, hostnames: [a]}, {ip: i, hostnames: [b]}]}",
             "spec: {imagePullSecrets: [{name: a}], hostAliases: [{ip: i, hostnames: [a, b]}]}"),
         ("apiextensions.k8s.io/v1 CustomResourceDefinition", "properties: {labels: {enum: [a, null], format: null}}", "properties: {labels: {enum: [a, null]}}"),

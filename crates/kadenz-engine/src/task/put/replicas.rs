@@ -1,0 +1,95 @@
+//! Leaves a workload's `replicas` to its autoscaler.
+
+use kadenz_api::ObjectId;
+use serde_json::Value;
+
+use crate::admit::is_chart;
+use crate::inputs::Inputs;
+use crate::object::{self, fields};
+use crate::pass::{Flow, Pass, all};
+use crate::task::Desired;
+use crate::{Answer, Observed, Query, Target};
+
+const AUTOSCALER: &str = "HorizontalPodAutoscaler";
+const API_VERSION: &str = "autoscaling/v2";
+
+/// KEDA's ScaledObject names its target as a HorizontalPodAutoscaler does, but may omit the kind.
+fn scales(autoscaler: &Value, workload: &ObjectId) -> bool {
+    let target = &autoscaler["spec"]["scaleTargetRef"];
+    target["name"] == *workload.name
+        && target["kind"].as_str().unwrap_or("Deployment") == workload.kind
+        && object::text(autoscaler, "/metadata/namespace") == workload.namespace
+}
+
+impl Pass<'_> {
+    /// Whether applying the object as it is rendered would undo an autoscaler's work.
+    pub(crate) fn is_autoscaled(
+        &mut self,
+        inputs: &Inputs,
+        desired: &Desired,
+        live: &Observed,
+        siblings: &[Desired],
+    ) -> Flow<bool> {
+        let (id, wanted) = (&desired.target.id, desired.replicas());
+        if id.namespace.is_empty() || live.replicas().is_none_or(|it| it == wanted.unwrap_or(1)) {
+            return Ok(false);
+        }
+        let (present, may_list) = self.autoscalers(id)?;
+        // One of ours may be leaving with this run, and is pruned only at its end.
+        let may_leave = |it: &ObjectId| self.is_running() && self.inventory.contains_key(it);
+        if !present.iter().all(may_leave) {
+            return Ok(true);
+        }
+        if !present.is_empty() {
+            return self.renders_autoscaler(inputs, id, siblings);
+        }
+        match (wanted, may_list) {
+            (Some(_), true) => Ok(false),
+            // One may be arriving as `replicas` leaves, and the pods would be down to one by then.
+            (None, true) => self.renders_autoscaler(inputs, id, siblings),
+            (None, false) => Ok(true),
+            (Some(_), false) => Ok(self
+                .glance(&desired.target)?
+                .is_some_and(|whole| fields::is_scaled_by_a_controller(&whole.value))),
+        }
+    }
+
+    /// The workload's autoscalers, and whether that is all of them. An account that may not list
+    /// them knows only its own.
+    fn autoscalers(&mut self, workload: &ObjectId) -> Flow<(Vec<ObjectId>, bool)> {
+        let namespace = &workload.namespace;
+        let query = Query::List {
+            api_version: API_VERSION.into(),
+            kind: AUTOSCALER.into(),
+            namespace: namespace.clone(),
+        };
+        let may_list =
+            !matches!(self.world.answer(&query), Some(Answer::Failed(it)) if it.code == 403);
+        let known = if may_list {
+            self.list(API_VERSION, AUTOSCALER, namespace)?.to_vec()
+        } else {
+            let ours = self.inventory.values().filter(|entry| entry.object.kind == AUTOSCALER);
+            let ours: Vec<_> = ours.map(Target::of).collect();
+            let lives = all(ours.iter().map(|target| self.object(target)))?;
+            lives.into_iter().flatten().map(|live| live.value.clone()).collect()
+        };
+        let found = known.iter().filter(|it| scales(it, workload)).map(object::id_of);
+        Ok((found.collect(), may_list))
+    }
+
+    fn renders_autoscaler(
+        &mut self,
+        inputs: &Inputs,
+        workload: &ObjectId,
+        siblings: &[Desired],
+    ) -> Flow<bool> {
+        let is_sibling = siblings.iter().any(|it| scales(&it.object, workload));
+        // A chart has all its objects in one task.
+        if is_sibling || is_chart(&inputs.release.spec) {
+            return Ok(is_sibling);
+        }
+        let tasks = self.survey(inputs, false)?;
+        let mut drafts = tasks.iter().flat_map(|(_, drafts)| drafts).flatten();
+        Ok(drafts.any(|draft| scales(&draft.object, workload)))
+    }
+}

@@ -1,0 +1,158 @@
+//! What follows from the server's reply to an apply: a warning, another try, a fault or a replacement.
+
+use kadenz_api::{Dialect, ObjectId, Wait, build, reason};
+use serde_json::{Value, json};
+
+use crate::conditions::{abridge, shorten};
+use crate::inputs::Inputs;
+use crate::object::redact;
+use crate::object::refusal::{self, Refusal};
+use crate::object::replace::{self, Replacement};
+use crate::observed::is_secret;
+use crate::pass::{Flow, Pass, Stop, worst};
+use crate::task::Desired;
+use crate::{Failure, Fault, Observed, Write, reasons};
+
+/// How many warnings of one object a status keeps.
+const WARNINGS_KEPT: usize = 10;
+/// How long a denied write is tried again once nothing else is left to wait for. A webhook that
+/// judges an object by others needs a moment to learn of them.
+const GRACE: &str = "6s";
+
+impl Pass<'_> {
+    /// Keeps what the server warned of, if this reconciliation has written the object.
+    pub(super) fn note_warnings(&mut self, id: &ObjectId) {
+        let Some(said) = self.world.warnings(id) else { return };
+        let shown = |it: &String| shorten(self.redactor.redact(&redact::about(id, it)));
+        let mut warnings: Vec<_> = said.iter().take(WARNINGS_KEPT).map(shown).collect();
+        if said.len() > WARNINGS_KEPT {
+            warnings.push(format!("and {} more warnings", said.len() - WARNINGS_KEPT));
+        }
+
+        let Some(entry) = self.inventory.get_mut(id) else { return };
+        let known = std::mem::replace(&mut entry.warnings, warnings.clone());
+        for warning in warnings.iter().filter(|it| !known.contains(it)) {
+            self.event(true, reason::SERVER_WARNING, &format!("{id}: {warning}"));
+        }
+    }
+
+    /// A denial is a fault that [`weigh_refusals`](Self::weigh_refusals) may yet put off.
+    pub(super) fn refused(
+        &mut self,
+        inputs: &Inputs,
+        desired: &Desired,
+        live: Option<&Observed>,
+        object: Value,
+        failure: &Failure,
+    ) -> Stop {
+        let id = &desired.target.id;
+        if let Some(live) = live {
+            let immutable = replace::name_immutable(&failure.status, &object, &live.value);
+            if !immutable.is_empty() {
+                return self.replace_if_forced(desired, live, object, &immutable);
+            }
+        }
+
+        let message = format!("cannot apply {id:#}: {}", redact::about(id, &failure.message));
+        let (why, hint) = match refusal::classify(failure.code, &failure.status) {
+            // KUDO tries again whatever the server says, and its packages may count on that.
+            _ if inputs.release.spec.dialect == Dialect::Kudo => return Stop::Retry(message),
+            Refusal::Passing => return Stop::Retry(message),
+            Refusal::Denied => (reasons::DENIED, "change the object, or what forbids it"),
+            Refusal::Invalid => {
+                (reasons::VALIDATION, "correct the object, and run the command again")
+            }
+            Refusal::TooLarge => {
+                (reasons::VALIDATION, "Kubernetes stores about 1 MiB in one object, so split it")
+            }
+        };
+        Fault::new(why, message).hint(hint).into()
+    }
+
+    /// Ends a group of writes, of which `faults` were refused and the others came to `rest`.
+    pub(crate) fn weigh_refusals(
+        &mut self,
+        mut faults: Vec<(ObjectId, Fault)>,
+        rest: Flow,
+    ) -> Flow {
+        faults.sort_by_key(|(_, fault)| fault.reason == reasons::DENIED);
+        let messages: Vec<_> = faults.iter().map(|(_, fault)| fault.message.clone()).collect();
+        let Some((id, first)) = faults.into_iter().next() else { return rest };
+        let fault = Fault { message: abridge(&messages, "; "), ..first };
+
+        let is_final = fault.reason != reasons::DENIED || (rest.is_ok() && self.is_past_grace(id));
+        worst(rest, Err(if is_final { fault.into() } else { Stop::Retry(fault.message) }))
+    }
+
+    /// The time runs from the first of an unbroken series of these calls, which a wait records.
+    fn is_past_grace(&mut self, id: ObjectId) -> bool {
+        let earlier = self.status.waiting_for.iter().find(|it| it.error && it.object == id);
+        let since = earlier.and_then(|wait| wait.since).unwrap_or(self.now);
+        let reason = format!("it is tried again for {GRACE}");
+        self.waits.push(build!(Wait { object: id, reason, error: true }));
+        self.overdue(Some(since), GRACE)
+    }
+
+    fn replace_if_forced(
+        &mut self,
+        desired: &Desired,
+        live: &Observed,
+        object: Value,
+        immutable: &str,
+    ) -> Stop {
+        let id = &desired.target.id;
+        let way = Replacement::of(&object, &live.value);
+        if way == Replacement::Never || !self.flags().force {
+            let message = format!("{id:#}: {immutable} cannot be changed in place");
+            return Fault::new(reason::IMMUTABLE_FIELD, message).hint(way.hint()).into();
+        }
+        if way == Replacement::KeepingPods && immutable.contains("volumeClaimTemplates") {
+            let message = format!(
+                "{id} keeps its claims as they are, and only new ones follow the new template"
+            );
+            self.event(true, "ClaimsKept", &message);
+        }
+        self.make_room(desired, live, object)
+    }
+
+    /// Deletes the live object, so that a later round creates `replacement`.
+    pub(crate) fn make_room(
+        &mut self,
+        desired: &Desired,
+        live: &Observed,
+        mut replacement: Value,
+    ) -> Stop {
+        let id = &desired.target.id;
+        if let Some(Value::Object(metadata)) = replacement.get_mut("metadata") {
+            metadata.remove("resourceVersion");
+        }
+        let replicas = replacement["spec"]["replicas"].as_i64().or(live.replicas());
+        if let Some(entry) = self.inventory.get_mut(id) {
+            // Its absence is then no sign of a Job that vanished.
+            if !entry.failed {
+                entry.uid.clear();
+            }
+            entry.adopted = true;
+            if id.is("", "Service") {
+                entry.carried =
+                    json!({"apiVersion": "v1", "kind": "Service", "spec": live.value["spec"]})
+                        .to_string();
+            } else if replicas != desired.replicas() {
+                entry.carried = json!({"spec": {"replicas": replicas}}).to_string();
+            }
+        }
+        self.record();
+
+        let keep_pods = desired.hook.is_none()
+            && Replacement::of(&replacement, &live.value) == Replacement::KeepingPods;
+        let (target, uid) = (desired.target.clone(), live.uid().into());
+        let write = Write::MakeRoom { target, uid, replacement, keep_pods };
+        match self.perform(format_args!("replace {id:#}"), live.uid(), write) {
+            Err(Stop::Retry(message)) if is_secret(id) => {
+                Stop::Retry(redact::strip_values(&message))
+            }
+            Err(stop) => stop,
+            Ok(_) => self.wait(id, "an earlier one is still being deleted"),
+        }
+    }
+}
