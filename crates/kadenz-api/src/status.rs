@@ -40,7 +40,8 @@ api_struct! {
         pub inventory_secret: String,
         /// Objects that the last run no longer renders but did not delete.
         pub retained: Vec<ObjectId>,
-        /// Unmanaged objects that the last request deleted under `policy.exclusive`.
+        /// Objects that the last request deleted although kadenz never applied them: those of a kind in
+        /// `policy.exclusive`, and what only an earlier Helm revision had.
         pub evicted: Vec<ObjectId>,
         /// Secrets in which kadenz keeps state of this Instance.
         pub stored: Vec<StoredSecret>,

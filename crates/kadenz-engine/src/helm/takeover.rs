@@ -105,6 +105,8 @@ impl Pass<'_> {
                 uid: live.uid(),
                 adopted: true
             });
+            // No earlier status lists it, so a report learns of its deletion from here.
+            self.status.evicted.push(id.clone());
             self.inventory.insert(id, entry);
         }
         self.change_helm_release(|helm| helm.follows_helm = false);

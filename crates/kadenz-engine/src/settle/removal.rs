@@ -17,6 +17,7 @@ use crate::{Observed, Target};
 impl Pass<'_> {
     /// Notes something that stays although it is no longer wanted.
     pub(super) fn retain(&mut self, id: &ObjectId) {
+        self.status.evicted.retain(|other| other != id);
         if !self.status.retained.contains(id) {
             self.status.retained.push(id.clone());
         }

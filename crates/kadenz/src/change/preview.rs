@@ -1,6 +1,7 @@
 //! What a change would do: a rehearsal whose writes the server checks, and stores nowhere.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use kadenz_api::{Instance, InstanceSpec, ObjectId};
@@ -144,13 +145,19 @@ pub async fn of(change: &Change, global: &Global, site: &Site) -> Result<Preview
     }
     items.extend(claims(connection, &proposal, &items).await);
 
-    let root = if proposal.root.is_leaving() {
+    let mut root = if proposal.root.is_leaving() {
         Item::new(&root_id, Action::Deleted)
     } else if proposal.is_new_content_only() {
         Item::new(&root_id, Action::Unchanged)
     } else {
         Item::of_instance(&root_id, proposal.live.as_ref().map(|it| &it.spec), &proposal.root.spec)
     };
+    for item in items.iter_mut().chain([&mut root]).filter(|it| it.action == Action::Unchanged) {
+        if answers_helm(&item.id, &proposal, &report) {
+            item.action = Action::Configured;
+            item.note = "someone else has changed its Helm release";
+        }
+    }
     let redactor = redactor(&proposal, report.redactor, &items);
     for Item { id, warnings, .. } in items.iter().filter(|item| item.action.is_change()) {
         let shown = warnings.iter().map(|warning| redactor.redact(&redact::about(id, warning)));
@@ -163,6 +170,19 @@ pub async fn of(change: &Change, global: &Global, site: &Site) -> Result<Preview
     }
     let failure = (!problems.is_empty()).then(|| Failure::new(Exit::Failed, problems));
     Ok(Preview { root, items, redactor, failure })
+}
+
+/// Whether an Instance whose spec stays would still write a new revision of its Helm release.
+fn answers_helm(id: &ObjectId, proposal: &Proposal, report: &Report) -> bool {
+    let revision = |tree: &[Arc<Instance>]| {
+        let instance = tree.iter().find(|instance| actions::id_of(instance) == *id)?;
+        Some(instance.status.as_ref()?.accepted.as_ref()?.helm.revision)
+    };
+    let is_chart = |revision: &u32| *revision != 0;
+    id.is_instance()
+        && revision(&proposal.before.0)
+            .filter(is_chart)
+            .is_some_and(|it| Some(it) < revision(&report.instances))
 }
 
 /// The claims of the StatefulSets that would be deleted, where the rehearsal does not name them.

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kadenz_api::{DriftPolicy, ObjectId, condition_type};
+use kadenz_api::{DriftPolicy, Instance, ObjectId, condition_type};
 use serde::Serialize;
 
-use super::actions::{Action, Actions, Snapshot};
+use super::actions::{Action, Actions, Snapshot, id_of};
 use super::command;
 use super::flags::RunArgs;
 use crate::failure::{self, Exit, Failure, Result};
 use crate::global::Global;
 use crate::output::{self, Format, clean_line};
-use crate::tree::Tree;
+use crate::tree::{Node, Tree, view};
 
 /// What happened in one cluster.
 #[derive(Default)]
@@ -26,6 +26,8 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     /// What the user should know besides.
     pub remarks: Vec<String>,
+    /// The lines of the `NOTES.txt` of each chart that reached a new revision.
+    pub chart_notes: Vec<String>,
     /// The root is gone, so what was skipped was kept.
     pub is_removal: bool,
     pub failure: Option<Failure>,
@@ -112,6 +114,9 @@ pub(super) fn print(outcomes: Vec<Outcome>, format: Option<Format>, lists_all: b
         if format.is_none() {
             outcome.lines(lists_all).iter().map(shown).for_each(output::line);
         }
+        // A document for programs has standard output to itself.
+        let show = if format.is_none() { output::line } else { output::note };
+        outcome.chart_notes.iter().map(shown).for_each(show);
         outcome.remarks.iter().map(shown).for_each(output::note);
     }
     failure_of(outcomes)
@@ -170,6 +175,18 @@ pub(super) fn warnings(after: &Snapshot, actions: &Actions) -> Vec<String> {
     entries
         .flat_map(|it| it.warnings.iter().map(|text| format!("{:#}: {text}", it.object)))
         .collect()
+}
+
+/// The notes of the charts that have become ready for a revision since `before`.
+pub(super) fn chart_notes(before: &Snapshot, tree: &Tree) -> Vec<String> {
+    let deployed = |instance: &Instance| instance.status.as_ref()?.accepted.as_ref()?.helm.deployed;
+    let is_new = |node: &&Node| {
+        let earlier = before.0.iter().find(|instance| id_of(instance) == node.id);
+        let now = node.instance.as_deref().and_then(deployed);
+        now.is_some() && now != earlier.and_then(|instance| deployed(instance))
+    };
+    let has_notes = |node: &&Node| node.status().is_some_and(|status| !status.notes.is_empty());
+    tree.nodes().iter().filter(has_notes).filter(is_new).flat_map(view::notes).collect()
 }
 
 /// What is left undone in a tree, and why.

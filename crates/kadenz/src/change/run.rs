@@ -374,6 +374,7 @@ impl Run<'_> {
         unreached.for_each(|id| outcome.actions.fill_in(id, Action::Skipped));
         outcome.warnings = report::warnings(&after, &outcome.actions);
         outcome.remarks = report::remarks(tree, followed.was_direct);
+        outcome.chart_notes = report::chart_notes(&self.before, tree);
         outcome.is_removal = tree.root().instance.is_none();
         if outcome.is_removal {
             self.patience.wind_down(collect(&connection)).await;

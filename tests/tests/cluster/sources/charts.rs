@@ -1,4 +1,4 @@
-//! Values, `crds/`, generated passwords, and taking over from Helm.
+//! A chart's values, and its generated passwords.
 
 use kadenz_tests::*;
 use serde_json::{Value, json};
@@ -12,15 +12,6 @@ metadata: {name: auth}
 stringData:
   password: {{ randAlphaNum 20 | quote }}
 ";
-
-const LOOKED_UP: &str = r#"---
-{{- $old := lookup "v1" "Secret" .Release.Namespace "auth" }}
-apiVersion: v1
-kind: Secret
-metadata: {name: auth}
-data:
-  password: {{ dig "data" "password" (randAlphaNum 20 | b64enc) $old }}
-"#;
 
 /// Has each run of Helm add its arguments to the file `helm.log`.
 fn log_helm(t: &Test) {
@@ -87,32 +78,6 @@ fn a_missing_helm_or_a_broken_chart_is_explained_before_any_write() {
 }
 
 #[test]
-fn crds_go_first_are_upgraded_and_are_not_rolled_back() {
-    let t = Test::new();
-    let early = widget("early").replace("early", "early, annotations: {helm.sh/hook: pre-install}");
-    chart(&t, "web", &(early + &widget("w")));
-    t.write("web/crds/widget.yaml", WIDGET_CRD);
-    t.kadenz("diff ./web --instance a").exits(4);
-    t.kadenz("install ./web --instance a").ok();
-    t.audit().order(&[
-        "create crd",
-        "create widget.$NS.example.org/early",
-        "create widget.$NS.example.org/w",
-    ]);
-
-    t.edit("web/crds/widget.yaml", "plural: widgets", "plural: widgets, categories: [$NS]");
-    t.edit("web/Chart.yaml", "1.0.0", "1.1.0");
-    let categories = || t.get("crd/widgets.$NS.example.org").items("/spec/names/categories").len();
-    t.kadenz("upgrade ./web --instance a").ok();
-    assert_eq!(categories(), 1);
-    t.kadenz("rollback --instance a").ok();
-    assert_eq!(categories(), 1);
-    assert_quiet(&t, "resume --instance a -o json");
-    t.kadenz("uninstall --instance a").ok();
-    t.audit().never("delete crd");
-}
-
-#[test]
 fn f17_a_random_password_survives_retries_restarts_repair_and_a_reapply() {
     let t = Test::new();
     chart(&t, "m", &(RANDOM.to_owned() + &deployment("db", "never-ready")));
@@ -158,33 +123,6 @@ fn a_password_kept_by_lookup_lasts_through_updates_upgrades_and_rollbacks() {
     t.kadenz("rollback --instance a --to 1").ok();
     assert_eq!(t.get("cm/c").data("k"), "v1.0.0");
     t.audit().times("write secret/auth", 1);
-}
-
-#[test]
-fn take_over_adopts_a_helm_release_without_restarting_pods() {
-    let t = Test::new();
-    let web = deployment("web", "")
-        .replace("replicas: 1", "replicas: {{ .Values.replicas | default 1 }}")
-        + "          envFrom: [{secretRef: {name: auth}}]\n";
-    let setup = hook(&config_map("setup", ""), "pre-install", 0, "");
-    chart(&t, "m", &(web + LOOKED_UP + &setup + &config_map("c", "k: v, old: field")));
-    t.run("helm", "install a ./m --set replicas=2").ok();
-    t.wait_for("deploy/web", |it| it.at("/status/availableReplicas") == 2);
-    let state = || (t.names("pods"), t.get("secret/auth").data("password"));
-    let before = state();
-
-    apply(&t, "--set replicas=2").exits(1).err("Helm release a").err("--take-over");
-    t.write("values.yaml", t.run("helm", "get values a -o yaml").ok().stdout);
-    t.kadenz("diff m --instance a -f values.yaml --take-over").exits(4);
-    apply(&t, "--take-over -f values.yaml").ok();
-    t.kubectl("delete secret -l owner=helm,name=a").ok().out("sh.helm.release.v1.a.v1");
-    assert_eq!(state(), before);
-    t.audit().by_kadenz().never("change cm/setup");
-    assert_quiet(&t, APPLY);
-
-    t.edit("m/templates/all.yaml", ", old: field", "");
-    apply(&t, "").ok();
-    assert_eq!((t.get("cm/c")["data"].clone(), state()), (json!({"k": "v"}), before));
 }
 
 #[test]

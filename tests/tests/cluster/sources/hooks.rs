@@ -102,3 +102,88 @@ fn delete_hooks_run_around_the_removal_and_test_hooks_on_request() {
     ]);
     assert!(t.exists("cm/kept") && t.names("jobs").is_empty());
 }
+
+#[test]
+fn a_hook_is_made_anew_at_each_event_that_it_names() {
+    let t = Test::new();
+    let both = "pre-install,post-install";
+    let objects = [
+        hook(&config_map("input", ""), both, 0, "before-hook-creation,hook-succeeded"),
+        hook(&job("twice", ""), both, 1, ""),
+        config_map("main", ""),
+    ];
+    chart(&t, "m", &objects.concat());
+    apply(&t, "--dry-run").ok();
+    apply(&t, "").ok();
+    let audit = t.audit().by_kadenz().writes();
+    let main = audit.first("create cm/main").time;
+    for half in [audit.filter(|it| it.time < main), audit.since(main)] {
+        half.order(&["create cm/input", "create job/twice", "delete cm/input"]);
+    }
+}
+
+#[test]
+fn a_hook_with_a_generated_name_gets_a_new_one_for_each_run() {
+    let t = Test::new();
+    let generated = |name, policy| {
+        hook(&job(name, ""), "pre-install,pre-upgrade", 0, policy)
+            .replace(&format!("\n  name: {name}\n"), &format!("\n  generateName: {name}-\n"))
+    };
+    chart(&t, "m", &(generated("stays", "hook-failed") + &generated("goes", "hook-succeeded")));
+    for value in 1..=3 {
+        apply(&t, &format!("--set a={value}")).ok();
+    }
+    let jobs = t.names("jobs");
+    assert!(jobs.len() == 3 && jobs.iter().all(|name| name.starts_with("stays-")), "{jobs:?}");
+    t.audit().times("create job/goes-*", 3);
+    assert!(t.get("instance/a").items("/status/inventory").len() < 6, "what is gone is dropped");
+    assert_quiet(&t, APPLY);
+
+    t.kadenz("uninstall --instance a").ok();
+    assert_eq!(t.names("jobs"), [""; 0]);
+}
+
+#[test]
+fn a_rollback_runs_the_rollback_hooks_of_the_revision_that_it_restores() {
+    let t = Test::new();
+    let named = |name: &str, events| hook(&job(&format!("{name}-V"), ""), events, 0, "");
+    let objects = [
+        named("before", "pre-rollback"),
+        named("after", "post-rollback"),
+        named("upgrade", "pre-upgrade,post-upgrade"),
+        config_map("main", "v: 'v-V'"),
+    ];
+    t.package("m", "dependencies: [{name: web, helm: {chart: ./web}, values: {v: 1}}]", &[]);
+    chart(&t, "m/web", &objects.concat().replace("-V", "-{{ .Values.v }}"));
+    apply(&t, "").ok();
+    t.edit("m/operator.yaml", "v: 1", "v: 2");
+    apply(&t, "").ok();
+
+    let mark = t.mark();
+    t.kadenz("rollback --instance a").ok();
+    let order = ["create job/before-1", "write cm/main", "create job/after-1"];
+    t.audit().since(mark).by_kadenz().order(&order).times("create job", 2);
+}
+
+#[test]
+fn early_post_hooks_run_while_pods_wait_for_them_and_health_is_awaited_afterwards() {
+    let t = Test::new();
+    let migrate = hook(&job("migrate", ""), "post-install", 0, "");
+    chart(&t, "m", &(deployment("web", "never-ready") + &migrate));
+    let mut run = t.spawn(APPLY);
+    t.wait_for("instance/a", |it| it.text("/status/waitingFor/0/object/name") == "web");
+    t.wait_for("deploy/web", |it| it.at("/status/replicas") == 1);
+    run.signal("INT").wait().exits(1);
+    t.kadenz("why --instance a").out("migrate").out("--post-hooks early");
+    t.audit().never("create job");
+
+    let mut run = t.spawn("update --instance a --post-hooks early");
+    t.wait_for("instance/a", |it| {
+        it.text("/status/planStatus/deploy/phases/1/status") == "COMPLETE"
+            && it.text("/status/waitingFor/0/object/name") == "web"
+    });
+    assert_eq!(t.get("job/migrate").at("/status/succeeded"), 1);
+    assert_eq!(t.get("instance/a").text("/status/run/status"), "IN_PROGRESS");
+    t.release_pods("app=web");
+    run.wait().ok();
+}

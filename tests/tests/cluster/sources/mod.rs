@@ -1,15 +1,33 @@
 //! Charts, kustomizations, folders and Flux applications as Instances and as dependencies.
 
+mod capabilities;
 mod charts;
 mod conformance;
+mod crds;
 mod dependencies;
 mod flux;
 mod hooks;
+mod notes;
+mod records;
 mod registries;
+mod take_over;
 
 use kadenz_tests::*;
 
 use crate::apply::*;
+
+const LOOKED_UP: &str = r#"---
+{{- $old := lookup "v1" "Secret" .Release.Namespace "auth" }}
+apiVersion: v1
+kind: Secret
+metadata: {name: auth}
+data:
+  password: {{ dig "data" "password" (randAlphaNum 20 | b64enc) $old }}
+"#;
+
+/// Data for a ConfigMap that shows what the chart sees.
+const SHOWS: &str = "values: {{ toJson .Values | quote }}, \
+    release: '{{ .Release.Revision }} {{ .Release.IsInstall }} {{ .Release.IsUpgrade }}'";
 
 /// Writes version 1.0.0 of a chart named after its folder, with one template.
 fn chart(t: &Test, folder: &str, template: &str) {
@@ -26,4 +44,15 @@ fn hook(manifest: &str, events: &str, weight: i32, policy: &str) -> String {
         marks += &format!(r#", helm.sh/hook-delete-policy: "{policy}""#);
     }
     annotated(manifest, name, &marks)
+}
+
+/// What `helm history` lists for the release `a`, each as `2 deployed`.
+#[track_caller]
+fn helm_history(t: &Test) -> Vec<String> {
+    let history = t.run("helm", "history a -o json").ok().json();
+    history
+        .items("")
+        .iter()
+        .map(|it| format!("{} {}", it["revision"], it.text("/status")))
+        .collect()
 }
