@@ -84,10 +84,12 @@ pub fn redacted(text: &str) -> String {
 pub fn masked(text: &str) -> String {
     let mut shown = String::new();
     let mut rest = text;
-    while let Some((before, after)) = rest.split_once("://") {
+    // An address that was taken for a path has lost one of its slashes.
+    while let Some((before, after)) = rest.split_once(":/") {
+        let (slashes, after) = after.strip_prefix('/').map_or((":/", after), |it| ("://", it));
         let word = after.split(char::is_whitespace).next().unwrap_or_default();
         let login = login_length(word);
-        shown.extend([before, "://", if login.is_some() { "***" } else { "" }]);
+        shown.extend([before, slashes, if login.is_some() { "***" } else { "" }]);
         rest = after.get(login.unwrap_or(0)..).unwrap_or_default();
 
         let end = rest.find(|c: char| c.is_whitespace() || "\"'`,})".contains(c));
@@ -98,6 +100,14 @@ pub fn masked(text: &str) -> String {
         }
     }
     shown + rest
+}
+
+/// Whether `text` starts like an address with a password, but with no scheme: `me:password@host`.
+pub fn lacks_scheme(text: &str) -> bool {
+    let first = text.split('/').next().unwrap_or_default();
+    first
+        .rsplit_once('@')
+        .is_some_and(|(login, host)| login.contains(':') && !host.starts_with("sha256:"))
 }
 
 pub(crate) fn is_loopback(url: &Url) -> bool {
@@ -162,6 +172,7 @@ mod tests {
             error.to_string(),
             "https://a.example:port/: not a valid URL: invalid port number"
         );
+        assert_eq!(masked("./a/ftp:/me:hunter2@b/c"), "./a/ftp:/***@b/c");
         assert_eq!(redacted("https://a.example/x?sig=hunter2"), "https://a.example/x");
         assert_eq!(
             masked("[http://a:hunter2@b/?sig=hunter2, oci://c:hunter2@d/e]"),

@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use rustls::CertificateError;
+use rustls::Error::InvalidCertificate;
+
 /// A cause, and the address that met it.
 #[derive(Debug, thiserror::Error)]
 #[error("{place}: {cause}")]
@@ -64,7 +67,9 @@ impl Cause {
             Self::BadReference(_) => "write it as oci://registry.example/team/name:1.0.0",
             Self::BadTlsFile { .. } => "name a file in PEM format",
             Self::Unreachable(_) => "check the address, the network and HTTPS_PROXY",
-            Self::Untrusted(_) => "name the certificate of its authority with --ca-file",
+            Self::Untrusted(_) => {
+                "name its authority with --ca-file; a registry needs a certificate apart from the authority's"
+            }
             Self::Status(401 | 403) => {
                 "check the login: it comes from the address, or from `helm repo add --username`"
             }
@@ -95,7 +100,10 @@ impl From<reqwest::Error> for Cause {
             innermost = inner;
         }
         match innermost.downcast_ref() {
-            Some(rustls::Error::InvalidCertificate(why)) => Self::Untrusted(why.to_string()),
+            Some(InvalidCertificate(CertificateError::Other(why))) => {
+                Self::Untrusted(why.0.to_string())
+            }
+            Some(InvalidCertificate(why)) => Self::Untrusted(why.to_string()),
             _ => Self::Unreachable(innermost.to_string()),
         }
     }

@@ -10,6 +10,8 @@ use crate::format::{self, Sidecar, listed};
 use crate::location::Location;
 
 pub const LOCK_FILE: &str = "kadenz.lock";
+/// The source of what came from the repository in use, whichever that was.
+pub(crate) const IN_USE: &str = "repository";
 const LOCK_VERSION: i64 = 1;
 
 /// What a graph took from repositories, registries and URLs.

@@ -82,8 +82,10 @@ fn without_passwords(line: &str, is_under_secret_name: bool) -> String {
         let is_literal =
             !value.is_empty() && !["{{", "true", "false"].iter().any(|it| value.starts_with(it));
         let is_reference = key.ends_with("Name") || key.ends_with("Ref");
+        let word = value.split([' ', ',', '}']).next().unwrap_or_default();
         is_literal
-            && (names_secret(key) && !is_reference
+            && (address::lacks_scheme(word)
+                || names_secret(key) && !is_reference
                 || is_under_secret_name && matches!(key, "default" | "value"))
     };
     let mut splits = line.match_indices([':', '=']).map(|(at, _)| line.split_at(at + 1));
@@ -116,6 +118,8 @@ mod tests {
                 "- {name: db, values: {rootPassword: ***",
             ),
             (r#"{"API_TOKEN": "hunter2"}"#, 1, r#"{"API_TOKEN": ***"#),
+            ("repo: me:hunter2@h.example/charts", 1, "repo: ***"),
+            ("image: web:1@sha256:00", 1, "image: web:1@sha256:00"),
             ("args: [--password=hunter2]", 1, "args: [--password= ***"),
             ("- name: DB_PASSWORD\n  value: hunter2", 2, "  value: ***"),
             ("- name: KEY\n  default: hunter2\n  secret: true", 2, "  default: ***"),

@@ -79,6 +79,9 @@ impl Source {
     /// The source as the author wrote it, without credentials.
     pub(crate) fn shown(&self) -> String {
         match self {
+            Self::Repository(text) | Self::Path(text, _) if address::lacks_scheme(text) => {
+                format!("***@{}", text.rsplit('@').next().unwrap_or_default())
+            }
             Self::Repository(text) | Self::Path(text, _) | Self::Resolved(text) => {
                 address::masked(text)
             }

@@ -56,7 +56,7 @@ impl Repository {
     pub fn choose(options: &Options) -> Result<Self, Error> {
         let (repo, open) =
             (options.repo.as_deref(), |address: &str| Self::open(address, &options.downloads));
-        if let Some(address) = repo.filter(|repo| repo.contains(std::path::is_separator)) {
+        if let Some(address) = repo.filter(|repo| repo.contains(['/', '@'])) {
             return open(address);
         }
         let config = config(options)?;
@@ -288,6 +288,9 @@ fn normalize(address: &str) -> Result<Address, Problem> {
         Problem::new(format!("not a repository's address: {why}"))
             .hint("give an http://, https:// or file:// URL, or a folder")
     };
+    if address::lacks_scheme(address) {
+        return Err(invalid("it has no scheme"));
+    }
     if !address.contains("://") && !address.starts_with("file:") {
         return Ok(Address::Path(address.into()));
     }

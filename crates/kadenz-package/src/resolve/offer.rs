@@ -12,9 +12,9 @@ use super::open::{self, Candidate, open};
 use crate::downloads::Archive;
 use crate::format::{Additions, PathKind};
 use crate::location::Location;
-use crate::lock::Pin;
+use crate::lock::{IN_USE, Pin};
 use crate::repository::{Entry, Repository};
-use crate::{Error, Package, graph, version};
+use crate::{Error, Package, archive, graph, helm, version};
 
 /// A version's place in the order of choice: by app version, then by its own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -105,6 +105,13 @@ impl Offer {
         }
     }
 
+    /// The lock file does not say whether the repository in use listed charts, so the archive must.
+    fn kind_of(&self, Archive { bytes, origin, .. }: &Archive) -> Result<PathKind, Error> {
+        let is_unknown = matches!(self.target, Target::Cached(_)) && self.pin.source == IN_USE;
+        let is_chart = is_unknown && helm::is_chart(&archive::read(bytes, origin)?);
+        Ok(if is_chart { PathKind::Chart } else { self.kind.clone() })
+    }
+
     /// Downloads and opens it.
     pub(super) fn fetch(&self, catalog: &mut Catalog<'_>) -> Result<Candidate, Error> {
         let name = &self.pin.name;
@@ -116,7 +123,7 @@ impl Offer {
             (open(location, &PathKind::Any, name, catalog)?, digest)
         } else {
             let archive = self.archive(catalog)?;
-            (open::downloaded(&archive, &self.kind, name, catalog)?, archive.digest)
+            (open::downloaded(&archive, &self.kind_of(&archive)?, name, catalog)?, archive.digest)
         };
         if let (Target::Listed(_, entry), PathKind::Any) = (&self.target, &self.kind) {
             check_listed_as(&candidate.package, entry)?;

@@ -14,12 +14,9 @@ use super::offer::{Offer, Target, last_name};
 use super::open::{self, Candidate, open};
 use crate::format::{Additions, OPERATOR_FILE, PathKind, Request, Source, Wanted};
 use crate::location::Location;
-use crate::lock::Pin;
+use crate::lock::{IN_USE, Pin};
 use crate::repository::{BUILT_IN, Repository};
 use crate::{Error, limits};
-
-/// What the lock file calls the repository in use, whichever that is.
-const IN_USE: &str = "repository";
 
 /// Everything that was loaded while one graph is resolved.
 pub(super) struct Store<'a> {
@@ -247,6 +244,10 @@ fn locate(base: Option<&Location>, path: &str) -> Result<Location, Problem> {
     };
     if location.exists() || base.is_none() && path == "-" {
         return Ok(location);
+    }
+    if path.contains("://") || address::lacks_scheme(path) {
+        let problem = Problem::new("it is no address that can be downloaded from");
+        return Err(problem.hint("start it with https://, http:// or oci://"));
     }
     let start = if base.is_some() {
         "the folder of the package that names it"

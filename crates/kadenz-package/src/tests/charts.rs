@@ -144,6 +144,24 @@ fn a_lock_of_the_first_release_still_holds() {
 }
 
 #[test]
+fn a_chart_from_the_cache_is_the_same_package() {
+    let site = Site::new();
+    site.chart("web", "1.0.0", "").write("web/.helmignore", "*.md").write("web/a.md", "");
+    site.write(
+        "www/web.tgz",
+        crate::archive::write(&crate::folder::read(&site.path("")).unwrap()).unwrap(),
+    );
+    site.package("a", "dependencies: [{name: web}]").helm("repo index www");
+    let server = Server::start(&site.path("www"), |_| None);
+    let options = || Options { repo: Some(server.url.clone()), ..site.options() };
+    let digest = || crate::resolve(&site.text("a"), &options()).unwrap().root().spec.digest.clone();
+    let downloaded = digest();
+    crate::lock(&site.path("a"), &options(), false).unwrap();
+    server.requests();
+    assert_eq!((digest(), server.requests()), (downloaded, Vec::new()));
+}
+
+#[test]
 fn a_dependencys_values_stay_as_they_were_written() {
     let site = Site::new();
     let values =

@@ -50,6 +50,26 @@ fn a_login_in_the_address_is_sent_and_never_kept() {
 }
 
 #[test]
+fn a_mistyped_address_does_not_show_its_password() {
+    let site = Site::new();
+    for address in [
+        "htps://me:hunter2@127.0.0.1/a",
+        "me:hunter2@127.0.0.1/a",
+        "me:hunter2@127.0.0.1",
+        "http://me:hunter2@127.0.0.1:port/a",
+    ] {
+        let options = Options { repo: Some(address.into()), ..site.options() };
+        let said = [
+            site.needing_web(address, "").refusal("a"),
+            site.package("a", &format!("dependencies: [{{name: b, package: '{address}'}}]"))
+                .refusal("a"),
+            crate::load("web", &options).unwrap_err().to_string(),
+        ];
+        assert!(said.iter().all(|text| !text.contains("hunter2")), "{said:#?}");
+    }
+}
+
+#[test]
 fn a_login_does_not_follow_a_redirect_to_another_server() {
     let site = published();
     let other = guarded(&site, "me:pw");

@@ -80,6 +80,22 @@ fn the_lock_that_helm_wrote_is_followed_until_it_is_stale() {
 }
 
 #[test]
+fn a_lock_that_helm_2_wrote_is_followed() {
+    let site = Site::new();
+    let entries = r#"[{"name":"near","version":"0.1.0","repository":"file://../near"}]"#;
+    let digest = kadenz_fetch::sha256(format!(r#"{{"dependencies":{entries}}}"#).as_bytes());
+    site.chart("near", "0.1.0", "")
+        .write("top/Chart.yaml", "apiVersion: v1\nname: top\nversion: 1.0.0")
+        .write("top/requirements.yaml", format!("dependencies: {entries}"))
+        .write(
+            "top/requirements.lock",
+            format!("dependencies: {entries}\ndigest: sha256:{digest}"),
+        );
+    assert_eq!(site.subcharts("top").unwrap(), ["near-0.1.0.tgz"]);
+    site.helm("dependency build top");
+}
+
+#[test]
 fn a_package_locks_the_subcharts_that_were_fetched_for_it() {
     let (site, _server) = wanting();
     site.package("a", "dependencies: [{name: top, helm: {chart: ../top}}]");

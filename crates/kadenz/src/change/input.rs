@@ -32,6 +32,13 @@ impl InputArgs {
             && word != "-"
             && only.exists()
         {
+            // A chart has no use for `--repo` but to be found there, so as in Helm the flag wins.
+            if self.source.repo.is_some()
+                && only.join("Chart.yaml").is_file()
+                && !only.join("operator.yaml").exists()
+            {
+                return resolve(global, &self.source, word, name).await;
+            }
             output::note(format!("note: using ./{word}, not a package from a repository"));
         }
         match self.paths.as_slice() {

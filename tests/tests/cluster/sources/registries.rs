@@ -76,6 +76,9 @@ fn a_chart_is_installed_and_upgraded_by_its_name_in_a_helm_repository() {
     let found = t.kadenz("search --repo team").ok().all();
     assert!(found.contains("CHART VERSION") && found.contains("2.0.0"), "{found}");
 
+    // The folder ./web, which has another version, is passed over.
+    let rendered = t.kadenz("render web --repo team").ok().all();
+    assert!(rendered.contains("version: 2.0.0"), "{rendered}");
     t.kadenz("install web --repo team --version 1.x --instance site").ok();
     assert_eq!(t.get("cm/site").data("version"), "1.2.0");
     t.kadenz("upgrade team/web --instance site").ok();
