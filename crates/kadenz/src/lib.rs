@@ -19,6 +19,7 @@ pub mod tree;
 pub mod verbs;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use crate::cli::Cli;
 use crate::failure::Failure;
@@ -30,8 +31,7 @@ pub fn main() -> ExitCode {
     let outcome = runtime.map_err(|error| Failure::failed(format!("cannot start: {error}")));
     let outcome = outcome.and_then(|runtime| {
         let outcome = runtime.block_on(cli.run());
-        // A blocked name lookup or credential plugin must not hold the exit up.
-        runtime.shutdown_background();
+        shut_down(runtime);
         outcome
     });
     match outcome.and_then(|()| output::check_written()) {
@@ -41,4 +41,18 @@ pub fn main() -> ExitCode {
             ExitCode::from(failure.exit as u8)
         }
     }
+}
+
+/// Leaves no program running, and does not wait for a blocked download or name lookup.
+fn shut_down(runtime: tokio::runtime::Runtime) {
+    /// For the threads that ran the killed programs to remove their temporary files.
+    const TIDYING: Duration = Duration::from_millis(500);
+
+    if patience::end_children() {
+        runtime.shutdown_timeout(TIDYING);
+    } else {
+        runtime.shutdown_background();
+    }
+    // A thread may have gone on to its next program.
+    patience::end_children();
 }

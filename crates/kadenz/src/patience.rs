@@ -4,6 +4,8 @@
 //! dropped. The command then has a few seconds to release its Leases and to report. A watchdog ends
 //! one that has not, such as one that is blocked on reading a pipe.
 
+mod children;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -12,6 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use self::children::Children;
 use crate::change::flags::duration_text;
 use crate::failure::{Exit, Failure, Result};
 
@@ -45,6 +48,7 @@ impl Cut {
 
 struct Clock {
     began: Instant,
+    children: Children,
 }
 
 impl Clock {
@@ -53,11 +57,17 @@ impl Clock {
             std::thread::spawn(move || {
                 std::thread::sleep(limit + LAST_RESORT);
                 Cut::TimedOut(limit).failure("the command is still at work").print();
+                end_children();
                 std::process::exit(Exit::TimedOut as i32);
             });
         }
-        Self { began: Instant::now() }
+        Self { began: Instant::now(), children: Children::from_now_on() }
     }
+}
+
+/// Kills the programs that a command with a clock started, and says whether any still ran.
+pub fn end_children() -> bool {
+    CLOCK.get().is_some_and(|clock| clock.children.kill())
 }
 
 /// The command's time limit, as one line of its work sees it. Each cluster has a line of its own.
@@ -137,6 +147,7 @@ pub fn interruptions() -> watch::Receiver<bool> {
                     tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
                     sender.send_replace(true);
                     if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
+                        end_children();
                         std::process::exit(Exit::Failed as i32);
                     }
                 }
