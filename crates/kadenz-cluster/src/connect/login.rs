@@ -58,7 +58,9 @@ impl LoginError {
     /// What to try.
     pub fn hint(&self) -> &str {
         match self {
-            Self::Settings(_) => "check the context's user in the kubeconfig",
+            Self::Settings(_) => {
+                "check the context's user; a kubeconfig's paths start at its own folder"
+            }
             Self::UnknownProvider(_) => {
                 "kubectl has dropped it too; use the provider's exec plugin"
             }
@@ -209,7 +211,7 @@ fn written(user: &AuthInfo) -> Result<Credential, String> {
 }
 
 fn token_in(file: &str) -> Result<HeaderValue, String> {
-    let bytes = server::read("tokenFile", file.as_ref())?;
+    let bytes = server::read("tokenFile", file)?;
     match String::from_utf8_lossy(&bytes).trim() {
         "" => Err(format!("the `tokenFile` {file} is empty")),
         token => bearer(token),

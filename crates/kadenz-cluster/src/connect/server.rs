@@ -1,7 +1,5 @@
 //! What a kubeconfig's cluster says: where the server is, whom to trust, and the way there.
 
-use std::path::Path;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kadenz_fetch::proxy::Rules;
@@ -97,17 +95,12 @@ pub(super) fn content(
         let bytes = STANDARD.decode(data.replace(['\r', '\n'], ""));
         return bytes.map(Some).map_err(|_| format!("`{field}-data` is not base64"));
     }
-    file.map(|file| read(field, file.as_ref())).transpose()
+    file.map(|file| read(field, file)).transpose()
 }
 
-/// Reads the file that `field` names.
-pub(super) fn read(field: &str, file: &Path) -> Result<Vec<u8>, String> {
-    std::fs::read(file).map_err(|why| {
-        // Content that was pasted into a field for a path must not be echoed.
-        let is_path = file.parent().is_some_and(Path::is_dir) && file.as_os_str().len() < 200;
-        let shown = if is_path { format!(" {}", file.display()) } else { String::new() };
-        format!("cannot read the `{field}`{shown}: {why}")
-    })
+/// Reads the file that `field` names. An error leaves the path out: it may be a key pasted amiss.
+pub(super) fn read(field: &str, file: &str) -> Result<Vec<u8>, String> {
+    std::fs::read(file).map_err(|why| format!("cannot read the file that `{field}` names: {why}"))
 }
 
 #[cfg(test)]
