@@ -19,7 +19,17 @@ pub fn crds() -> Vec<Value> {
     let mut instance = finish(json!(Instance::crd()), true);
     // One driver writes all of it, so the server need not track who owns each field.
     schema_of(&mut instance, "status")["x-kubernetes-map-type"] = "atomic".into();
-    vec![finish(json!(Operator::crd()), false), version, instance]
+    vec![operator(), version, instance]
+}
+
+/// As in KUDO, it needs no `spec`. The server fills an empty one in, so that each reads as an [`Operator`].
+fn operator() -> Value {
+    let mut crd = finish(json!(Operator::crd()), false);
+    schema_of(&mut crd, "spec")["default"] = json!({});
+    if let Some(root) = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].as_object_mut() {
+        root.remove("required");
+    }
+    crd
 }
 
 fn schema_of<'a>(crd: &'a mut Value, part: &str) -> &'a mut Value {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::plan_name::{CLEANUP, DEPLOY, UPDATE, UPGRADE};
-use kadenz_api::{Accepted, OperatorVersionSpec, Parameter, ParameterType, reason, task_kind};
+use kadenz_api::{Accepted, OperatorVersionSpec, Parameter, reason, task_kind};
 use kadenz_render::{params, suggest};
 
 use crate::values::Values;
@@ -124,7 +124,7 @@ impl Proposal<'_> {
                 params::check(&parameter, text)
                     .map_err(|message| invalid(message).hint(format!("give {name} another value")))
             }
-            None if parameter.is_required() && !has_default(parameter) => {
+            None if parameter.is_required() && parameter.default.is_none() => {
                 Err(invalid(format!("parameter {name} is required, and has no value"))
                     .hint(format!("set it, as in `-p {name}=…`")))
             }
@@ -197,12 +197,6 @@ impl Proposal<'_> {
         plans.extend(triggers.into_iter().map(String::from));
         Ok(plans)
     }
-}
-
-/// An array or map without a default is stored with the default `null`.
-fn has_default(parameter: &Parameter) -> bool {
-    let structured = matches!(parameter.kind(), ParameterType::Array | ParameterType::Map);
-    parameter.default.as_ref().is_some_and(|text| !(structured && text.trim() == "null"))
 }
 
 /// The first of `plans` that exists, else `deploy`.

@@ -25,7 +25,10 @@ pub(crate) fn context(package: &Package) -> Context {
 
 fn value(parameter: &Parameter) -> &str {
     let first_allowed = parameter.allowed.iter().flatten().next();
-    match (&parameter.default, first_allowed, parameter.kind()) {
+    // A required list or map of a KUDO package has the default `null`, but is meant to be given.
+    let default =
+        parameter.default.as_ref().filter(|it| *it != "null\n" || !parameter.is_required());
+    match (default, first_allowed, parameter.kind()) {
         (Some(default), ..) => default,
         _ if !parameter.is_required() => "",
         (_, Some(allowed), _) => allowed,

@@ -109,11 +109,11 @@ fn d21_a_first_spec_needs_a_deploy_plan_and_valid_values() {
             "parameter R is required, and has no value",
         ),
         (PLANS, "[{name: R, required: true, default: ''}]", "{}", "deploy"),
-        (PLANS, list, "{}", "parameter L is required, and has no value"),
+        (PLANS, list, "{}", "deploy"),
         (PLANS, list, "{L: '[]'}", "deploy"),
         (
             PLANS,
-            list,
+            "[{name: L, value-type: array, required: true}]",
             "{X: a}",
             "app has no parameter X; parameter L is required, and has no value",
         ),

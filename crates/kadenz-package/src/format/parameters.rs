@@ -1,6 +1,6 @@
 //! Turns `params.yaml` into the parameters of an OperatorVersion.
 
-use kadenz_api::{OperatorVersionSpec, Parameter, ParameterType};
+use kadenz_api::{Dialect, OperatorVersionSpec, Parameter, ParameterType};
 use kadenz_render::Problem;
 use kadenz_render::yaml::Node;
 use serde::Deserialize;
@@ -52,9 +52,10 @@ pub(super) fn read(
         }
         parameter.required.get_or_insert(true);
         parameter.immutable.get_or_insert(false);
-        // KUDO gives an absent list or map the default `null`. A required one must be given instead.
+        // KUDO gives an absent list or map the default `null`. Its packages rely on that, since
+        // `required` is true unless they say otherwise. In ours, a required one must be given.
         let is_structured = matches!(parameter.kind(), ParameterType::Array | ParameterType::Map);
-        if is_structured && !parameter.is_required() {
+        if is_structured && (spec.dialect == Dialect::Kudo || !parameter.is_required()) {
             parameter.default.get_or_insert_with(|| "null\n".into());
         }
     }

@@ -56,7 +56,10 @@ fn parameters_are_stored_as_kudo_stores_them() {
             "{name: A, type: array, required: false}",
             json!({"required": false, "default": "null\n", "value-type": "array"}),
         ),
-        ("{name: A, type: array}", json!({"required": true, "value-type": "array"})),
+        (
+            "{name: A, type: array}",
+            json!({"required": true, "default": "null\n", "value-type": "array"}),
+        ),
         ("{name: A, group: g, hint: h, advanced: true}", json!({"required": true})),
     ] {
         let site = Site::new();

@@ -17,7 +17,10 @@ pub fn import(run: &Run, json: &Json, depth: usize) -> Result<Value> {
     Ok(match json {
         Json::Null => Value::Nil,
         Json::Bool(value) => Value::Bool(*value),
-        Json::Number(number) => number.as_f64().map_or(Value::Nil, Value::Float),
+        Json::Number(number) => match (number.as_i64(), number.as_f64()) {
+            (Some(whole), _) => Value::Whole(whole),
+            (None, float) => float.map_or(Value::Nil, Value::Float),
+        },
         Json::String(text) => text.as_str().into(),
         Json::Array(items) => {
             let items = items.iter().map(|item| import(run, item, depth + 1));
@@ -39,7 +42,7 @@ pub fn export(run: &Run, value: &Value, depth: usize) -> Result<Json> {
     Ok(match value {
         Value::Nil => Json::Null,
         Value::Bool(value) => Json::Bool(*value),
-        Value::Int(n) | Value::Int64(n) => Json::from(*n),
+        Value::Int(n) | Value::Int64(n) | Value::Whole(n) => Json::from(*n),
         Value::Float(n) if !n.is_finite() => {
             return Err(Problem::new("an infinite number or NaN has no JSON or YAML form"));
         }

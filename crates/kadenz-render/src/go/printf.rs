@@ -146,6 +146,8 @@ fn write(run: &Run, out: &mut String, value: &Value, spec: Spec, depth: usize) -
         Value::Nil => (spec.verb == 'v').then(|| pad("<nil>", spec)),
         Value::Bool(b) => matches!(spec.verb, 'v' | 't').then(|| pad(&b.to_string(), spec)),
         Value::Int(n) | Value::Int64(n) => integer(*n, spec),
+        Value::Whole(n) if matches!(spec.verb, 'v' | 'd') => integer(*n, spec),
+        Value::Whole(n) => float(*n as f64, spec),
         Value::Float(n) => float(*n, spec),
         Value::Str(text) => string(text.as_bytes(), spec)?,
         Value::Bytes(bytes) => string(bytes, spec)?,

@@ -14,6 +14,8 @@ pub enum Value {
     /// What Sprig's arithmetic gives. Only reflection tells it from `Int`.
     Int64(i64),
     Float(f64),
+    /// A whole number in a parameter. It is a float, as in KUDO, but never prints as `1e+06`.
+    Whole(i64),
     Str(Rc<str>),
     /// A string that is not UTF-8, as `b64dec` may give.
     Bytes(Rc<[u8]>),
@@ -98,9 +100,17 @@ impl Value {
         match self {
             Self::Nil => false,
             Self::Bool(value) => *value,
-            Self::Int(n) | Self::Int64(n) => *n != 0,
+            Self::Int(n) | Self::Int64(n) | Self::Whole(n) => *n != 0,
             Self::Float(n) => *n != 0.0,
             other => other.length() != Some(0),
+        }
+    }
+
+    pub fn as_float(&self) -> Option<f64> {
+        match self {
+            Self::Float(n) => Some(*n),
+            Self::Whole(n) => Some(*n as f64),
+            _ => None,
         }
     }
 
@@ -129,7 +139,7 @@ impl Value {
             Self::Bool(_) => "bool",
             Self::Int(_) => "int",
             Self::Int64(_) => "int64",
-            Self::Float(_) => "float64",
+            Self::Float(_) | Self::Whole(_) => "float64",
             Self::Str(_) | Self::Bytes(_) => "string",
             Self::List(_) => "slice",
             Self::Map(_) => "map",
@@ -144,7 +154,7 @@ impl Value {
             Self::Nil => "nil",
             Self::Bool(_) => "a boolean",
             Self::Int(_) | Self::Int64(_) => "an integer",
-            Self::Float(_) => "a float",
+            Self::Float(_) | Self::Whole(_) => "a float",
             Self::Str(_) => "a string",
             Self::Bytes(_) => "a string that is not UTF-8",
             Self::List(_) => "a list",

@@ -45,7 +45,8 @@ impl Wishes {
             next.force |= self.overrides.force;
             next.take_over |= self.overrides.take_over;
         }
-        if next == *last && !has_failure {
+        // What failed under KUDO, here or in a child, shows as a failure only once it is taken over.
+        if next == *last && !has_failure && !kadenz_engine::is_left_by_kudo(live) {
             return None;
         }
         (next.retry, next.repair, next.cancel) = (true, self.repair, false);

@@ -48,9 +48,8 @@ fn d21_unknown_missing_and_ill_typed_values_are_refused() {
     refuses(&t, "-p SIZE=", &["SIZE"]);
     t.write("values.yaml", "MODE: a\nSIZE: many\n");
     refuses(&t, "-P values.yaml", &["values.yaml:2"]);
-    let required = app().parameter("OWNER", "description: who").parameter("HOSTS", "type: array");
-    required.parameter("LABELS", "type: map").write(&t);
-    refuses(&t, "", &["OWNER", "HOSTS", "LABELS", "required"]);
+    app().parameter("OWNER", "description: who").write(&t);
+    refuses(&t, "", &["OWNER", "required"]);
     t.audit().no_writes();
 }
 

@@ -165,3 +165,12 @@ fn a_version_may_be_in_another_namespace_and_a_template_may_hold_an_instance() {
     b.wait_gone("instance/outer");
     assert!(!b.exists("deploy/web"));
 }
+
+#[test]
+fn an_operator_needs_no_spec() {
+    let t = Test::new();
+    t.apply("{apiVersion: kudo.dev/v1beta1, kind: Operator, metadata: {name: app}}");
+    t.kadenz("get operators").ok().out("app");
+    Package::new("app").apply("all", &config_map("web", "")).deploy("all").write(&t);
+    t.kadenz("install ./app --instance a").ok();
+}

@@ -241,3 +241,21 @@ fn d31_dropped_api_versions_are_converted_with_a_warning_or_refused_with_their_s
     t.kadenz("install ./app --instance b").exits(2).err("Pod Security");
     assert!(!t.exists("instance/b"));
 }
+
+#[test]
+fn d31_an_old_crd_in_a_group_of_kubernetes_states_its_approval() {
+    const APPROVAL: &str = "api-approved.kubernetes.io";
+    let t = Test::new();
+    let in_group = |group| OLD_CRD.replace("example.org", group);
+    let approved = format!("annotations: {{{APPROVAL}: 'https://example.org/1'}}, name:");
+    let crds = ["k8s.io", "sigs.kubernetes.io", "x-k8s.io"].map(in_group).concat()
+        + &in_group("own.k8s.io").replace("name:", &approved);
+    Package::new("app").apply("all", &crds).deploy("all").write(&t);
+    t.kadenz("install ./app --instance a").ok();
+
+    let approval =
+        |group| t.get(&format!("crd/widgets.$NS.{group}")).annotation(APPROVAL).to_owned();
+    assert!(approval("k8s.io").starts_with("unapproved"));
+    assert!(approval("sigs.kubernetes.io").starts_with("unapproved"));
+    assert_eq!([approval("x-k8s.io"), approval("own.k8s.io")], ["", "https://example.org/1"]);
+}

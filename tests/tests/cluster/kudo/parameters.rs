@@ -105,3 +105,21 @@ fn f5_a_parameter_may_turn_immutable_and_then_keeps_the_default_that_it_had() {
     t.kadenz("upgrade ./app --instance a").ok();
     assert_eq!(t.get("cm/note").data("PLAIN"), "a");
 }
+
+#[test]
+fn d21_d22_an_array_or_map_needs_no_value_and_its_whole_numbers_print_whole() {
+    let t = Test::new();
+    let body =
+        "hosts: '{{ range .Params.HOSTS }}{{ . }} {{ end }}', labels: '{{ empty .Params.LABELS }}'";
+    Package::new("app")
+        .parameter("HOSTS", "type: array")
+        .parameter("LABELS", "type: map, required: true")
+        .apply("all", &config_map("lists", body))
+        .deploy("all")
+        .write(&t);
+    t.kadenz("package verify ./app").ok();
+    t.kadenz("install ./app --instance a").ok();
+    assert_eq!(t.get("cm/lists")["data"], json!({"hosts": "", "labels": "true"}));
+    t.kadenz("update --instance a -p HOSTS=[1000000,2.5]").ok();
+    assert_eq!(t.get("cm/lists").data("hosts"), "1000000 2.5 ");
+}

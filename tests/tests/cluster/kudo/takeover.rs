@@ -115,12 +115,16 @@ fn kudo_apply(t: &Test, instance: &Value, text: &str) {
 
 /// The Instance `depop` and its child. `status` is that of its last step.
 fn left_by_kudo(t: &Test, status: &str) {
+    left_with_child(t, status, "COMPLETE");
+}
+
+fn left_with_child(t: &Test, status: &str, of_child: &str) {
     let db = stateful_set("db") + &job("seed", "");
     Package::new("db").apply("all", &db).deploy("all").publish(t);
     package().publish(t);
     let root =
         kudo_instance(t, "depop", "dep-operator", None, &[("db", "COMPLETE"), ("all", status)]);
-    let child = kudo_instance(t, "depop-db", "db", Some(&root), &[("all", "COMPLETE")]);
+    let child = kudo_instance(t, "depop-db", "db", Some(&root), &[("all", of_child)]);
     kudo_apply(t, &child, &db);
     kudo_apply(t, &root, &objects("FancyValue", EXTRA));
     t.wait_for("job/seed", |it| it.is("Complete"));
@@ -211,6 +215,21 @@ fn a_plan_that_kudo_was_running_goes_on_and_one_that_failed_stays_failed() {
     let _controller = t.controller();
     stalls(&t, "depop", "PlanInFatalError", "under KUDO");
     t.kadenz("resume --instance depop").ok();
+}
+
+#[test]
+fn the_first_resume_tries_again_what_failed_under_kudo_and_nothing_else() {
+    // Under KUDO a parent completes though its child has failed.
+    for (of_root, of_child) in [("FATAL_ERROR", "COMPLETE"), ("COMPLETE", "FATAL_ERROR")] {
+        let t = Test::new();
+        left_with_child(&t, of_root, of_child);
+        let mark = t.mark();
+        t.kadenz("resume --instance depop").ok();
+        for name in ["depop", "depop-db"] {
+            assert_eq!(plan(&t, name, "deploy")["status"], "COMPLETE");
+        }
+        t.audit().since(mark).never("create replicaset").never("delete pod/db-0");
+    }
 }
 
 #[test]

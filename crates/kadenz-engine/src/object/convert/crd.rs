@@ -10,8 +10,10 @@ use crate::object::{items, items_mut, put, put_default, take, text};
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
+const APPROVAL: &str = "api-approved.kubernetes.io";
 
 pub(super) fn convert(crd: &mut Value) -> Result<(), String> {
+    mark_unapproved(crd);
     let spec = crd.get_mut("spec").ok_or("this one has no spec")?;
     let preserve = take(spec, &["preserveUnknownFields"]) != Some(Value::Bool(false));
     let version = take(spec, &["version"]).filter(Value::is_string);
@@ -54,6 +56,15 @@ pub(super) fn convert(crd: &mut Value) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// Only the current version asks a definition in one of Kubernetes' own groups to state its approval.
+fn mark_unapproved(crd: &mut Value) {
+    let group = format!(".{}", text(crd, "/spec/group"));
+    if group.ends_with(".k8s.io") || group.ends_with(".kubernetes.io") {
+        let reason = "unapproved, converted from apiextensions.k8s.io/v1beta1";
+        put_default(crd, &["metadata", "annotations", APPROVAL], reason);
+    }
 }
 
 /// Of an object's metadata, a schema may constrain only the name.

@@ -77,9 +77,11 @@ fn order(c: &Call) -> Result<Ordering> {
 }
 
 fn compare(a: &Value, b: &Value) -> Result<Ordering> {
-    match (a, b) {
+    if let Some((a, b)) = a.as_float().zip(b.as_float()) {
         // Go derives `gt` from `lt` and `eq`, so NaN is greater than everything.
-        (Value::Float(a), Value::Float(b)) => Ok(a.partial_cmp(b).unwrap_or(Ordering::Greater)),
+        return Ok(a.partial_cmp(&b).unwrap_or(Ordering::Greater));
+    }
+    match (a, b) {
         (Value::Int(a) | Value::Int64(a), Value::Int(b) | Value::Int64(b)) => Ok(a.cmp(b)),
         _ => {
             a.as_bytes().zip(b.as_bytes()).map(|(a, b)| a.cmp(b)).ok_or_else(|| incomparable(a, b))

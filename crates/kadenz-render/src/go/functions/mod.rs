@@ -151,10 +151,10 @@ impl<'a> Call<'a> {
     }
 
     fn int(&self, i: usize) -> Result<i64> {
-        if let Value::Float(n) = self.value(i)
+        if let Some(n) = self.value(i).as_float()
             && n.fract() == 0.0
         {
-            return Ok(*n as i64);
+            return Ok(n as i64);
         }
         self.value(i)
             .as_int()

@@ -34,6 +34,7 @@ pub fn to_int(value: &Value) -> i64 {
     match value {
         Value::Str(text) => text.parse().unwrap_or(0),
         Value::Float(n) => *n as i64,
+        Value::Whole(n) => *n,
         Value::Bool(value) => i64::from(*value),
         other => other.as_int().unwrap_or(0),
     }

@@ -51,7 +51,7 @@ pub fn deep_equal(run: &Run, a: &Value, b: &Value, depth: usize) -> Result<bool>
             true
         }
         (Value::Bool(a), Value::Bool(b)) => a == b,
-        (Value::Float(a), Value::Float(b)) => a == b,
+        (Value::Float(_) | Value::Whole(_), _) => a.as_float() == b.as_float(),
         (Value::Time(a), Value::Time(b)) => a == b,
         (Value::Version(a), Value::Version(b)) => a.original == b.original,
         (Value::Certificate(a), Value::Certificate(b)) => {

@@ -21,7 +21,7 @@ fn data() -> Value {
             "OFF": "false",
             "NONE": null,
             "LIST": ["a", 2, {"k": "v"}],
-            "MAP": {"big": 1_000_000, "small": 8080, "inner": {"x": 0.5}},
+            "MAP": {"big": 999_999, "small": 8080, "inner": {"x": 0.5}},
         },
     })
 }
@@ -52,6 +52,28 @@ fn sprig_2_and_kudo_win_where_helm_differs() {
         (r#"{{ camelcase "GO_PATH" }}"#, "GoPath"),
     ] {
         assert_eq!(text(template), expected, "{template}");
+    }
+}
+
+#[test]
+fn d22_a_whole_number_in_a_parameter_prints_as_one_and_is_still_a_float() {
+    let data = json!({"N": [1_000_000, -9_007_199_254_740_993_i64, 1_000_000.5]});
+    for (template, expected) in [
+        ("{{ .N }}", "[1000000 -9007199254740993 1.0000005e+06]"),
+        (
+            r#"{{ first .N | quote }} {{ join "," .N }}"#,
+            r#""1000000" 1000000,-9007199254740993,1.0000005e+06"#,
+        ),
+        (r#"{{ $n := first .N }}{{ printf "%v %d %.1f" $n $n $n }}"#, "1000000 1000000 1000000.0"),
+        ("{{ initial .N | toJson }}", "[1000000,-9007199254740993]"),
+        (
+            "{{ $n := first .N }}{{ kindOf $n }} {{ eq $n 1e6 }} {{ has 1e6 .N }}",
+            "float64 true true",
+        ),
+        ("{{ first .N | float64 }}", "1e+06"),
+    ] {
+        let output = render("t.yaml", template, &data, Options::default()).unwrap();
+        assert_eq!(output.text, expected, "{template}");
     }
 }
 
