@@ -10,7 +10,7 @@ mod http;
 pub mod oci;
 pub mod proxy;
 mod runtime;
-mod tls;
+pub mod tls;
 
 pub use address::Login;
 pub use cache::{Cache, sha256};

@@ -1,15 +1,19 @@
-//! Whom a download trusts, and how it identifies itself.
+//! Whom a client trusts, and how it identifies itself.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, NamedGroup, RootCertStore,
+    SignatureScheme,
+};
 
 use crate::Cause;
 
@@ -24,9 +28,37 @@ pub struct Tls {
     pub insecure: bool,
 }
 
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, and is the only provider")]
-pub(crate) fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
+/// rustls offers P-384 first, which costs both ends many times what X25519 does. Each watch and each
+/// request that runs beside another has a connection of its own, so a command shakes hands often.
+pub fn provider() -> CryptoProvider {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, and is the only provider")]
+    let mut provider = rustls::crypto::ring::default_provider();
+    provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
+    provider
+}
+
+/// Whom to trust beside the authorities that are given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Others {
+    Nobody,
+    System,
+    Anyone,
+}
+
+/// A client that trusts `authorities` and `others`, and has no certificate of its own.
+pub fn trusting(
+    authorities: Vec<CertificateDer<'static>>,
+    others: Others,
+) -> Result<ClientConfig, rustls::Error> {
+    let provider = Arc::new(provider());
+    let verifier =
+        Verifier { authorities, others, provider: Arc::clone(&provider), chains: OnceLock::new() };
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    Ok(builder
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth())
 }
 
 impl Tls {
@@ -36,27 +68,18 @@ impl Tls {
     }
 
     pub(crate) fn config(&self) -> Result<ClientConfig, Cause> {
-        let provider = Arc::new(provider());
-        let verifier = Verifier {
-            authorities: self.authorities()?,
-            insecure: self.insecure,
-            provider: Arc::clone(&provider),
-            platform: OnceLock::new(),
-        };
-        let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
-            .with_safe_default_protocol_versions()
-            .map_err(|why| Cause::Unreachable(why.to_string()))?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier));
-        let Some((certificate, key_file)) = &self.identity else {
-            return Ok(builder.with_no_client_auth());
-        };
+        let others = if self.insecure { Others::Anyone } else { Others::System };
+        let mut config = trusting(self.authorities()?, others)
+            .map_err(|why| Cause::Unreachable(why.to_string()))?;
+        let Some((certificate, key_file)) = &self.identity else { return Ok(config) };
 
         let key = PrivateKeyDer::from_pem_file(key_file).map_err(|why| bad(key_file, why))?;
-        let key = provider.key_provider.load_private_key(key).map_err(|why| bad(key_file, why))?;
+        let key =
+            provider().key_provider.load_private_key(key).map_err(|why| bad(key_file, why))?;
         // `with_client_auth_cert` would parse the certificate, and refuse X.509 v1, which Helm takes.
         let identity = SingleCertAndKey::from(CertifiedKey::new(certificates(certificate)?, key));
-        Ok(builder.with_client_cert_resolver(Arc::new(identity)))
+        config.client_auth_cert_resolver = Arc::new(identity);
+        Ok(config)
     }
 }
 
@@ -71,15 +94,30 @@ fn bad(file: &Path, why: impl ToString) -> Cause {
     Cause::BadTlsFile { file: file.to_owned(), why: why.to_string() }
 }
 
-/// The platform's verifier, which also trusts a server that shows one of the given authorities as
-/// its own certificate. `openssl req -x509` makes such, and Helm accepts them.
+/// The usual verifier, which also trusts a server that shows one of the given authorities as its own
+/// certificate. `openssl req -x509` makes such, and Helm and kubectl accept them.
 #[derive(Debug)]
 struct Verifier {
     authorities: Vec<CertificateDer<'static>>,
-    insecure: bool,
+    others: Others,
     provider: Arc<CryptoProvider>,
     /// Made at the first handshake, so that plain HTTP works on a system with no authorities.
-    platform: OnceLock<Result<rustls_platform_verifier::Verifier, rustls::Error>>,
+    chains: OnceLock<Result<Arc<dyn ServerCertVerifier>, rustls::Error>>,
+}
+
+impl Verifier {
+    fn chain_verifier(&self) -> Result<Arc<dyn ServerCertVerifier>, rustls::Error> {
+        let (roots, provider) = (self.authorities.clone(), Arc::clone(&self.provider));
+        if self.others == Others::System {
+            return Ok(Arc::new(rustls_platform_verifier::Verifier::new_with_extra_roots(
+                roots, provider,
+            )?));
+        }
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(roots);
+        let built = WebPkiServerVerifier::builder_with_provider(store.into(), provider).build();
+        Ok(built.map_err(|why| rustls::Error::General(why.to_string()))?)
+    }
 }
 
 impl ServerCertVerifier for Verifier {
@@ -91,15 +129,11 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.insecure {
+        if self.others == Others::Anyone {
             return Ok(ServerCertVerified::assertion());
         }
-        let platform = self.platform.get_or_init(|| {
-            let (roots, provider) = (self.authorities.clone(), Arc::clone(&self.provider));
-            rustls_platform_verifier::Verifier::new_with_extra_roots(roots, provider)
-        });
-        let platform = platform.as_ref().map_err(Clone::clone)?;
-        match platform.verify_server_cert(certificate, intermediates, name, ocsp, now) {
+        let chains = self.chains.get_or_init(|| self.chain_verifier()).clone()?;
+        match chains.verify_server_cert(certificate, intermediates, name, ocsp, now) {
             // The dates are checked before an authority is refused as a server, and fail otherwise.
             Err(rustls::Error::InvalidCertificate(CertificateError::Other(_)))
                 if self.authorities.contains(certificate) =>
@@ -144,7 +178,7 @@ mod tests {
 
     use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
     use rustls::server::WebPkiClientVerifier;
-    use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
+    use rustls::{ServerConfig, ServerConnection, StreamOwned};
     use tempfile::TempDir;
 
     use super::*;

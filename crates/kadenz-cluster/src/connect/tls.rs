@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use kadenz_fetch::tls::{Others, provider, trusting};
 use kube::client::ConfigExt;
 use rustls::ClientConfig;
 use rustls::client::Resumption;
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{PemObject, SectionKind};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
@@ -21,31 +21,24 @@ pub(super) enum Trust<'a> {
     Anyone,
 }
 
-/// rustls offers P-384 first, which costs both ends many times what X25519 does. Each watch and each
-/// request that runs beside another has a connection of its own, so a command shakes hands often.
-fn provider() -> CryptoProvider {
-    #[expect(deprecated, reason = "ring is the one provider that kadenz links")]
-    let mut provider = rustls::crypto::ring::default_provider();
-    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
-    provider
-}
-
 pub(super) fn config(trust: Trust) -> Result<ClientConfig, String> {
-    // Fails only if the process has chosen a provider already.
+    // kube uses the process's provider. This fails only if there is one already.
     let _ = provider().install_default();
-    let mut config = kube::Config::new(http::Uri::default());
+    let mut by_kube = kube::Config::new(http::Uri::default());
+    by_kube.root_cert = Some(Vec::new());
     match trust {
-        Trust::System => {}
+        Trust::System => {
+            return trusting(Vec::new(), Others::System).map_err(|why| why.to_string());
+        }
         Trust::Only(pem) => {
             let roots = certificates(pem).ok_or("the certificate authority is not PEM")?;
-            config.root_cert = Some(roots.iter().map(|root| root.to_vec()).collect());
+            return trusting(roots, Others::Nobody).map_err(|why| why.to_string());
         }
-        Trust::Rotating(file) => {
-            (config.root_cert, config.root_cert_file) = (Some(Vec::new()), Some(file))
-        }
-        Trust::Anyone => (config.root_cert, config.accept_invalid_certs) = (Some(Vec::new()), true),
+        Trust::Rotating(file) => by_kube.root_cert_file = Some(file),
+        // kube's verifier reads nothing of the certificate, so it may be X.509 v1 too.
+        Trust::Anyone => by_kube.accept_invalid_certs = true,
     }
-    config.rustls_client_config().map_err(|error| super::explain(&error))
+    by_kube.rustls_client_config().map_err(|error| super::explain(&error))
 }
 
 /// `config`, for a client that shows `certificate`.
