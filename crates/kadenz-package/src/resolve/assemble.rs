@@ -6,20 +6,31 @@ use kadenz_render::Problem;
 
 use super::open::Candidate;
 use super::solve::Solution;
-use super::{order, wiring};
+use super::{order, passing, wiring};
 use crate::format::Edge;
 use crate::{Error, Graph, Package, graph, limits};
+
+/// What a graph is wanted for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Install,
+    /// To verify or archive its root. KUDO does not look into a parameter file for that, so a key
+    /// that the child does not declare is only a warning.
+    Package,
+}
 
 /// The graph beneath the candidate `root`.
 pub(super) fn assemble(
     mut candidates: Vec<Candidate>,
     root: usize,
     solution: &Solution,
+    purpose: Purpose,
 ) -> Result<Graph, Error> {
     let order = ordered(&candidates, solution)?;
     check_size(&candidates, root, solution, &order)?;
     pool_additions(&mut candidates, solution);
     let (mut done, mut problems) = (HashMap::<usize, Package>::new(), Vec::new());
+    let mut warnings = solution.warnings.clone();
     for &id in &order {
         let Some(Candidate { mut package, requests, .. }) =
             candidates.get_mut(id).map(std::mem::take)
@@ -31,6 +42,8 @@ pub(super) fn assemble(
             let children: BTreeMap<_, _> =
                 chosen.filter_map(|(request, id)| Some((request.edge, done.get(id)?))).collect();
             problems.extend(wiring::connect(&mut package, &children));
+            let unknown = passing::unknown_keys(&package, &children);
+            if purpose == Purpose::Package { &mut warnings } else { &mut problems }.extend(unknown);
             children.iter().for_each(|(edge, child)| record(&mut package, *edge, child));
             graph::seal(&mut package);
         }
@@ -38,7 +51,7 @@ pub(super) fn assemble(
     }
     Error::unless_empty(problems)?;
     let mut root = done.remove(&root).unwrap_or_default();
-    root.warnings.extend_from_slice(&solution.warnings);
+    root.warnings.extend(warnings);
     let mut seen = HashSet::new();
     let children = order.iter().filter_map(|id| done.remove(id));
     let children =

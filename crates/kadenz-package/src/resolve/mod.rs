@@ -23,6 +23,7 @@ use std::sync::Arc;
 use kadenz_api::OperatorVersion;
 use kadenz_render::Problem;
 
+use self::assemble::Purpose;
 use self::offer::Offer;
 use self::open::{Candidate, Resolved};
 use self::solve::Failure;
@@ -77,7 +78,7 @@ pub fn load(argument: &str, options: &Options) -> Result<Package, Error> {
 /// Loads the package that `argument` names, and everything that it depends on.
 pub fn resolve(argument: &str, options: &Options) -> Result<Graph, Error> {
     let (source, options) = named(argument, options)?;
-    resolve_from(Store::new(&options), source, &options)
+    resolve_from(Store::new(&options), source, &options, Purpose::Install)
 }
 
 /// What an argument names. As in Helm, `team/web` is `web` in the added repository `team`, unless
@@ -106,7 +107,7 @@ pub(crate) fn resolve_folder(
 ) -> Result<Graph, Error> {
     let mut store = Store::new(options);
     store.catalog.local_only = local_only;
-    resolve_from(store, path_source(folder), options)
+    resolve_from(store, path_source(folder), options, Purpose::Package)
 }
 
 /// As [`resolve`], among the OperatorVersions of one namespace. Their specs stay as they are.
@@ -152,7 +153,7 @@ pub fn resolve_in_cluster(
     let root = store
         .intern(&identity, &Additions::default(), |_| Ok(Candidate::among(root, Some(resolved))))?;
     let solution = solve::solve(&mut store, root)?;
-    assemble::assemble(store.candidates, root, &solution)
+    assemble::assemble(store.candidates, root, &solution, Purpose::Install)
 }
 
 /// Writes the lock file of the package in `folder`, and says whether that changed it. Versions that
@@ -172,7 +173,7 @@ pub fn lock(folder: &Path, options: &Options, update: bool) -> Result<(Lock, boo
     };
     store.catalog.lock = before.clone().filter(|_| !update);
     let (solution, lock) = choose(&mut store, root)?;
-    assemble::assemble(store.candidates, root, &solution)?;
+    assemble::assemble(store.candidates, root, &solution, Purpose::Install)?;
     let changed = before.as_ref() != Some(&lock);
     if options.locked {
         check_lock(before.as_ref(), &lock, &location, true)?;
@@ -208,7 +209,12 @@ fn find_root(store: &mut Store<'_>, source: Source, options: &Options) -> Result
     Err(Problem { message: format!("cannot find {asked}: {}", why.message), ..why }.into())
 }
 
-fn resolve_from(mut store: Store<'_>, source: Source, options: &Options) -> Result<Graph, Error> {
+fn resolve_from(
+    mut store: Store<'_>,
+    source: Source,
+    options: &Options,
+    purpose: Purpose,
+) -> Result<Graph, Error> {
     let root = find_root(&mut store, source, options)?;
     if let Some(root) = store.candidates.get(root).filter(|root| root.location.is_some()) {
         crate::format::check_kubernetes_version(&root.package)?;
@@ -230,7 +236,7 @@ fn resolve_from(mut store: Store<'_>, source: Source, options: &Options) -> Resu
             options.locked,
         )?);
     }
-    assemble::assemble(store.candidates, root, &solution)
+    assemble::assemble(store.candidates, root, &solution, purpose)
 }
 
 /// Solves with the locked versions if they still fit together, and says what a lock must hold.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use kadenz_api::{Dependency, Dialect, names};
+use kadenz_api::{Dependency, Dialect, Task, names};
 use kadenz_render::{Context, Problem, params};
 use serde_json::Value;
 
@@ -11,7 +11,6 @@ use crate::{Package, Part, Place, sample};
 
 pub(super) fn check(package: &Package, children: &BTreeMap<Edge, &Package>) -> Vec<Problem> {
     let mut problems = Vec::new();
-    let context = std::cell::LazyCell::new(|| sample::context(package));
     for (index, dependency) in package.spec.dependencies.iter().enumerate() {
         let at =
             |key: &str| package.place(&Part::DependencyKey(dependency.name.clone(), key.into()));
@@ -38,15 +37,9 @@ pub(super) fn check(package: &Package, children: &BTreeMap<Edge, &Package>) -> V
         }
         if dependency.parameter_file.is_empty() {
             problems.extend(check_required(child, Some(dependency), &at("name")));
-        } else {
-            problems.extend(check_file(package, &dependency.parameter_file, child, &context));
         }
     }
-    let steps = package.spec.plans.values().flat_map(|plan| plan.steps());
-    let used: HashSet<_> = steps.flat_map(|(_, step)| &step.tasks).collect();
-    for (index, task) in
-        package.spec.tasks.iter().enumerate().filter(|(_, task)| used.contains(&task.name))
-    {
+    for (index, task) in used_tasks(package) {
         let Some(child) = children.get(&Edge::Task(index)) else { continue };
         let (place, name) =
             (package.place(&Part::Task(task.name.clone())), &task.spec.instance_name);
@@ -56,11 +49,29 @@ pub(super) fn check(package: &Package, children: &BTreeMap<Edge, &Package>) -> V
         }
         if task.spec.parameter_file.is_empty() {
             problems.extend(check_required(child, None, &place));
-        } else {
-            problems.extend(check_file(package, &task.spec.parameter_file, child, &context));
         }
     }
     problems
+}
+
+/// The keys of parameter files that their children do not declare.
+pub(super) fn unknown_keys(package: &Package, children: &BTreeMap<Edge, &Package>) -> Vec<Problem> {
+    let dependencies = package.spec.dependencies.iter().enumerate();
+    let dependencies =
+        dependencies.map(|(index, it)| (Edge::Dependency(index), &it.parameter_file));
+    let tasks = used_tasks(package).map(|(index, it)| (Edge::Task(index), &it.spec.parameter_file));
+    let files = dependencies.chain(tasks).filter(|(_, file)| !file.is_empty());
+
+    let context = std::cell::LazyCell::new(|| sample::context(package));
+    let checked = files
+        .filter_map(|(edge, file)| Some(check_file(package, file, children.get(&edge)?, &context)));
+    checked.flatten().collect()
+}
+
+fn used_tasks(package: &Package) -> impl Iterator<Item = (usize, &Task)> {
+    let steps = package.spec.plans.values().flat_map(|plan| plan.steps());
+    let used: HashSet<_> = steps.flat_map(|(_, step)| &step.tasks).collect();
+    package.spec.tasks.iter().enumerate().filter(move |(_, task)| used.contains(&task.name))
 }
 
 fn literal(text: &str) -> Option<&str> {

@@ -54,6 +54,18 @@ fn d21_unknown_missing_and_ill_typed_values_are_refused() {
 }
 
 #[test]
+fn d21_an_unknown_key_of_a_parameter_file_stops_an_install_but_not_an_archive() {
+    let t = Test::new();
+    Package::new("db").apply("note", &config_map("db", "")).deploy("note").write(&t);
+    app().child("db", "NOPE: 1").deploy("note db").write(&t);
+    for verb in ["verify ./app", "create ./app", "create ./app -w --with-dependencies"] {
+        t.kadenz(format!("package {verb}")).ok().err("warning:").err("has no parameter NOPE");
+    }
+    refuses(&t, "", &["NOPE"]);
+    t.audit().no_writes();
+}
+
+#[test]
 fn a_bad_child_name_a_childs_bad_parameter_and_a_cycle_are_refused() {
     let t = Test::new();
     let db = Package::new("db").apply("note", &config_map("db", "")).deploy("note").write(&t);
