@@ -6,7 +6,7 @@ mod checker;
 mod contents;
 mod drivers;
 mod network;
-mod proxy;
+pub mod proxy;
 mod scenario;
 mod writes;
 

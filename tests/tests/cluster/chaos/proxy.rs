@@ -3,6 +3,7 @@
 //! It holds no credentials: kadenz's own pass through it.
 
 use std::error::Error;
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -14,6 +15,7 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Bytes, Frame, Incoming};
 use hyper::client::conn::http1::{SendRequest, handshake};
+use hyper::header::RETRY_AFTER;
 use hyper::server::conn::http1;
 use hyper::{Method, Request, Response};
 use hyper_util::rt::TokioIo;
@@ -41,6 +43,8 @@ pub enum Fault {
     None,
     /// The server never sees the request, and the client gets this status.
     Refuse(u16),
+    /// As `Refuse(429)`, with so many seconds in `Retry-After`.
+    Throttle(u64),
     /// The server carries the request out, and the connection breaks.
     LoseReply,
     /// The request is never answered. This is not counted as a fault.
@@ -60,6 +64,7 @@ pub enum Fault {
 pub struct Proxy {
     /// The test's kubeconfig, with the proxy as its server.
     pub kubeconfig: String,
+    pub address: SocketAddr,
     shared: Arc<Shared>,
     _runtime: tokio::runtime::Runtime,
 }
@@ -111,7 +116,7 @@ impl Proxy {
         let kubeconfig =
             t.write(&format!("proxy-{}.kubeconfig", address.port()), config.to_string());
         runtime.spawn(shared.clone().serve(listener));
-        Self { kubeconfig: kubeconfig.display().to_string(), shared, _runtime: runtime }
+        Self { kubeconfig: kubeconfig.display().to_string(), address, shared, _runtime: runtime }
     }
 
     /// From now on `plan` gives each request its fault, and the counts start again.
@@ -206,8 +211,12 @@ impl Shared {
         let request = Request::from_parts(head, Full::new(body.collect().await?.to_bytes()));
         if let Fault::Refuse(code) = fault {
             self.strike(&note);
-            let body = Full::new(status(code).to_string().into()).map_err(|never| match never {});
-            return Ok(Response::builder().status(code).body(body.boxed_unsync())?);
+            return Ok(refusal(code)?);
+        } else if let Fault::Throttle(seconds) = fault {
+            self.strike(&note);
+            let mut response = refusal(429)?;
+            response.headers_mut().insert(RETRY_AFTER, seconds.into());
+            return Ok(response);
         } else if fault == Fault::Ignore {
             drop(under_way);
             return future::pending().await;
@@ -283,6 +292,11 @@ impl Shared {
         let pieces = passed.chain(stream::iter([Ok(last.into())]));
         StreamBody::new(pieces.map(|piece| piece.map(Frame::data))).boxed_unsync()
     }
+}
+
+fn refusal(code: u16) -> hyper::http::Result<Response<Body>> {
+    let body = Full::new(status(code).to_string().into()).map_err(|never| match never {});
+    Response::builder().status(code).body(body.boxed_unsync())
 }
 
 fn status(code: u16) -> Value {
