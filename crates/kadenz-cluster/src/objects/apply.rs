@@ -5,7 +5,7 @@
 //! course, so it tells what the real one would do.
 
 use kadenz_engine::Target;
-use kadenz_engine::object::{fields, refusal, text, wire};
+use kadenz_engine::object::{builtin, fields, refusal, text, wire};
 use serde_json::Value;
 
 use super::{get, send, served};
@@ -34,18 +34,20 @@ pub async fn apply(
     options: Apply,
 ) -> Result<Applied> {
     let path = served(connection, target).await?.path(&target.id.namespace, &target.id.name)?;
-    let (object, warnings) = wire::spell(object);
-    let mut attempt = Attempt { connection, target, path, options, object, warnings };
-    if options.dry_run {
-        // The object was read for a rehearsal, and a change since then is no fault of it.
-        attempt.expect_version("");
+    let (mut object, warnings) = wire::spell(object);
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata").filter(|_| options.dry_run) {
+        // The live object was read for a rehearsal, and a change since then is no fault of this one.
+        metadata.remove("resourceVersion");
     }
+    let mut attempt = Attempt { connection, target, path, options, object, warnings };
 
     let mut reply = match attempt.send_mended().await {
         Err(error) if error.status["reason"] == "Invalid" => attempt.send_cleared(error).await?,
         other => other?,
     };
-    if wire::refill_emptied(&mut reply, &attempt.object) && !options.dry_run {
+    // In a built-in kind, null and empty are the same.
+    let is_custom = !builtin::is_builtin(&target.id.group);
+    if is_custom && wire::refill_emptied(&mut reply, &attempt.object) && !options.dry_run {
         attempt.expect_version(text(&reply, "/metadata/resourceVersion"));
         reply = attempt.send().await?;
     }
@@ -128,7 +130,7 @@ impl Attempt<'_> {
         self.send().await
     }
 
-    /// Moves the object's precondition on, if it has one. An empty version is no precondition.
+    /// Moves the object's precondition on, if it has one.
     fn expect_version(&mut self, version: &str) {
         if let Some(expected) = self.object.pointer_mut("/metadata/resourceVersion") {
             *expected = version.into();

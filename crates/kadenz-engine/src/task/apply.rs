@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use kadenz_api::names::annotation;
-use kadenz_api::{InventoryEntry, ObjectId, Task, TaskSite, build, parse_duration, plan_name};
+use kadenz_api::{
+    Dialect, InventoryEntry, ObjectId, Task, TaskSite, build, parse_duration, plan_name,
+};
 
 use serde_json::json;
 
@@ -14,6 +16,11 @@ use crate::object::{self, builtin, order, pods};
 use crate::observed::{is_crd, is_foundation};
 use crate::pass::{Flow, Pass, Stop, all, worst};
 use crate::{Fault, Observed, Target, reasons};
+
+/// A KUDO package's tasks and files go as they are listed.
+pub(super) fn orders_kinds(inputs: &Inputs) -> bool {
+    inputs.release.spec.dialect != Dialect::Kudo
+}
 
 impl Pass<'_> {
     pub(crate) fn apply_task(
@@ -48,7 +55,9 @@ impl Pass<'_> {
                 .into_iter()
                 .partition(|draft| builtin::is_builtin(&object::id_of(&draft.object).group));
             self.await_kinds(site, &lost, since, false)?;
-            group.sort_by_key(|desired| order::tier(&desired.target.id));
+            if orders_kinds(inputs) {
+                group.sort_by_key(|desired| order::tier(&desired.target.id));
+            }
             let flow = self.apply_all(inputs, site, &group);
             let kinds = self.await_kinds(site, &awaited, since, flow.is_err());
             worst(flow, kinds)?;

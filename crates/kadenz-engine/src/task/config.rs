@@ -11,6 +11,7 @@ use kadenz_api::{Dialect, InventoryEntry, ObjectId};
 use serde_json::{Value, json};
 
 use super::Desired;
+use super::apply::orders_kinds;
 use crate::inputs::Inputs;
 use crate::object::{self, pods};
 use crate::observed::is_secret;
@@ -101,7 +102,17 @@ impl Pass<'_> {
             return Ok(Stamps::kept(live));
         }
         let (uses, old) = (restarts_for(&desired.object), recorded(live));
-        let new = self.digests(&uses, &old, siblings)?;
+        let mut foreseen = Vec::new();
+        for sibling in siblings.iter().filter(|it| uses.contains(&it.target.id)) {
+            foreseen.extend(self.is_foreseen(inputs, sibling, &old)?.then_some(sibling));
+        }
+        // What is being written would be hashed as it was, and the pods would start twice.
+        let is_foreseen = |id: &ObjectId| foreseen.iter().any(|it| it.target.id == *id);
+        if uses.iter().any(|id| !is_foreseen(id) && self.is_applying(id)) {
+            return Err(Stop::Wait);
+        }
+
+        let new = self.digests(&uses, &old, &foreseen)?;
         let is_kudo = inputs.release.spec.dialect == Dialect::Kudo;
         let by_kudo = if is_kudo { pods::kudo_references(&desired.object) } else { Vec::new() };
         let mut stamps = Stamps { config: to_text(&new), template: Vec::new() };
@@ -156,39 +167,40 @@ impl Pass<'_> {
             && !forms.into_iter().any(opts_out)
     }
 
-    /// What is absent keeps its `old` digest.
-    fn digests(&mut self, uses: &[ObjectId], old: &Digests, siblings: &[Desired]) -> Flow<Digests> {
+    /// What is absent keeps its `old` digest. `foreseen` are objects that count as they are rendered.
+    fn digests(
+        &mut self,
+        uses: &[ObjectId],
+        old: &Digests,
+        foreseen: &[&Desired],
+    ) -> Flow<Digests> {
         let digests = all(uses.iter().map(|id| {
-            let sibling = siblings.iter().find(|it| it.target.id == *id);
-            let digest = self.digest(id, old.get(&label_of(id)), sibling)?;
+            let target = Target::new(id.clone(), "v1");
+            let content = match foreseen.iter().find(|it| it.target.id == *id) {
+                Some(sibling) => Some(pods::content_digest(&sibling.object)),
+                None if self.inventory.contains_key(id) => {
+                    self.object(&target)?.map(|live| live.content.clone())
+                }
+                None => self.content(&target)?.map(|live| live.content.clone()),
+            };
+            let digest = match content {
+                Some(content) => self.shorten_digest(id, &content)?,
+                None => old.get(&label_of(id)).cloned(),
+            };
             Ok(digest.map(|digest| (label_of(id), digest)))
         }))?;
         Ok(digests.into_iter().flatten().collect())
     }
 
-    /// The live content counts wherever there is one, since others may have added to it.
-    fn digest(
-        &mut self,
-        id: &ObjectId,
-        old: Option<&String>,
-        sibling: Option<&Desired>,
-    ) -> Flow<Option<String>> {
-        let target = Target::new(id.clone(), "v1");
-        if let Some(sibling) = sibling {
-            let rendered = self.shorten_digest(id, &pods::content_digest(&sibling.object))?;
-            if rendered.as_ref() == old || self.object(&target)?.is_none() {
-                return Ok(rendered);
-            }
-        }
-        // What is being written would be hashed as it was, and the pods would start twice.
-        if self.is_applying(id) {
-            return Err(Stop::Wait);
-        }
-        let is_ours = self.inventory.contains_key(id);
-        match if is_ours { self.object(&target)? } else { self.content(&target)? } {
-            Some(live) => self.shorten_digest(id, &live.content),
-            None => Ok(old.cloned()),
-        }
+    /// Whether configuration in the workload's own task counts as it is rendered. One that exists
+    /// and has changed is read once it is written instead, since others may have added to it.
+    fn is_foreseen(&mut self, inputs: &Inputs, sibling: &Desired, old: &Digests) -> Flow<bool> {
+        let id = &sibling.target.id;
+        let rendered = self.shorten_digest(id, &pods::content_digest(&sibling.object))?;
+        let may_come_later = !orders_kinds(inputs);
+        Ok(may_come_later
+            || rendered.as_ref() == old.get(&label_of(id))
+            || self.object(&sibling.target)?.is_none())
     }
 
     fn shorten_digest(&mut self, id: &ObjectId, content: &str) -> Flow<Option<String>> {

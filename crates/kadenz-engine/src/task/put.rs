@@ -9,6 +9,7 @@ use kadenz_api::{Dialect, ObjectId, Sharing, TaskSite};
 use serde_json::{Value, json};
 
 use super::Desired;
+use super::apply::orders_kinds;
 use super::config::Stamps;
 use super::once::Gate;
 use crate::admit::is_chart;
@@ -112,8 +113,7 @@ impl Pass<'_> {
                 let lenient = spec.dialect == Dialect::Kudo || is_chart(spec);
                 let write = Write::Apply { target: desired.target.clone(), object, lenient };
                 self.queue(Action { id: action, write });
-                // KUDO promises that the tasks of a step run in order.
-                if spec.dialect != Dialect::Kudo {
+                if orders_kinds(inputs) {
                     self.bring_forward(id);
                 }
                 Err(Stop::Wait)

@@ -36,7 +36,9 @@ impl Pass<'_> {
         }
         let (present, may_list) = self.autoscalers(id)?;
         // One of ours may be leaving with this run, and is pruned only at its end.
-        let may_leave = |it: &ObjectId| self.is_running() && self.inventory.contains_key(it);
+        let may_leave = |it: &ObjectId| {
+            self.is_running() && self.inventory.get(it).is_some_and(|entry| !entry.incidental)
+        };
         if !present.iter().all(may_leave) {
             return Ok(true);
         }
