@@ -156,13 +156,7 @@ fn a_controller_restarts_a_workload_when_someone_elses_secret_changes() {
 #[test]
 fn f13_replicas_that_an_autoscaler_set_are_left_alone() {
     let t = Test::new();
-    let autoscaler = "---
-apiVersion: autoscaling/v2
-kind: HorizontalPodAutoscaler
-metadata: {name: web}
-spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}
-";
-    t.write("m/a.yaml", deployment("web", "") + autoscaler + &deployment("fixed", ""));
+    t.write("m/a.yaml", deployment("web", "") + &autoscaler("web") + &deployment("fixed", ""));
     apply(&t, "--drift repair").ok();
     t.kubectl("scale deploy/web --replicas 3").ok();
     t.wait_for("deploy/web", |it| it.at("/status/availableReplicas") == 3);

@@ -5,12 +5,18 @@ mod clusters;
 mod conformance;
 mod drift;
 mod expiry;
+mod order;
+mod others;
 mod patches;
 mod phases;
+mod policies;
 mod prune;
 mod registry;
+mod replies;
 mod reports;
 mod secrets;
+mod stateful_sets;
+mod traps;
 mod webhook;
 
 use kadenz_tests::*;
@@ -59,6 +65,14 @@ pub fn claim(name: &str) -> String {
     format!(
         "---\n{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: {name}}},
   spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}} }} }} }}\n"
+    )
+}
+
+/// Scales the Deployment of this name, and has that name itself.
+pub fn autoscaler(name: &str) -> String {
+    format!(
+        "---\n{{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {{name: {name}}},
+  spec: {{maxReplicas: 5, scaleTargetRef: {{apiVersion: apps/v1, kind: Deployment, name: {name}}} }} }}\n"
     )
 }
 
