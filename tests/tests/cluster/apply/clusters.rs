@@ -45,7 +45,7 @@ fn wait_for_namespace_waits_until_someone_else_creates_it() {
     let t = Test::new();
     t.write("m/a.yaml", config_map("c", ""));
     apply(&t, "-n $NS-late").exits(1).err("--wait-for-namespace");
-    apply(&t, "-n $NS-late --wait-for-namespace --timeout 1s").exits(3).err("-late");
+    apply(&t, "-n $NS-late --wait-for-namespace --timeout 5s").exits(3).err("-late");
     let mut run = t.spawn(format!("{APPLY} -n $NS-late --wait-for-namespace"));
     run.wait_says("-late");
     t.audit().no_writes();

@@ -58,7 +58,7 @@ fn d9_a_child_that_is_never_ready_blocks_its_parent_and_the_timeout_says_why() {
     let mut install = t.spawn("install ./app --instance a");
     t.wait_for("instance/a-db", |it| it.condition("Ready").text("/message").contains("Deployment"));
     install.signal("INT").wait().exits(1).err("kadenz resume");
-    t.kadenz("resume --instance a --timeout 3s").exits(3).err("a waits for").err("Deployment db");
+    t.kadenz("resume --instance a --timeout 5s").exits(3).err("a waits for").err("Deployment db");
     assert!(!t.exists("cm/web") && !t.get("instance/a").is_ready());
 }
 

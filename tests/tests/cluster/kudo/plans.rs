@@ -90,7 +90,7 @@ fn f1_a_step_waits_for_the_rollout_of_a_new_image() {
         it.condition("Ready").text("/message").contains("Deployment web")
     });
     update.kill();
-    t.kadenz("resume --instance a --timeout 2s").exits(3).err("Deployment web");
+    t.kadenz("resume --instance a --timeout 5s").exits(3).err("Deployment web");
     assert_eq!(t.get("cm/after").data("TAG"), "1");
     t.release_pods("app=web");
     t.kadenz("resume --instance a").ok();

@@ -12,7 +12,7 @@ fn as_kubectl_kudo_it_waits_only_when_asked_or_when_no_controller_would_carry_on
 
     let _controller = t.controller();
     t.kubectl("kudo install ./app --instance b -p HOW=never-ready").ok();
-    t.kubectl("kudo update --instance b -p HOW=never-ready --wait --wait-time 1").exits(3);
+    t.kubectl("kudo update --instance b -p HOW=never-ready --wait --wait-time 5").exits(3);
     t.release_pods("app=b");
     t.kubectl("kudo plan status --instance b --wait").ok().out("COMPLETE");
     let status = t.kubectl("kudo plan status --instance b -o json").ok().json();
