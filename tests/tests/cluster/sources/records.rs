@@ -141,3 +141,22 @@ fn an_account_without_rights_on_secrets_gets_its_chart_and_a_warning() {
     assert_quiet(&t, APPLY);
     t.kadenz("uninstall --instance a").ok();
 }
+
+#[test]
+fn a_chart_of_format_revision_1_stays_as_it_is_and_is_recorded_from_its_next_change() {
+    let t = Test::new();
+    chart(&t, "m", &(config_map("c", SHOWS) + &job("once", "")));
+    apply(&t, "--no-helm-record").ok();
+    apply(&t, "--helm-record --no-wait").ok();
+    t.patch_status("instance/a", "{formatRevision: 1, accepted: {helm: null}}");
+
+    let mark = t.mark();
+    assert_eq!(changes(&apply(&t, "").ok()), [""; 0]);
+    t.audit().since(mark).never("write cm").never("write secret");
+    assert_quiet(&t, APPLY);
+
+    apply(&t, "--set v=1").ok();
+    assert_eq!(t.get("cm/c").data("release"), "2 false true");
+    assert_eq!(helm_history(&t), ["2 deployed"]);
+    t.audit().times("create job/once", 1);
+}
