@@ -3,7 +3,7 @@
 use kadenz_api::HelmRelease;
 use serde_json::Value;
 
-use crate::object;
+use crate::object::{self, hooks};
 use crate::pass::Pass;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -18,11 +18,17 @@ pub(crate) fn has_marks(desired: &Value, live: &Value) -> bool {
 }
 
 impl Pass<'_> {
-    /// Whether Helm made the object for a release that is now this Instance's.
+    /// Whether Helm made the object for a release that is now this Instance's. Helm does not mark
+    /// hooks, so as in Helm, a hook's name alone says whose it is.
     pub(crate) fn is_from_our_helm_release(&self, live: &Value) -> bool {
-        self.status.accepted.as_ref().is_some_and(|accepted| accepted.helm.owned)
-            && object::annotation(live, RELEASE_NAME) == Some(self.name())
-            && object::annotation(live, RELEASE_NAMESPACE) == Some(self.namespace())
+        let is_ours = match object::annotation(live, RELEASE_NAME) {
+            Some(release) => {
+                release == self.name()
+                    && object::annotation(live, RELEASE_NAMESPACE) == Some(self.namespace())
+            }
+            None => hooks::is_hook(live),
+        };
+        is_ours && self.status.accepted.as_ref().is_some_and(|accepted| accepted.helm.owned)
     }
 
     /// The accepted revision as Helm counts it. Its number is 0 for anything but a chart.

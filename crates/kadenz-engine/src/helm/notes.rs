@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::inputs::Inputs;
+use crate::object;
 use crate::object::redact::Redactor;
-use crate::object::{self};
 use crate::observed::is_secret;
 use crate::pass::{Flow, Pass};
 

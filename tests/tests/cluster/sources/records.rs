@@ -90,7 +90,8 @@ fn a_revision_by_helm_is_drift_that_only_apply_undoes() {
 #[test]
 fn a_revision_by_helm_that_changes_no_object_is_drift_too() {
     let t = Test::new();
-    chart(&t, "m", &config_map("c", "k: v"));
+    let left_by_helm = hook(&config_map("input", ""), "pre-upgrade", 0, "");
+    chart(&t, "m", &(config_map("c", "k: v") + &left_by_helm));
     apply(&t, "").ok();
     t.run("helm", "upgrade a ./m --set unused=1").ok();
     t.kadenz("diff --instance a").exits(4).says("Helm release");
