@@ -1,5 +1,6 @@
 //! Changes that a plain server-side apply gets wrong, or refuses.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use kadenz_tests::*;
 
 use super::*;
@@ -34,10 +35,14 @@ fn a_strategy_may_exclude_the_default_ones_settings() {
         change(&t, &format!("configured {name}"));
         assert_eq!(t.get(&name)["spec"][field], json!({"type": strategy}));
 
-        t.write("m/a.yaml", &workload);
+        // As `kubectl create` writes it.
+        t.write("m/a.yaml", with_spec(&workload, &format!("{field}: {{}}")));
         change(&t, &format!("configured {name}"));
-        let live = t.get(&name);
-        assert!(live["spec"][field]["type"] == "RollingUpdate" && live.uid() == uid);
+        assert_eq!(t.get(&name)["spec"][field]["type"], "RollingUpdate");
+
+        t.edit("m/a.yaml", &format!("{field}: {{}}"), &format!("{field}: {{type: {strategy}}}"));
+        change(&t, &format!("configured {name}"));
+        assert_eq!(t.get(&name).uid(), uid);
     }
 }
 
@@ -113,6 +118,23 @@ fn a_service_gets_back_its_port_and_changes_its_type() {
     t.edit("m/a.yaml", "LoadBalancer", "ClusterIP");
     change(&t, "configured Service/s");
     assert_eq!(t.get("svc/s").at("/spec/clusterIP"), live.at("/spec/clusterIP"));
+}
+
+#[test]
+fn a_crd_loses_its_conversion_webhook_though_a_ca_bundle_was_injected() {
+    let t = Test::new();
+    let conversion = "  conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1],
+    clientConfig: {service: {namespace: $NS, name: absent}}}}\n";
+    t.write("m/a.yaml", format!("{WIDGET_CRD}{conversion}"));
+    apply(&t, "").ok();
+    let authority = rcgen::generate_simple_self_signed(["ca".to_owned()]).unwrap().cert.pem();
+    let webhook = json!({"clientConfig": {"caBundle": BASE64_STANDARD.encode(authority)}});
+    let name = format!("widgets.{}.example.org", t.ns);
+    t.patch(&format!("crd/{name}"), json!({"spec": {"conversion": {"webhook": webhook}}}));
+
+    t.write("m/a.yaml", WIDGET_CRD);
+    change(&t, &format!("configured CustomResourceDefinition/{name}"));
+    assert_eq!(t.get(&format!("crd/{name}"))["spec"]["conversion"], json!({"strategy": "None"}));
 }
 
 #[test]

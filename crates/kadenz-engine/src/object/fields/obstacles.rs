@@ -103,9 +103,12 @@ impl Search {
             return self.emptied.push((at.pointer.clone(), merged));
         }
 
+        // A map that we applied empty looks like one that we own whole, but its defaults stay.
+        let may_keep_all = owners.is_whole();
         for (field, held) in live.as_object().into_iter().flatten() {
             let (owners, place) = (owners.field(field), at.field(field));
-            let is_left_over = desired[field].is_null() && !merged[field].is_null();
+            let is_left_over =
+                desired[field].is_null() && (may_keep_all || !merged[field].is_null());
             // What others set in a probe of ours would be all that is left of it.
             let is_remnant = is_handler(field) && owners.include_us();
             if is_left_over && (is_remnant || is_excluded(field, &at.field, desired, &merged)) {
