@@ -8,9 +8,13 @@ use std::path::{Path, PathBuf};
 use kube::config::{AuthInfo, Cluster, Kubeconfig, KubeconfigError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
+use serde_saphyr::DuplicateKeyPolicy;
 
 use super::{ConnectError, Target};
+
+/// The fields of a cluster or a user that name a file.
+const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
 
 /// One context, with the cluster and the user that it names.
 #[derive(Clone)]
@@ -118,7 +122,7 @@ fn merge(paths: &[PathBuf]) -> Result<(Kubeconfig, BTreeMap<String, PathBuf>), C
     for path in paths {
         // Files that a kubeconfig names are relative to it, and must be found from any folder.
         let absolute = std::path::absolute(path).unwrap_or_else(|_| path.clone());
-        let next = Kubeconfig::read_from(&absolute).and_then(|mut file| {
+        let next = read(&absolute).and_then(|mut file| {
             file.current_context.take_if(|name| name.is_empty());
             file.kind.take_if(|kind| kind.is_empty());
             file.api_version.take_if(|version| version.is_empty());
@@ -135,10 +139,67 @@ fn merge(paths: &[PathBuf]) -> Result<(Kubeconfig, BTreeMap<String, PathBuf>), C
     Ok((merged, user_files))
 }
 
+/// One file, with its relative paths made to start at its folder.
+pub(super) fn read(path: &Path) -> Result<Kubeconfig, KubeconfigError> {
+    Kubeconfig::read_from(path).or_else(|error| {
+        // A pipe cannot be read again.
+        let text = path.is_file().then(|| std::fs::read_to_string(path).ok()).flatten();
+        text.and_then(|text| leniently(&text, path.parent())).ok_or(error)
+    })
+}
+
+/// The text of one file, with its paths as they are written.
+pub(super) fn parse(text: &str) -> Result<Kubeconfig, KubeconfigError> {
+    Kubeconfig::from_yaml(text).or_else(|error| leniently(text, None).ok_or(error))
+}
+
+/// Reads what kubectl takes and kube does not: a key that is set twice, and any field left empty.
+/// One such entry would otherwise bar every context of the file.
+fn leniently(text: &str, folder: Option<&Path>) -> Option<Kubeconfig> {
+    fn drop_empty(value: &mut Value) {
+        match value {
+            Value::Array(items) => {
+                items.retain(|item| !item.is_null());
+                items.iter_mut().for_each(drop_empty);
+            }
+            Value::Object(fields) => {
+                fields.retain(|name, value| {
+                    !(value.is_null() || name == "interactiveMode" && value == "")
+                });
+                if let Some(Value::Array(extensions)) = fields.get_mut("extensions") {
+                    extensions.retain(|it| !it["extension"].is_null());
+                }
+                if let Some(Value::Object(context)) = fields.get_mut("context") {
+                    context.entry("cluster").or_insert("".into());
+                }
+                let own = fields.iter_mut().filter(|(name, _)| *name != "extension");
+                own.for_each(|(_, value)| drop_empty(value));
+            }
+            _ => {}
+        }
+    }
+
+    let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
+    let mut file: Value = serde_saphyr::from_str_with_options(text, options).ok()?;
+    drop_empty(&mut file);
+    for (list, entry) in [("clusters", "cluster"), ("users", "user")] {
+        for named in file.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+            for field in PATHS.into_iter().chain(["exec/command"]) {
+                // A bare command is looked for on `PATH`.
+                if let Some(Value::String(path)) = named.pointer_mut(&format!("/{entry}/{field}"))
+                    && let Some(folder) = folder
+                    && (PATHS.contains(&field) || path.contains('/'))
+                {
+                    *path = folder.join(&*path).display().to_string();
+                }
+            }
+        }
+    }
+    serde_json::from_value(file).ok()
+}
+
 /// To kubectl an empty field is an absent one.
 fn without_blanks<T: Serialize + DeserializeOwned>(entry: T) -> T {
-    const PATHS: [&str; 4] =
-        ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
     let mut fields = json!(entry);
     if let Some(fields) = fields.as_object_mut() {
         fields.retain(|name, value| match value.as_str() {
@@ -215,6 +276,24 @@ mod tests {
                     users: [{name: u, user: {token: '', tokenFile: '', as: '', client-key-data: ''}}]";
         let profile = profile_of(&[text]).unwrap();
         assert_eq!(json!([profile.cluster, profile.user]), json!([{"server": "https://a/"}, {}]));
+    }
+
+    #[test]
+    fn nulls_and_repeated_keys_are_read_as_by_kubectl() {
+        let text = "current-context: z\ncurrent-context: a
+contexts: [{name: a, context: {cluster: c, user: u}}, {name: b, context: {user: u}}]
+clusters: [{name: c, cluster: {server: s, certificate-authority: ca.crt, extensions: [{name: e}]}}]
+users:
+- {name: v, user: {auth-provider: {name: oidc, config: null}}}
+- name: u
+  user:
+    tokenFile: ''
+    exec: {command: bin/p, interactiveMode: '', provideClusterInfo: null, env: [{name: A, value: null}]}";
+        let Profile { cluster, user, user_origin, .. } = profile_of(&[text]).unwrap();
+        let beside = |name| user_origin.as_ref().map(|it| it.file.with_file_name(name));
+        assert_eq!(cluster.certificate_authority.map(PathBuf::from), beside("ca.crt"));
+        assert_eq!(user.exec.unwrap().command.map(PathBuf::from), beside("bin/p"));
+        assert_eq!(user.token_file, None);
     }
 
     #[test]

@@ -144,15 +144,15 @@ fn settings_in<'a>(file: &'a mut Kubeconfig, user: &str) -> Option<&'a mut Setti
 }
 
 fn stored(origin: &Origin) -> Option<Settings> {
-    settings_in(&mut Kubeconfig::read_from(&origin.file).ok()?, &origin.name).cloned()
+    settings_in(&mut kubeconfig::read(&origin.file).ok()?, &origin.name).cloned()
 }
 
 /// Rewrites the file in place, so that its owner, its mode and any link to it stay.
 async fn store(origin: &Origin, tokens: Settings) -> Result<(), String> {
     let _lock = Lock::take(&origin.file).await?;
-    // `read_from` would make the file's relative paths absolute.
+    // `read` would make the file's relative paths absolute.
     let text = std::fs::read_to_string(&origin.file).map_err(|why| why.to_string())?;
-    let mut file = Kubeconfig::from_yaml(&text).map_err(|why| kubeconfig::describe(&why))?;
+    let mut file = kubeconfig::parse(&text).map_err(|why| kubeconfig::describe(&why))?;
 
     settings_in(&mut file, &origin.name).ok_or("the user is no longer there")?.extend(tokens);
     // By way of JSON, for keys in the sorted order in which kubectl writes them.
