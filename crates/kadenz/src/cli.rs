@@ -87,7 +87,8 @@ impl Cli {
         let invoked = std::env::args_os().next().unwrap_or_default();
         let stem = Path::new(&invoked).file_stem().and_then(|stem| stem.to_str());
         let program = stem.unwrap_or("kadenz").to_owned();
-        let matches = Self::command().bin_name(crate::global::as_typed(&program)).get_matches();
+        let matches = Self::command().bin_name(crate::global::as_typed(&program)).try_get_matches();
+        let matches = matches.unwrap_or_else(|error| crate::failure::without_logins(error).exit());
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         cli.global.program = program;
         cli

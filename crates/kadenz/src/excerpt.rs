@@ -34,6 +34,9 @@ fn is_public(path: &Path, text: &str) -> bool {
 pub fn excerpt(text: &str, number: usize, column: Option<usize>) -> Option<String> {
     const WINDOW: usize = 100;
     let written = text.lines().nth(number.checked_sub(1)?)?;
+    if continues_secret(text, number) {
+        return None;
+    }
     let line = without_passwords(written, is_under_secret_name(text, number));
     // Masking moves what follows it.
     let unmoved = written.chars().zip(line.chars()).take_while(|(was, is)| was == is).count();
@@ -51,10 +54,40 @@ pub fn excerpt(text: &str, number: usize, column: Option<usize>) -> Option<Strin
 
 /// Whether `text` holds a word that names a secret.
 fn names_secret(text: &str) -> bool {
-    const WORDS: [&str; 8] =
-        ["password", "passwd", "passphrase", "secret", "token", "credential", "apikey", "api_key"];
-    let text = text.to_lowercase();
-    WORDS.iter().any(|word| text.contains(word))
+    const WORDS: [&str; 9] = [
+        "password",
+        "passwd",
+        "passphrase",
+        "secret",
+        "token",
+        "credential",
+        "apikey",
+        "privatekey",
+        "accesskey",
+    ];
+    /// These are also the ends of other words, such as `bypass`.
+    const SHORT: [&str; 3] = ["pass", "pwd", "pw"];
+    let joined = text.to_lowercase().replace(['_', '-'], "");
+    let mut parts = text.split(|c: char| !c.is_alphabetic());
+    WORDS.iter().any(|word| joined.contains(word))
+        || parts.any(|part| {
+            let last_hump = part.rfind(char::is_uppercase).and_then(|at| part.get(at..));
+            let mut spellings = [part].into_iter().chain(last_hump);
+            spellings.any(|it| SHORT.contains(&it.to_lowercase().as_str()))
+        })
+}
+
+/// Whether line `number` holds the value, or a part of it, of a secret whose key is on an earlier line.
+fn continues_secret(text: &str, number: usize) -> bool {
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t', '-']).len();
+    let lines: Vec<_> = text.lines().take(number).collect();
+    let Some((line, above)) = lines.split_last() else { return false };
+    let parent = above.iter().rfind(|it| !it.trim().is_empty() && indent(it) < indent(line));
+    let Some((key, rest)) = parent.and_then(|parent| parent.split_once(':')) else { return false };
+    // The fields of `secretKeyRef:` are judged by their own keys.
+    let is_field = rest.trim().is_empty() && (line.contains(": ") || line.ends_with(':'));
+    let is_value = matches!(key.trim_start_matches([' ', '-']), "default" | "value");
+    !is_field && (names_secret(key) || is_value && is_under_secret_name(text, number))
 }
 
 /// Whether the list item that line `number` belongs to names a secret, as a parameter or a variable
@@ -75,16 +108,23 @@ fn without_passwords(line: &str, is_under_secret_name: bool) -> String {
     let line = address::masked(line);
     let is_secret = |before: &str, after: &str| {
         let before = before.trim_end_matches([' ', '"', '\'']);
-        let key =
-            before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+        let key = before
+            .rsplit(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
+            .next()
+            .unwrap_or_default();
         // A template or a switch says only where the secret is.
         let value = after.trim_start_matches([' ', '"', '\'']);
+        let word = value.split([' ', ',', '}', '"', '\'']).next().unwrap_or_default();
         let is_literal =
-            !value.is_empty() && !["{{", "true", "false"].iter().any(|it| value.starts_with(it));
+            !value.is_empty() && !value.starts_with("{{") && !matches!(word, "true" | "false");
         let is_reference = key.ends_with("Name") || key.ends_with("Ref");
-        let word = value.split([' ', ',', '}']).next().unwrap_or_default();
+        // Masking takes a space for the end of an address.
+        let whole = value.split(['"', '\'', ',', '}']).next().unwrap_or_default();
+        let has_login = word.contains("://")
+            && address::split_login(whole).1.is_some_and(|login| login.user != "***");
         is_literal
-            && (address::lacks_scheme(word)
+            && (has_login
+                || address::lacks_scheme(word)
                 || names_secret(key) && !is_reference
                 || is_under_secret_name && matches!(key, "default" | "value"))
     };
@@ -119,6 +159,13 @@ mod tests {
             ),
             (r#"{"API_TOKEN": "hunter2"}"#, 1, r#"{"API_TOKEN": ***"#),
             ("repo: me:hunter2@h.example/charts", 1, "repo: ***"),
+            ("db: {pass: hunter2}", 1, "db: {pass: ***"),
+            ("db: {adminPwd: hunter2}", 1, "db: {adminPwd: ***"),
+            ("api-key: hunter2", 1, "api-key: ***"),
+            ("password: truehunter2", 1, "password: ***"),
+            ("repo: 'https://me:hun ter2@h.example'", 1, "repo: ***"),
+            ("bypass: all", 1, "bypass: all"),
+            ("secretKeyRef:\n  nme: db", 2, "  nme: db"),
             ("image: web:1@sha256:00", 1, "image: web:1@sha256:00"),
             ("args: [--password=hunter2]", 1, "args: [--password= ***"),
             ("- name: DB_PASSWORD\n  value: hunter2", 2, "  value: ***"),
@@ -128,6 +175,18 @@ mod tests {
         ] {
             let quoted = excerpt(text, number, None).unwrap();
             assert_eq!(quoted.lines().next().unwrap(), format!(" {number} | {shown}"));
+        }
+    }
+
+    #[test]
+    fn a_password_on_a_line_of_its_own_is_not_quoted() {
+        for text in [
+            "a:\n  password:\n    hunter2",
+            "privateKey: |\n  first\n  b: hunter2",
+            "tokens:\n- first\n- hunter2",
+            "- name: DB_PASS\n  value: >\n    hunter2",
+        ] {
+            assert_eq!(excerpt(text, 3, None), None, "{text}");
         }
     }
 

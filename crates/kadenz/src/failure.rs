@@ -5,6 +5,7 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
+use clap::error::{ContextKind, ContextValue};
 use console::style;
 use kadenz_cluster::connect::{self, ConnectError};
 use kadenz_cluster::crds::CrdError;
@@ -139,6 +140,20 @@ pub fn obsolete(flag: &str, because: &str) {
     warn(format!("{flag} has no effect: {because}"));
 }
 
+/// clap quotes the argument that it refuses, which may be an address with a login.
+pub fn without_logins(mut error: clap::Error) -> clap::Error {
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+    {
+        let Some(ContextValue::String(typed)) = error.get(kind) else { continue };
+        let shown = address::masked(typed);
+        if shown != *typed {
+            error.insert(kind, ContextValue::String(shown));
+            error.remove(ContextKind::Suggested);
+        }
+    }
+    error
+}
+
 fn describe(label: impl Display, problem: &Problem, source: Option<&str>) -> String {
     let mut lines = vec![format!("{label} {}", clean(&address::masked(&problem.to_string())))];
     lines.extend(source.and_then(|text| excerpt(text, problem.line?, problem.column)));
@@ -161,6 +176,13 @@ mod tests {
             console::strip_ansi_codes(&text),
             "error: operator.yaml:2:3: unknown key\n 2 |   neds: [b]\n   |   ^\nhint: try needs"
         );
+    }
+
+    #[test]
+    fn a_refused_argument_is_shown_without_its_login() {
+        let refused = clap::Command::new("a").try_get_matches_from(["a", "https://me:hunter2@b"]);
+        let shown = without_logins(refused.unwrap_err()).to_string();
+        assert!(shown.contains("https://***@b") && !shown.contains("hunter2"), "{shown}");
     }
 
     #[test]
