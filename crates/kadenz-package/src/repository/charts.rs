@@ -41,10 +41,14 @@ impl ChartIndex {
     pub(super) fn parse(file: &str, bytes: &[u8]) -> Result<Option<Self>, Problem> {
         let charts = yaml::decode(bytes).and_then(|text| sections(&text));
         let charts = charts.map_err(|problem| problem.in_file(file))?;
-        let first = charts.values().find_map(|it| it.read().ok()?.as_list()?.first().cloned());
-        let is_chart =
-            |entry: Node| entry.get("version").is_some() && entry.get("operatorVersion").is_none();
-        Ok(first.is_some_and(is_chart).then(|| Self { file: file.into(), charts }))
+        // Helm passes over entries that are empty or have no version.
+        let is_chart = |entry: &Node| match entry.get("operatorVersion") {
+            Some(_) => Some(false),
+            None => entry.get("version").map(|_| true),
+        };
+        let first =
+            charts.values().find_map(|it| it.read().ok()?.as_list()?.iter().find_map(is_chart));
+        Ok((first == Some(true)).then(|| Self { file: file.into(), charts }))
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
@@ -175,7 +179,7 @@ mod tests {
 
     #[test]
     fn entries_that_cannot_be_installed_are_passed_over() {
-        let text = "entries:\n  none: []\n  web:
+        let text = "entries:\n  bad: [null, {name: bad}]\n  none: []\n  web:
   - {version: 1.9, urls: [a]}
   -
   - {version: nightly, urls: [b]}
