@@ -67,9 +67,7 @@ impl Cause {
             Self::BadReference(_) => "write it as oci://registry.example/team/name:1.0.0",
             Self::BadTlsFile { .. } => "name a file in PEM format",
             Self::Unreachable(_) => "check the address, the network and HTTPS_PROXY",
-            Self::Untrusted(_) => {
-                "name its authority with --ca-file; a registry needs a certificate apart from the authority's"
-            }
+            Self::Untrusted(_) => "name its authority with --ca-file",
             Self::Status(401 | 403) => {
                 "check the login: it comes from the address, or from `helm repo add --username`"
             }

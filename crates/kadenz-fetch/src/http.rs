@@ -131,10 +131,13 @@ impl Client {
         &self,
         first: &Url,
         access: &Access,
-        headers: HeaderMap,
+        mut headers: HeaderMap,
     ) -> Result<Response, Cause> {
         let (pool, mut url) = (self.pool(&access.tls)?, first.clone());
         for _ in 0..=REDIRECTS {
+            if !address::is_same_server(first, &url) {
+                headers.remove(header::AUTHORIZATION);
+            }
             let mut request = pool.get(url.clone()).headers(headers.clone());
             if let Some(login) =
                 access.login.as_ref().filter(|_| address::is_same_server(first, &url))
@@ -179,6 +182,7 @@ impl Client {
         let proxies = self.proxies.clone();
         let pool = reqwest::Client::builder()
             .tls_backend_preconfigured(tls.config()?)
+            .tls_info(true)
             .https_only(self.https_only)
             .proxy(reqwest::Proxy::custom(move |url| proxies.for_url(url)))
             .redirect(reqwest::redirect::Policy::none())

@@ -1,7 +1,8 @@
 //! Whom a client trusts, and how it identifies itself.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -94,7 +95,34 @@ fn bad(file: &Path, why: impl ToString) -> Cause {
     Cause::BadTlsFile { file: file.to_owned(), why: why.to_string() }
 }
 
-/// The usual verifier, which also trusts a server that shows one of the given authorities as its own
+/// Whether `certificate` is itself one of the system's authorities, which the system's verifier keeps
+/// to itself.
+pub(crate) fn is_system_authority(certificate: &[u8]) -> bool {
+    static ALL: LazyLock<Vec<CertificateDer<'static>>> = LazyLock::new(|| {
+        let [file, folders] = ["SSL_CERT_FILE", "SSL_CERT_DIR"].map(std::env::var_os);
+        system_authorities(file, folders)
+    });
+    ALL.iter().any(|authority| authority.as_ref() == certificate)
+}
+
+fn system_authorities(
+    file: Option<OsString>,
+    folders: Option<OsString>,
+) -> Vec<CertificateDer<'static>> {
+    const BUNDLES: [&str; 4] = [
+        "/etc/ssl/certs/ca-certificates.crt",
+        "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/ssl/ca-bundle.pem",
+        "/etc/ssl/cert.pem",
+    ];
+    let bundle = BUNDLES.into_iter().map(PathBuf::from).find(|path| path.is_file());
+    let file = file.map(PathBuf::from).or(bundle.filter(|_| folders.is_none()));
+    let entries = folders.iter().flat_map(std::env::split_paths).flat_map(std::fs::read_dir);
+    let files = entries.flatten().flatten().map(|entry| entry.path()).chain(file);
+    files.filter(|path| path.is_file()).flat_map(|path| certificates(&path)).flatten().collect()
+}
+
+/// The usual verifier, which also trusts a server that shows one of the authorities as its own
 /// certificate. `openssl req -x509` makes such, and Helm and kubectl accept them.
 #[derive(Debug)]
 struct Verifier {
@@ -136,7 +164,8 @@ impl ServerCertVerifier for Verifier {
         match chains.verify_server_cert(certificate, intermediates, name, ocsp, now) {
             // The dates are checked before an authority is refused as a server, and fail otherwise.
             Err(rustls::Error::InvalidCertificate(CertificateError::Other(_)))
-                if self.authorities.contains(certificate) =>
+                if self.authorities.contains(certificate)
+                    || self.others == Others::System && is_system_authority(certificate) =>
             {
                 rustls::client::verify_server_name(&ParsedCertificate::try_from(certificate)?, name)
                     .map(|()| ServerCertVerified::assertion())
@@ -263,6 +292,15 @@ mod tests {
         for server in [Pair::new("other.example", authority), expired] {
             assert!(matches!(get(&server, None, server.trusted()), Err(Cause::Untrusted(_))));
         }
+    }
+
+    #[test]
+    fn the_variables_name_the_systems_authorities() {
+        let pair = Pair::new("127.0.0.1", authority);
+        let (file, folder) = (pair.files().0, pair.0.path());
+        let expected = certificates(&file).unwrap();
+        assert_eq!(system_authorities(Some(file.into()), None), expected);
+        assert_eq!(system_authorities(None, Some(folder.into())), expected);
     }
 
     #[test]

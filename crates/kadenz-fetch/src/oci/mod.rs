@@ -3,23 +3,23 @@
 //! An artifact has one layer, the `.tgz` archive, and its tag is the version with `+` written as
 //! `_`, as in Helm. Whatever is downloaded is checked against its digest.
 
+mod direct;
 mod logins;
 mod reference;
 mod session;
 
 use std::collections::BTreeSet;
-use std::io::{Cursor, ErrorKind};
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use oci_client::RegistryOperation;
 use oci_client::errors::{OciDistributionError as Failure, OciErrorCode};
 use oci_client::manifest::OCI_IMAGE_MEDIA_TYPE as MANIFEST;
-use oci_client::secrets::RegistryAuth;
-use reqwest::header::HeaderValue;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::reference::{Reference, is_reference, version_of};
+use self::session::Session;
 use crate::runtime::block_on;
 use crate::{Cache, Cause, Client, Error, Limits, sha256};
 
@@ -51,8 +51,7 @@ pub struct Pushed {
 
 /// One repository of a registry, logged in.
 pub struct Repository {
-    client: oci_client::Client,
-    auth: RegistryAuth,
+    session: Session,
     cache: Cache,
     limits: Limits,
 }
@@ -89,8 +88,8 @@ impl Repository {
         settings: &Settings,
         reference: &Reference,
     ) -> Result<Self, Error> {
-        let (client, auth) = session::open(http, settings, reference, operation)?;
-        Ok(Self { client, auth, cache: http.cache.clone(), limits: http.limits })
+        let session = session::open(http, settings, reference, operation)?;
+        Ok(Self { session, cache: http.cache.clone(), limits: http.limits })
     }
 
     /// Every tag, in the registry's order.
@@ -98,16 +97,18 @@ impl Repository {
         let list = async {
             // oci-client hides the link to the next page, and registries cut pages where they like.
             // So the list has ended when a page adds nothing.
-            let (image, mut seen) = (reference.for_client(), BTreeSet::new());
+            let mut seen = BTreeSet::new();
             let (mut tags, mut page) = (Vec::new(), Vec::new());
             for _ in 0..PAGES {
                 let last = page.last().map(String::as_str);
-                page = match self.client.list_tags(&image, &self.auth, Some(PAGE), last).await {
+                page = match self.session.tags(reference, last).await {
                     // Amazon's registries take only a token of their own as `last`.
-                    Err(Failure::RegistryError { .. }) if (1..PAGE).contains(&page.len()) => {
+                    Err(Cause::Refused { status: 400 | 403..=405, .. })
+                        if (1..PAGE).contains(&page.len()) =>
+                    {
                         Vec::new()
                     }
-                    answer => answer?.tags,
+                    answer => answer?,
                 };
                 let before = tags.len();
                 tags.extend(page.iter().filter(|tag| seen.insert(String::clone(tag))).cloned());
@@ -125,9 +126,7 @@ impl Repository {
     /// The archive at the reference's digest, or else at its tag.
     pub fn pull(&self, reference: &Reference) -> Result<Vec<u8>, Error> {
         let pull = async {
-            let image = reference.for_client();
-            let (manifest, _) =
-                self.client.pull_manifest_raw(&image, &self.auth, &[MANIFEST, "*/*"]).await?;
+            let manifest = self.session.manifest(reference).await?;
             let manifest: Manifest =
                 serde_json::from_slice(&manifest).map_err(|_| Cause::NotAnArchive)?;
             let is_archive = |layer: &&Layer| {
@@ -140,14 +139,7 @@ impl Repository {
             if let Some(archive) = self.cache.content(layer.digest.trim_start_matches("sha256:")) {
                 return Ok(archive);
             }
-
-            // The buffer cannot grow, so a registry cannot send more than it announced.
-            let mut archive = Cursor::new(vec![0; layer.size].into_boxed_slice());
-            self.client.pull_blob(&image, layer.digest.as_str(), &mut archive).await?;
-            let length = archive.position() as usize;
-            let mut archive = archive.into_inner().into_vec();
-            archive.truncate(length);
-            Ok(archive)
+            self.session.blob(reference, layer).await
         };
         block_on(self.limits.time, pull).map_err(|cause| cause.at(reference))
     }
@@ -166,12 +158,11 @@ pub fn push(
     }
     let reference =
         if reference.is_pinned() { reference } else { reference.at_version(version)? };
-    let Repository { client, .. } =
+    let Repository { session, .. } =
         Repository::open_for(RegistryOperation::Push, http, settings, &reference)?;
-    let image = reference.for_client();
     let upload = async |media_type: &str, content: Vec<u8>| -> Result<Value, Cause> {
         let (digest, size) = (digest_of(&content), content.len());
-        client.push_blob(&image, content, &digest).await?;
+        session.push_blob(&reference, content, &digest).await?;
         Ok(json!({"mediaType": media_type, "digest": digest, "size": size}))
     };
     let push = async {
@@ -181,7 +172,7 @@ pub fn push(
             json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": [layer]})
                 .to_string();
         let digest = digest_of(manifest.as_bytes());
-        client.push_manifest_raw(&image, manifest, HeaderValue::from_static(MANIFEST)).await?;
+        session.push_manifest(&reference, manifest).await?;
         Ok(Pushed { reference: reference.to_string(), digest })
     };
     block_on(http.limits.time, push).map_err(|cause| cause.at(&reference))
@@ -191,19 +182,24 @@ fn digest_of(content: &[u8]) -> String {
     format!("sha256:{}", sha256(content))
 }
 
+fn refused(status: u16, said: &str) -> Cause {
+    Cause::Refused { status, said: said.chars().take(200).collect() }
+}
+
+/// What a registry's answer says of why it refuses.
+fn refusal(status: u16, body: &[u8]) -> Cause {
+    let body: Value = serde_json::from_slice(body).unwrap_or_default();
+    refused(status, body["errors"][0]["message"].as_str().unwrap_or_default())
+}
+
 impl From<Failure> for Cause {
     fn from(failure: Failure) -> Self {
-        let refused =
-            |status, said: &str| Self::Refused { status, said: said.chars().take(200).collect() };
         match failure {
             Failure::RequestError(error) => error.into(),
             Failure::UnauthorizedError { .. } | Failure::AuthenticationFailure(_) => {
                 refused(401, "")
             }
-            Failure::ServerError { code, message, .. } => {
-                let body: Value = serde_json::from_str(&message).unwrap_or_default();
-                refused(code, body["errors"][0]["message"].as_str().unwrap_or_default())
-            }
+            Failure::ServerError { code, message, .. } => refusal(code, message.as_bytes()),
             // The status is not kept, but the specification gives each code its own.
             Failure::RegistryError { envelope, .. } => match envelope.errors.first() {
                 Some(error) => refused(status_of(&error.code), &error.message),

@@ -3,26 +3,32 @@
 //! A login goes only to the registry and to the token service that it names, and never over plain
 //! HTTP, except on loopback.
 
+use std::io::Cursor;
+
 use docker_credential::DockerCredential;
 use oci_client::RegistryOperation;
 use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
 use oci_client::secrets::RegistryAuth;
 use oci_client::token_cache::RegistryTokenType;
 use reqwest::header::{HeaderMap, HeaderValue, WWW_AUTHENTICATE};
+use reqwest::tls::TlsInfo;
 use reqwest::{Response, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use super::{Reference, Settings, logins};
+use super::direct::Direct;
+use super::{Layer, MANIFEST, PAGE, Reference, Settings, logins, refused};
 use crate::address::is_loopback;
 use crate::proxy::Rules;
 use crate::runtime::block_on;
-use crate::{Access, Cause, Client, Error, Login, Tls, http};
+use crate::{Access, Cause, Client, Error, Login, Tls, http, tls};
 
 /// What a registry's `/v2/` says of it.
 struct Greeting {
     root: Url,
     asks_for_login: bool,
+    /// Its certificate is itself among those that are trusted.
+    is_own_authority: bool,
     tokens: Option<TokenService>,
 }
 
@@ -31,13 +37,81 @@ struct TokenService {
     service: String,
 }
 
-/// A client that is logged in, and the login that it must be given again with each call.
+/// A client that is logged in.
+pub(super) enum Session {
+    /// With the login that it must be given again with each call.
+    Library(Box<(oci_client::Client, RegistryAuth)>),
+    Direct(Box<Direct>),
+}
+
+impl Session {
+    /// The page of tags that follows `last`.
+    pub(super) async fn tags(
+        &self,
+        at: &Reference,
+        last: Option<&str>,
+    ) -> Result<Vec<String>, Cause> {
+        let (client, auth) = match self {
+            Self::Direct(direct) => return direct.tags(last).await,
+            Self::Library(library) => &**library,
+        };
+        Ok(client.list_tags(&at.for_client(), auth, Some(PAGE), last).await?.tags)
+    }
+
+    pub(super) async fn manifest(&self, at: &Reference) -> Result<Vec<u8>, Cause> {
+        let (client, auth) = match self {
+            Self::Direct(direct) => return direct.manifest(at).await,
+            Self::Library(library) => &**library,
+        };
+        Ok(client.pull_manifest_raw(&at.for_client(), auth, &[MANIFEST, "*/*"]).await?.0.to_vec())
+    }
+
+    pub(super) async fn blob(&self, at: &Reference, layer: &Layer) -> Result<Vec<u8>, Cause> {
+        let client = match self {
+            Self::Direct(direct) => return direct.blob(&layer.digest).await,
+            Self::Library(library) => &library.0,
+        };
+        // The buffer cannot grow, so a registry cannot send more than it announced.
+        let mut blob = Cursor::new(vec![0; layer.size].into_boxed_slice());
+        client.pull_blob(&at.for_client(), layer.digest.as_str(), &mut blob).await?;
+        let length = blob.position() as usize;
+        let mut blob = blob.into_inner().into_vec();
+        blob.truncate(length);
+        Ok(blob)
+    }
+
+    pub(super) async fn push_blob(
+        &self,
+        at: &Reference,
+        content: Vec<u8>,
+        digest: &str,
+    ) -> Result<(), Cause> {
+        let client = match self {
+            Self::Direct(direct) => return direct.push_blob(content, digest).await,
+            Self::Library(library) => &library.0,
+        };
+        client.push_blob(&at.for_client(), content, digest).await?;
+        Ok(())
+    }
+
+    pub(super) async fn push_manifest(&self, at: &Reference, text: String) -> Result<(), Cause> {
+        let client = match self {
+            Self::Direct(direct) => return direct.push_manifest(at, text).await,
+            Self::Library(library) => &library.0,
+        };
+        client
+            .push_manifest_raw(&at.for_client(), text, HeaderValue::from_static(MANIFEST))
+            .await?;
+        Ok(())
+    }
+}
+
 pub(super) fn open(
     http: &Client,
     settings: &Settings,
     reference: &Reference,
     operation: RegistryOperation,
-) -> Result<(oci_client::Client, RegistryAuth), Error> {
+) -> Result<Session, Error> {
     let tls = Tls { ca_files: settings.ca_files.clone(), ..Tls::default() };
     let (access, image) = (Access { login: None, tls }, reference.for_client());
     let greeting = block_on(http.limits.time, greet(http, &access, image.resolve_registry()));
@@ -51,7 +125,12 @@ pub(super) fn open(
         },
     };
 
+    let actions = if operation == RegistryOperation::Push { "pull,push" } else { "pull" };
+    let scope = format!("repository:{}:{actions}", reference.repository);
     let log_in = async {
+        if greeting.is_own_authority {
+            return direct(http, &access.tls, &greeting, reference, &scope, login).await;
+        }
         let client = oci_client::Client::try_from(config(&http.proxies, &access.tls, &greeting)?)?;
         let auth = match (login, &greeting.tokens) {
             (Some(DockerCredential::UsernamePassword(user, password)), _) => {
@@ -61,9 +140,6 @@ pub(super) fn open(
                 RegistryAuth::Basic(user, password)
             }
             (Some(DockerCredential::IdentityToken(token)), Some(service)) => {
-                let actions =
-                    if operation == RegistryOperation::Push { "pull,push" } else { "pull" };
-                let scope = format!("repository:{}:{actions}", reference.repository);
                 RegistryAuth::Bearer(service.exchange(http, &access.tls, &scope, &token).await?)
             }
             _ => RegistryAuth::Anonymous,
@@ -71,9 +147,39 @@ pub(super) fn open(
         // oci-client would panic on a token that cannot be a header.
         let token = client.auth(&image, &auth, operation).await?.unwrap_or_default();
         HeaderValue::try_from(token).map_err(|_| no_token())?;
-        Ok((client, auth))
+        Ok(Session::Library(Box::new((client, auth))))
     };
     block_on(http.limits.time, log_in).map_err(|cause| cause.at(reference))
+}
+
+async fn direct(
+    http: &Client,
+    tls: &Tls,
+    greeting: &Greeting,
+    reference: &Reference,
+    scope: &str,
+    login: Option<DockerCredential>,
+) -> Result<Session, Cause> {
+    let (login, identity) = match login {
+        Some(DockerCredential::UsernamePassword(user, password)) => {
+            (Some(Login { user, password }), None)
+        }
+        Some(DockerCredential::IdentityToken(token)) => (None, Some(token)),
+        None => (None, None),
+    };
+    let mut access = Access { login, tls: tls.clone() };
+    let token = match (&greeting.tokens, identity) {
+        (Some(service), Some(identity)) => {
+            Some(service.exchange(http, tls, scope, &identity).await?)
+        }
+        (Some(service), None) => Some(service.ask(http, &access, scope).await?),
+        (None, _) => None,
+    };
+    let token = token.map(|token| HeaderValue::try_from(format!("Bearer {token}")));
+    let token = token.transpose().map_err(|_| no_token())?;
+    access.login.take_if(|_| token.is_some());
+    let base = greeting.root.join(&format!("{}/", reference.repository)).map_err(Cause::BadUrl)?;
+    Ok(Session::Direct(Box::new(Direct::new(http, access, token, base))))
 }
 
 /// Speaks HTTPS, except to a registry on loopback that answers plain HTTP.
@@ -87,7 +193,12 @@ async fn greet(http: &Client, access: &Access, host: &str) -> Result<Greeting, C
         return Greeting::read(plain, &answer);
     }
     let answer = http.request(&secure, access, HeaderMap::new()).await?;
-    Greeting::read(secure, &answer)
+    let authorities = access.tls.authorities()?;
+    let shown = answer.extensions().get::<TlsInfo>().and_then(TlsInfo::peer_certificate);
+    let is_own_authority = shown.is_some_and(|shown| {
+        authorities.iter().any(|it| it.as_ref() == shown) || tls::is_system_authority(shown)
+    });
+    Ok(Greeting { is_own_authority, ..Greeting::read(secure, &answer)? })
 }
 
 impl Greeting {
@@ -110,11 +221,17 @@ impl Greeting {
         };
         let bearer = challenges.iter().find(|it| it.scheme.eq_ignore_ascii_case("bearer"));
         let tokens = bearer.map(service).transpose()?;
-        Ok(Self { root, asks_for_login: !challenges.is_empty(), tokens })
+        Ok(Self { root, asks_for_login: !challenges.is_empty(), is_own_authority: false, tokens })
     }
 }
 
 impl TokenService {
+    async fn ask(&self, http: &Client, access: &Access, scope: &str) -> Result<String, Cause> {
+        let mut url = self.realm.clone();
+        url.query_pairs_mut().append_pair("scope", scope).append_pair("service", &self.service);
+        token_in(http, http.request(&url, access, HeaderMap::new()).await?).await
+    }
+
     /// Trades an identity token, as `az acr login` stores, for an access token. oci-client cannot.
     async fn exchange(
         &self,
@@ -130,16 +247,22 @@ impl TokenService {
             ("client_id", "kadenz"),
             ("refresh_token", token),
         ];
-        let answer = http.pool(tls)?.post(self.realm.clone()).form(&form).send().await?;
-        if !answer.status().is_success() {
-            return Err(Cause::Refused { status: answer.status().as_u16(), said: String::new() });
-        }
-        let mut body = Vec::new();
-        http.copy(answer, &mut body).await?;
-        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let token = body["access_token"].as_str().or(body["token"].as_str());
-        token.map(str::to_owned).ok_or_else(no_token)
+        token_in(http, http.pool(tls)?.post(self.realm.clone()).form(&form).send().await?).await
     }
+}
+
+async fn token_in(http: &Client, answer: Response) -> Result<String, Cause> {
+    if !answer.status().is_success() {
+        return Err(refused(answer.status().as_u16(), ""));
+    }
+    let mut body = Vec::new();
+    http.copy(answer, &mut body).await?;
+    let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let token = ["access_token", "token"]
+        .into_iter()
+        .filter_map(|key| body[key].as_str())
+        .find(|token| !token.is_empty());
+    token.map(str::to_owned).ok_or_else(no_token)
 }
 
 fn no_token() -> Cause {

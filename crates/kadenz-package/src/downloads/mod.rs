@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use kadenz_fetch::oci::{self, Pushed, Reference};
-use kadenz_fetch::{Access, Cache, Client, Limits, address, sha256};
+use kadenz_fetch::{Access, Cache, Cause, Client, Limits, address, sha256};
 use kadenz_render::Problem;
 use url::Url;
 
@@ -166,8 +166,16 @@ impl Downloads {
         })
     }
 
-    pub(crate) fn tags(&self, reference: &Reference) -> Result<Vec<String>, Error> {
-        Ok(self.registry(reference)?.tags(reference)?)
+    /// None if the registry refuses to list them, and the caller can do `without`.
+    pub(crate) fn tags(
+        &self,
+        reference: &Reference,
+        without: bool,
+    ) -> Result<Option<Vec<String>>, Error> {
+        match self.registry(reference)?.tags(reference) {
+            Err(error) if without && matches!(error.cause, Cause::Refused { .. }) => Ok(None),
+            tags => Ok(Some(tags?)),
+        }
     }
 
     pub(crate) fn pull(&self, reference: &Reference) -> Result<Archive, Error> {

@@ -135,6 +135,11 @@ impl Wanted {
         self.written.trim() == version
     }
 
+    /// The text that was asked for, if it could be that of a version.
+    pub(crate) fn exact_version(&self) -> Option<&str> {
+        Some(self.written.trim()).filter(|text| version::parse(text).is_some())
+    }
+
     /// Whether one version is asked for with its build, as in `1.0.0+up2`.
     pub(crate) fn names_build(&self) -> bool {
         version::parse(&self.written).is_some_and(|version| !version.build.is_empty())

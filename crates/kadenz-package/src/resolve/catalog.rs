@@ -113,9 +113,9 @@ impl<'a> Catalog<'a> {
         }
         let repo = repo.map(|repo| repository::address_of(repo, self.options)).transpose()?;
         match repo {
-            _ if oci::is_reference(chart) => self.in_registry(chart, &source, PathKind::Chart).map(Ok),
+            _ if oci::is_reference(chart) => self.in_registry(chart, &source, wanted, PathKind::Chart).map(Ok),
             Some(repo) if oci::is_reference(&repo) => {
-                self.in_registry(&beneath(&repo, chart), &source, PathKind::Chart).map(Ok)
+                self.in_registry(&beneath(&repo, chart), &source, wanted, PathKind::Chart).map(Ok)
             }
             Some(repo) if address::is_http(&repo) => {
                 let repository = self.repository_at(&repo)?;
@@ -146,29 +146,28 @@ impl<'a> Catalog<'a> {
         &mut self,
         address: &str,
         source: &str,
+        wanted: &Wanted,
         kind: PathKind,
     ) -> Result<Listing, Error> {
         let reference = Reference::parse(address)?;
-        if !self.tags.contains_key(address) {
-            let versions = match &reference.tag {
-                Some(tag) => vec![oci::version_of(tag)],
-                None => {
-                    let tags = self.options.downloads.tags(&reference)?;
-                    let versions = tags.iter().map(|tag| oci::version_of(tag));
-                    let mut versions: Vec<_> =
-                        versions.filter_map(|it| Some((version::parse(&it)?, it))).collect();
-                    versions.sort_by(|(left, _), (right, _)| right.cmp_precedence(left));
-                    versions.into_iter().map(|(_, text)| text).collect()
+        let exact = wanted.exact_version();
+        let versions = match (&reference.tag, self.tags.get(address)) {
+            (Some(tag), _) => vec![oci::version_of(tag)],
+            (None, Some(known)) => known.clone(),
+            (None, None) => match self.options.downloads.tags(&reference, exact.is_some())? {
+                Some(tags) => {
+                    self.tags.entry(address.into()).or_insert(newest_first(&tags)).clone()
                 }
-            };
-            self.tags.insert(address.into(), versions);
-        }
+                // Helm asks for no list when it is given a version, so it needs no right to one.
+                None => exact.into_iter().map(str::to_owned).collect(),
+            },
+        };
 
         let offer = |version: &String| Offer {
             kind: kind.clone(),
             ..Offer::new(last_name(address), source, (version, ""), Target::Oci(reference.clone()))
         };
-        let offers = self.tags.get(address).into_iter().flatten().map(offer).collect();
+        let offers = versions.iter().map(offer).collect();
         let is_strict = kind == PathKind::Chart && !reference.is_pinned();
         Ok(Listing {
             title: source.into(),
@@ -176,6 +175,14 @@ impl<'a> Catalog<'a> {
             rule: if is_strict { Rule::ChartTags } else { Rule::Tags },
         })
     }
+}
+
+/// The versions that `tags` stand for.
+fn newest_first(tags: &[String]) -> Vec<String> {
+    let versions = tags.iter().map(|tag| oci::version_of(tag));
+    let mut versions: Vec<_> = versions.filter_map(|it| Some((version::parse(&it)?, it))).collect();
+    versions.sort_by(|(left, _), (right, _)| right.cmp_precedence(left));
+    versions.into_iter().map(|(_, text)| text).collect()
 }
 
 /// The versions of `name` in a repository, if it has any.

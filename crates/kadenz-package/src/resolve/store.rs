@@ -177,7 +177,7 @@ impl<'a> Store<'a> {
         let source = address::redacted(reference);
         match self.catalog.cached(last_name(reference), &source, wanted, &PathKind::Any) {
             Some(listing) => Ok(listing),
-            None => self.catalog.in_registry(reference, &source, PathKind::Any),
+            None => self.catalog.in_registry(reference, &source, wanted, PathKind::Any),
         }
     }
 

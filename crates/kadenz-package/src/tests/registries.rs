@@ -124,17 +124,56 @@ fn a_login_never_goes_to_a_token_service_over_plain_http() {
     );
 }
 
+#[test]
+fn a_version_is_pulled_from_a_registry_that_lists_no_tags() {
+    let archive = shop("1.0.0");
+    let digest = format!("sha256:{}", kadenz_fetch::sha256(&archive));
+    let manifest =
+        json!({"layers": [{"mediaType": PACKAGE, "digest": digest, "size": archive.len()}]});
+    let host = serve(move |request| match request.split(' ').nth(1).unwrap() {
+        "/v2/shop/manifests/1.0.0" => ("200 OK".into(), manifest.to_string().into_bytes()),
+        path if path.contains("/tags/") => ("401 Unauthorized".into(), Vec::new()),
+        _ => ("200 OK".into(), archive.clone()),
+    });
+    let site = Site::new();
+    let load = |version: &str| {
+        let options = Options { operator_version: Some(version.into()), ..site.options() };
+        crate::load(&format!("oci://{host}/shop"), &options)
+    };
+    assert_eq!(load("1.0.0").unwrap().title(), "shop 1.0.0");
+    assert_has(&load("^1").unwrap_err().to_string(), "HTTP 401");
+}
+
 struct Registry {
     host: String,
     process: Child,
-    _storage: TempDir,
+    storage: TempDir,
 }
 
 impl Registry {
     fn start() -> Self {
-        let config = "version: 0.1\nhttp: {addr: '127.0.0.1:0'}\nstorage: {filesystem: {rootdirectory: data}}\n\
-            auth: {htpasswd: {realm: test, path: htpasswd}}";
-        let storage = folder(&[("config.yaml", config), ("htpasswd", HTPASSWD)]);
+        Self::serving("", &[])
+    }
+
+    /// With a certificate that is its own authority.
+    fn self_signed() -> Self {
+        let mut params = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap();
+        params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+        let key = rcgen::KeyPair::generate().unwrap();
+        let pems = (params.self_signed(&key).unwrap().pem(), key.serialize_pem());
+        Self::serving(
+            "tls: {certificate: tls.crt, key: tls.key}",
+            &[("tls.crt", &pems.0), ("tls.key", &pems.1)],
+        )
+    }
+
+    fn serving(http: &str, files: &[(&str, &str)]) -> Self {
+        let config = format!(
+            "version: 0.1\nhttp: {{addr: '127.0.0.1:0', {http}}}\nstorage: {{filesystem: {{rootdirectory: data}}}}\n\
+            auth: {{htpasswd: {{realm: test, path: htpasswd}}}}"
+        );
+        let storage =
+            folder(&[files, &[("config.yaml", &config), ("htpasswd", HTPASSWD)]].concat());
         let mut command = Command::new("docker-registry");
         command
             .args(["serve", "config.yaml"])
@@ -144,10 +183,10 @@ impl Registry {
         let mut process = command.spawn().expect("docker-registry is on PATH");
         let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
         let host = log.find_map(|line| {
-            Some(line.split_once("listening on ")?.1.split('"').next()?.to_owned())
+            Some(line.split_once("listening on ")?.1.split(['"', ',']).next()?.to_owned())
         });
         std::thread::spawn(move || log.count());
-        Self { host: host.unwrap(), process, _storage: storage }
+        Self { host: host.unwrap(), process, storage }
     }
 }
 
@@ -176,6 +215,31 @@ fn a_real_registry_takes_and_gives_packages() {
             pull(&format!("{address}{suffix}"), &config).unwrap(),
             format!("shop {expected}")
         );
+    }
+}
+
+#[test]
+fn a_registry_may_show_its_own_authority() {
+    use crate::downloads::{Downloads, Settings};
+
+    let (registry, site) = (Registry::self_signed(), Site::new());
+    let ca_files = vec![registry.storage.path().join("tls.crt")];
+    let trusting = || Options {
+        downloads: Downloads::new(Settings { ca_files: ca_files.clone(), ..Settings::default() })
+            .into(),
+        ..site.options()
+    };
+    let address = format!("oci://me:hunter2@{}/team/shop", registry.host);
+    let push = |version| trusting().downloads.push(&address, version, &shop(version)).unwrap();
+    let (old, _) = (push("1.0.0"), push("1.1.0"));
+    for (suffix, title) in [("", "shop 1.1.0"), (&format!("@{}", old.digest), "shop 1.0.0")] {
+        assert_eq!(crate::load(&format!("{address}{suffix}"), &trusting()).unwrap().title(), title);
+    }
+    for (address, options, cause) in [
+        (address.clone(), site.options(), "is not trusted"),
+        (address.replace("hunter2", "other"), trusting(), "HTTP 401"),
+    ] {
+        assert_has(&crate::load(&address, &options).unwrap_err().to_string(), cause);
     }
 }
 
