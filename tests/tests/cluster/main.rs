@@ -17,6 +17,7 @@ mod harness;
 mod init;
 mod inspect;
 mod kudo;
+mod popular;
 mod requests;
 mod safety;
 mod sandbox;

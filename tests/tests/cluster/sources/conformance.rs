@@ -24,12 +24,8 @@ fn assert_same_objects(t: &Test, rendered: &str) {
 }
 
 fn without_marks(mut object: Value) -> Value {
-    let is_ours = |key: &str| ["kadenz.dev/", "kudo.dev/"].iter().any(|it| key.starts_with(it));
-    let theirs = |field: &str| {
-        let all = object["metadata"][field].as_object().cloned().unwrap_or_default();
-        all.into_iter().filter(|(key, _)| !is_ours(key)).collect::<serde_json::Map<_, _>>()
-    };
-    object["metadata"] = json!([theirs("labels"), theirs("annotations")]);
+    drop_marks(&mut object);
+    object["metadata"] = json!([object["metadata"]["labels"], object["metadata"]["annotations"]]);
     object["status"] = Value::Null;
     object
 }
