@@ -82,7 +82,7 @@ pub(super) async fn in_cluster(
     prepared.request.kubeconfig = Some(lookups.kubeconfig().into());
     let attempt = run(prepared).await?;
 
-    let seen = lookups.close();
+    let mut seen = lookups.close();
     match (attempt, seen.failure) {
         (Err(_), Some(failure)) => Err(failure),
         (Err(mut problem), None) => {
@@ -90,6 +90,7 @@ pub(super) async fn in_cluster(
             Ok(Err(problem))
         }
         (Ok(mut rendered), _) => {
+            seen.redactor.spare_what_is_shown_by(&rendered.objects);
             rendered.chart.notes = seen.redactor.redact(&rendered.chart.notes);
             Ok(Ok(rendered))
         }

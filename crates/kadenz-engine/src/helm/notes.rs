@@ -31,13 +31,9 @@ fn hide(notes: &str, objects: &[Value], values: &Value, any_may_be_secret: bool)
     if notes.trim().is_empty() {
         return String::new();
     }
-    let (secrets, open): (Vec<_>, Vec<_>) =
-        objects.iter().partition(|it| is_secret(&object::id_of(it)));
-    let names = secrets.iter().map(|secret| &secret["metadata"]);
-    let open: String = open.into_iter().chain(names).map(Value::to_string).collect();
-
     let mut redactor = Redactor::default();
-    secrets.into_iter().for_each(|secret| redactor.add_object(secret));
+    let secrets = objects.iter().filter(|it| is_secret(&object::id_of(it)));
+    secrets.for_each(|secret| redactor.add_object(secret));
     let mut passwords = Vec::new();
     for (path, text) in leaves(values, "") {
         let last = path.rsplit('.').next().unwrap_or_default();
@@ -47,7 +43,7 @@ fn hide(notes: &str, objects: &[Value], values: &Value, any_may_be_secret: bool)
             redactor.add(&text);
         }
     }
-    redactor.retain(|piece| !open.contains(piece));
+    redactor.spare_what_is_shown_by(objects);
     passwords.iter().for_each(|password| redactor.add(password));
 
     let shown = redactor.redact(notes.trim_end());

@@ -65,9 +65,14 @@ impl Redactor {
         }
     }
 
-    /// Goes on hiding only the pieces that `is_secret` picks.
-    pub fn retain(&mut self, is_secret: impl Fn(&str) -> bool) {
-        self.pieces.retain(|piece| is_secret(piece));
+    /// Stops hiding what these objects show anyway, outside of the data of Secrets.
+    pub fn spare_what_is_shown_by(&mut self, objects: &[Value]) {
+        let shown = objects.iter().map(|it| match group_kind(it) {
+            ("", "Secret") => it["metadata"].to_string(),
+            _ => it.to_string(),
+        });
+        let shown: String = shown.collect();
+        self.pieces.retain(|piece| !shown.contains(piece.as_str()));
     }
 
     pub fn redact(&self, message: &str) -> String {

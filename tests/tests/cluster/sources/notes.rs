@@ -51,3 +51,16 @@ fn a_secret_that_a_parent_passes_stays_out_of_its_childs_notes() {
     let output = t.kadenz("apply m --instance a -p WORD=sesame").ok();
     output.out("Notes of a-web:\n  shop.example [redacted]");
 }
+
+#[test]
+fn a_looked_up_word_that_the_objects_show_anyway_stays_in_the_notes() {
+    let t = Test::new();
+    t.apply(secret("theirs", "user: admin, pin: looked-up"));
+    chart(&t, "m", &config_map("settings", "key: admin-pin"));
+    let pin =
+        r#"{{ dig "data" "pin" "" (lookup "v1" "Secret" .Release.Namespace "theirs") | b64dec }}"#;
+    t.write("m/templates/NOTES.txt", format!("The admin-pin is {pin}."));
+
+    t.kadenz("apply m --instance a").ok().out("The admin-pin is [redacted].");
+    t.run("helm", "get notes a").ok().out("The admin-pin is [redacted].");
+}
