@@ -112,6 +112,9 @@ impl Args {
         if self.verify {
             return self.verify(&connection).await;
         }
+        if !self.remove {
+            kadenz_cluster::check_supported(&connection.version().await?.git_version)?;
+        }
         if self.crd_only {
             let found = crds::ensure(&connection).await?;
             output::note(match found {
