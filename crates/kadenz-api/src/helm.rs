@@ -55,6 +55,13 @@ api_struct! {
         pub rollback: bool,
         /// Helm's release of this name is the Instance's: it was taken over, or kadenz recorded it.
         pub owned: bool,
+        /// This Instance has written a record of the release.
+        pub recorded: bool,
+        /// The hooks of the revisions that Helm itself wrote, each as `KIND/NAME`. Helm does not
+        /// mark what they left.
+        pub helm_hooks: Vec<String>,
+        /// The last successful revision has delete hooks.
+        pub has_delete_hooks: bool,
         /// Helm itself wrote the revision before, and what that made has yet to be taken over.
         pub follows_helm: bool,
         /// The Secret with the values of a release that was taken over, which hold until others are given.

@@ -87,6 +87,8 @@ api_struct! {
         /// The hash of our fields as the server then held them, `spec.replicas` aside.
         pub fingerprint: String,
         pub replicas: Option<i64>,
+        /// Its input gives no `replicas`, and kadenz sends the live value so that it stays.
+        pub carries_replicas: bool,
         /// The paths that `ignoreFields` gave for it when its fingerprint was taken.
         pub ignored: Vec<String>,
         /// What the server warned of at the last write, and the fields that were dropped from it.

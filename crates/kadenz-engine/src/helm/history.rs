@@ -6,6 +6,7 @@ use kadenz_api::{DriftPolicy, HelmSection, RunKind, TaskSite, build, plan_name};
 use kadenz_render::yaml;
 use serde_json::{Value, json};
 
+use super::delete_hooks;
 use super::record::{self, DEPLOYED, FAILED, Record, SUPERSEDED};
 use super::revision::FORBIDDEN;
 use crate::inputs::Inputs;
@@ -90,8 +91,11 @@ impl Pass<'_> {
         }
         if helm.deployed.is_none() {
             self.status.notes = self.shown_notes(inputs)?;
-            let now = self.now;
-            self.change_helm_release(|helm| helm.deployed = Some(now));
+            let (now, rendered) = (self.now, self.chart_render(inputs)?);
+            self.change_helm_release(|helm| {
+                helm.deployed = Some(now);
+                helm.has_delete_hooks = delete_hooks::are_among(&rendered.objects);
+            });
         }
         Ok(())
     }
@@ -99,10 +103,10 @@ impl Pass<'_> {
     /// Ours would grow stale once records are turned off. Helm's own are not ours to delete.
     fn delete_unwanted_records(&mut self) -> Flow {
         let helm = self.helm_release();
-        if helm.owned && helm.first_deployed.is_some() && helm.unrecorded.is_empty() {
+        if helm.recorded && helm.unrecorded.is_empty() {
             let records = self.helm_records()?.unwrap_or_default();
             self.delete_records(records.iter().filter(|record| record.is_by_kadenz()))?;
-            self.change_helm_release(|helm| helm.first_deployed = None);
+            self.change_helm_release(|helm| helm.recorded = false);
         }
         Ok(())
     }
@@ -118,10 +122,10 @@ impl Pass<'_> {
         let taken = records.iter().filter(|it| !it.is_by_kadenz()).map(|it| it.revision).max();
         let revision = helm.revision.max(taken.unwrap_or(0).saturating_add(1));
         self.change_helm_release(|helm| {
-            (helm.revision, helm.owned) = (revision, true);
+            (helm.revision, helm.owned, helm.recorded) = (revision, true, true);
             helm.first_deployed.get_or_insert(deployed);
         });
-        if !helm.owned {
+        if !helm.recorded {
             self.record();
         }
 
@@ -239,16 +243,16 @@ impl Pass<'_> {
 
     /// The records go with the Instance, or with `--orphan` stay for Helm to carry on from.
     pub(crate) fn leave_helm_release(&mut self) -> Flow {
-        if !self.helm_release().owned || self.rehearsing() {
+        let helm = self.helm_release();
+        // Until a takeover has succeeded, the records are still Helm's.
+        let is_ours = helm.recorded || (helm.owned && helm.deployed.is_some());
+        if !is_ours || self.rehearsing() {
             return Ok(());
         }
         let records = self.helm_records()?.unwrap_or_default();
         self.new_lane();
         if !self.instance.spec.request.orphan {
-            // Helm's own stay if the takeover never succeeded. Ours go last, as the sign that it did.
-            let (ours, helms): (Vec<_>, Vec<_>) = records.iter().partition(|it| it.is_by_kadenz());
-            let is_ours = !ours.is_empty() || self.helm_release().deployed.is_some();
-            return self.delete_records(helms.into_iter().chain(ours).filter(|_| is_ours));
+            return self.delete_records(records.iter());
         }
         all(records.iter().map(|record| {
             let references = self.references_without_ours(&record.secret);

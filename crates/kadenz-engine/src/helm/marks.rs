@@ -18,17 +18,21 @@ pub(crate) fn has_marks(desired: &Value, live: &Value) -> bool {
 }
 
 impl Pass<'_> {
-    /// Whether Helm made the object for a release that is now this Instance's. Helm does not mark
-    /// hooks, so as in Helm, a hook's name alone says whose it is.
+    /// Whether Helm made the object for a release that is now this Instance's.
     pub(crate) fn is_from_our_helm_release(&self, live: &Value) -> bool {
-        let is_ours = match object::annotation(live, RELEASE_NAME) {
+        let helm = self.status.accepted.as_ref().map(|accepted| &accepted.helm);
+        let Some(helm) = helm.filter(|helm| helm.owned) else { return false };
+        match object::annotation(live, RELEASE_NAME) {
             Some(release) => {
                 release == self.name()
                     && object::annotation(live, RELEASE_NAMESPACE) == Some(self.namespace())
             }
-            None => hooks::is_hook(live),
-        };
-        is_ours && self.status.accepted.as_ref().is_some_and(|accepted| accepted.helm.owned)
+            None => {
+                let id = object::id_of(live);
+                hooks::is_hook(live)
+                    && helm.helm_hooks.contains(&format!("{}/{}", id.kind, id.name))
+            }
+        }
     }
 
     /// The accepted revision as Helm counts it. Its number is 0 for anything but a chart.

@@ -5,6 +5,7 @@
 //! record (`history`, `record`), so that Helm's own commands tell the truth and can carry on.
 
 mod crds;
+mod delete_hooks;
 mod history;
 mod marks;
 mod notes;

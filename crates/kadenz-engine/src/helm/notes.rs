@@ -1,12 +1,13 @@
 //! A chart's `NOTES.txt`, in the form in which anyone who may read the Instance may see it.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::inputs::Inputs;
-use crate::object;
 use crate::object::redact::Redactor;
 use crate::observed::is_secret;
 use crate::pass::{Flow, Pass};
+use crate::{object, values};
 
 /// A status is small, and is read often.
 const NOTES_BYTES: usize = 16 << 10;
@@ -32,19 +33,26 @@ fn hide(notes: &str, objects: &[Value], values: &Value, any_may_be_secret: bool)
         return String::new();
     }
     let mut redactor = Redactor::default();
-    let secrets = objects.iter().filter(|it| is_secret(&object::id_of(it)));
-    secrets.for_each(|secret| redactor.add_object(secret));
+    let mut suspects = Vec::new();
+    for secret in objects.iter().filter(|it| is_secret(&object::id_of(it))) {
+        redactor.add_object(secret);
+        let written = leaves(&secret["stringData"], "").into_iter().map(|(_, text)| text);
+        suspects.extend(values::entries(secret).into_values().chain(written));
+    }
     let mut passwords = Vec::new();
     for (path, text) in leaves(values, "") {
-        let last = path.rsplit('.').next().unwrap_or_default();
-        if last.ends_with("password") || last.ends_with("token") {
+        passwords.extend(embedded_passwords(&text));
+        if path.ends_with("password") || path.ends_with("token") {
             passwords.push(text);
         } else if any_may_be_secret || SECRET_WORDS.iter().any(|word| path.contains(word)) {
-            redactor.add(&text);
+            suspects.push(text);
         }
     }
+    let embedded: Vec<_> = suspects.iter().flat_map(|text| embedded_passwords(text)).collect();
+
+    suspects.iter().chain(&embedded).for_each(|text| add_with_escapes(&mut redactor, text));
     redactor.spare_what_is_shown_by(objects);
-    passwords.iter().for_each(|password| redactor.add(password));
+    passwords.iter().for_each(|text| add_with_escapes(&mut redactor, text));
 
     let shown = redactor.redact(notes.trim_end());
     let shown = shown.trim_start_matches(['\n', '\r']);
@@ -54,16 +62,45 @@ fn hide(notes: &str, objects: &[Value], values: &Value, any_may_be_secret: bool)
     }
 }
 
+/// Notes often print an address, with the password in it as Go's `urlquery` writes it.
+fn add_with_escapes(redactor: &mut Redactor, secret: &str) {
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    let escaped = utf8_percent_encode(secret, ESCAPED).to_string();
+    for form in [secret, &escaped, &escaped.replace("%20", "+")] {
+        redactor.add(form);
+    }
+}
+
+/// The passwords within a longer text: in an address, or after a key as in `password=x`.
+fn embedded_passwords(text: &str) -> Vec<String> {
+    let in_addresses = text.split_whitespace().filter_map(|word| {
+        let (login, _) = word.split_once("://")?.1.rsplit_once('@')?;
+        Some(login.split_once(':')?.1)
+    });
+    let after_keys = text.split(['\n', ';', '&', '?', ',']).filter_map(|part| {
+        let (key, value) = part.split_once(['=', ':'])?;
+        let key = key.to_lowercase();
+        let is_secret = ["pass", "secret", "token"].iter().any(|word| key.contains(word));
+        is_secret.then(|| value.trim().trim_matches(['"', '\'']))
+    });
+    in_addresses.chain(after_keys).map(Into::into).collect()
+}
+
 /// Each text and number, with its keys in lower case.
 fn leaves(value: &Value, path: &str) -> Vec<(String, String)> {
     match value {
         Value::String(text) => vec![(path.into(), text.clone())],
         Value::Number(number) => vec![(path.into(), number.to_string())],
         Value::Array(items) => items.iter().flat_map(|item| leaves(item, path)).collect(),
-        Value::Object(fields) => fields
-            .iter()
-            .flat_map(|(key, item)| leaves(item, &format!("{path}.{}", key.to_lowercase())))
-            .collect(),
+        Value::Object(fields) => {
+            let field = |(key, item): (&String, &Value)| {
+                // In a list of variables, the key of a `value` is the `name` beside it.
+                let name = value["name"].as_str().filter(|_| key == "value");
+                leaves(item, &format!("{path}.{}", name.unwrap_or(key).to_lowercase()))
+            };
+            fields.iter().flat_map(field).collect()
+        }
         Value::Bool(_) | Value::Null => Vec::new(),
     }
 }
@@ -89,6 +126,18 @@ mod tests {
         let shown = "admin [redacted] [redacted] shop.example login [redacted] [redacted]";
         assert_eq!(hide(notes, &objects, &values, false), format!("{shown} hello"));
         assert_eq!(hide(notes, &objects, &values, true), format!("{shown} [redacted]"));
+    }
+
+    #[test]
+    fn a_password_is_hidden_within_an_address_escaped_or_as_a_variable() {
+        let data = json!({"url": "postgres://app:x7Qp2@db", "ini": "user=app;password=y8Rq3"});
+        let objects = [json!({"apiVersion": "v1", "kind": "Secret", "stringData": data})];
+        let values = json!({
+            "auth": {"password": "p@ss w0rd"},
+            "env": [{"name": "DB_PASSWORD", "value": "hunter2"}, {"name": "MODE", "value": "quick"}],
+        });
+        let shown = hide("x7Qp2 y8Rq3 p%40ss+w0rd hunter2 quick", &objects, &values, false);
+        assert_eq!(shown, "[redacted] ".repeat(4) + "quick");
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Numbers a chart's revisions as Helm would, after those that the release already has.
 
-use kadenz_api::{HelmRelease, build, plan_name};
+use kadenz_api::{HelmRelease, plan_name};
 
 use super::record::{self, Record};
 use crate::pass::{Flow, Pass, ask};
@@ -54,15 +54,13 @@ impl Pass<'_> {
         let is_anothers = is_helms && !owned;
         let newest = records.last().filter(|_| !is_anothers).map_or(0, |record| record.revision);
 
-        let mut next = build!(HelmRelease {
-            revision: counted.max(newest).saturating_add(1),
-            upgrade: plan.is_some_and(|plan| plan != plan_name::DEPLOY),
-            rollback: is_new && request.rollback_to != 0,
-            owned,
-            follows_helm: last.follows_helm || (is_helms && owned && !is_migrating),
-            values_secret: last.values_secret,
-            first_deployed: last.first_deployed,
-        });
+        let mut next = last.clone();
+        next.revision = counted.max(newest).saturating_add(1);
+        next.upgrade = plan.is_some_and(|plan| plan != plan_name::DEPLOY);
+        next.rollback = is_new && request.rollback_to != 0;
+        next.owned = owned;
+        next.follows_helm |= is_helms && owned && !is_migrating;
+        (next.deployed, next.unrecorded) = Default::default();
         if let Some(current) = in_force.first().filter(|_| takes_over && !was_deployed) {
             next.follows_helm = true;
             self.take_over_values(current, values, &mut next)?;

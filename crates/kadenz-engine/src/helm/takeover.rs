@@ -1,10 +1,10 @@
 //! Carries on from revisions that Helm itself wrote: their values, their fields and their objects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::{HelmRelease, InventoryEntry, build, names};
 use kadenz_render::yaml;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::record::{self, Record};
 use crate::conditions::abridge;
@@ -29,8 +29,10 @@ impl Pass<'_> {
 
         if let Some(text) = given.texts.get(names::CHART_VALUES) {
             let given = yaml::value(text).unwrap_or_default();
-            let keys = config.into_iter().flat_map(|config| config.keys());
-            let lost: Vec<_> = keys.filter(|key| given.get(key).is_none()).cloned().collect();
+            let mut lost = Vec::new();
+            if let Some(release) = &release {
+                collect_lost(&release["config"], &given, "", &mut lost);
+            }
             if !lost.is_empty() {
                 let message = format!(
                     "the given values replace those of Helm release {}, which also set {}",
@@ -62,6 +64,15 @@ impl Pass<'_> {
         if !self.helm_release().follows_helm {
             return Ok(());
         }
+        let records = self.helm_records()?.unwrap_or_default();
+        let releases = records.iter().filter(|it| !it.is_by_kadenz()).filter_map(Record::release);
+        let hooks = releases.filter_map(|it| it["hooks"].as_array().cloned()).flatten();
+        let named = |hook: Value| {
+            format!("{}/{}", object::text(&hook, "/kind"), object::text(&hook, "/name"))
+        };
+        let hooks: BTreeSet<_> = hooks.map(named).collect();
+        self.change_helm_release(|helm| helm.helm_hooks = hooks.into_iter().collect());
+
         let own = self.inventory.values().filter(|it| !it.incidental && !it.uid.is_empty());
         let targets: Vec<_> = own.map(Target::of).collect();
         all(targets.iter().map(|target| {
@@ -75,11 +86,24 @@ impl Pass<'_> {
     /// After the plan: lists what Helm's manifests had and ours lacks, so that it is pruned. Were it
     /// listed sooner, an uninstall after a takeover that failed would delete it.
     pub(crate) fn list_helms_leftovers(&mut self) -> Flow {
-        if !self.helm_release().follows_helm {
-            return Ok(());
+        if self.helm_release().follows_helm {
+            self.list_helms_objects()?;
+            self.change_helm_release(|helm| helm.follows_helm = false);
+            self.record();
         }
+        Ok(())
+    }
+
+    /// On removal: lists what someone's later revision added, since its record is about to go.
+    pub(crate) fn list_helms_additions(&mut self) -> Flow {
+        let is_due = self.helm_release().recorded && !self.instance.spec.request.orphan;
+        if is_due { self.list_helms_objects() } else { Ok(()) }
+    }
+
+    fn list_helms_objects(&mut self) -> Flow {
         let records = self.helm_records()?.unwrap_or_default();
-        let releases = record::in_force(&records).iter().filter_map(Record::release);
+        let others = record::in_force(&records).iter().filter(|record| !self.wrote(record));
+        let releases = others.filter_map(Record::release);
         let manifests =
             releases.filter_map(|it| yaml::objects(object::text(&it, "/manifest")).ok());
         let objects: Vec<_> = manifests.flatten().map(|(_, object)| object).collect();
@@ -94,7 +118,11 @@ impl Pass<'_> {
             Ok(placed.map(|it| Target::new(object::id_of(&it), object::version_of(&it))))
         }))?;
         let mut targets: Vec<_> = targets.into_iter().flatten().collect();
-        targets.retain(|it| !it.id.name.is_empty() && !self.inventory.contains_key(&it.id));
+        targets.retain(|it| {
+            !it.id.name.is_empty()
+                && !self.inventory.contains_key(&it.id)
+                && !self.status.retained.contains(&it.id)
+        });
         let lives = all(targets.iter().map(|target| self.object(target)))?;
 
         for (Target { id, version }, live) in targets.into_iter().zip(lives) {
@@ -108,9 +136,26 @@ impl Pass<'_> {
             // No earlier status lists it, so a report learns of its deletion from here.
             self.status.evicted.push(id.clone());
             self.inventory.insert(id, entry);
+            self.record();
         }
-        self.change_helm_release(|helm| helm.follows_helm = false);
-        self.record();
         Ok(())
+    }
+
+    /// An earlier Instance of our name may have left records too.
+    fn wrote(&self, record: &Record) -> bool {
+        record.is_by_kadenz() && self.helm_release().recorded
+    }
+}
+
+/// Adds the paths at which `old` has a value and `new` has none.
+fn collect_lost(old: &Value, new: &Value, prefix: &str, lost: &mut Vec<String>) {
+    for (key, inner) in old.as_object().into_iter().flatten() {
+        match new.get(key) {
+            None => lost.push(format!("{prefix}{key}")),
+            Some(given) if given.is_object() => {
+                collect_lost(inner, given, &format!("{prefix}{key}."), lost);
+            }
+            Some(_) => {}
+        }
     }
 }

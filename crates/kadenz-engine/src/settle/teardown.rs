@@ -34,6 +34,7 @@ impl Pass<'_> {
         }
         self.refuse_if_in_use()?;
         self.run_cleanup()?;
+        self.list_helms_additions()?;
         match self.list_claims() {
             // They would be listed only to be reported.
             Err(Stop::Retry(_)) if self.instance.spec.request.orphan => {}
@@ -88,8 +89,10 @@ impl Pass<'_> {
         let request = &self.instance.spec.request;
         let skips = request.skip_cleanup
             || request.orphan
+            || self.leaves_release_to_helm()
             || self.status.run.iter().any(|run| run.status == Complete);
         let release = if skips { None } else { self.accepted_release()? };
+        let release = release.map(|release| self.with_delete_hooks(release));
         let Some(release) =
             release.filter(|release| release.spec.plans.contains_key(plan_name::CLEANUP))
         else {

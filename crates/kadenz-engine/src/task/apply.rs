@@ -50,10 +50,10 @@ impl Pass<'_> {
                 self.run_hooks(inputs, site, &group)?;
                 continue;
             }
-            // Nothing is going to bring a kind of Kubernetes' own.
-            let (lost, awaited): (Vec<_>, Vec<_>) = unserved
-                .into_iter()
-                .partition(|draft| builtin::is_builtin(&object::id_of(&draft.object).group));
+            // Nothing is going to bring a kind of Kubernetes' own, and a listed order has no gaps.
+            let (lost, awaited): (Vec<_>, Vec<_>) = unserved.into_iter().partition(|draft| {
+                !orders_kinds(inputs) || builtin::is_builtin(&object::id_of(&draft.object).group)
+            });
             self.await_kinds(site, &lost, since, false)?;
             if orders_kinds(inputs) {
                 group.sort_by_key(|desired| order::tier(&desired.target.id));

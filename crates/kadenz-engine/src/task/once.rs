@@ -193,7 +193,12 @@ impl Pass<'_> {
         all(spent.filter(|hook| !replace::is_irreplaceable(&hook.target.id)).map(|hook| {
             let live = self
                 .object(&hook.target)?
-                .filter(|live| self.owner(&hook.target.id, live).is_ours());
+                .filter(|live| self.owner(&hook.target.id, live).is_ours())
+                // One that was only assumed to be ready may still be at work.
+                .filter(|live| {
+                    self.rehearsing()
+                        || result(hook, live, &inputs.release.spec.health) == Health::Ready
+                });
             live.map_or(Ok::<_, Stop>(()), |live| self.delete(&hook.target, &live))
         }))
         .map(drop)

@@ -213,6 +213,7 @@ impl Pass<'_> {
         entry.uid = live.uid().into();
         entry.fingerprint = live.fingerprint.clone();
         entry.replicas = live.replicas();
+        entry.carries_replicas &= desired.replicas().is_none();
         entry.ignored = ignored;
         entry.written = live.resource_version().into();
     }

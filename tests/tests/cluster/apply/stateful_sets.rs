@@ -76,3 +76,27 @@ fn why_names_the_pod_that_holds_up_a_corrected_or_rolled_back_set() {
         run.wait().ok();
     }
 }
+
+#[test]
+fn replicas_that_were_set_by_hand_outlast_a_replacement_and_the_changes_after_it() {
+    let t = Test::new();
+    t.write("m/a.yaml", database("").replace("  replicas: 2\n", ""));
+    apply(&t, "").ok();
+    t.kubectl("scale sts/db --replicas 3").ok();
+    t.edit("m/a.yaml", "1Gi", "2Gi");
+    apply(&t, "--force").ok();
+    t.edit("m/a.yaml", "app:1", "app:2");
+    apply(&t, "").ok();
+    assert_eq!(t.get("sts/db").at("/spec/replicas"), 3);
+}
+
+#[test]
+fn replicas_that_leave_one_part_of_a_tree_stay_for_an_autoscaler_in_another() {
+    let t = Test::new();
+    t.package("m", "dependencies: [{name: db, manifests: ./db}]", &[]);
+    t.write("m/db/a.yaml", database(""));
+    apply(&t, "").ok();
+    t.edit("m/db/a.yaml", "  replicas: 2\n", "");
+    apply(&t, "").ok();
+    assert_eq!(t.get("sts/db").at("/spec/replicas"), 2);
+}

@@ -90,3 +90,21 @@ fn the_crds_of_a_subchart_that_is_switched_on_come_before_every_hook() {
     t.run("helm", "get manifest a").ok().lacks("CustomResourceDefinition");
     assert_quiet(&t, APPLY);
 }
+
+#[test]
+fn a_crd_that_another_instance_uses_may_grow_and_is_never_narrowed() {
+    let t = Test::new();
+    let open = "x-kubernetes-preserve-unknown-fields: true";
+    chart(&t, "m", "");
+    let give = |fields: &str| t.write("m/crds/widget.yaml", WIDGET_CRD.replace(open, fields));
+    let fields = || t.get(CRD).at("/spec/versions/0/schema/openAPIV3Schema/properties").to_string();
+    give("properties: {one: {type: string}}");
+    apply(&t, "").ok();
+    give("properties: {one: {type: string}, two: {type: string}}");
+    t.kadenz("apply m --instance b").ok();
+    assert!(fields().contains("two"));
+
+    give("properties: {two: {type: string}}");
+    t.kadenz("apply m --instance c").ok().err("another Instance uses it");
+    assert!(fields().contains("one"));
+}

@@ -187,3 +187,34 @@ fn early_post_hooks_run_while_pods_wait_for_them_and_health_is_awaited_afterward
     t.release_pods("app=web");
     run.wait().ok();
 }
+
+#[test]
+fn a_hook_of_another_release_is_a_conflict() {
+    let t = Test::new();
+    let login = hook(&config_map("login", ""), "pre-install,pre-upgrade", 0, "");
+    chart(&t, "other", &login);
+    t.run("helm", "install other ./other").ok();
+    chart(&t, "m", &["{{ if .Values.login }}\n", &login, "{{ end }}"].concat());
+    apply(&t, "").ok();
+    apply(&t, "--set login=true").exits(1).err("ConfigMap").err("--take-over");
+    t.audit().by_kadenz().never("write cm/login");
+}
+
+#[test]
+fn a_delete_hook_that_only_the_values_bring_runs() {
+    let t = Test::new();
+    chart(&t, "m", &(config_map("c", "") + "---\n{{ toYaml .Values.extra }}"));
+    let backup = yaml(&hook(&job("backup", ""), "pre-delete", 0, "")).remove(0);
+    t.write("values.yaml", format!("extra: {backup}"));
+    apply(&t, "-f values.yaml").ok();
+    t.kadenz("uninstall --instance a").ok();
+    t.audit().order(&["create job/backup", "status pod/backup-*", "delete cm/c"]);
+}
+
+#[test]
+fn a_hook_that_is_assumed_ready_is_not_deleted_while_it_runs() {
+    let t = Test::new();
+    chart(&t, "m", &hook(&job("migrate", "never-ready"), "post-install", 0, "hook-succeeded"));
+    apply(&t, "--assume-ready Job/migrate").ok();
+    t.audit().times("create job/migrate", 1).never("delete job/migrate");
+}

@@ -161,3 +161,14 @@ fn a_chart_of_format_revision_1_stays_as_it_is_and_is_recorded_from_its_next_cha
     assert_eq!(helm_history(&t), ["2 deployed"]);
     t.audit().times("create job/once", 1);
 }
+
+#[test]
+fn an_uninstall_also_removes_what_someones_helm_upgrade_added() {
+    let t = Test::new();
+    chart(&t, "m", &config_map("c", ""));
+    chart(&t, "theirs", &(config_map("c", "") + &config_map("extra", "")));
+    apply(&t, "").ok();
+    t.run("helm", "upgrade a ./theirs").ok();
+    t.kadenz("uninstall --instance a").ok();
+    assert!(!t.exists("cm/extra") && t.names("secrets").is_empty());
+}

@@ -87,20 +87,32 @@ fn a_dependency_that_gives_no_values_keeps_those_of_its_release() {
 fn given_values_replace_those_of_the_release_with_a_warning() {
     let t = Test::new();
     chart(&t, "m", &config_map("c", SHOWS));
-    t.run("helm", "install a ./m --set size=5").ok();
-    apply(&t, "--take-over --set tag=x").ok().err("which also set size");
-    assert_eq!(t.get("cm/c").data("values"), r#"{"tag":"x"}"#);
+    t.run("helm", "install a ./m --set size=5,db.user=old,db.pin=1234").ok();
+    apply(&t, "--take-over --set db.user=x").ok().err("which also set db.pin, size");
+    assert_eq!(t.get("cm/c").data("values"), r#"{"db":{"user":"x"}}"#);
 }
 
 #[test]
 fn giving_up_on_a_takeover_that_failed_leaves_the_release_to_helm() {
-    let t = Test::new();
-    chart(&t, "m", &(config_map("c", "") + &hook(&job("check", "fail"), "pre-upgrade", 0, "")));
-    t.run("helm", "install a ./m").ok();
-    apply(&t, "--take-over").exits(1).err("Job check");
-    t.kadenz("uninstall --instance a").ok();
-    assert!(t.exists("cm/c"));
-    assert_eq!(helm_history(&t), ["1 deployed"]);
+    for was_ours_before in [false, true] {
+        let t = Test::new();
+        let hooks = [
+            hook(&job("check", "fail"), "pre-upgrade", 0, ""),
+            hook(&job("wipe", ""), "pre-delete", 0, ""),
+        ];
+        chart(&t, "m", &(config_map("c", "") + &hooks.concat()));
+        if was_ours_before {
+            apply(&t, "").ok();
+            t.kadenz("uninstall --instance a --orphan").ok();
+        } else {
+            t.run("helm", "install a ./m").ok();
+        }
+        apply(&t, "--take-over").exits(1).err("Job check");
+        t.kadenz("uninstall --instance a").ok();
+        assert!(t.exists("cm/c"));
+        t.audit().never("create job/wipe");
+        assert_eq!(helm_history(&t), ["1 deployed"]);
+    }
 }
 
 #[test]

@@ -65,6 +65,9 @@ impl Pass<'_> {
             && self.is_autoscaled(inputs, desired, live, siblings)?
         {
             object["spec"]["replicas"] = live.replicas().into();
+            if let Some(entry) = self.inventory.get_mut(&desired.target.id) {
+                entry.carries_replicas = desired.replicas().is_none();
+            }
         }
         Ok(object)
     }

@@ -34,6 +34,10 @@ impl Pass<'_> {
         if id.namespace.is_empty() || live.replicas().is_none_or(|it| it == wanted.unwrap_or(1)) {
             return Ok(false);
         }
+        // Once sent, the field is ours, and to leave it out would scale down to one.
+        if wanted.is_none() && self.inventory.get(id).is_some_and(|entry| entry.carries_replicas) {
+            return Ok(true);
+        }
         let (present, may_list) = self.autoscalers(id)?;
         // One of ours may be leaving with this run, and is pruned only at its end.
         let may_leave = |it: &ObjectId| {
@@ -48,6 +52,8 @@ impl Pass<'_> {
         match (wanted, may_list) {
             (Some(_), true) => Ok(false),
             // One may be arriving as `replicas` leaves, and the pods would be down to one by then.
+            // In a tree it may be in another part, which this Instance does not see.
+            (None, true) if self.instance.parent().is_some() => Ok(true),
             (None, true) => self.renders_autoscaler(inputs, id, siblings),
             (None, false) => Ok(true),
             (Some(_), false) => Ok(self

@@ -139,6 +139,7 @@ impl Pass<'_> {
                         .to_string();
             } else if replicas != desired.replicas() {
                 entry.carried = json!({"spec": {"replicas": replicas}}).to_string();
+                entry.carries_replicas = true;
             }
         }
         self.record();

@@ -1,0 +1,57 @@
+//! Whether a chart's delete hooks run when its Instance is removed.
+
+use std::sync::Arc;
+
+use kadenz_api::{
+    HelmSection, Phase, Plan, RunKind, Step, Task, TaskSpec, build, plan_name, task_kind,
+};
+use serde_json::Value;
+
+use crate::Release;
+use crate::object::hooks;
+use crate::observed::is_foundation;
+use crate::pass::Pass;
+
+const PHASES: [(&str, HelmSection); 3] = [
+    ("pre-delete", HelmSection::PreDelete),
+    ("main", HelmSection::Main),
+    ("post-delete", HelmSection::PostDelete),
+];
+
+pub(super) fn are_among(objects: &[Value]) -> bool {
+    let sections = [HelmSection::PreDelete, HelmSection::PostDelete];
+    sections.into_iter().any(|section| !hooks::section(objects, section, false).is_empty())
+}
+
+impl Pass<'_> {
+    /// Whether a takeover stopped before it touched a main object. The release is then still
+    /// Helm's, and a delete hook would tear down what stays.
+    pub(crate) fn leaves_release_to_helm(&self) -> bool {
+        let has_begun = self.status.run.iter().any(|run| run.kind == RunKind::Cleanup);
+        let mut main =
+            self.inventory.values().filter(|it| !it.incidental && !is_foundation(&it.object));
+        self.helm_release().follows_helm && !has_begun && main.next().is_none()
+    }
+
+    /// A chart whose own files mention no delete hook has no `cleanup` plan. It gets one here if
+    /// its values have brought such a hook.
+    pub(crate) fn with_delete_hooks(&self, release: Arc<Release>) -> Arc<Release> {
+        if !self.helm_release().has_delete_hooks
+            || release.spec.plans.contains_key(plan_name::CLEANUP)
+        {
+            return release;
+        }
+        let mut release = Release::clone(&release);
+        let mut plan = build!(Plan { strategy: "serial" });
+        for (name, section) in PHASES {
+            if release.spec.task(name).is_none() {
+                let spec = build!(TaskSpec { section });
+                release.spec.tasks.push(build!(Task { name, kind: task_kind::HELM, spec }));
+            }
+            let step = build!(Step { name: "apply", tasks: vec![name.to_owned()] });
+            plan.phases.push(build!(Phase { name, steps: vec![step] }));
+        }
+        release.spec.plans.insert(plan_name::CLEANUP.into(), plan);
+        Arc::new(release)
+    }
+}
