@@ -2,8 +2,9 @@
 //!
 //! Each API version is asked about when it is first needed, and again whenever it lacks a kind.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use kadenz_api::names;
 use kadenz_engine::object::{builtin, split_api_version, text};
@@ -13,6 +14,7 @@ use tokio::time::Instant;
 
 use crate::connect::Connection;
 use crate::error::found;
+use crate::objects::{Selection, select};
 use crate::request::{Request, escape, is_segment};
 use crate::{Error, Result, lock, side_by_side};
 
@@ -213,6 +215,34 @@ pub async fn named(connection: &Connection, name: &str) -> Result<Option<Resourc
 /// Every kind in every version, read afresh: the core API first, and preferred versions first.
 pub async fn everything(connection: &Connection) -> Result<Arc<Vec<Resource>>> {
     connection.discovery.everything.fresh(fetch_everything(connection)).await
+}
+
+/// As [`everything`], once that has caught up with the CRDs: it lags a moment behind one that has
+/// just been established. A CRD that is never served costs a short wait.
+pub async fn everything_defined(connection: &Connection) -> Result<Arc<Vec<Resource>>> {
+    const PAUSES_MS: [u64; 5] = [25, 75, 200, 400, 800];
+    let names = Selection { metadata_only: true, ..Selection::default() };
+    let crds = select(connection, "apiextensions.k8s.io/v1", "CustomResourceDefinition", &names);
+    let (crds, resources) = tokio::join!(crds, everything(connection));
+    let crds = match crds {
+        Err(error) if error.is_forbidden() => return resources,
+        crds => crds?,
+    };
+
+    let mut resources = resources?;
+    let staying = || crds.iter().filter(|crd| crd["metadata"]["deletionTimestamp"].is_null());
+    for pause in PAUSES_MS {
+        let name =
+            |it: &Resource| format!("{}.{}", it.plural, split_api_version(&it.api_version).0);
+        let served: HashSet<_> = resources.iter().map(name).collect();
+        if staying().all(|crd| served.contains(text(crd, "/metadata/name"))) {
+            break;
+        }
+        // Discovery cannot be watched.
+        tokio::time::sleep(Duration::from_millis(pause)).await;
+        resources = everything(connection).await?;
+    }
+    Ok(resources)
 }
 
 async fn fetch_version(connection: &Connection, api_version: &str) -> Result<Vec<Resource>> {

@@ -72,7 +72,7 @@ pub(super) async fn in_cluster(
         return run(prepared).await;
     }
 
-    let mut resources = discovery::everything(&desk.own).await?.to_vec();
+    let mut resources = discovery::everything_defined(&desk.own).await?.to_vec();
     for kind in std::mem::take(&mut prepared.coming) {
         if !resources.iter().any(|it| it.api_version == kind.api_version && it.kind == kind.kind) {
             resources.push(Resource::unserved(&kind));
