@@ -4,11 +4,12 @@
 //! so clocks need not agree. Its holder stops writing well before that.
 
 mod held;
+mod life;
 mod process;
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use kadenz_api::names::{SYSTEM_NAMESPACE, label};
 use kadenz_api::{Instance, ObjectId};
 use kadenz_engine::Target;
@@ -18,13 +19,16 @@ use serde_json::{Value, json};
 pub use self::held::{Held, acquire};
 pub use self::process::identity;
 use crate::connect::Connection;
-use crate::{Result, objects, short_hash};
+use crate::watch::version_of;
+use crate::{Result, objects, short_hash, side_by_side};
 
 /// How long a Lease lasts after its last renewal.
 pub const DURATION: Duration = Duration::from_secs(15);
-/// No two clocks are taken to differ by more than this.
-const MAX_SKEW: SignedDuration = SignedDuration::from_mins(2);
+const RENEW_EVERY: Duration = Duration::from_secs(3);
+const RETRY_AFTER: Duration = Duration::from_millis(500);
 pub(crate) const API_VERSION: &str = "coordination.k8s.io/v1";
+/// A tree's lock has this before the name of its root.
+const TREE_PREFIX: &str = "kadenz.";
 /// On a controller's Lease: the namespaces that it serves, with commas between.
 const WATCH_NAMESPACE: &str = "kadenz.dev/watch-namespace";
 /// On any Lease: which process of which host holds it.
@@ -137,17 +141,11 @@ fn target(namespace: &str, name: &str) -> Target {
 
 /// Where the lock on the tree beneath the Instance `root` is.
 pub fn tree_target(root: &ObjectId) -> Target {
-    target(&root.namespace, &format!("kadenz.{}", root.name))
+    target(&root.namespace, &format!("{TREE_PREFIX}{}", root.name))
 }
 
 pub fn holder_of(lease: &Value) -> &str {
     text(lease, "/spec/holderIdentity")
-}
-
-/// How long ago it ran out, if the holder's clock and ours agree.
-fn overdue(lease: &Value, now: Timestamp) -> SignedDuration {
-    let renewed = text(lease, "/spec/renewTime").parse().unwrap_or(Timestamp::UNIX_EPOCH);
-    now.duration_since(renewed) - SignedDuration::from_secs(DURATION.as_secs().cast_signed())
 }
 
 fn has_no_holder(lease: &Value) -> bool {
@@ -156,21 +154,33 @@ fn has_no_holder(lease: &Value) -> bool {
 
 /// Whether a Lease that has been seen `unchanged` for so long may be taken from its holder.
 pub fn is_abandoned(lease: &Value, unchanged: Duration) -> bool {
-    has_no_holder(lease) || unchanged >= DURATION || overdue(lease, Timestamp::now()) > MAX_SKEW
+    has_no_holder(lease) || unchanged >= DURATION
+}
+
+/// A guess from one look, which is no ground for taking the Lease. The server stamps each write by
+/// its own clock, so its word holds however wrong the holder's clock is, or ours.
+pub fn seems_held(lease: &Value, now: Timestamp, server_time: Option<Timestamp>) -> bool {
+    !has_no_holder(lease)
+        && (life::looks_renewed(lease, now)
+            || life::was_written_lately(lease, server_time.unwrap_or(now)))
 }
 
 /// Deletes the locks that killed commands left in a namespace. Nobody else would, once their trees
-/// are gone.
+/// are gone. That takes a Lease's [`DURATION`] if there is one from another host.
 pub async fn sweep(connection: &Connection, namespace: &str) -> Result<()> {
     let labels = format!("{}=tree", label::LEASE);
     let locks = objects::list(connection, API_VERSION, "Lease", namespace, &labels).await?;
-    for lock in locks.iter().filter(|lock| is_abandoned(lock, Duration::ZERO)) {
-        let [name, uid, version] = ["/metadata/name", "/metadata/uid", "/metadata/resourceVersion"]
-            .map(|at| text(lock, at));
-        match objects::delete(connection, &target(namespace, name), uid, Some(version)).await {
-            Err(error) if error.is_conflict() => {}
-            other => other?,
-        }
+    side_by_side(locks.iter().map(|lock| sweep_one(connection, namespace, lock))).await.map(drop)
+}
+
+async fn sweep_one(connection: &Connection, namespace: &str, lock: &Value) -> Result<()> {
+    let name = text(lock, "/metadata/name");
+    let root = Target::instance(namespace, name.strip_prefix(TREE_PREFIX).unwrap_or(name));
+    let is_suspect = has_no_holder(lock)
+        || !life::looks_renewed(lock, Timestamp::now())
+            && objects::get_metadata(connection, &root).await?.is_none();
+    if is_suspect {
+        life::outlast(connection, &target(namespace, name), lock).await?;
     }
     Ok(())
 }
@@ -184,11 +194,16 @@ pub struct Controller {
     /// Empty for all.
     pub namespaces: Vec<String>,
     pub shard: String,
+    /// Its holder has neither given it up, nor is known to have ended.
+    pub is_held: bool,
+    /// It seems to have been renewed lately. Whoever relies on that must see `version` move on.
     pub live: bool,
+    /// Changes with each renewal.
+    pub version: String,
 }
 
 impl Controller {
-    fn of(lease: &Value, now: Timestamp) -> Self {
+    fn of(lease: &Value, now: Timestamp, server_time: Option<Timestamp>) -> Self {
         let namespaces = object::annotation(lease, WATCH_NAMESPACE).unwrap_or_default();
         Self {
             name: text(lease, "/metadata/name").into(),
@@ -199,7 +214,9 @@ impl Controller {
                 .map(Into::into)
                 .collect(),
             shard: object::label(lease, label::SHARD).unwrap_or_default().into(),
-            live: !has_no_holder(lease) && overdue(lease, now).is_negative(),
+            is_held: !has_no_holder(lease),
+            live: seems_held(lease, now, server_time),
+            version: version_of(lease).into(),
         }
     }
 
@@ -211,14 +228,36 @@ impl Controller {
 /// The controllers that have a Lease. To a user who may not read Leases, there are none: that is
 /// safe, because controllers give way to the lock of a direct run.
 pub async fn controllers(connection: &Connection) -> Result<Vec<Controller>> {
+    let (leases, now) = (controller_leases(connection).await?, Timestamp::now());
+    let is_in_doubt = |lease| !has_no_holder(lease) && !life::looks_renewed(lease, now);
+    let server_time =
+        if leases.iter().any(is_in_doubt) { life::server_time(connection).await } else { None };
+    Ok(leases.iter().map(|lease| Controller::of(lease, now, server_time)).collect())
+}
+
+async fn controller_leases(connection: &Connection) -> Result<Vec<Value>> {
     let labels = format!("{}=controller", label::LEASE);
     match objects::list(connection, API_VERSION, "Lease", SYSTEM_NAMESPACE, &labels).await {
-        Ok(leases) => {
-            Ok(leases.iter().map(|lease| Controller::of(lease, Timestamp::now())).collect())
-        }
         Err(error) if error.is_forbidden() => Ok(Vec::new()),
-        Err(error) => Err(error),
+        other => other,
     }
+}
+
+/// A controller that serves some of `share` under a Lease of its own.
+///
+/// No lock stands between two such controllers, so the other counts until its Lease is abandoned.
+/// That Lease is then deleted, and a holder that was only frozen cannot carry on.
+pub async fn rival(connection: &Connection, share: &Share) -> Result<Option<String>> {
+    for lease in controller_leases(connection).await? {
+        let other = Controller::of(&lease, Timestamp::now(), None);
+        let place = target(SYSTEM_NAMESPACE, &other.name);
+        if share.clashes_with(&other.share())
+            && (other.live || !life::outlast(connection, &place, &lease).await?)
+        {
+            return Ok(Some(other.holder));
+        }
+    }
+    Ok(None)
 }
 
 /// The name of the live controller that serves a namespace and shard.
@@ -246,9 +285,9 @@ mod tests {
     #[test]
     fn a_controllers_lease_tells_what_it_serves_until_it_runs_out() {
         let lease = Claim::controller(&share(&["b", "a"], "eu"), "pod-1").object(None);
-        let controller = Controller::of(&lease, Timestamp::now());
+        let controller = Controller::of(&lease, Timestamp::now(), None);
         assert_eq!((controller.live, controller.share()), (true, share(&["a", "b"], "eu")));
-        assert!(!Controller::of(&lease, Timestamp::now() + DURATION).live);
+        assert!(!Controller::of(&lease, Timestamp::now() + DURATION, None).live);
         assert_eq!(
             controller.name,
             Claim::controller(&share(&["a", "b"], "eu"), "pod-2").target.id.name
@@ -278,12 +317,27 @@ mod tests {
     }
 
     #[test]
-    fn a_lease_is_abandoned_when_it_stays_unchanged_or_is_long_overdue() {
+    fn the_servers_clock_vouches_for_a_controller_when_the_other_two_disagree() {
+        let (server, hour) = (Timestamp::now(), Duration::from_secs(3600));
+        for (holder, ours) in
+            [(server - hour, server), (server + hour, server), (server, server + hour)]
+        {
+            let mut lease = Claim::controller(&Share::default(), "pod-1").object(None);
+            lease["spec"]["renewTime"] = json!(holder);
+            lease["metadata"]["managedFields"] = json!([{"time": server}]);
+            assert!(Controller::of(&lease, ours, Some(server)).live);
+            assert!(!Controller::of(&lease, ours + DURATION, Some(server + DURATION)).live);
+        }
+    }
+
+    #[test]
+    fn a_lease_is_abandoned_when_it_stays_unchanged_whatever_time_it_shows() {
         let mut lease = Claim::tree(&ObjectId::instance("shop", "db"), "me").object(None);
-        assert!(!is_abandoned(&lease, DURATION / 2) && is_abandoned(&lease, DURATION));
-        lease["spec"]["renewTime"] = json!(Timestamp::now() - DURATION * 2);
-        assert!(!is_abandoned(&lease, Duration::ZERO), "the holder's clock may be slow");
-        lease["spec"]["renewTime"] = json!(Timestamp::now() - DURATION * 20);
+        for stamp in [json!(Timestamp::UNIX_EPOCH), json!(Timestamp::MAX), Value::Null] {
+            lease["spec"]["renewTime"] = stamp;
+            assert!(!is_abandoned(&lease, DURATION / 2) && is_abandoned(&lease, DURATION));
+        }
+        lease["spec"]["holderIdentity"] = Value::Null;
         assert!(is_abandoned(&lease, Duration::ZERO));
     }
 }

@@ -118,12 +118,10 @@ async fn campaign(connection: &Connection, options: &Options, probes: &Probes) -
 }
 
 async fn check_alone(connection: &Connection, share: &Share) -> Result<()> {
-    let controllers = lease::controllers(connection).await?;
-    match controllers.iter().find(|other| other.live && share.clashes_with(&other.share())) {
-        Some(other) => Err(Error::refusal(format!(
-            "the controller {} serves some of the same Instances",
-            other.holder
-        ))),
+    match lease::rival(connection, share).await? {
+        Some(other) => {
+            Err(Error::refusal(format!("the controller {other} serves some of the same Instances")))
+        }
         None => Ok(()),
     }
 }

@@ -45,6 +45,8 @@ struct Board {
 #[derive(Default)]
 struct State {
     instances: HashMap<ObjectId, Arc<Instance>>,
+    /// The root as it was just before it went.
+    departed_root: Option<Arc<Instance>>,
     faults: HashMap<ObjectId, Fault>,
     controller: Option<String>,
     updates: VecDeque<Update>,
@@ -143,6 +145,11 @@ impl Session {
     /// `None` once it is gone.
     pub fn root(&self) -> Option<Arc<Instance>> {
         self.get(&self.root)
+    }
+
+    /// The root as it was last seen, even if it is gone.
+    pub fn last_root(&self) -> Option<Arc<Instance>> {
+        self.root().or_else(|| lock(&self.board.state).departed_root.clone())
     }
 
     /// The live controller that drives the root.

@@ -9,14 +9,12 @@ use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Claim, holder_of, is_abandoned};
+use super::life::next_change;
+use super::{Claim, RENEW_EVERY, RETRY_AFTER, holder_of, is_abandoned};
 use crate::connect::{Connection, Gate};
-use crate::objects::Selection;
-use crate::watch::{Watch, version_of};
+use crate::watch::version_of;
 use crate::{Result, lock, objects};
 
-const RENEW_EVERY: Duration = Duration::from_secs(3);
-const RETRY_AFTER: Duration = Duration::from_millis(500);
 /// How long after a renewal the holder may write. The rest of the duration is for writes under way.
 const GOOD_FOR: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -69,7 +67,7 @@ pub async fn acquire(
                 Some(objects::replace(connection, target, &object).await)
             }
             Some((lease, _)) => {
-                next_change(connection, &claim, lease).await;
+                next_change(connection, target, lease).await;
                 None
             }
         };
@@ -103,22 +101,6 @@ pub async fn acquire(
 /// Whether `lease` is our write of `object`. If its reply was lost, its retry met a conflict.
 fn is_written(lease: &Value, object: &Value, claim: &Claim) -> bool {
     claim.is_holder_of(lease) && lease["spec"]["renewTime"] == object["spec"]["renewTime"]
-}
-
-/// Returns as soon as the Lease changes, and in any case after a short while.
-async fn next_change(connection: &Connection, claim: &Claim, lease: &Value) {
-    let id = &claim.target.id;
-    let selection = Selection { name: id.name.clone(), ..Selection::labelled(&id.namespace, "") };
-    let event = async {
-        let resource = objects::served(connection, &claim.target).await?;
-        Watch::open(connection, &resource, &selection, version_of(lease), RENEW_EVERY)
-            .await?
-            .next()
-            .await
-    };
-    if let Ok(Err(_) | Ok(None)) = timeout(RENEW_EVERY, event).await {
-        sleep(RETRY_AFTER).await;
-    }
 }
 
 impl Held {

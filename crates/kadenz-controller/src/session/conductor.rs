@@ -13,6 +13,7 @@ use kadenz_cluster::{Error, Result, instances, lock, side_by_side, store};
 use kadenz_engine::{Mode, Release};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use super::locks::{Lock, Remit};
 use super::members::{Members, Waves, is_at_rest};
@@ -33,7 +34,8 @@ const TRIES: u32 = 6;
 /// The end of something that the session asked for beside its passes.
 enum Errand {
     Locked(ObjectId, Result<Held>),
-    Controllers(Result<Vec<Controller>>),
+    /// As they were at that time, or later.
+    Controllers(Instant, Result<Vec<Controller>>),
 }
 
 pub(super) struct Conductor {
@@ -47,13 +49,11 @@ pub(super) struct Conductor {
     pins: HashMap<String, Pin>,
     /// Members whose last pass was cut short, and how many refusals each has met in a row.
     troubled: HashMap<Id, u32>,
+    /// By the name of its Lease: when each controller that is followed was last seen to renew it.
+    heartbeats: HashMap<String, Instant>,
     errands: JoinSet<Errand>,
     contended: Arc<tokio::sync::Notify>,
     last_note: String,
-}
-
-async fn live_controllers(connection: &Connection) -> Result<Vec<Controller>> {
-    Ok(lease::controllers(connection).await?.into_iter().filter(|it| it.live).collect())
 }
 
 impl Conductor {
@@ -68,10 +68,13 @@ impl Conductor {
         let (cache, signals) = Cache::new(connection, Scope::Namespace, WATCH_SPAN);
         let pins = [(id.namespace.clone(), cache.watch_instances(&id.namespace))].into();
         cache.offer(&instances::target_of(root), &serde_json::json!(root), None);
+        let mut controllers = lease::controllers(connection).await?;
+        controllers.retain(|it| it.live);
+        let heartbeats = controllers.iter().map(|it| (it.name.clone(), Instant::now())).collect();
         let remit = Remit {
             may_write: releases.is_some(),
             members: Mutex::new(Members::new(id.clone())),
-            controllers: Mutex::new(live_controllers(connection).await?),
+            controllers: Mutex::new(controllers),
             locks: Mutex::default(),
         };
         board.change(|state| state.controller = remit.controller_of(root));
@@ -86,6 +89,7 @@ impl Conductor {
             waves: Waves::default(),
             pins,
             troubled: HashMap::new(),
+            heartbeats,
             errands: JoinSet::new(),
             contended: Arc::default(),
             last_note: String::new(),
@@ -158,7 +162,10 @@ impl Conductor {
             instance.as_ref().map(|instance| lock(&self.runner.host.members).extend(instance));
         self.board.change(|state| match instance {
             Some(instance) => drop(state.instances.insert(id.clone(), instance)),
-            None => drop(state.instances.remove(id)),
+            None => {
+                let last = state.instances.remove(id).filter(|_| *id == *self.root);
+                state.departed_root = last.or(state.departed_root.take());
+            }
         });
         self.board.tell(Update::Changed);
         added.unwrap_or_default()
@@ -315,7 +322,7 @@ impl Conductor {
             let connection = self.connection.clone();
             self.errands.spawn(async move {
                 tokio::time::sleep(PULSE).await;
-                Errand::Controllers(live_controllers(&connection).await)
+                Errand::Controllers(Instant::now(), lease::controllers(&connection).await)
             });
         }
     }
@@ -323,9 +330,9 @@ impl Conductor {
     fn returned(&mut self, errand: Errand) -> Result<()> {
         match errand {
             Errand::Locked(top, held) => self.locked(top, held)?,
-            Errand::Controllers(live) => {
+            Errand::Controllers(asked, found) => {
                 // A server that cannot be reached says nothing about the controller.
-                live.iter().for_each(|live| self.drop_dead_controllers(live));
+                found.iter().for_each(|found| self.drop_dead_controllers(asked, found));
                 self.check_pulse();
             }
         }
@@ -357,17 +364,23 @@ impl Conductor {
         Ok(())
     }
 
-    fn drop_dead_controllers(&mut self, live: &[Controller]) {
+    /// A controller is dead once its Lease is given up, or has stood still for its duration.
+    fn drop_dead_controllers(&mut self, asked: Instant, found: &[Controller]) {
         let remit = Arc::clone(&self.runner.host);
         let root = self.board.instance(&self.root);
         let has_changed = {
             let mut known = lock(&remit.controllers);
             let before = known.len();
-            *known = live
-                .iter()
-                .filter(|it| known.iter().any(|old| old.name == it.name))
-                .cloned()
-                .collect();
+            known.retain_mut(|old| {
+                let new = found.iter().find(|it| it.name == old.name && it.is_held);
+                let (Some(new), Some(heartbeat)) = (new, self.heartbeats.get_mut(&old.name)) else {
+                    return false;
+                };
+                if new.version != old.version {
+                    (*old, *heartbeat) = (new.clone(), Instant::now());
+                }
+                asked.saturating_duration_since(*heartbeat) < lease::DURATION
+            });
             known.len() != before
         };
         let controller = root.and_then(|root| remit.controller_of(&root));
