@@ -1,4 +1,7 @@
-//! Waits for a tree, showing its progress, until it settles, time runs out or the user stops it.
+//! Waits for a tree, showing its progress, until it settles, another change takes the place of
+//! ours, time runs out or the user stops it.
+
+pub mod fate;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +13,7 @@ use kadenz_controller::{Session, Update};
 use kadenz_engine::Release;
 use tokio::time::Instant;
 
+use self::fate::Fate;
 use super::{Edit, actions, command, rules};
 use crate::failure::{Failure, Result};
 use crate::output::clean_line;
@@ -25,6 +29,8 @@ pub enum End {
     Settled,
     /// The tree has drifted, and the caller asked to be told.
     Drifted,
+    /// The plan that was asked for is complete, and the tree has gone on to another change.
+    Met,
     Cut(Cut),
     Broken(Failure),
 }
@@ -37,6 +43,7 @@ pub struct Followed {
 }
 
 pub struct Follower<'a> {
+    pub edit: &'a Edit,
     pub connection: &'a Connection,
     pub patience: &'a Patience,
     pub progress: &'a mut Progress,
@@ -46,12 +53,12 @@ pub struct Follower<'a> {
 impl Follower<'_> {
     pub async fn follow(mut self, root: Instance, releases: Vec<Arc<Release>>) -> Result<Followed> {
         let id = actions::id_of(&root);
-        let start = Session::start(self.connection, root, releases);
+        let start = Session::start(self.connection, root.clone(), releases);
         // A signal must find its handler before any Lease is taken.
         drop(interruptions());
         let mut session = start.await?;
         let patience = self.patience;
-        let end = match patience.bound(self.watch(&mut session, &id)).await {
+        let end = match patience.bound(self.watch(&mut session, &root)).await {
             Ok(end) => end,
             Err(cut) => End::Cut(cut),
         };
@@ -62,7 +69,8 @@ impl Follower<'_> {
         Ok(Followed { end, tree, was_direct })
     }
 
-    async fn watch(&mut self, session: &mut Session, id: &kadenz_api::ObjectId) -> End {
+    async fn watch(&mut self, session: &mut Session, asked: &Instance) -> End {
+        let id = &actions::id_of(asked);
         let mut redraw = None;
         let mut pause = Duration::ZERO;
         loop {
@@ -76,6 +84,11 @@ impl Follower<'_> {
                 update = session.next() => Some(update),
                 () = due => None,
             };
+            match session.last_root().map(|now| fate::of(self.edit, asked, &now)) {
+                Some(Fate::Superseded(failure)) => return End::Broken(failure),
+                Some(Fate::Met) => return End::Met,
+                Some(Fate::Stands) | None => {}
+            }
             match update {
                 Some(Err(error)) => return End::Broken(error.into()),
                 Some(Ok(Update::Note(text))) => self.progress.note(clean_line(&text)),
@@ -112,8 +125,7 @@ pub fn has_drifted(instance: &Instance) -> bool {
 pub fn verdict(edit: &Edit, was_leaving: bool, tree: &Tree) -> Result<String> {
     let name = &tree.root().id.name;
     let Some(root) = &tree.root().instance else {
-        let deleted = || Failure::failed(format!("{name} was deleted by someone else"));
-        return was_leaving.then(|| format!("{name} is uninstalled")).ok_or_else(deleted);
+        return was_leaving.then(|| format!("{name} is uninstalled")).ok_or_else(|| deleted(name));
     };
     match (edit, tree.root().state) {
         (Edit::Cancel, _) => Ok(format!("the running plan of {name} is cancelled")),
@@ -121,7 +133,7 @@ pub fn verdict(edit: &Edit, was_leaving: bool, tree: &Tree) -> Result<String> {
         (Edit::Trigger { plan }, _)
             if rules::execution_end(root) == Some(ExecutionStatus::Complete) =>
         {
-            Ok(format!("plan {plan} of {name} is complete"))
+            Ok(completion(plan, name))
         }
         (Edit::Trigger { plan }, State::Ready) => {
             Err(Failure::failed(format!("plan {plan} of {name} did not complete"))
@@ -134,6 +146,14 @@ pub fn verdict(edit: &Edit, was_leaving: bool, tree: &Tree) -> Result<String> {
         }
         _ => Err(stalled(root, tree)),
     }
+}
+
+pub fn completion(plan: &str, instance: &str) -> String {
+    format!("plan {plan} of {instance} is complete")
+}
+
+pub fn deleted(instance: &str) -> Failure {
+    Failure::failed(format!("{instance} was deleted by someone else"))
 }
 
 fn stalled(root: &Instance, tree: &Tree) -> Failure {

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 use kadenz_api::{Instance, ObjectId, Request};
 use kadenz_cluster::connect::{Connection, Target};
-use kadenz_cluster::{crds, lease, releases};
+use kadenz_cluster::{crds, instances, lease, releases};
 use kadenz_engine::{Depth, Effect, is_left_by_kudo};
 
 use super::actions::{self, Action, Snapshot};
+use super::follow::fate::{self, Fate};
 use super::follow::{self, End, Followed, Follower};
 use super::namespace::{self, Need, Presence};
 use super::observe::{self, Site};
@@ -112,7 +113,8 @@ impl Run<'_> {
             if let (None, Edit::Uninstall { may_be_absent, .. }) = (&site.live, &change.edit) {
                 // An earlier uninstall may have died just after it deleted the Instance.
                 if !change.run.dry_run && site.crds != crds::State::Missing {
-                    collect(&site.connection).await;
+                    // Tidying up may take a while, and running out of time for it is no failure.
+                    let _ = self.patience.bound(collect(&site.connection)).await;
                 }
                 if *may_be_absent {
                     self.outcome.headline = format!("{} is not installed", change.instance);
@@ -127,8 +129,7 @@ impl Run<'_> {
                 return self.see_through(&site.connection, &proposal, root).await;
             }
         }
-        Err(Failure::failed(format!("{} keeps being changed by someone else", change.instance))
-            .hint("try again when they are done"))
+        Err(contended(&change.instance))
     }
 
     /// Bad input is the better news, and an install's can be found without a cluster.
@@ -267,6 +268,7 @@ impl Run<'_> {
             if self.is_one_of_many { Progress::plain(&prefix) } else { Progress::start() };
         let patience = &self.patience;
         let follower = Follower {
+            edit: &change.edit,
             connection,
             patience,
             progress: &mut progress,
@@ -316,15 +318,38 @@ impl Run<'_> {
         next: impl Fn(&Request) -> Request,
         progress: &mut Progress,
     ) -> Result {
-        let Some(seen) = self.root() else { return Ok(()) };
-        let mut wanted = seen.clone();
-        wanted.spec.request = next(&seen.spec.request);
-        wanted.spec.request.id = fresh_id();
-        let root = commit::put(connection, Some(seen), &wanted).await?;
-        let follower =
-            Follower { connection, patience: &self.patience, progress, stop_at_drift: false };
+        let Some(asked) = self.root() else { return Ok(()) };
+        let root = self.send(connection, asked, next).await?;
+        let (edit, patience) = (&self.change.edit, &self.patience);
+        let follower = Follower { edit, connection, patience, progress, stop_at_drift: false };
         self.followed = Some(follower.follow(root, Vec::new()).await?);
         Ok(())
+    }
+
+    /// Gives the root its next request, unless our change has been superseded since it was `asked`.
+    async fn send(
+        &self,
+        connection: &Connection,
+        asked: &Instance,
+        next: impl Fn(&Request) -> Request,
+    ) -> Result<Instance> {
+        let mut seen = asked.clone();
+        for _ in 0..ROUNDS {
+            let mut wanted = seen.clone();
+            wanted.spec.request = next(&seen.spec.request);
+            wanted.spec.request.id = fresh_id();
+            match commit::put(connection, Some(&seen), &wanted).await {
+                Err(error) if error.is_conflict() => {}
+                written => return Ok(written?),
+            }
+            let live = instances::get(connection, asked.namespace_name(), asked.name()).await?;
+            let live = live.filter(|live| live.metadata.uid == asked.metadata.uid);
+            seen = live.ok_or_else(|| follow::deleted(asked.name()))?;
+            if let Fate::Superseded(failure) = fate::of(&self.change.edit, asked, &seen) {
+                return Err(failure);
+            }
+        }
+        Err(contended(asked.name()))
     }
 
     fn root(&self) -> Option<&Instance> {
@@ -333,12 +358,13 @@ impl Run<'_> {
 
     fn judge(&mut self, was_leaving: bool) -> Result {
         let Some(followed) = &mut self.followed else { return Ok(()) };
-        match std::mem::replace(&mut followed.end, End::Settled) {
-            End::Broken(failure) => return Err(failure),
-            End::Cut(cut) => return Err(follow::cut_short(cut, followed)),
-            End::Settled | End::Drifted => {}
-        }
-        let verdict = follow::verdict(&self.change.edit, was_leaving, &followed.tree)?;
+        let edit = &self.change.edit;
+        let verdict = match (std::mem::replace(&mut followed.end, End::Settled), edit) {
+            (End::Broken(failure), _) => return Err(failure),
+            (End::Cut(cut), _) => return Err(follow::cut_short(cut, followed)),
+            (End::Met, Edit::Trigger { plan }) => follow::completion(plan, &self.change.instance),
+            _ => follow::verdict(edit, was_leaving, &followed.tree)?,
+        };
         self.outcome.headline = format!("{verdict} ({:.1}s)", self.began.elapsed().as_secs_f64());
         Ok(())
     }
@@ -381,6 +407,11 @@ impl Run<'_> {
         }
         outcome
     }
+}
+
+fn contended(instance: &str) -> Failure {
+    Failure::failed(format!("{instance} keeps being changed by someone else"))
+        .hint("try again when they are done")
 }
 
 /// Deletes the OperatorVersions that an uninstall freed, in case its driver has not got to
