@@ -5,8 +5,9 @@ use kadenz_cluster::connect::Connection;
 use kadenz_engine::{Change, Depth, Effect};
 
 use super::follow::{End, Followed, has_drifted};
+use super::preview::gaps;
 use super::propose::Proposal;
-use crate::failure::Result;
+use crate::failure::{self, Result};
 use crate::patience::Patience;
 use crate::tree::Tree;
 
@@ -23,18 +24,27 @@ pub async fn find(
             let proposal = Proposal::repairing(root);
             let report = patience.bound(proposal.rehearse(Some(connection), Depth::Preview)).await;
             let report = report.map_err(|cut| cut.failure("the check for drift is not over"))??;
+            // The condition `Drifted` answers for the rest, whatever this user may read.
+            if is_untold(root) {
+                for gap in gaps::unread(connection, &report).await? {
+                    failure::warn(format!("drift may remain: {}", gap.message));
+                }
+            }
             Ok(report.changes.into_iter().find(|it| is_repair(it, tree)).map(|it| it.target.id))
         }
         _ => Ok(None),
     }
 }
 
-/// No condition tells of ignored drift, of strays of an exclusive kind, or of an edit that a
-/// controller has yet to see.
-fn may_hide_drift(root: &Instance, was_direct: bool) -> bool {
+/// No condition tells of ignored drift, or of strays of an exclusive kind.
+fn is_untold(root: &Instance) -> bool {
     let policy = &root.spec.policy;
-    let is_untold = policy.drift == DriftPolicy::Ignore || !policy.exclusive.is_empty();
-    (root.is_ready() || has_drifted(root)) && (is_untold || !was_direct)
+    policy.drift == DriftPolicy::Ignore || !policy.exclusive.is_empty()
+}
+
+/// Nor does one tell of an edit that a controller has yet to see.
+fn may_hide_drift(root: &Instance, was_direct: bool) -> bool {
+    (root.is_ready() || has_drifted(root)) && (is_untold(root) || !was_direct)
 }
 
 /// A rehearsal also shows what will happen unasked, such as an expiry or the rest of a backup, and

@@ -1,5 +1,7 @@
 //! What a change would do: a rehearsal whose writes the server checks, and stores nowhere.
 
+pub(super) mod gaps;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -20,7 +22,7 @@ use super::namespace::{self, Need};
 use super::observe::{self, CONCURRENCY, Site};
 use super::propose::Proposal;
 use super::report::{self, Outcome};
-use super::{Change, Verb, rules, text};
+use super::{Change, Edit, Verb, rules, text};
 use crate::failure::{self, Exit, Failure, Result};
 use crate::global::Global;
 use crate::output::Format;
@@ -45,8 +47,10 @@ pub struct Preview {
     pub root: Item,
     pub items: Vec<Item>,
     redactor: Redactor,
-    /// What would stop the change.
+    /// What would stop the change, and the reads that failed.
     pub failure: Option<Failure>,
+    /// Where the preview ends early although nothing failed.
+    pub unreached: Vec<Problem>,
 }
 
 impl Item {
@@ -101,6 +105,7 @@ impl Preview {
     }
 
     pub(super) fn into_outcome(self, outcome: &mut Outcome) -> Result {
+        self.unreached.iter().for_each(failure::warn_about);
         outcome.changed = self.root.action.is_change();
         outcome.is_removal = self.root.action == Action::Deleted;
         outcome.headline = format!("dry run of {}, with nothing written", self.root.id.name);
@@ -126,6 +131,10 @@ pub async fn of(change: &Change, global: &Global, site: &Site) -> Result<Preview
         judged => judged.err(),
     };
     report.warnings.iter().for_each(failure::warn);
+    let unread = gaps::unread(connection, &report).await?;
+    let is_meant_to_stop = matches!(change.edit, Edit::Suspend(true) | Edit::Cancel);
+    let is_explained = is_meant_to_stop || failure.is_some() || !unread.is_empty();
+    let unreached = if is_explained { Vec::new() } else { gaps::unreached(&report) };
 
     let mut items = Vec::new();
     if let Some(asked) = change.configure().filter(|_| proposal.live.is_none())
@@ -168,8 +177,9 @@ pub async fn of(change: &Change, global: &Global, site: &Site) -> Result<Preview
         refusal.message = redactor.redact(&refusal.message);
         problems.push(refusal);
     }
+    problems.extend(unread);
     let failure = (!problems.is_empty()).then(|| Failure::new(Exit::Failed, problems));
-    Ok(Preview { root, items, redactor, failure })
+    Ok(Preview { root, items, redactor, failure, unreached })
 }
 
 /// Whether an Instance whose spec stays would still write a new revision of its Helm release.
@@ -317,14 +327,18 @@ impl<'a> Checker<'a> {
             };
             return unchecked(id, live, object, note);
         }
-        let refusal = if immutable.is_empty() {
-            let cause = redact::about(id, &error.message);
+        let cause = redact::about(id, &error.message);
+        let is_unanswered = error.is_transient() || error.code == 401;
+        let refusal = if is_unanswered {
+            Problem::new(format!("could not check {id:#}: {cause}"))
+        } else if immutable.is_empty() {
             Problem::new(format!("the server would refuse {id:#}: {cause}"))
         } else {
             Problem::new(format!("{id:#} would change an immutable field: {immutable}"))
                 .hint(Replacement::of(object, &live).hint())
         };
-        let item = unchecked(id, live, object, "the server would refuse it");
+        let note = if is_unanswered { "not checked" } else { "the server would refuse it" };
+        let item = unchecked(id, live, object, note);
         Item { action: Action::Skipped, refusal: Some(refusal), ..item }
     }
 }

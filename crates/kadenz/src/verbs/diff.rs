@@ -7,7 +7,7 @@ use crate::change::input::InputArgs;
 use crate::change::preview::{self, Item, Preview};
 use crate::change::values::ValueArgs;
 use crate::change::{Change, Configure, Edit, Site, Source, Verb};
-use crate::failure::{Exit, Failure, Result};
+use crate::failure::{self, Exit, Failure, Result};
 use crate::global::{Global, instance_name};
 use crate::output::{self, Format, clean, clean_line};
 
@@ -54,7 +54,7 @@ impl Args {
         let change = Change::new(&self.instance, edit, RunArgs::default()).with(self.overrides);
         let site = Site::open(&global.target()?, &self.instance).await?;
         let mut preview = preview::of(&change, global, &site).await?;
-        let failure = preview.failure.take();
+        let (failure, unreached) = (preview.failure.take(), std::mem::take(&mut preview.unreached));
         let differs = preview.all().any(|item| item.action.is_change());
         match self.output {
             Some(format) => preview.print_report(&site.connection.context, format)?,
@@ -62,7 +62,12 @@ impl Args {
         }
         match failure {
             Some(failure) => Err(failure),
-            None if differs => Err(Failure::silent(Exit::Differs)),
+            None if differs => {
+                unreached.iter().for_each(failure::warn_about);
+                Err(Failure::silent(Exit::Differs))
+            }
+            None if !unreached.is_empty() => Err(Failure::new(Exit::Failed, unreached)
+                .hint("nothing would change in what was looked at, but the rest may differ")),
             None => {
                 output::note(format!("nothing of {} would change", self.instance));
                 Ok(())
