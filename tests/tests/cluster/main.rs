@@ -9,6 +9,7 @@ mod chaos;
 mod connecting;
 mod controller;
 mod direct;
+mod endings;
 mod everyday;
 mod fleet;
 mod flux_files;
