@@ -1,6 +1,8 @@
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 IMAGE ?= kadenz:dev
+# The commit of the last release. What it stored must open in this build.
+RELEASED := 02d6075
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kadenz/tools
 
 # Cluster tests mostly wait, so more of them run at once than a small machine has cores.
@@ -11,7 +13,7 @@ export PATH := $(TOOLS):$(PATH)
 
 SCRIPTS := .ci/run $(wildcard scripts/*.sh)
 
-.PHONY: help tools test lint demo conformance chaos bench image e2e-prepare e2e-kind
+.PHONY: help tools test lint demo conformance compat chaos bench image e2e-prepare e2e-kind
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -37,6 +39,10 @@ demo: ## Install Kafka, with ZooKeeper as its child, in a sandbox
 conformance: tools ## Test against real packages: CORPUS=folder
 	@test -d "$(CORPUS)" || { echo "name a corpus folder: make conformance CORPUS=path" >&2; exit 2; }
 	KADENZ_CORPUS="$$(cd "$(CORPUS)" && pwd)" $(CARGO) test --locked --workspace --no-fail-fast -- --ignored conformance
+
+compat: tools ## Carry on from what the released build installs: SAVE=1 renews the state that make test loads
+	released=$$(scripts/released.sh $(RELEASED)) && KADENZ_RELEASED="$$released" KADENZ_COMPAT_SAVE="$(SAVE)" \
+		$(CARGO) test --locked --package kadenz-tests --test cluster -- --ignored compat::
 
 chaos: ## Kill, refuse, stall and restart at every turn, and check that no rule breaks
 	$(CARGO) test --locked --package kadenz-tests --test cluster -- --include-ignored --nocapture --test-threads=1 chaos::

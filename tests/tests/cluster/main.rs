@@ -6,6 +6,7 @@
 mod apply;
 mod bundles;
 mod chaos;
+mod compat;
 mod connecting;
 mod controller;
 mod direct;
