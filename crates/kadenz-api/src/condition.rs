@@ -35,6 +35,10 @@ pub mod reason {
     pub const IMMUTABLE_FIELD: &str = "ImmutableField";
     /// A shared Instance cannot be removed while it has users.
     pub const IN_USE: &str = "InUse";
+    /// The status was lost, and what is left does not tell what it was.
+    pub const RESTORE_INCOMPLETE: &str = "RestoreIncomplete";
+    /// Of an event: see [`InventoryEntry::redrawn`](crate::InventoryEntry::redrawn).
+    pub const GENERATED_ANEW: &str = "GeneratedAnew";
     pub const FIELDS_CHANGED: &str = "FieldsChanged";
     /// Of an event: see [`InventoryEntry::warnings`](crate::InventoryEntry::warnings).
     pub const SERVER_WARNING: &str = "ServerWarning";

@@ -129,6 +129,8 @@ api_struct! {
         pub force: bool,
         /// Adopt objects that exist and are not ours.
         pub take_over: bool,
+        /// Make new values for all that templates and charts have generated.
+        pub regenerate: bool,
         /// Prune nothing until the next request.
         pub hold_prune: bool,
         /// The revision that this spec restores.
@@ -168,13 +170,37 @@ impl Instance {
 
     /// The namespace and name of the Instance whose private child this is.
     pub fn parent(&self) -> Option<(&str, &str)> {
-        self.annotation(annotation::PARENT).and_then(|key| key.split_once('/')).or_else(|| {
+        let named = self.annotation(annotation::PARENT).and_then(|key| key.split_once('/'));
+        named.map(|(namespace, name)| (self.present_name_of(namespace), name)).or_else(|| {
             let owners = self.metadata.owner_references.as_ref()?;
             let is_instance =
                 |api: &str, kind: &str| kind == "Instance" && api.starts_with("kudo.dev/");
             let owner = owners.iter().find(|owner| is_instance(&owner.api_version, &owner.kind))?;
             Some((self.namespace_name(), owner.name.as_str()))
         })
+    }
+
+    /// The namespace and UID that the Instance had at its last checkpoint, unless it is a renamed copy.
+    pub fn checkpointed_as(&self) -> Option<(&str, &str)> {
+        let (namespace, rest) = self.annotation(annotation::IDENTITY)?.split_once('/')?;
+        let (name, uid) = rest.split_once('/')?;
+        (name == self.name()).then_some((namespace, uid))
+    }
+
+    /// A namespace that the Instance's annotations name. A restore may have given its own a new name.
+    pub(crate) fn present_name_of<'a>(&'a self, namespace: &'a str) -> &'a str {
+        let was_own = self.checkpointed_as().is_some_and(|(former, _)| former == namespace);
+        if was_own { self.namespace_name() } else { namespace }
+    }
+
+    /// Whether this is the Instance that had `uid`, perhaps before a restore. One without a status
+    /// may be, and is taken to be.
+    pub fn may_have_had(&self, uid: &str) -> bool {
+        let Some(status) = self.status.as_ref().filter(|it| it.accepted.is_some()) else {
+            return true;
+        };
+        self.metadata.uid.as_deref() == Some(uid)
+            || status.restored_from.iter().any(|former| former.uid == uid)
     }
 
     /// Whether the Instance is being removed, by `kadenz uninstall` or by `kubectl delete`.

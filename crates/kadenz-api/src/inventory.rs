@@ -114,6 +114,10 @@ api_struct! {
         pub carried: String,
         /// Claims of a StatefulSet are named `<prefix><ordinal>`.
         pub claim_prefixes: Vec<String>,
+        /// The parts of the tree that had it before, and may yet turn out to want it.
+        pub handed_from: Vec<ObjectId>,
+        /// The keys of a Secret that the last run gave new random values unasked.
+        pub redrawn: Vec<String>,
     }
 }
 
@@ -142,6 +146,12 @@ api_struct! {
         /// When the parent began to wait for the child's current spec.
         pub started_at: Option<Timestamp>,
         pub ready_at: Option<Timestamp>,
+        /// The last revision of the parent for which the child was seen to have its spec.
+        pub revision: u32,
+        /// The child's `metadata.generation` when that was first seen.
+        pub generation: i64,
+        /// The package no longer has it, or has switched it off.
+        pub dropped: bool,
     }
 }
 

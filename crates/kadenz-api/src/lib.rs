@@ -51,8 +51,8 @@ pub use plan::{Phase, Plan, Step, parse_duration, plan_name};
 pub use reference::{EmptyStatus, ObjectReference};
 pub use sharing::{Sharing, User};
 pub use status::{
-    Accepted, ExecutionStatus, InstanceStatus, PhaseStatus, PlanStatus, Revision, Run, RunKind,
-    StepStatus, StoredSecret, Wait,
+    Accepted, ExecutionStatus, FormerIdentity, InstanceStatus, PhaseStatus, PlanStatus, Revision,
+    Run, RunKind, StepStatus, StoredSecret, Wait,
 };
 pub use task::{HelmSection, PipeEntry, Task, TaskSpec, task_kind};
 

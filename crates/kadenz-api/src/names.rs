@@ -58,6 +58,14 @@ pub mod annotation {
     pub const PARENT: &str = "kadenz.dev/parent";
     /// See [`Sharing`](crate::Sharing).
     pub const USERS: &str = "kadenz.dev/users";
+    /// On a private child: the `status.pruningDue` that its parent has allowed.
+    pub const PRUNE: &str = "kadenz.dev/prune";
+    /// On an Instance: what it must remember if a restore loses its status.
+    pub const CHECKPOINT: &str = "kadenz.dev/checkpoint";
+    /// On an Instance: `<namespace>/<name>/<uid>` as they were at its checkpoint.
+    pub const IDENTITY: &str = "kadenz.dev/identity";
+    /// On a StatefulSet: its retention policy was changed, so that its claims outlive it.
+    pub const CLAIMS_RETAINED: &str = "kadenz.dev/claims-retained";
     /// On a CRD of ours: see [`FORMAT_REVISION`](crate::FORMAT_REVISION).
     pub const FORMAT_REVISION: &str = "kadenz.dev/format-revision";
 }

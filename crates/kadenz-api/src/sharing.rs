@@ -40,7 +40,11 @@ impl Sharing {
     }
 
     pub fn of(instance: &Instance) -> Self {
-        Self::parse(instance.annotation(annotation::USERS))
+        let mut sharing = Self::parse(instance.annotation(annotation::USERS));
+        for user in &mut sharing.users {
+            user.namespace = instance.present_name_of(&user.namespace).into();
+        }
+        sharing
     }
 
     pub fn to_annotation(&self) -> String {

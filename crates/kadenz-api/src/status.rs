@@ -49,6 +49,16 @@ api_struct! {
         pub history: Vec<Revision>,
         /// For a chart: the `NOTES.txt` of the last successful revision, with secret values hidden.
         pub notes: String,
+        /// For a private child: names the pruning, here or below, that waits for the root to succeed.
+        pub pruning_due: String,
+        /// StatefulSets that are gone, of this Instance or of a removed child, whose claims may be left.
+        pub former_sets: Vec<InventoryEntry>,
+        /// Children that were removed, and theirs. What they left in place is still the tree's.
+        pub former_children: Vec<ObjectId>,
+        /// On removal: the generated values that may be needed again have been put by.
+        pub bequeathed: bool,
+        /// What the Instance was before each of its last restores, oldest first.
+        pub restored_from: Vec<FormerIdentity>,
     }
 }
 
@@ -83,6 +93,10 @@ api_struct! {
         pub renders: BTreeMap<String, u32>,
         /// For a chart: this revision as Helm would count and record it.
         pub helm: HelmRelease,
+        /// Counts the events after which no stored render holds: `regenerate`, and a new namespace.
+        pub render_epoch: u32,
+        /// `regenerate` was asked for, and no plan has completed since.
+        pub regenerating: bool,
         /// The request whose flags hold for this revision.
         pub request: String,
         /// Whether a plan has ever brought the Instance up.
@@ -236,6 +250,18 @@ api_struct! {
         pub name: String,
         /// The last revision that used it.
         pub revision: u32,
+        /// For a render: its template, or `chart`.
+        pub source: String,
+        /// For a render: the `renderEpoch` that made it.
+        pub epoch: u32,
+    }
+}
+
+api_struct! {
+    /// An Instance as it was before a restore.
+    pub struct FormerIdentity {
+        pub namespace: String,
+        pub uid: String,
     }
 }
 

@@ -36,8 +36,8 @@ pub(crate) struct Family<'a> {
     pub namespace: &'a str,
     pub kind: &'static str,
     pub labels: Vec<(&'static str, &'a str)>,
-    /// An owner reference.
-    pub owner: Option<Value>,
+    /// Owner references.
+    pub owners: Vec<Value>,
 }
 
 /// What to do about a Secret that exists.
@@ -73,7 +73,7 @@ impl Family<'_> {
                 "name": name,
                 "labels": self.labels.iter().copied().collect::<BTreeMap<_, _>>(),
                 "annotations": {annotation::FORMAT_REVISION: FORMAT_REVISION.to_string()},
-                "ownerReferences": self.owner.as_slice(),
+                "ownerReferences": self.owners,
             },
             "data": data,
         })
@@ -116,8 +116,8 @@ impl Family<'_> {
             return Ok((old.clone(), Some(old)));
         }
         let owners = &old["metadata"]["ownerReferences"];
-        let owner_uid = self.owner.as_ref().map(|owner| &owner["uid"]);
-        let same_owner = owner_uid.is_none_or(|uid| owners[0]["uid"] == *uid);
+        let same_owner =
+            self.owners.iter().enumerate().all(|(at, it)| owners[at]["uid"] == it["uid"]);
         if same_owner && entries(&old) == entries(&secret) && chunks_of(&old) == chunks_of(&secret)
         {
             if !is_collectable(&old) {
@@ -247,7 +247,7 @@ mod tests {
             namespace: "shop",
             kind: "kadenz.dev/state",
             labels: vec![("of", instance)],
-            owner: None,
+            owners: Vec::new(),
         }
     }
 

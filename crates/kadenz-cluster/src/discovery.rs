@@ -28,6 +28,8 @@ pub struct Resource {
     pub kind: String,
     pub plural: String,
     pub namespaced: bool,
+    /// It can be listed and deleted, unlike a review or a metric. Known only from [`everything`].
+    pub is_stored: bool,
     short_names: Vec<String>,
 }
 
@@ -58,8 +60,14 @@ impl Resource {
             kind: kind.into(),
             plural: plural.into(),
             namespaced,
+            is_stored: false,
             short_names,
         }
+    }
+
+    fn with_verbs(self, verbs: &Value) -> Self {
+        let can = |verb: &str| items(verbs).any(|it| it == verb);
+        Self { is_stored: can("list") && can("delete"), ..self }
     }
 
     /// The path of its objects in one namespace, or with `""` in all.
@@ -252,6 +260,7 @@ async fn fetch_version(connection: &Connection, api_version: &str) -> Result<Vec
     let resource = |entry: &Value| {
         let (kind, plural) = (text(entry, "/kind"), text(entry, "/name"));
         Resource::new(api_version, kind, plural, entry["namespaced"] == true, &entry["shortNames"])
+            .with_verbs(&entry["verbs"])
     };
     Ok(whole.map(resource).collect())
 }
@@ -296,6 +305,7 @@ fn aggregated(list: &Value) -> Vec<Resource> {
                     entry["scope"] == "Namespaced",
                     &entry["shortNames"],
                 )
+                .with_verbs(&entry["verbs"])
             }));
         }
     }

@@ -5,6 +5,7 @@ pub mod cache;
 mod collect;
 mod collectable;
 pub mod connect;
+pub mod contents;
 pub mod crds;
 pub mod discovery;
 mod error;

@@ -214,6 +214,11 @@ pub async fn delete(
     delete_as(policy, connection, target, uid, resource_version).await
 }
 
+/// Deletes an object, and leaves those that name it as their owner.
+pub async fn delete_alone(connection: &Connection, target: &Target, uid: &str) -> Result<()> {
+    delete_as("Orphan", connection, target, uid, None).await
+}
+
 /// `policy` says what becomes of the object's dependents.
 async fn delete_as(
     policy: &str,

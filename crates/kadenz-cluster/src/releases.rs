@@ -37,7 +37,7 @@ pub(crate) fn operator_target(namespace: &str, name: &str) -> Target {
 }
 
 pub(crate) fn contents(namespace: &str) -> Family<'_> {
-    Family { namespace, kind: "kadenz.dev/content", labels: Vec::new(), owner: None }
+    Family { namespace, kind: "kadenz.dev/content", labels: Vec::new(), owners: Vec::new() }
 }
 
 pub(crate) fn spec_of(version: &Value) -> Result<OperatorVersionSpec> {

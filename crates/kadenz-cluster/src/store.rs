@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use kadenz_api::names::{self, label};
 use kadenz_api::{FORMAT_REVISION, Instance, InstanceStatus, InventoryEntry};
 use kadenz_engine::object::text;
-use kadenz_engine::{Rendered, RevisionRecord, Target};
+use kadenz_engine::{
+    Checkpoint, Rendered, RevisionRecord, Target, bequest_secret, checkpoint_secret,
+};
 use ring::rand::{SecureRandom, SystemRandom};
 use serde_json::{Value, json};
 
@@ -56,7 +58,7 @@ impl Owner {
             namespace: &self.namespace,
             kind: TYPE,
             labels: vec![(label::STATE_OF, &self.instance)],
-            owner: self.uid.as_ref().map(reference),
+            owners: self.uid.iter().map(reference).collect(),
         }
     }
 
@@ -101,11 +103,12 @@ pub async fn read_values(
     secret.map(|secret| blob::entries(&secret).into_iter().map(as_text).collect()).transpose()
 }
 
-pub async fn write_revision(
+/// Keeps a revision or a checkpoint.
+pub async fn write_record(
     connection: &Connection,
     owner: &Owner,
     name: &str,
-    record: &RevisionRecord,
+    record: &impl serde::Serialize,
 ) -> Result<()> {
     owner
         .family_of(name)?
@@ -162,6 +165,33 @@ pub async fn keep_render(
     kept.ok_or_else(|| Error::transient(format!("the Secret {name} was deleted while it was read")))
 }
 
+pub async fn read_checkpoint(connection: &Connection, owner: &Owner) -> Result<Option<Checkpoint>> {
+    owner.family().read(connection, &checkpoint_secret(&owner.instance)).await
+}
+
+/// Keeps what matters of the named renders for a later Instance of the same name.
+pub async fn bequeath(
+    connection: &Connection,
+    owner: &Owner,
+    renders: &[String],
+    heirs: &[Value],
+) -> Result<()> {
+    let found =
+        side_by_side(renders.iter().map(|name| read_render(connection, owner, name))).await?;
+    let bequest: Vec<_> = found.into_iter().flatten().filter_map(Rendered::into_bequest).collect();
+    if bequest.is_empty() {
+        return Ok(());
+    }
+    let family = Family { owners: heirs.to_vec(), ..owner.family() };
+    let name = bequest_secret(&owner.instance);
+    family.write(connection, &name, &blob::pack(&bequest)?, Existing::Replace).await.map(drop)
+}
+
+pub async fn read_bequest(connection: &Connection, owner: &Owner) -> Result<Vec<Rendered>> {
+    let bequest = owner.family().read(connection, &bequest_secret(&owner.instance)).await?;
+    Ok(bequest.unwrap_or_default())
+}
+
 pub fn new_key() -> Result<Vec<u8>> {
     let mut key = vec![0; 32];
     SystemRandom::new()
@@ -189,7 +219,7 @@ fn key_in(secret: &Value) -> Result<Vec<u8>> {
     blob::entries(secret).remove(KEY).ok_or_else(damaged)
 }
 
-/// Deletes the named state, or with no name all of it.
+/// Deletes the named state, or with no name all but the bequest.
 pub async fn forget(connection: &Connection, owner: &Owner, name: Option<&str>) -> Result<()> {
     match name {
         Some(name) if owner.may_name(name) => return owner.family().delete(connection, name).await,
@@ -200,7 +230,9 @@ pub async fn forget(connection: &Connection, owner: &Owner, name: Option<&str>) 
     let selection =
         Selection { metadata_only: true, ..Selection::labelled(&owner.namespace, &labels) };
     let secrets = objects::select(connection, "v1", "Secret", &selection).await?;
-    let ours = secrets.iter().filter(|secret| owner.may_name(text(secret, "/metadata/name")));
+    let bequest = bequest_secret(&owner.instance);
+    let goes = |name: &str| owner.may_name(name) && !name.starts_with(&bequest);
+    let ours = secrets.iter().filter(|secret| goes(text(secret, "/metadata/name")));
     let deletes = ours.map(|secret| async move {
         let target = Target::core("Secret", &owner.namespace, text(secret, "/metadata/name"));
         objects::delete(connection, &target, text(secret, "/metadata/uid"), None).await

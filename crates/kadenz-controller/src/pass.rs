@@ -295,8 +295,9 @@ impl Pass<'_> {
                 continue;
             }
             self.desk.driver.events.publish(&self.record.instance, &event);
-            // A command reads the server's warnings from the status, whoever drives.
-            if event.warning && event.reason != reason::SERVER_WARNING {
+            // A command reads these from the status, whoever drives.
+            let in_status = [reason::SERVER_WARNING, reason::GENERATED_ANEW];
+            if event.warning && !in_status.contains(&event.reason.as_str()) {
                 report.warnings.push(event.message.clone());
                 memory.warnings.truncate(REMEMBERED);
                 memory.warnings.insert(0, event);

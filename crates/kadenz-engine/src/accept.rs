@@ -39,10 +39,11 @@ impl Pass<'_> {
         let patched = last.as_ref().is_some_and(|last| last.patches != self.patches_hash());
         let changed = proposal.changed();
         let from_helm = self.replaces_helm_release(&release)?;
-        if last.is_none() || from_helm || upgrade || patched || !changed.is_empty() {
+        let is_whole = patched || self.must_regenerate();
+        if last.is_none() || from_helm || upgrade || is_whole || !changed.is_empty() {
             proposal.check()?;
             self.check_patch_forms()?;
-            let mut plans = proposal.plans(patched)?;
+            let mut plans = proposal.plans(is_whole)?;
             if self.must_wait_for_run(&plans) {
                 return Ok((
                     self.inputs(earlier.unwrap_or_else(|| release.clone()), &values)?,
@@ -71,6 +72,14 @@ impl Pass<'_> {
     pub(crate) fn accepted_release(&mut self) -> Flow<Option<Arc<Release>>> {
         let Some(accepted) = self.status.accepted.clone() else { return Ok(None) };
         self.release(&accepted.operator_version_namespace, &accepted.operator_version)
+    }
+
+    /// Whether a request for new generated values has yet to be taken in. Later requests of the
+    /// same change repeat it until its plan completes.
+    fn must_regenerate(&self) -> bool {
+        let request = &self.instance.spec.request;
+        let is_under_way = self.status.accepted.as_ref().is_some_and(|it| it.regenerating);
+        request.regenerate && request.id != self.status.request_seen && !is_under_way
     }
 
     fn patches_hash(&self) -> String {
@@ -116,6 +125,9 @@ impl Pass<'_> {
         accepted.operator_version_namespace = release.namespace.clone();
         accepted.patches = self.patches_hash();
         accepted.request.clear();
+        if self.must_regenerate() {
+            (accepted.render_epoch, accepted.regenerating) = (accepted.render_epoch + 1, true);
+        }
         accepted.upgraded &= !proposal.upgrade;
         proposal.pin(&mut accepted);
         accepted

@@ -162,9 +162,9 @@ impl Proposal<'_> {
         }
     }
 
-    /// The plans that bring the Instance to this spec, in order. `patched` says that
-    /// `spec.patches` changed.
-    pub fn plans(&self, patched: bool) -> Result<Vec<String>, Fault> {
+    /// The plans that bring the Instance to this spec, in order. `is_whole` says that
+    /// any object may have changed, as with new patches.
+    pub fn plans(&self, is_whole: bool) -> Result<Vec<String>, Fault> {
         let Some(last) = self.last.filter(|last| last.deployed) else {
             return Ok(vec![DEPLOY.into()]);
         };
@@ -188,7 +188,7 @@ impl Proposal<'_> {
             .hint("change them one plan at a time"));
         }
         let mut plans = Vec::new();
-        if patched {
+        if is_whole {
             plans.push(plan_for_everything(self.spec));
         }
         if changed.iter().any(|it| it.trigger.is_empty()) {

@@ -6,7 +6,7 @@ use kadenz_api::{ExecutionStatus, FORMAT_REVISION, Instance, RunKind, names, pla
 use crate::children::Backlog;
 use crate::conditions::Verdict;
 use crate::pass::{Flow, Pass, Stop};
-use crate::{Fault, Mode, Next, World, Write};
+use crate::{Fault, Mode, Next, World, Write, restore};
 
 /// Decides the next round for `instance`; see [`Decision`](crate::Decision) for the loop.
 pub fn decide(instance: &Instance, world: &dyn World, mode: Mode, now: Timestamp) -> Next {
@@ -32,7 +32,12 @@ pub(crate) fn decide_with_backlog(
     };
     if pass.asks.is_empty() {
         let backlog = pass.backlog.take();
-        return (Next::Act(Box::new(pass.conclude(verdict))), backlog);
+        let is_at_rest = !matches!(verdict, Verdict::Progressing | Verdict::Untouched);
+        let mut decision = pass.conclude(verdict);
+        if is_at_rest && mode != Mode::Rehearsal {
+            restore::renew(instance, world, &mut decision);
+        }
+        return (Next::Act(Box::new(decision)), backlog);
     }
     let mut seen = std::collections::HashSet::new();
     (Next::Ask(pass.asks.into_iter().filter(|query| seen.insert(query.clone())).collect()), None)
@@ -43,6 +48,7 @@ impl Pass<'_> {
         if self.status.format_revision > FORMAT_REVISION {
             return Ok(Verdict::Untouched);
         }
+        self.recover()?;
         if crate::is_left_by_kudo(self.instance) {
             match self.take_over_from_kudo() {
                 Err(Stop::Fatal(_)) if self.instance.is_leaving() => {}

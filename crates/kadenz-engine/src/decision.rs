@@ -19,7 +19,7 @@ use kadenz_api::{InstanceSpec, InstanceStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Fault, Query, Target};
+use crate::{Checkpoint, Fault, Query, Target};
 
 /// Who drives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,11 +105,17 @@ pub enum Write {
         name: String,
         content: Stored,
     },
-    /// Deletes the named state of `instance`, or with no name all of it.
+    /// Deletes the named state of `instance`, or with no name all but its bequest.
     Forget {
         namespace: String,
         instance: String,
         name: Option<String>,
+    },
+    /// Keeps [what matters](crate::Rendered::into_bequest) of these stored renders in the
+    /// Instance's [bequest](crate::bequest_secret), which goes when its `owners` have.
+    Bequeath {
+        renders: Vec<String>,
+        owners: Vec<Value>,
     },
     /// Publishes a release and its descendants in the namespace `to`, under
     /// [its names](crate::Release::names).
@@ -124,6 +130,8 @@ pub enum Write {
     },
     /// Adds the finalizer to the Instance itself.
     Hold,
+    /// A merge patch of the metadata of the Instance itself.
+    Mark(Value),
     /// Ends the Instance itself: forgets all its state, releases the finalizer, deletes it,
     /// collects its namespace, and then deletes that Namespace if its UID is given.
     /// The reconciliation ends with it.
@@ -138,6 +146,8 @@ pub enum Stored {
     Values(BTreeMap<String, String>),
     /// Compressed and chunked.
     Revision(Box<RevisionRecord>),
+    /// Likewise, if it is too large for its annotation.
+    Checkpoint(Box<Checkpoint>),
 }
 
 /// What a rollback restores. It is in the Secret that [`revision_secret`](crate::revision_secret) names.

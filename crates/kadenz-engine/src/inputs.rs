@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::pass::{Flow, Pass, ask};
 use crate::values::Values;
-use crate::{Fault, Origin, Query, Release, RenderJob, Rendered, Source, hash};
+use crate::{Fault, Lineage, Origin, Query, Release, RenderJob, Rendered, Source, hash};
 
 #[derive(Clone)]
 pub(crate) struct Inputs {
@@ -198,13 +198,24 @@ impl Pass<'_> {
         context: Context,
         store: bool,
     ) -> Flow<Arc<Rendered>> {
-        // A child keeps what was generated for it, however long ago.
-        let lasting = matches!(source, Source::ParameterFile(_));
-        let job = RenderJob::new(release.clone(), source, context, store && !self.rehearsing());
+        let lineage = self.lineage(&source);
+        self.render_after(lineage, release, source, context, store)
+    }
+
+    pub(crate) fn render_after(
+        &mut self,
+        lineage: Lineage,
+        release: &Arc<Release>,
+        source: Source,
+        context: Context,
+        store: bool,
+    ) -> Flow<Arc<Rendered>> {
+        let store = store && !self.rehearsing();
+        let job = Arc::new(RenderJob::new(release.clone(), source, context, store, lineage));
         let rendered =
-            ask!(self, Rendered, Query::Render(Arc::new(job)))?.map_err(Fault::rendering)?;
+            ask!(self, Rendered, Query::Render(job.clone()))?.map_err(Fault::rendering)?;
         if let Some(name) = &rendered.stored {
-            self.keep_until(name, if lasting { i32::MAX as u32 } else { self.revision() });
+            self.keep_render(name, job.source.label().unwrap_or_default(), job.lineage.epoch);
         }
         Ok(rendered)
     }

@@ -1,7 +1,9 @@
 //! Whose an object is, and how one becomes ours.
 
+use std::fmt;
+
 use kadenz_api::names::{self, annotation, label};
-use kadenz_api::{ObjectId, Sharing, User, build, reason};
+use kadenz_api::{Instance, ObjectId, Sharing, User, build, reason};
 use serde_json::{Value, json};
 
 use crate::object::{self, fields};
@@ -15,8 +17,8 @@ pub(crate) enum Owner {
     Us,
     /// KUDO or Helm made it for this Instance, or a workload of ours did.
     Inherited,
-    /// Another Instance, in words.
-    Instance(String),
+    /// Another Instance. Its namespace is empty where KUDO's label does not tell it.
+    Instance(ObjectId),
     /// Something else, in words.
     Foreign(String),
 }
@@ -25,6 +27,21 @@ impl Owner {
     pub fn is_ours(&self) -> bool {
         matches!(self, Self::Us | Self::Inherited)
     }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Us | Self::Inherited => out.write_str("this Instance"),
+            Self::Instance(other) => write!(out, "{other:#}"),
+            Self::Foreign(words) => out.write_str(words),
+        }
+    }
+}
+
+pub(crate) fn reference_to(instance: &Instance) -> Value {
+    let (name, uid) = (instance.name(), instance.metadata.uid.as_deref().unwrap_or_default());
+    json!({"apiVersion": names::API_VERSION, "kind": "Instance", "name": name, "uid": uid})
 }
 
 pub(crate) fn owner_references(live: &Value) -> &[Value] {
@@ -37,7 +54,7 @@ impl Pass<'_> {
     }
 
     pub(crate) fn owner_reference(&self, controller: bool) -> Value {
-        let mut reference = json!({"apiVersion": names::API_VERSION, "kind": "Instance", "name": self.name(), "uid": self.uid()});
+        let mut reference = reference_to(self.instance);
         if controller {
             reference["controller"] = true.into();
         }
@@ -65,15 +82,21 @@ impl Pass<'_> {
         if let Some((owner, _uid)) =
             live.annotation(annotation::OWNER).and_then(|it| it.rsplit_once('/'))
         {
-            let ours = owner.split_once('/') == Some((self.namespace(), self.name()));
-            return if ours { Owner::Us } else { Owner::Instance(format!("Instance {owner}")) };
+            let (namespace, name) = owner.split_once('/').unwrap_or(("", owner));
+            // What a restore brought along to a new namespace still names the old one.
+            let mut homes = self.status.restored_from.iter().map(|former| &former.namespace);
+            let came_along =
+                id.namespace == self.namespace() && homes.any(|home| home == namespace);
+            let namespace = if came_along { self.namespace() } else { namespace };
+            let other = ObjectId::instance(namespace, name);
+            return if other == self.id() { Owner::Us } else { Owner::Instance(other) };
         }
         let near = id.namespace.is_empty() || id.namespace == self.namespace();
         let references = owner_references(&live.value);
         let by_kudo = object::label(&live.value, label::HERITAGE) == Some("kudo");
         match object::label(&live.value, label::INSTANCE).filter(|_| by_kudo) {
             Some(name) if name == self.name() && near => return Owner::Inherited,
-            Some(name) => return Owner::Instance(format!("Instance {name}")),
+            Some(name) => return Owner::Instance(ObjectId::instance("", name)),
             None if near && references.iter().any(|it| self.is_our_reference(it)) => {
                 return Owner::Inherited;
             }
@@ -89,17 +112,34 @@ impl Pass<'_> {
         })
     }
 
-    /// Refuses an object that is someone else's, unless the request takes it over.
-    pub(crate) fn check_owner(&self, id: &ObjectId, live: &Observed) -> Result<(), Fault> {
-        let owner = match self.owner(id, live) {
-            Owner::Us | Owner::Inherited => return Ok(()),
-            _ if self.flags().take_over || is_namespace(id) => return Ok(()),
-            Owner::Instance(_) if is_foundation(id) => return Ok(()),
-            Owner::Instance(owner) | Owner::Foreign(owner) => owner,
-        };
+    /// Refuses an object that is someone else's, unless the request takes it over. Gives the parts
+    /// of our tree that had it, if it is handed over.
+    pub(crate) fn check_owner(
+        &mut self,
+        id: &ObjectId,
+        live: &Observed,
+    ) -> Flow<Option<Vec<ObjectId>>> {
+        let (owner, takes_over) = (self.owner(id, live), self.flags().take_over);
+        match &owner {
+            Owner::Us | Owner::Inherited => return Ok(None),
+            _ if is_namespace(id) => return Ok(None),
+            Owner::Instance(_) if is_foundation(id) => return Ok(None),
+            Owner::Instance(other) => {
+                match self.holder(other, id)?.map(|holder| self.take_from(holder, id, live)) {
+                    Some(Ok(earlier)) => return Ok(Some(earlier)),
+                    Some(Err(fault)) if !takes_over => return Err(fault.into()),
+                    _ => {}
+                }
+            }
+            Owner::Foreign(_) => {}
+        }
+        if takes_over {
+            return Ok(None);
+        }
         let message = format!("cannot apply {id:#}: it already exists, and belongs to {owner}");
         Err(Fault::new(reason::CONFLICT, message)
-            .hint("use another name, or pass --take-over to make it ours"))
+            .hint("use another name, or pass --take-over to make it ours")
+            .into())
     }
 
     /// Moves the fields that an earlier installer set to our field manager, together with `changes`
@@ -136,14 +176,19 @@ impl Pass<'_> {
         user.namespace == self.namespace() && user.name == self.name()
     }
 
+    /// Whether this Instance had `uid` before a restore.
+    pub(crate) fn was_ours(&self, uid: &str) -> bool {
+        uid != self.uid() && self.status.restored_from.iter().any(|former| former.uid == uid)
+    }
+
     /// The users other than us that still exist. One that we may not read is taken to exist.
     pub(crate) fn other_users(&mut self, sharing: &Sharing) -> Flow<Vec<User>> {
         let others: Vec<_> = sharing.users.iter().filter(|user| !self.is_us(user)).collect();
         let living = crate::pass::all(others.into_iter().map(|user| {
             match self.other(&user.namespace, &user.name, true) {
-                Ok(found) => Ok(found
-                    .filter(|it| it.metadata.uid.as_ref() == Some(&user.uid))
-                    .map(|_| user.clone())),
+                Ok(found) => {
+                    Ok(found.filter(|it| it.may_have_had(&user.uid)).map(|_| user.clone()))
+                }
                 Err(Stop::Retry(_)) => Ok(Some(user.clone())),
                 Err(stop) => Err(stop),
             }

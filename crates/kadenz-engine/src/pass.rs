@@ -205,6 +205,26 @@ impl<'a> Pass<'a> {
         ask!(self, Objects, Query::List { api_version, kind, namespace: namespace.into() })
     }
 
+    /// As [`list`](Self::list), for a precaution that rights in a namespace need not cover.
+    pub fn list_if_allowed(
+        &mut self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+    ) -> Flow<Arc<Vec<Value>>> {
+        let query = Query::List {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            namespace: namespace.into(),
+        };
+        if self.is_forbidden(&query) { Ok(Arc::default()) } else { ask!(self, Objects, query) }
+    }
+
+    /// Whether the server has refused to answer.
+    pub fn is_forbidden(&self, query: &Query) -> bool {
+        matches!(self.world.answer(query), Some(Answer::Failed(failure)) if failure.code == 403)
+    }
+
     pub fn kind(&mut self, api_version: &str, kind: &str) -> Flow<Option<Kind>> {
         ask!(self, Kind, Query::Kind { api_version: api_version.into(), kind: kind.into() })
     }

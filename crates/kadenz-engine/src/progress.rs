@@ -16,6 +16,7 @@ fn without_progress(status: &InstanceStatus) -> InstanceStatus {
             child.state = ChildState::Pending;
         }
         (child.started_at, child.ready_at) = (None, None);
+        (child.revision, child.generation) = (0, 0);
     }
     status.waiting_for.retain(|wait| wait.error || !wait.object.is_instance());
     // While a plan runs, these only put the waits into words.

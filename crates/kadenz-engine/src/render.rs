@@ -3,10 +3,11 @@
 //! A driver answers a job in this way, and may cache the answer under the job:
 //!
 //! - A template is [run](RenderJob::run). If the result is not repeatable, the render kept under
-//!   [`stored_name`](RenderJob::stored_name) takes its place; if there is none and the job says
-//!   `store`, the result is kept there before it is answered.
+//!   [`stored_name`](RenderJob::stored_name) takes its place. If there is none, the result takes
+//!   [its earlier values](RenderJob::carry_over), and if the job says `store` it is kept there
+//!   before it is answered.
 //! - A chart is never repeatable. The kept render is looked for first, and Helm runs only if there
-//!   is none.
+//!   is none; [a second time](RenderJob::may_redraw) if generated values may be at stake.
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
@@ -14,11 +15,11 @@ use std::sync::Arc;
 
 use kadenz_api::names;
 use kadenz_render::references::{self, References};
-use kadenz_render::{Context, Problem, params, yaml};
+use kadenz_render::{Context, Draw, Problem, params, yaml};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Kind, Release, hash};
+use crate::{Kind, Lineage, Release, hash};
 
 #[derive(Debug)]
 pub struct RenderJob {
@@ -29,6 +30,7 @@ pub struct RenderJob {
     /// Whether a render that cannot be repeated may be kept.
     pub store: bool,
     pub assumed: Assumed,
+    pub lineage: Lineage,
     identity: String,
 }
 
@@ -44,6 +46,17 @@ pub enum Source {
     Chart(ChartInput),
     /// One object that tells of the release's chart, as a Helm release record does.
     ChartDescription,
+}
+
+impl Source {
+    /// What its stored renders go by, if it can have any.
+    pub(crate) fn label(&self) -> Option<&str> {
+        match self {
+            Self::Template(file) | Self::ParameterFile(file) => Some(file),
+            Self::Chart(_) => Some("chart"),
+            Self::Manifests(_) | Self::ChartDescription => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -90,6 +103,13 @@ pub struct Rendered {
     pub repeatable: bool,
     /// Empty for a chart that format revision 1 rendered, whose `objects` hold its switched CRDs.
     pub chart: ChartOutput,
+    /// A template's random values. Format revision 1 kept none.
+    pub draws: Vec<Draw>,
+    /// The Secrets and keys whose generated values it replaces, although nobody asked for that.
+    pub redrawn: Vec<(String, String)>,
+    /// Every random value in it is an earlier one.
+    #[serde(skip)]
+    pub is_recalled: bool,
     /// The Secret in which it is kept, if it is.
     #[serde(skip)]
     pub stored: Option<String>,
@@ -101,11 +121,14 @@ impl RenderJob {
         source: Source,
         context: Context,
         store: bool,
+        lineage: Lineage,
     ) -> Self {
         let text = template_text(&release, &source).map(|text| hash::of(None, text.as_bytes()));
         let parts = (&release.name, &release.spec.digest, text, &source, &context, store);
+        // The rest of the lineage changes once the render is stored, and then no longer matters.
+        let parts = (parts, lineage.epoch, &lineage.held);
         let identity = hash::of(None, &serde_json::to_vec(&parts).unwrap_or_default());
-        Self { release, source, context, store, assumed: Assumed::default(), identity }
+        Self { release, source, context, store, assumed: Assumed::default(), lineage, identity }
     }
 
     /// The same job, for a cluster as a rehearsal has it.
@@ -115,6 +138,7 @@ impl RenderJob {
             source: self.source.clone(),
             context: self.context.clone(),
             store: self.store,
+            lineage: self.lineage.clone(),
             identity: hash::short(None, &(&self.identity, &assumed)),
             assumed,
         }
@@ -122,6 +146,10 @@ impl RenderJob {
 
     /// Renders anything but a chart, which needs Helm.
     pub fn run(&self) -> Result<Rendered, Problem> {
+        self.run_with(&[])
+    }
+
+    pub(crate) fn run_with(&self, replay: &[Option<Draw>]) -> Result<Rendered, Problem> {
         let file = match &self.source {
             Source::Template(file) | Source::ParameterFile(file) => file,
             Source::Manifests(file) => return self.manifests(file),
@@ -131,8 +159,9 @@ impl RenderJob {
         };
         let text = template_text(&self.release, &self.source)
             .ok_or_else(|| Problem::new(format!("the package has no template {file}")))?;
-        let output = kadenz_render::render(file, text, &self.context)?;
-        let mut rendered = Rendered { repeatable: output.repeatable, ..Rendered::default() };
+        let output = kadenz_render::render_again(file, text, &self.context, replay)?;
+        let (repeatable, draws) = (output.repeatable, output.draws);
+        let mut rendered = Rendered { repeatable, draws, ..Rendered::default() };
         let in_output = |problem| locate(problem, file, text, &output.text);
         if matches!(self.source, Source::ParameterFile(_)) {
             rendered.parameters = params::read_file(&output.text).map_err(in_output)?;
@@ -152,8 +181,7 @@ impl RenderJob {
 
     /// The Secret for this render, given the Instance's key.
     ///
-    /// A template's name depends only on its text and on the variables that it names. So a
-    /// generated password outlives changes of other parameters, and upgrades that leave its file alone.
+    /// A template's name depends only on its text and on the variables that it names.
     pub fn stored_name(&self, key: &[u8]) -> String {
         let text = template_text(&self.release, &self.source).unwrap_or_default();
         let (what, inputs) = match &self.source {
@@ -164,6 +192,10 @@ impl RenderJob {
             Source::Template(file) | Source::ParameterFile(file) | Source::Manifests(file) => {
                 ("render", json!([file, text, narrowed(&self.context, file, text)]))
             }
+        };
+        let inputs = match self.lineage.epoch {
+            0 => inputs,
+            epoch => json!([inputs, epoch]),
         };
         let name = format!("{what}-{}", hash::short(Some(key), &inputs));
         names::state_secret(&self.context.name, &name)

@@ -106,6 +106,7 @@ impl Pass<'_> {
         if plan_name::is_lifecycle(plan) {
             self.status.retained.clear();
         }
+        self.inventory.values_mut().for_each(|entry| entry.redrawn.clear());
         self.children.restart_clocks(self.now);
         self.record();
         self.event(false, "PlanStarted", &format!("Execution of plan {plan} started"));
@@ -221,6 +222,7 @@ impl Pass<'_> {
             let moved = accepted.deployed && !accepted.upgraded;
             (accepted.deployed, accepted.upgraded) = (true, true);
             accepted.applied = run.queued.is_empty();
+            accepted.regenerating &= !accepted.applied;
             // A root's history still refers to what it and its children left.
             let in_history =
                 self.instance.parent().is_some_and(|(namespace, _)| namespace == self.namespace());

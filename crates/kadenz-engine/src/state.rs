@@ -108,6 +108,7 @@ impl Pass<'_> {
             self.choose_render(&mut accepted);
         }
         self.status.accepted = Some(accepted);
+        self.status.bequeathed = false;
         self.record();
         Ok(())
     }
@@ -154,6 +155,9 @@ impl Pass<'_> {
         let sources = self.instance.spec.parameters_from.iter();
         needed.extend(sources.filter_map(|source| Some(source.secret_ref.as_ref()?.name.clone())));
         needed.insert(self.status.outputs_secret.clone());
+        // What is switched off for however long finds its password again.
+        let latest = self.latest_renders().into_iter().filter(|it| !it.source.is_empty());
+        needed.extend(latest.map(|it| it.name.clone()));
         // A rollback finds the password that its revision generated.
         let (render, current) = (names::state_secret(self.name(), "render-"), self.revision());
         let chart = names::state_secret(self.name(), "chart-");

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use kadenz_api::{Instance, InventoryEntry, ObjectId};
 use serde_json::Value;
 
+use crate::guard::Contents;
 use crate::observed::is_crd;
-use crate::{Observed, Release, RenderJob, Rendered, object};
+use crate::{Checkpoint, Observed, Release, RenderJob, Rendered, object};
 
 /// An object, and the API version through which to reach it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -78,6 +79,10 @@ pub enum Query {
     /// Objects read afresh and not watched, each with its `apiVersion` and `kind`:
     /// [`Answer::Objects`]. A kind that the server lacks has none.
     List { api_version: String, kind: String, namespace: String },
+    /// All that a Namespace or CRD holds, read afresh and not watched: [`Answer::Contents`].
+    Contents(ObjectId),
+    /// A checkpoint that was too large for its annotation: [`Answer::Checkpoint`].
+    Checkpoint { namespace: String, instance: String },
     /// The Secrets in which Helm records a release, read afresh and not watched: [`Answer::Objects`].
     HelmRecords { namespace: String, release: String },
     /// An Instance's random key for hashes over secret data: [`Answer::Bytes`]. If it has none, one
@@ -98,6 +103,8 @@ pub enum Answer {
     Instance(Option<Arc<Instance>>),
     Inventory(Arc<Vec<InventoryEntry>>),
     Objects(Arc<Vec<Value>>),
+    Contents(Arc<Contents>),
+    Checkpoint(Option<Arc<Checkpoint>>),
     Bytes(Arc<Vec<u8>>),
     Rendered(Result<Arc<Rendered>, kadenz_render::Problem>),
     /// `Err` says why the file will never be had: it is missing, or too large.

@@ -56,6 +56,7 @@ pub struct Output {
     pub text: String,
     /// False once a random, clock or key-making function ran.
     pub repeatable: bool,
+    pub draws: Vec<crate::Draw>,
 }
 
 impl Context {

@@ -4,6 +4,7 @@
 //! [`limits`].
 
 mod context;
+mod draws;
 pub mod go;
 mod hbs;
 pub mod limits;
@@ -15,6 +16,7 @@ pub mod version;
 pub mod yaml;
 
 pub use context::{Context, Output, Param, Site};
+pub use draws::Draw;
 pub use hbs::{render_parameter, render_value};
 pub use problem::{Problem, suggest};
-pub use template::render;
+pub use template::{render, render_again};

@@ -6,10 +6,21 @@ use crate::{Context, Output, Problem, go, hbs, params};
 
 /// Renders `text`: as Handlebars if `file` ends in `.hbs`, and otherwise as a Go template.
 pub fn render(file: &str, text: &str, context: &Context) -> Result<Output, Problem> {
+    render_again(file, text, context, &[])
+}
+
+/// As [`render`], where each random call in turn gives its entry of `replay`, if it has one.
+pub fn render_again(
+    file: &str,
+    text: &str,
+    context: &Context,
+    replay: &[Option<crate::Draw>],
+) -> Result<Output, Problem> {
     let output = if is_handlebars(file) {
-        hbs::render(text, context)
+        hbs::render(text, context, replay)
     } else {
-        go_data(context).and_then(|data| go::render(file, text, &data, go::Options::default()))
+        let options = go::Options::default();
+        go_data(context).and_then(|data| go::render_again(file, text, &data, options, replay))
     };
     output.map_err(|problem| problem.in_file(file))
 }

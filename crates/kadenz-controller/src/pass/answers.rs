@@ -11,7 +11,7 @@ use kadenz_cluster::cache::{Access, Reader};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::exec::{self, Container};
 use kadenz_cluster::store::{self, Owner};
-use kadenz_cluster::{Error, Result, discovery, objects, schema};
+use kadenz_cluster::{Error, Result, contents, discovery, objects, schema};
 use kadenz_engine::{Answer, Mode, Observed, Query, Target, helm_record_selector, object};
 
 use super::renders::{self, Renders};
@@ -160,6 +160,11 @@ impl<'a> Desk<'a> {
             Query::List { api_version, kind, namespace } => Answer::Objects(
                 objects::list(actor, api_version, kind, namespace, "").await?.into(),
             ),
+            Query::Contents(holder) => Answer::Contents(contents::of(actor, holder).await?.into()),
+            Query::Checkpoint { namespace, instance } => {
+                let (connection, owner) = self.keeper(namespace, instance);
+                Answer::Checkpoint(store::read_checkpoint(connection, &owner).await?.map(Arc::new))
+            }
             Query::HelmRecords { namespace, release } => {
                 let selector = helm_record_selector(release);
                 Answer::Objects(

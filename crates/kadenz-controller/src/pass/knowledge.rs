@@ -100,6 +100,7 @@ impl Knowledge {
                 has(&ObjectId::instance(namespace, name))
             }
             (Query::List { kind, .. }, _) => kinds.contains(kind.as_str()),
+            (Query::Contents(_), _) => !touched.is_empty(),
             (Query::HelmRecords { .. }, _) => touched.iter().any(|touch| {
                 matches!(touch, Touch::Object(id) if id.name.starts_with("sh.helm.release."))
             }),

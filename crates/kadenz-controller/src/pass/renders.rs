@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use kadenz_cluster::{Error, Result, lock, store};
-use kadenz_engine::{RenderJob, Rendered, Source};
+use kadenz_cluster::{Error, Result, lock, objects, side_by_side, store};
+use kadenz_engine::{ChartInput, Past, RenderJob, Rendered, Source};
 use kadenz_render::Problem;
 
 use super::{Desk, charts};
@@ -70,8 +70,11 @@ async fn render(desk: &Desk<'_>, job: &Arc<RenderJob>) -> Result<Attempt<Rendere
         return Ok(Ok(kept));
     }
     let attempt = match &job.source {
-        Source::Chart(input) => Box::pin(charts::in_cluster(desk, job, input)).await?,
-        _ => Ok(fresh),
+        Source::Chart(input) => Box::pin(chart(desk, job, input)).await?,
+        _ => {
+            let (past, job) = (past(desk, job, &fresh).await?, Arc::clone(job));
+            blocking(move || job.carry_over(fresh, &past)).await?
+        }
     };
     match attempt {
         Ok(rendered) if job.store => {
@@ -79,6 +82,38 @@ async fn render(desk: &Desk<'_>, job: &Arc<RenderJob>) -> Result<Attempt<Rendere
         }
         other => Ok(other),
     }
+}
+
+async fn chart(
+    desk: &Desk<'_>,
+    job: &Arc<RenderJob>,
+    input: &ChartInput,
+) -> Result<Attempt<Rendered>> {
+    let fresh = match charts::in_cluster(desk, job, input).await? {
+        Ok(fresh) => fresh,
+        failed => return Ok(failed),
+    };
+    let past = past(desk, job, &fresh).await?;
+    if !job.may_redraw(&fresh, &past) {
+        return Ok(Ok(fresh));
+    }
+    let second = charts::in_cluster(desk, job, input).await?;
+    Ok(second.map(|second| job.reconcile(fresh, &second, &past)))
+}
+
+/// Reads what came before a render that is not yet stored.
+async fn past(desk: &Desk<'_>, job: &RenderJob, fresh: &Rendered) -> Result<Past> {
+    let (connection, owner) = desk.keeper(&job.context.namespace, &job.context.name);
+    let (targets, (names, inherits)) = (job.predecessors(fresh), job.ancestors(fresh));
+    let (live, renders, bequest) = tokio::try_join!(
+        side_by_side(targets.iter().map(|target| objects::get(desk.actor(), target))),
+        side_by_side(names.iter().map(|name| store::read_render(connection, &owner, name))),
+        async {
+            if inherits { store::read_bequest(connection, &owner).await } else { Ok(Vec::new()) }
+        },
+    )?;
+    let renders = renders.into_iter().flatten().chain(bequest).collect();
+    Ok(Past { live: live.into_iter().flatten().collect(), renders })
 }
 
 /// A render for a cluster that is taken to be empty.

@@ -8,8 +8,8 @@ use futures::StreamExt;
 use kadenz_api::{Instance, ObjectId, names};
 use kadenz_cluster::objects::{self, Apply};
 use kadenz_cluster::{Error, Result, instances, lock, publish, releases, store};
-use kadenz_engine::{Action, Observed, Stored, Target, Write};
-use serde_json::Value;
+use kadenz_engine::{Action, Observed, Stored, Target, Write, bequest_secret};
+use serde_json::{Value, json};
 
 use super::Desk;
 
@@ -115,7 +115,12 @@ fn target_of(write: &Write, instance: &Instance) -> Option<Target> {
         | Write::Forget { namespace, name: Some(name), .. } => {
             Some(Target::core("Secret", namespace, name))
         }
-        Write::Hold | Write::Finish { .. } => Some(instances::target_of(instance)),
+        Write::Bequeath { .. } => Some(Target::core(
+            "Secret",
+            instance.namespace_name(),
+            &bequest_secret(instance.name()),
+        )),
+        Write::Hold | Write::Mark(_) | Write::Finish { .. } => Some(instances::target_of(instance)),
         Write::Forget { .. } | Write::CopyRelease { .. } | Write::Collect { .. } => None,
     }
 }
@@ -126,7 +131,7 @@ fn verb_of(write: &Write) -> &'static str {
         Write::Create { .. } => "create",
         Write::Patch { .. } => "patch",
         Write::Delete { .. } | Write::MakeRoom { .. } | Write::Finish { .. } => "delete",
-        Write::Store { .. } => "store state",
+        Write::Store { .. } | Write::Bequeath { .. } | Write::Mark(_) => "store state",
         Write::Forget { .. } => "forget state",
         Write::CopyRelease { .. } => "copy a release",
         Write::Collect { .. } => "collect releases",
@@ -156,6 +161,13 @@ async fn perform(
             return objects::patch(actor, target, patch).await.map(Some);
         }
         Write::Hold => return instances::set_finalizer(&desk.own, instance, true).await,
+        Write::Mark(metadata) => {
+            let (target, patch) = (instances::target_of(instance), json!({"metadata": metadata}));
+            return objects::patch(&desk.own, &target, &patch).await.map(Some);
+        }
+        Write::Bequeath { renders, owners } => {
+            store::bequeath(&desk.own, &desk.owner, renders, owners).await?;
+        }
         Write::Delete { target, uid, resource_version } => {
             objects::delete(actor, target, uid, resource_version.as_deref()).await?;
         }
@@ -169,7 +181,10 @@ async fn perform(
                     drop(store::write_values(connection, &owner, name, values).await?)
                 }
                 Stored::Revision(record) => {
-                    store::write_revision(connection, &owner, name, record).await?
+                    store::write_record(connection, &owner, name, record).await?
+                }
+                Stored::Checkpoint(record) => {
+                    store::write_record(connection, &owner, name, record).await?
                 }
             }
         }
@@ -210,14 +225,18 @@ pub(super) async fn finish(
 ) -> Result<Vec<String>> {
     let (target, namespace) = (instances::target_of(instance), instance.namespace_name());
     store::forget(&desk.own, &desk.owner, None).await?;
+    let uid = desk.owner.uid.as_deref().unwrap_or_default();
     let removal = async {
+        if instance.spec.request.orphan {
+            // The objects that we may not change still name the Instance as their owner.
+            insist(|| objects::delete_alone(&desk.own, &target, uid)).await?;
+        }
         if instance.metadata.finalizers.iter().flatten().any(|name| name == names::FINALIZER) {
             instances::set_finalizer(&desk.own, instance, false).await?;
         }
-        if instance.metadata.deletion_timestamp.is_some() {
+        if instance.metadata.deletion_timestamp.is_some() || instance.spec.request.orphan {
             return Ok(());
         }
-        let uid = desk.owner.uid.as_deref().unwrap_or_default();
         insist(|| objects::delete(&desk.own, &target, uid, None)).await
     };
     let removal = removal.await;

@@ -131,7 +131,7 @@ impl Pass<'_> {
             return Err(Stop::Wait);
         }
         let release = self.child_release(inputs, &dependency.version_name())?;
-        let mut values = self.parameter_file(&own, &dependency.parameter_file)?;
+        let mut values = self.parameter_file(&own, &dependency.parameter_file, &record.id())?;
         for (name, value) in &dependency.parameters {
             let (text, secret) =
                 own.value(value, || origin(dependency, &format!("parameters.{name}")))?;

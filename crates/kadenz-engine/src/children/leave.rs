@@ -1,33 +1,67 @@
 //! Removes children, or lets go of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use kadenz_api::names::annotation;
-use kadenz_api::{ChildRecord, ChildState, Instance, Request, Sharing, build, reason};
+use kadenz_api::{ChildRecord, ChildState, Instance, ObjectId, Request, Sharing, build, reason};
+use serde_json::json;
 
 use super::shared::set_sharing;
-use crate::pass::{Flow, Pass, all};
-use crate::{Fault, Write};
+use crate::pass::{Flow, Pass, Stop, all};
+use crate::{Fault, Write, object};
+
+/// How many removed children a status remembers.
+const FORMER_KEPT: usize = 200;
+
+/// The names of all that `dependants` need, directly or through others of `records`.
+fn needed_by<'a>(
+    dependants: &'a [ChildRecord],
+    records: &'a [ChildRecord],
+) -> BTreeSet<&'a String> {
+    let mut needs: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    records.iter().for_each(|record| needs.entry(&record.name).or_default().extend(&record.needs));
+    let mut open: Vec<_> = dependants.iter().flat_map(|record| &record.needs).collect();
+    let mut needed = BTreeSet::new();
+    while let Some(name) = open.pop() {
+        if needed.insert(name) {
+            open.extend(needs.get(name).into_iter().flatten());
+        }
+    }
+    needed
+}
 
 impl Pass<'_> {
-    /// Removes dependencies, each once none of the others needs it.
-    pub(crate) fn remove_dependencies(&mut self, doomed: impl Fn(&ChildRecord) -> bool) -> Flow {
+    /// Removes the `doomed` dependencies and lets those that are `due` prune, each once none of
+    /// the others needs it.
+    pub(crate) fn retire_dependencies(
+        &mut self,
+        doomed: impl Fn(&ChildRecord) -> bool,
+        due: &BTreeMap<ObjectId, Arc<Instance>>,
+    ) -> Flow {
+        let is_left = |it: &ChildRecord| !it.task && (doomed(it) || due.contains_key(&it.id()));
         loop {
-            let left = self.children.select(|record| !record.task && doomed(record));
-            let needed: BTreeSet<_> = left.iter().flat_map(|record| &record.needs).collect();
+            let left = self.children.select(is_left);
+            if left.is_empty() {
+                return Ok(());
+            }
+            let records = self.children.select(|record| !record.task);
+            let needed = needed_by(&left, &records);
             let mut free: Vec<_> =
                 left.iter().filter(|record| !needed.contains(&record.name)).collect();
             if free.is_empty() || self.rehearsing() {
                 // Records of different versions of a package may need each other.
                 free = left.iter().collect();
             }
-            let results: Vec<_> =
-                free.into_iter().map(|record| self.remove_child(record)).collect();
+            let results = free.into_iter().map(|record| match due.get(&record.id()) {
+                Some(child) => self.let_prune(child),
+                None => self.remove_child(record),
+            });
+            let results: Vec<_> = results.collect();
             if !results.iter().any(Result::is_ok) || self.acting() || !self.asks.is_empty() {
                 let stop = all(results).map(drop);
-                let is_left =
-                    !self.children.select(|record| !record.task && doomed(record)).is_empty();
-                return if is_left { stop.and(Err(crate::pass::Stop::Wait)) } else { stop };
+                let is_over = self.children.select(is_left).is_empty();
+                return if is_over { stop } else { stop.and(Err(Stop::Wait)) };
             }
         }
     }
@@ -77,8 +111,52 @@ impl Pass<'_> {
 
     fn dismiss(&mut self, record: &ChildRecord, live: &Instance) -> Flow {
         let mut child = live.clone();
+        if is_kept(live) && !live.is_leaving() {
+            child
+                .metadata
+                .annotations
+                .iter_mut()
+                .for_each(|it| drop(it.remove(annotation::PARENT)));
+            child
+                .metadata
+                .owner_references
+                .iter_mut()
+                .for_each(|it| it.retain(|it| it.kind != "Instance"));
+            child.metadata.owner_references.take_if(|owners| owners.is_empty());
+            self.retain(&record.id());
+            return self.change_child(live, &child);
+        }
+        if !self.instance.is_leaving() && !live.is_leaving() {
+            self.remember(live)?;
+        }
         child.spec.request = self.removal();
         self.await_removal(record, live, &child)
+    }
+
+    /// Notes a child that is about to go, all below it, and their StatefulSets.
+    fn remember(&mut self, child: &Instance) -> Flow {
+        let (mut open, mut seen) = (vec![Arc::new(child.clone())], BTreeSet::new());
+        while let Some(part) = open.pop() {
+            let (id, status) = (crate::tree::id_of(&part), part.status.clone().unwrap_or_default());
+            if !seen.insert(id.clone()) {
+                continue;
+            }
+            for set in self.inventory_of(&part)?.iter().chain(&status.former_sets) {
+                self.remember_claims(set);
+            }
+            for former in status.former_children.into_iter().chain([id.clone()]) {
+                self.status.former_children.retain(|other| *other != former);
+                self.status.former_children.push(former);
+            }
+            for record in status.children.iter().filter(|record| !record.shared) {
+                let live = self.other(&record.namespace, &record.instance, true)?;
+                open.extend(live.filter(|it| it.parent() == Some((&id.namespace, &id.name))));
+            }
+        }
+        let excess = self.status.former_children.len().saturating_sub(FORMER_KEPT);
+        self.status.former_children.drain(..excess);
+        self.record();
+        Ok(())
     }
 
     fn await_removal(&mut self, record: &ChildRecord, live: &Instance, child: &Instance) -> Flow {
@@ -103,6 +181,7 @@ impl Pass<'_> {
             return Ok(());
         }
         let others = self.other_users(&sharing)?;
+        sharing.standalone |= is_kept(live) && !sharing.closed;
         if sharing.closed || (others.is_empty() && !sharing.standalone) {
             // We stay on the list, so that after a crash it is still ours to wait for.
             (sharing.closed, sharing.users) = (true, vec![self.user()]);
@@ -121,4 +200,8 @@ impl Pass<'_> {
         }
         self.change_child(live, &child)
     }
+}
+
+fn is_kept(child: &Instance) -> bool {
+    object::is_kept(&json!({"metadata": {"annotations": child.metadata.annotations}}))
 }

@@ -37,15 +37,31 @@ impl Pass<'_> {
         let record = self.children.get(&id).cloned().unwrap_or_default();
         let live = self.other(&id.namespace, &id.name, record.ready_at.is_some())?;
         self.new_lane();
+        // A restore may yet bring a child that has not been seen since.
+        let is_awaited = record.started_at.is_none() && !self.flags().repair && !self.is_running();
+        if live.is_none() {
+            self.note_turn(&id, None);
+        }
         let child = match live {
-            None if record.ready_at.is_some() && !self.may_restore() => {
+            None if record.ready_at.is_some() && (is_awaited || !self.may_restore()) => {
                 return Err(self.misses(&id));
             }
             Some(live) if live.is_leaving() => return Err(self.wait(&id, "it is being removed")),
             live if record.shared => self.ensure_shared(inputs, wanted, live)?,
             live => self.ensure_private(inputs, wanted, live)?,
         };
+        self.note_turn(&id, child.metadata.generation);
         self.judge_child(&record, &child, &wanted.timeout).map(|()| child)
+    }
+
+    /// Notes that the child has, from this generation on, the spec that our revision gives it.
+    pub(super) fn note_turn(&mut self, id: &ObjectId, generation: Option<i64>) {
+        let revision = self.revision();
+        self.children.change(id, |record| {
+            if record.revision != revision {
+                (record.revision, record.generation) = (revision, generation.unwrap_or_default());
+            }
+        });
     }
 
     /// Between plans, what someone deleted is drift, and is made again only on request.

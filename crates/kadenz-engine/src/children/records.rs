@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use kadenz_api::{ChildRecord, ChildState, ObjectId};
 
 /// Each record with its place in the order in which the author listed them.
+#[derive(Clone)]
 pub(crate) struct Records(BTreeMap<ObjectId, (usize, ChildRecord)>);
 
 impl Records {
@@ -55,6 +56,7 @@ impl Records {
         if let Some((_, old)) = old {
             (record.state, record.suspended) = (old.state, old.suspended);
             (record.started_at, record.ready_at) = (old.started_at, old.ready_at);
+            (record.revision, record.generation) = (old.revision, old.generation);
             record.incidental &= old.incidental;
             if old.started_at.is_some() {
                 record.shared = old.shared;

@@ -50,7 +50,7 @@ impl Pass<'_> {
         let (id, user) = (wanted.record.id(), self.as_user(wanted)?);
         let Some(live) = live else {
             let mut child = self.new_child(inputs, wanted)?;
-            child.spec.request.hold_prune = false;
+            child.spec.request = self.request_for_shared();
             set_sharing(&mut child, &build!(Sharing { users: vec![user] }));
             return self.create_child(&id, &child);
         };
@@ -66,13 +66,18 @@ impl Pass<'_> {
         }
         let mut sharing = Sharing::of(&live);
         let mut child = Instance::clone(&live);
+        // A restore gives us a new UID, and is no new wish.
+        let is_restored = |it: &&mut User| self.is_us(it) && self.was_ours(&it.uid);
+        if let Some(former) = sharing.users.iter_mut().find(is_restored) {
+            former.uid = self.uid().into();
+            set_sharing(&mut child, &sharing);
+        }
         let recorded = sharing.users.iter().find(|other| self.is_us(other)).cloned();
         if recorded.as_ref() != Some(&user) {
             sharing.users = self.other_users(&sharing)?;
             self.negotiate(wanted, &user, recorded.as_ref(), &sharing, &mut child)?;
             if child.spec != live.spec {
-                child.spec.request = self.inherited_request();
-                child.spec.request.hold_prune = false;
+                child.spec.request = self.request_for_shared();
                 self.child_begins(&id);
             }
             sharing.users.push(user);
@@ -91,6 +96,13 @@ impl Pass<'_> {
             }
         }
         self.change_child(&live, &child).map(|()| live)
+    }
+
+    /// A shared Instance is a tree of its own, with its own pruning and its own passwords.
+    fn request_for_shared(&self) -> Request {
+        let mut request = self.inherited_request();
+        (request.hold_prune, request.regenerate) = (false, false);
+        request
     }
 
     fn as_user(&mut self, wanted: &Wanted) -> Flow<User> {

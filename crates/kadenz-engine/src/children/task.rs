@@ -43,7 +43,7 @@ impl Pass<'_> {
         let record = self.task_record(inputs, site, task);
         check_name(&record)?;
         let release = self.child_release(inputs, &task.spec.version_name())?;
-        let values = self.parameter_file(inputs, &task.spec.parameter_file)?;
+        let values = self.parameter_file(inputs, &task.spec.parameter_file, &record.id())?;
         let patches = task.spec.patches.clone();
         let wanted = Wanted {
             record,
@@ -107,6 +107,9 @@ impl Pass<'_> {
                 if !live.is_leaving() {
                     self.new_lane();
                     self.steer(&live, Instance::clone(&live))?;
+                }
+                if !self.is_running() {
+                    self.note_turn(&record.id(), live.metadata.generation);
                 }
                 self.judge_child(record, &live, "")
             }

@@ -15,8 +15,8 @@ use super::policy;
 use crate::accept::missing_release;
 use crate::inputs::Inputs;
 use crate::pass::{Flow, Pass, Stop};
-use crate::values::Values;
-use crate::{Fault, Release, Source, Stored, Target, Write, hash};
+use crate::values::{self, Values};
+use crate::{Continuity, Fault, Lineage, Release, Source, Stored, Target, Write, hash};
 
 pub(super) struct Wanted {
     pub record: ChildRecord,
@@ -53,16 +53,29 @@ impl Pass<'_> {
         Ok(self.release(namespace, name)?.ok_or_else(|| missing_release(namespace, name))?)
     }
 
-    pub(super) fn parameter_file(&mut self, inputs: &Inputs, file: &str) -> Flow<Values> {
+    /// The values that `file` gives the Instance `child`.
+    pub(super) fn parameter_file(
+        &mut self,
+        inputs: &Inputs,
+        file: &str,
+        child: &ObjectId,
+    ) -> Flow<Values> {
         let mut values = Values::default();
         if file.is_empty() {
             return Ok(values);
         }
-        let source = || Source::ParameterFile(file.into());
-        let real = self.render(&inputs.release, source(), inputs.context.clone(), true)?;
-        let decoy = match inputs
-            .decoy()
-            .map(|decoy| self.render(&inputs.release, source(), decoy, false))
+        let (release, source) = (&inputs.release, || Source::ParameterFile(file.into()));
+        let mut real = self.render(release, source(), inputs.context.clone(), false)?;
+        if !real.repeatable && real.stored.is_none() {
+            let mut lineage = self.lineage(&source());
+            if lineage.continuity == Continuity::Keep {
+                lineage.held = self.values_held_by(child)?;
+            }
+            real = self.render_after(lineage, release, source(), inputs.context.clone(), true)?;
+        }
+        let decoy = inputs.decoy();
+        let decoy = match decoy
+            .map(|it| self.render_after(Lineage::default(), release, source(), it, false))
         {
             None => real.clone(),
             Some(Err(Stop::Fatal(_))) => Arc::default(),
@@ -74,6 +87,20 @@ impl Pass<'_> {
         Ok(values)
     }
 
+    /// What a child of ours was last given, if it exists.
+    fn values_held_by(&mut self, child: &ObjectId) -> Flow<BTreeMap<String, String>> {
+        let live = self.other(&child.namespace, &child.name, true)?;
+        let Some(live) = live.filter(|_| self.children.get(child).is_some()) else {
+            return Ok(BTreeMap::new());
+        };
+        let mut held = live.spec.parameters.clone();
+        for secret in live.spec.parameters_from.iter().filter_map(|it| it.secret_ref.as_ref()) {
+            let found = self.content(&Target::core("Secret", &child.namespace, &secret.name))?;
+            held.extend(found.iter().flat_map(|secret| values::entries(&secret.value)));
+        }
+        Ok(held)
+    }
+
     /// The one-shot flags that a child gets with a new spec.
     pub(super) fn inherited_request(&self) -> Request {
         let flags = self.flags();
@@ -82,6 +109,7 @@ impl Pass<'_> {
             repair: flags.repair,
             force: flags.force,
             take_over: flags.take_over,
+            regenerate: flags.regenerate,
             hold_prune: flags.hold_prune,
             rollback_to: flags.rollback_to,
         });
@@ -204,7 +232,7 @@ impl Pass<'_> {
     }
 
     /// Merge-patches exactly the version of the child that was seen. Done if there is no difference.
-    pub(super) fn change_child(&mut self, live: &Instance, changed: &Instance) -> Flow {
+    pub(crate) fn change_child(&mut self, live: &Instance, changed: &Instance) -> Flow {
         if live.spec == changed.spec && live.metadata == changed.metadata {
             return Ok(());
         }

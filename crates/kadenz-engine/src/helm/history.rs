@@ -12,7 +12,7 @@ use super::revision::FORBIDDEN;
 use crate::inputs::Inputs;
 use crate::object::{self, hooks};
 use crate::pass::{Flow, Pass, Stop, all};
-use crate::{Answer, HISTORY, Observed, Outcome, Query, Source, Target, Write};
+use crate::{HISTORY, Observed, Outcome, Query, Source, Target, Write};
 
 /// How the records stand to the accepted revision.
 enum Standing {
@@ -72,7 +72,7 @@ impl Pass<'_> {
     /// A record that may no longer be read is looked for again by the list, which tells of that.
     fn record_at(&mut self, target: &Target) -> Flow<Option<Record>> {
         let query = Query::Object(target.clone());
-        if matches!(self.world.answer(&query), Some(Answer::Failed(it)) if it.code == 403) {
+        if self.is_forbidden(&query) {
             return Ok(None);
         }
         Ok(self.object(target)?.and_then(|secret| Record::of(&secret.value)))
@@ -264,7 +264,7 @@ impl Pass<'_> {
                 changes["ownerReferences"] = references.into();
             }
             let live = Observed::slim(record.secret.clone());
-            self.patch_metadata(&record.target(), &live, changes, "let go of")
+            self.let_go(&record.target(), &live, changes)
         }))
         .map(drop)
     }

@@ -3,9 +3,9 @@
 use kadenz_api::{HelmRelease, plan_name};
 
 use super::record::{self, Record};
+use crate::Query;
 use crate::pass::{Flow, Pass, ask};
 use crate::values::Values;
-use crate::{Answer, Query};
 
 pub(super) const FORBIDDEN: &str = "its account may not read and write Secrets";
 
@@ -14,7 +14,7 @@ impl Pass<'_> {
     pub(super) fn helm_records(&mut self) -> Flow<Option<Vec<Record>>> {
         let (namespace, release) = (self.namespace().into(), self.name().into());
         let query = Query::HelmRecords { namespace, release };
-        if matches!(self.world.answer(&query), Some(Answer::Failed(it)) if it.code == 403) {
+        if self.is_forbidden(&query) {
             return Ok(None);
         }
         let mut records: Vec<_> =

@@ -68,7 +68,7 @@ impl Pass<'_> {
         section: HelmSection,
     ) -> Flow<Vec<Draft>> {
         let rendered = self.chart_render(inputs)?;
-        let draft = |object| Draft { object, render: rendered.stored.clone(), ..Draft::default() };
+        let draft = |object| Draft::of(object, &rendered);
 
         // The `crds/` of a subchart that values turned on come before every hook, as in Helm.
         let comes_first = matches!(section, HelmSection::PreInstall | HelmSection::PreUpgrade);

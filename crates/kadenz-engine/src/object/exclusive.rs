@@ -32,7 +32,7 @@ fn is_from_kadenz(object: &Value) -> bool {
             .any(|entry| entry["manager"] == names::FIELD_MANAGER)
 }
 
-fn is_from_kubernetes(object: &Value) -> bool {
+pub(crate) fn is_from_kubernetes(object: &Value) -> bool {
     let name = text(object, "/metadata/name");
     let by_kind = match group_kind(object) {
         ("", "ServiceAccount") => name == "default",

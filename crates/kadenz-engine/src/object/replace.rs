@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::redact::skip_value;
 use super::tidy::port_key;
-use super::{fields, group_kind, id_of, is_kept, items, items_mut, pods, put, put_default, text};
+use super::{fields, group_kind, id_of, items, items_mut, pods, put, put_default, text};
+use crate::guard::{self, Case, Consent, Spared, Tenure};
 
 /// Gives a Service's replacement the addresses and node ports that the live one was allotted,
 /// where it asks for no others and its type can hold them. A workload's gets the replicas.
@@ -80,19 +81,16 @@ pub enum Replacement {
 
 impl Replacement {
     pub fn of(desired: &Value, live: &Value) -> Self {
-        let id = id_of(live);
         // A running pod cannot be given another claim, and its StatefulSet would be stuck on that.
         let claims = pods::claim_prefixes(live);
         let pods_fit = pods::claim_prefixes(desired).iter().all(|claim| claims.contains(claim));
-        let retention = &live["spec"]["persistentVolumeClaimRetentionPolicy"];
-        if is_irreplaceable(&id) || is_kept(live) {
-            Self::Never
-        } else if id.is("apps", "StatefulSet") && pods_fit {
-            Self::KeepingPods
-        } else if retention["whenDeleted"] == "Delete" {
-            Self::Never
-        } else {
-            Self::Whole
+        let keeps_pods = id_of(live).is("apps", "StatefulSet") && pods_fit;
+        // Claims that the object owns are freed first, or stay with its pods.
+        let (consent, tenure) = (Consent::default(), Tenure::Disregarded);
+        match guard::judge(&Case { live, consent, tenure, contents: None, goes_too: &|_| false }) {
+            Ok(()) | Err(Spared::Unseen) if keeps_pods => Self::KeepingPods,
+            Ok(()) | Err(Spared::Unseen) => Self::Whole,
+            Err(_) => Self::Never,
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use kadenz_api::names::annotation::PRUNE;
 use kadenz_api::{Instance, ObjectId, Request};
 use serde_json::{Value, json};
 
@@ -171,6 +172,7 @@ impl Rehearsal {
                 }
             }
             Write::Store { .. } | Write::Forget { .. } | Write::Collect { .. } | Write::Hold => {}
+            Write::Bequeath { .. } | Write::Mark(_) => {}
         }
         Outcome::Done
     }
@@ -203,6 +205,9 @@ impl Rehearsal {
                 it.namespace_name() == target.id.namespace && it.name() == target.id.name
             };
             self.report.faults.retain(|(instance, _)| !is_it(instance));
+            woken.push(target.id.clone());
+        }
+        if live.is_some_and(|it| it.annotation(PRUNE) != child.annotation(PRUNE)) {
             woken.push(target.id.clone());
         }
         if live.is_none_or(|live| lasting(live) != lasting(&child)) {

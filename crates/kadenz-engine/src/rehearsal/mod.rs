@@ -20,8 +20,10 @@ use self::relay::{Leg, Relay};
 pub use self::report::{Change, Depth, Effect, Report};
 use crate::children::Backlog;
 use crate::decide::decide_with_backlog;
+use crate::observed::is_foundation;
+use crate::tree::{id_of, wanted_twice};
 use crate::{
-    Action, Answer, Assumed, Decision, Mode, Next, Outcome, Query, Release, Target, World,
+    Action, Answer, Assumed, Decision, Fault, Mode, Next, Outcome, Query, Release, Target, World,
     is_left_by_kudo,
 };
 
@@ -299,9 +301,35 @@ impl Rehearsal {
                 );
             }
         }
+        if self.report.faults.is_empty() && self.overlay.depth == Depth::Check {
+            self.report.faults.extend(rendered_twice(&instances));
+        }
         let mut report = std::mem::take(&mut self.report);
         let mut seen = BTreeSet::new();
         report.warnings.retain(|warning| seen.insert(warning.clone()));
         Report { instances, redactor: self.overlay.redactor.take(), ..report }
     }
+}
+
+/// An object that two parts would both want. A check reads no objects, so it does not meet those
+/// of a part that stays as it is.
+fn rendered_twice(tree: &[Arc<Instance>]) -> Option<(Arc<Instance>, Fault)> {
+    let statuses = tree.iter().filter_map(|part| Some((part, part.status.as_ref()?)));
+    let records = statuses.clone().flat_map(|(_, status)| &status.children);
+    if records.into_iter().any(|record| record.dropped) {
+        return None;
+    }
+    let mut first = BTreeMap::new();
+    for (part, status) in statuses.filter(|(part, _)| part.is_ready()) {
+        let claimed = status.inventory.iter().filter(|it| !it.incidental && !it.tasks.is_empty());
+        for id in claimed.map(|entry| &entry.object) {
+            let is_exclusive = !is_foundation(id) && !id.name.contains(UNKNOWN);
+            if let Some(other) = first.insert(id, id_of(part)).filter(|_| is_exclusive) {
+                let takes_over = tree.first().is_some_and(|root| root.spec.request.take_over);
+                return (!takes_over)
+                    .then(|| (part.clone(), wanted_twice(id, &other, &id_of(part))));
+            }
+        }
+    }
+    None
 }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kadenz_api::{Instance, ObjectId};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Depth;
+use crate::guard::Contents;
 use crate::object::redact::Redactor;
 use crate::object::{self, builtin, convert};
 use crate::observed::{is_config, is_crd};
@@ -117,6 +118,15 @@ impl<'a> View<'a> {
         Some(Some(instance))
     }
 
+    /// Those of `listed` that the rehearsal has not deleted.
+    fn surviving(&self, listed: &[Value]) -> Vec<Value> {
+        let is_gone = |id| {
+            matches!(self.overlay.objects.get(&id), Some(None))
+                || matches!(self.overlay.instances.get(&id), Some(None))
+        };
+        listed.iter().filter(|it| !is_gone(object::id_of(it))).cloned().collect()
+    }
+
     fn release(&self, query: &Query, namespace: &str, name: &str) -> Option<Answer> {
         let key = (namespace.to_owned(), name.to_owned());
         let original = self.overlay.copies.borrow().get(&key).cloned();
@@ -216,8 +226,7 @@ impl<'a> View<'a> {
             },
         };
         if let (Answer::Rendered(Ok(rendered)), Source::Template(_)) = (&answer, &job.source)
-            && !rendered.repeatable
-            && rendered.stored.is_none()
+            && rendered.is_invented()
         {
             let ids = rendered.objects.iter().map(object::id_of);
             self.overlay.invented.borrow_mut().extend(ids.map(|id| (id.kind, id.name)));
@@ -244,17 +253,18 @@ impl World for View<'_> {
                 }
             }
             Query::List { .. } if depth == Depth::Preview => Some(match self.real(query)? {
-                Answer::Objects(listed) => {
-                    let is_gone = |id| {
-                        matches!(self.overlay.objects.get(&id), Some(None))
-                            || matches!(self.overlay.instances.get(&id), Some(None))
-                    };
-                    Answer::Objects(Arc::new(
-                        listed.iter().filter(|it| !is_gone(object::id_of(it))).cloned().collect(),
-                    ))
-                }
+                Answer::Objects(listed) => Answer::Objects(Arc::new(self.surviving(&listed))),
                 other => other,
             }),
+            Query::Contents(_) if depth == Depth::Preview => Some(match self.real(query)? {
+                Answer::Contents(found) => Answer::Contents(Arc::new(Contents {
+                    held: self.surviving(&found.held),
+                    owners: self.surviving(&found.owners),
+                })),
+                other => other,
+            }),
+            Query::Contents(_) => Some(Answer::Contents(Arc::default())),
+            Query::Checkpoint { .. } => self.real(query),
             Query::HelmRecords { .. } if depth != Depth::Offline => self.real(query),
             Query::List { .. } | Query::HelmRecords { .. } => Some(Answer::Objects(Arc::default())),
             Query::NamedKind(name) if depth == Depth::Offline => Some(Answer::Kind(Some(Kind {

@@ -2,7 +2,8 @@
 //!
 //! A changed fingerprint is only a suspicion. The object is then rendered again and compared.
 
-use kadenz_api::{DriftPolicy, InventoryEntry};
+use kadenz_api::{DriftPolicy, InventoryEntry, ObjectId};
+use serde_json::json;
 
 use crate::conditions::abridge;
 use crate::inputs::Inputs;
@@ -12,7 +13,7 @@ use crate::observed::{is_foundation, is_job};
 use crate::ownership::Owner;
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::task::Desired;
-use crate::{Observed, Target, reasons};
+use crate::{Observed, Target, UNSEEN, reasons};
 
 impl Pass<'_> {
     pub(super) fn watch_objects(&mut self, inputs: &Inputs) -> Flow {
@@ -50,14 +51,18 @@ impl Pass<'_> {
     fn watch(&mut self, inputs: &Inputs, entry: &InventoryEntry, live: Option<&Observed>) -> Flow {
         let id = &entry.object;
         let Some(live) = live else { return self.restore(inputs, entry) };
+        self.reclaim(Some(inputs), entry, live)?;
         if let Owner::Instance(owner) = self.owner(id, live)
             && !is_foundation(id)
+            && !self.contest(inputs, entry, &owner, live)?
         {
-            if !self.flags().repair {
-                self.drift.push(format!("{id} was taken over by {owner}"));
-                return Ok(());
-            }
-            self.check_owner(id, live)?;
+            return Ok(());
+        }
+        // Someone may have marked it since it was applied.
+        if let Some(others) =
+            self.references_without_ours(&live.value).filter(|_| object::is_kept(&live.value))
+        {
+            self.let_go(&Target::of(entry), live, json!({"ownerReferences": others}))?;
         }
         let shared = is_foundation(id)
             && live.annotation(kadenz_api::names::annotation::HASH) != Some(&entry.hash)
@@ -73,6 +78,34 @@ impl Pass<'_> {
         }
     }
 
+    /// For an object that `owner` has now. Tells whether it is still ours to watch.
+    fn contest(
+        &mut self,
+        inputs: &Inputs,
+        entry: &InventoryEntry,
+        owner: &ObjectId,
+        live: &Observed,
+    ) -> Flow<bool> {
+        let id = &entry.object;
+        if let Some(holder) = self.holder(owner, id)? {
+            // Until our turn comes, and the holder's last check, the object may well be moving.
+            if !self.has_had_its_turn()? || (holder.wants_it() && holder.took_it_from(&self.id())) {
+                return Ok(false);
+            }
+            if !holder.wants_it()
+                && let Some(desired) = self.render_again(inputs, entry)?
+            {
+                self.repair(inputs, entry, &desired, Some(live), "it was handed back")?;
+                return Ok(false);
+            }
+        }
+        if !self.flags().repair {
+            self.drift.push(format!("{id} was taken over by {owner:#}"));
+            return Ok(false);
+        }
+        self.check_owner(id, live).map(|_| true)
+    }
+
     /// Whether our fields, `spec.replicas` aside, are as they were last found.
     fn is_intact(&self, entry: &InventoryEntry, live: &Observed) -> bool {
         entry.uid == live.uid()
@@ -81,7 +114,11 @@ impl Pass<'_> {
     }
 
     /// The object as its task renders it now, if that is what was last applied.
-    fn render_again(&mut self, inputs: &Inputs, entry: &InventoryEntry) -> Flow<Option<Desired>> {
+    pub(crate) fn render_again(
+        &mut self,
+        inputs: &Inputs,
+        entry: &InventoryEntry,
+    ) -> Flow<Option<Desired>> {
         let Some(task) = inputs.release.spec.task(&entry.site.task) else { return Ok(None) };
         let drafts = match self.drafts(inputs, &entry.site, task, false) {
             Err(Stop::Fatal(_)) => return Ok(None),
@@ -117,7 +154,8 @@ impl Pass<'_> {
                 ),
             ));
         };
-        if !self.may_restore() {
+        // A restore from a backup may yet bring it.
+        if !self.may_restore() || (entry.uid == UNSEEN && !self.flags().repair) {
             return Err(self.misses(id));
         }
         self.inventory.entry(id.clone()).and_modify(|entry| entry.adopted = false);

@@ -2,8 +2,9 @@
 
 use kadenz_api::parse_duration;
 
+use crate::Target;
+use crate::guard::Consent;
 use crate::pass::{Flow, Pass, Stop, all};
-use crate::{Target, object};
 
 impl Pass<'_> {
     pub(crate) fn start_expiry(&mut self, plan: &str, phase: &str) {
@@ -28,16 +29,19 @@ impl Pass<'_> {
                 self.wake_at(time);
                 return Ok(());
             }
-            let live = self.object(&target)?;
-            let live = live.filter(|live| {
-                self.owner(&target.id, live).is_ours() && !object::is_kept(&live.value)
-            });
+            self.new_lane();
+            let live = match self.object(&target)?.filter(|it| self.owner(&target.id, it).is_ours())
+            {
+                Some(live) => {
+                    self.examine(&target, &live, Consent::naming(&target.id))?.ok().map(|()| live)
+                }
+                None => None,
+            };
             self.inventory.entry(target.id.clone()).and_modify(|entry| {
                 entry.expired = true;
                 entry.expires_at = entry.expires_at.filter(|_| live.is_some());
             });
             self.record();
-            self.new_lane();
             live.map_or(Ok(()), |live| self.delete(&target, &live))
         }))
         .map(drop)

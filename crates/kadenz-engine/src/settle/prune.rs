@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use kadenz_api::{ChildRecord, ObjectId, plan_name, reason, task_kind};
 
 use crate::children::child_id;
+use crate::guard::Consent;
 use crate::inputs::Inputs;
 use crate::object::{self, exclusive};
 use crate::observed::{is_data, is_foundation};
@@ -18,34 +19,65 @@ const EVICTIONS_KEPT: usize = 500;
 impl Pass<'_> {
     /// `dependencies` are the children that the package declares and has switched on.
     pub(super) fn prune(&mut self, inputs: &Inputs, dependencies: &BTreeSet<ObjectId>) -> Flow {
-        let allowed = self.instance.spec.policy.prune != Some(false) && !self.flags().hold_prune;
-        let due = self.status.accepted.as_ref().is_some_and(|accepted| !accepted.pruned);
-        let is_dropped =
-            |record: &ChildRecord| !record.task && !dependencies.contains(&record.id());
-        if due {
+        let holds = self.flags().hold_prune;
+        let allowed = self.instance.spec.policy.prune != Some(false) && !holds;
+        let is_owed = self.status.accepted.as_ref().is_some_and(|accepted| !accepted.pruned);
+        if is_owed {
             self.forget_spent_hooks()?;
         }
-        let candidates = if due { self.unclaimed(inputs, allowed)? } else { Vec::new() };
+        let candidates = if is_owed { self.unclaimed(inputs, allowed)? } else { Vec::new() };
+        let dropped = self.mark_dropped(dependencies, &candidates);
+        let stays = |id: &ObjectId| !allowed || is_data(id) || is_foundation(id);
+        let (stay, go): (Vec<_>, Vec<_>) = candidates.into_iter().partition(stays);
+        stay.iter().chain(dropped.iter().filter(|_| !allowed)).for_each(|id| self.retain(id));
+
+        let due = self.children_due()?;
+        let has_work = !go.is_empty()
+            || (allowed && !dropped.is_empty())
+            || !due.is_empty()
+            || !self.taken_objects().is_empty();
+        if has_work && !holds {
+            if !self.may_prune(&due)? {
+                return Ok(());
+            }
+            self.confirm_hand_overs()?;
+            self.remove_in_order(go)?;
+            let is_task = |id: &ObjectId| self.children.get(id).is_some_and(|record| record.task);
+            let of_tasks: Vec<_> = due.iter().filter(|(id, _)| is_task(id)).collect();
+            all(of_tasks.into_iter().map(|(_, child)| self.let_prune(child)))?;
+            self.retire_dependencies(|record| allowed && record.dropped, &due)?;
+        }
+        self.status.pruning_due.clear();
         if !allowed {
-            let dropped = self.children.select(is_dropped);
-            candidates
-                .into_iter()
-                .chain(dropped.iter().map(ChildRecord::id))
-                .for_each(|id| self.retain(&id));
             return Ok(());
         }
-        let (stay, go): (Vec<_>, Vec<_>) =
-            candidates.into_iter().partition(|id| is_data(id) || is_foundation(id));
-        stay.iter().for_each(|id| self.retain(id));
-        self.remove_in_order(go)?;
-        self.remove_dependencies(is_dropped)?;
+
         let is_new_spec =
             Some(self.status.observed_generation) != self.instance.metadata.generation;
-        if due || is_new_spec {
+        if is_owed || is_new_spec {
             all(self.instance.spec.policy.exclusive.iter().map(|kind| self.evict(kind)))?;
         }
         self.status.accepted.iter_mut().for_each(|accepted| accepted.pruned = true);
         Ok(())
+    }
+
+    /// Gives the dependencies that are no longer `wanted`. Other parts read the mark, so it is
+    /// stored before they are told to prune.
+    fn mark_dropped(
+        &mut self,
+        wanted: &BTreeSet<ObjectId>,
+        unclaimed: &[ObjectId],
+    ) -> Vec<ObjectId> {
+        let is_dropped = |record: &ChildRecord| match record.task {
+            true => unclaimed.contains(&record.id()),
+            false => !wanted.contains(&record.id()),
+        };
+        let dropped = self.children.select(is_dropped);
+        for record in dropped.iter().filter(|record| !record.dropped) {
+            self.children.change(&record.id(), |record| record.dropped = true);
+            self.record();
+        }
+        dropped.iter().filter(|record| !record.task).map(ChildRecord::id).collect()
     }
 
     /// The objects and task children whose task is gone, or reran without them.
@@ -125,13 +157,16 @@ impl Pass<'_> {
             {
                 return Ok(());
             }
+            self.new_lane();
+            if self.examine(&target, &live, Consent::naming(&target.id))?.is_err() {
+                return Ok(());
+            }
             if !self.status.evicted.contains(&target.id)
                 && self.status.evicted.len() < EVICTIONS_KEPT
             {
                 self.status.evicted.push(target.id.clone());
                 self.record();
             }
-            self.new_lane();
             self.start_deleting(&target, &live, true)
         }))
         .map(drop)

@@ -4,19 +4,20 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use kadenz_api::names::{self, annotation};
-use kadenz_api::{InventoryEntry, ObjectId, Sharing};
-use serde_json::json;
+use kadenz_api::names::annotation;
+use kadenz_api::{InventoryEntry, ObjectId, Sharing, build};
+use serde_json::{Value, json};
 
-use crate::object::{self, builtin};
+use crate::guard::Consent;
+use crate::object::builtin;
 use crate::observed::{is_data, is_foundation, is_namespace};
-use crate::ownership::{Owner, owner_references};
+use crate::ownership::Owner;
 use crate::pass::{Flow, Pass, Stop, all};
-use crate::{Observed, Target};
+use crate::{Observed, Query, Target};
 
 impl Pass<'_> {
     /// Notes something that stays although it is no longer wanted.
-    pub(super) fn retain(&mut self, id: &ObjectId) {
+    pub(crate) fn retain(&mut self, id: &ObjectId) {
         self.status.evicted.retain(|other| other != id);
         if !self.status.retained.contains(id) {
             self.status.retained.push(id.clone());
@@ -49,13 +50,16 @@ impl Pass<'_> {
             self.new_lane();
             let target = Target::of(&entry);
             // What lies elsewhere has no owner reference, so it can be left without being read.
-            let may_stay_unread = self.instance.is_leaving()
-                && self.instance.spec.request.orphan
-                && id.namespace != self.namespace();
+            let may_stay_unread = self.is_orphaning()
+                && (id.namespace != self.namespace()
+                    || self.is_forbidden(&Query::Object(target.clone())));
             match self.object(&target) {
                 Ok(Some(live)) if is_foundation(id) => self.leave_foundation(&target, &live)?,
                 Ok(Some(live)) => self.remove_object(&entry, &live)?,
-                Ok(None) => self.status.retained.retain(|other| other != id),
+                Ok(None) => {
+                    self.status.retained.retain(|other| other != id);
+                    self.remember_claims(&entry);
+                }
                 Err(Stop::Retry(_)) if may_stay_unread => self.retain(id),
                 Err(stop) => return Err(stop),
             }
@@ -64,31 +68,63 @@ impl Pass<'_> {
         Ok(())
     }
 
+    pub(crate) fn is_orphaning(&self) -> bool {
+        self.instance.is_leaving() && self.instance.spec.request.orphan
+    }
+
+    /// Takes an object that is gone off the inventory.
+    pub(crate) fn strike_off(&mut self, id: &ObjectId) {
+        self.inventory.remove(id).into_iter().for_each(|entry| self.remember_claims(&entry));
+    }
+
+    /// Notes how the claims of a StatefulSet are named, which outlive it and its entry.
+    pub(crate) fn remember_claims(&mut self, set: &InventoryEntry) {
+        let (object, claim_prefixes) = (set.object.clone(), set.claim_prefixes.clone());
+        let former = build!(InventoryEntry { object, claim_prefixes });
+        if !former.claim_prefixes.is_empty() && !self.status.former_sets.contains(&former) {
+            self.status.former_sets.push(former);
+        }
+    }
+
+    fn consent(&self) -> Consent {
+        let (request, is_leaving) = (&self.instance.spec.request, self.instance.is_leaving());
+        Consent {
+            data: is_leaving && request.delete_data,
+            foundations: is_leaving && request.purge,
+        }
+    }
+
     fn remove_object(&mut self, entry: &InventoryEntry, live: &Observed) -> Flow {
         let (id, target) = (&entry.object, Target::of(entry));
         let ours = match self.owner(id, live) {
             Owner::Us | Owner::Inherited => true,
             // A StatefulSet's claims bear no mark of ours when a chart made it.
             Owner::Foreign(_) => is_data(id) && entry.incidental && entry.uid == live.uid(),
-            Owner::Instance(_) => false,
+            // Another part may have left it for us to take back, and we no longer want it either.
+            Owner::Instance(other) => {
+                let holder = self.holder(&other, id)?;
+                entry.uid == live.uid() && holder.is_some_and(|holder| holder.has_forgotten_it())
+            }
         };
-        if !ours {
-            return Ok(());
+        if ours && self.earlier_claimant(entry)?.is_none() {
+            if !self.is_orphaning() && self.examine(&target, live, self.consent())?.is_ok() {
+                return self.delete(&target, live);
+            }
+            self.retain(id);
         }
-        let request = &self.instance.spec.request;
-        let leaving = self.instance.is_leaving();
-        let is_wanted =
-            owner_references(&live.value).iter().any(|it| it["kind"] != "Instance") && !is_data(id);
-        let is_spared =
-            (leaving && request.orphan) || (is_data(id) && !(leaving && request.delete_data));
-        if !is_spared && !is_wanted && !object::is_kept(&live.value) {
-            return self.delete(&target, live);
+        match self.references_without_ours(&live.value) {
+            Some(others) => self.let_go(&target, live, json!({"ownerReferences": others})),
+            None => Ok(()),
         }
-        if let Some(others) = self.references_without_ours(&live.value) {
-            self.patch_metadata(&target, live, json!({"ownerReferences": others}), "let go of")?;
+    }
+
+    /// Takes our marks off an object that stays. `--orphan` needs no right to do so, since it
+    /// ends by having the server take the owner references off.
+    pub(crate) fn let_go(&mut self, target: &Target, live: &Observed, changes: Value) -> Flow {
+        match self.patch_metadata(target, live, changes, "let go of") {
+            Err(Stop::Retry(_)) if self.is_orphaning() => Ok(()),
+            flow => flow,
         }
-        self.retain(id);
-        Ok(())
     }
 
     /// Whether this uninstall deletes the Namespace or CRD.
@@ -103,48 +139,12 @@ impl Pass<'_> {
         let is_user = sharing.users.iter().any(|user| self.is_us(user))
             || self.owner(id, live).is_ours()
             || is_home;
-        if !request.purge
-            || request.orphan
-            || !is_user
-            || sharing.standalone
-            || object::is_kept(&live.value)
-        {
+        if !request.purge || request.orphan || !is_user || sharing.standalone {
             return Ok(false);
         }
-        if !self.other_users(&sharing)?.is_empty() {
-            return Ok(false);
-        }
-        if !is_namespace(id) {
-            // Deleting a CRD deletes all its objects.
-            let text = |pointer| object::text(&live.value, pointer);
-            let api_version =
-                format!("{}/{}", text("/spec/group"), text("/status/storedVersions/0"));
-            return Ok(!self
-                .list(&api_version, text("/spec/names/kind"), "")?
-                .iter()
-                .any(object::is_kept));
-        }
-        for kind in ["Secret", "ConfigMap", "Service"] {
-            if self.list("v1", kind, &id.name)?.iter().any(object::is_kept) {
-                return Ok(false);
-            }
-        }
-        // Deleting a Namespace deletes all that it holds.
-        let instances = self.list(names::API_VERSION, "Instance", &id.name)?;
-        let lodgers = instances
-            .iter()
-            .any(|it| id.name != self.namespace() || it["metadata"]["name"] != self.name());
-        Ok(!lodgers
-            && !self.status.retained.iter().any(|kept| kept.namespace == id.name)
-            && !self.holds_claims(&id.name)?)
-    }
-
-    /// Claims go only with `--delete-data`, whoever left them.
-    fn holds_claims(&mut self, namespace: &str) -> Flow<bool> {
-        let claims = self.list("v1", "PersistentVolumeClaim", namespace)?;
-        Ok(claims
-            .iter()
-            .any(|claim| !self.instance.spec.request.delete_data || object::is_kept(claim)))
+        let target = Target::new(id.clone(), "v1");
+        Ok(self.other_users(&sharing)?.is_empty()
+            && self.examine(&target, live, self.consent())?.is_ok())
     }
 
     fn leave_foundation(&mut self, target: &Target, live: &Observed) -> Flow {
@@ -160,7 +160,7 @@ impl Pass<'_> {
                 annotations[annotation::OWNER] =
                     format!("{}/{}/{}", heir.namespace, heir.name, heir.uid).into();
             }
-            self.patch_metadata(target, live, json!({"annotations": annotations}), "stop using")?;
+            self.let_go(target, live, json!({"annotations": annotations}))?;
         }
         self.retain(id);
         Ok(())

@@ -1,7 +1,7 @@
 //! Removes an Instance: `cleanup`, its objects, its claims, its dependencies, its CRDs and
 //! Namespaces, and last itself. All but `cleanup` needs only the status.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::ExecutionStatus::{Complete, FatalError};
 use kadenz_api::names::{annotation, label};
@@ -45,9 +45,10 @@ impl Pass<'_> {
         objects.extend(self.children.select(|record| record.task).iter().map(ChildRecord::id));
         self.remove_in_order(objects)?;
         self.leave_helm_release()?;
+        self.bequeath()?;
         self.remove_in_order(self.recorded(is_data))?;
         self.remove_in_order(self.recorded(is_crd))?;
-        self.remove_dependencies(|_| true)?;
+        self.retire_dependencies(|_| true, &BTreeMap::new())?;
         self.remove_in_order(self.recorded(|id| is_namespace(id) && *id != own))?;
         if self.instance.spec.request.purge {
             let live = match self.glance(&Target::new(own.clone(), "v1")) {
@@ -108,7 +109,10 @@ impl Pass<'_> {
                 .plan_status
                 .values()
                 .any(|plan| plan.started_at.is_some() || plan.status == Complete);
-            match self.read_dependencies(&mut inputs) {
+            // It would undo what now serves another part, as after a rename.
+            let has_heir = self.has_handed_over()?;
+            let read = if has_heir { Err(Stop::Wait) } else { self.read_dependencies(&mut inputs) };
+            match read {
                 Ok(()) if began => {
                     self.start_run(&release, plan_name::CLEANUP, RunKind::Cleanup, Vec::new())
                 }
@@ -122,10 +126,14 @@ impl Pass<'_> {
                             status: Complete
                         }));
                         self.record();
+                        let why = match has_heir {
+                            true => "another part has its objects now",
+                            false => "a dependency is missing",
+                        };
                         self.event(
                             true,
                             "CleanupSkipped",
-                            "plan cleanup is skipped, since a dependency is missing",
+                            &format!("plan cleanup is skipped, since {why}"),
                         );
                     }
                     return Ok(());
@@ -152,7 +160,7 @@ impl Pass<'_> {
 
     /// Records the claims that our StatefulSets made, before the StatefulSets are gone.
     fn list_claims(&mut self) -> Flow {
-        let makers = self.inventory.values().flat_map(|it| {
+        let makers = self.inventory.values().chain(&self.status.former_sets).flat_map(|it| {
             it.claim_prefixes.iter().map(|prefix| (it.object.namespace.clone(), prefix.clone()))
         });
         let prefixes: Vec<_> = makers.collect();
@@ -164,7 +172,7 @@ impl Pass<'_> {
             .iter()
             .map(|namespace| self.list("v1", "PersistentVolumeClaim", namespace)))?;
         let mut foreign = Vec::new();
-        if self.instance.spec.request.delete_data && lists.iter().any(|claims| !claims.is_empty()) {
+        if lists.iter().any(|claims| !claims.is_empty()) {
             for namespace in namespaces {
                 foreign.extend(self.foreign_claim_prefixes(namespace)?);
             }
@@ -201,7 +209,10 @@ impl Pass<'_> {
 
     /// Those of the StatefulSets that are not ours, such as one that another Instance took over.
     fn foreign_claim_prefixes(&mut self, namespace: &str) -> Flow<Vec<(String, String)>> {
-        let sets = self.list("apps/v1", "StatefulSet", namespace)?;
+        let sets = match self.instance.spec.request.delete_data {
+            true => self.list("apps/v1", "StatefulSet", namespace)?,
+            false => self.list_if_allowed("apps/v1", "StatefulSet", namespace)?,
+        };
         let is_foreign = |set: &&Value| {
             !self.owner(&object::id_of(set), &Observed::whole((*set).clone())).is_ours()
         };

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use kadenz_api::names::annotation;
 use kadenz_api::{
-    Dialect, InventoryEntry, ObjectId, Task, TaskSite, build, parse_duration, plan_name,
+    Dialect, InventoryEntry, ObjectId, Task, TaskSite, build, parse_duration, plan_name, reason,
 };
 
 use serde_json::json;
@@ -137,14 +137,14 @@ impl Pass<'_> {
             return flow;
         }
 
-        for (desired, live) in &members {
-            if let Some(live) = live.as_ref().filter(|live| !live.is_terminating()) {
-                self.check_owner(&desired.target.id, live)?;
-            }
-        }
+        let hand_overs = all(members.iter().map(|(desired, live)| {
+            let live = live.as_ref().filter(|live| !live.is_terminating());
+            live.map_or(Ok(None), |live| self.check_owner(&desired.target.id, live))
+        }))?;
         let stage = stage_of(&inputs.release.spec, site);
-        for (desired, live) in &members {
+        for ((desired, live), earlier) in members.iter().zip(hand_overs) {
             self.enlist(desired, site, stage, live.is_some())?;
+            earlier.into_iter().for_each(|it| self.note_hand_over(&desired.target.id, it));
         }
 
         let (mut faults, mut watched, mut starting) = (Vec::new(), Vec::new(), None);
@@ -203,6 +203,21 @@ impl Pass<'_> {
         if !self.inventory.contains_key(id) {
             self.record();
         }
+        let claim_prefixes = pods::claim_prefixes(&desired.object);
+        let renders: Vec<_> = desired.render.iter().cloned().collect();
+        let earlier = self.inventory.get(id);
+        let redraws =
+            exists && !desired.redrawn.is_empty() && earlier.is_none_or(|it| it.renders != renders);
+        if let Some(set) = earlier.filter(|it| it.claim_prefixes != claim_prefixes).cloned() {
+            self.remember_claims(&set);
+        }
+        // A rollback returns to values that the Secret has had.
+        let redraws = redraws && self.flags().rollback_to == 0;
+        if redraws {
+            let message = format!("{id:#}: {}", crate::describe_redrawn(&desired.redrawn));
+            self.event(true, reason::GENERATED_ANEW, &message);
+        }
+
         let new =
             || build!(InventoryEntry { object: id.clone(), incidental, adopted: exists, stage });
         let entry = self.inventory.entry(id.clone()).or_insert_with(new);
@@ -215,9 +230,12 @@ impl Pass<'_> {
         }
         entry.version = desired.target.version.clone();
         entry.site = site.clone();
-        entry.renders = desired.render.iter().cloned().collect();
+        entry.renders = renders;
+        if redraws {
+            entry.redrawn.clone_from(&desired.redrawn);
+        }
         entry.expire_after = lifetime.unwrap_or_default().into();
-        entry.claim_prefixes = pods::claim_prefixes(&desired.object);
+        entry.claim_prefixes = claim_prefixes;
         entry.uses = super::config::restarts_for(&desired.object);
         Ok(())
     }

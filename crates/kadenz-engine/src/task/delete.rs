@@ -2,10 +2,10 @@
 
 use kadenz_api::{Task, TaskSite, reason, task_kind};
 
+use crate::guard::Consent;
 use crate::inputs::Inputs;
 use crate::object;
 use crate::observed::{is_data, is_foundation};
-use crate::ownership::Owner;
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::{Fault, Observed, Target, Write};
 
@@ -27,26 +27,26 @@ impl Pass<'_> {
         for (target, live) in targets.iter().zip(&lives) {
             let id = &target.id;
             let Some(live) = live else {
-                self.inventory.remove(id);
+                self.strike_off(id);
                 self.children.remove(id);
                 continue;
             };
             let sharing = self.foundation_users(id, Some(&**live).filter(|_| is_foundation(id)));
-            if object::is_kept(&live.value)
+            let owner = self.owner(id, live);
+            let is_spared = object::is_kept(&live.value)
                 || sharing.standalone
                 || !self.other_users(&sharing)?.is_empty()
-            {
+                // The package names the object, and a StatefulSet's claims are not it.
+                || (owner.is_ours() && self.examine(target, live, Consent::naming(id))?.is_err());
+            if is_spared {
                 self.inventory.entry(id.clone()).and_modify(|entry| entry.tasks.clear());
                 continue;
             }
             // Taking over what the package applies is no licence to delete what it does not.
-            let owner = match self.owner(id, live) {
-                Owner::Us | Owner::Inherited => {
-                    doomed.push((target, live));
-                    continue;
-                }
-                Owner::Instance(owner) | Owner::Foreign(owner) => owner,
-            };
+            if owner.is_ours() {
+                doomed.push((target, live));
+                continue;
+            }
             let message = format!("cannot delete {id:#}: it belongs to {owner}");
             // Turning ours off is how a user brings their own.
             if task.kind != task_kind::TOGGLE {

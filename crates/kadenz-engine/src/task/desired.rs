@@ -24,6 +24,7 @@ pub(crate) struct Desired {
     pub converted_from: Option<String>,
     pub hook: Option<Hook>,
     pub render: Option<String>,
+    pub redrawn: Vec<String>,
 }
 
 impl Desired {
@@ -107,6 +108,7 @@ impl Pass<'_> {
                 .then(|| written.into()),
             hook: draft.hook,
             render: draft.render.clone(),
+            redrawn: draft.redrawn.clone(),
             object,
             hash,
             untidied,

@@ -105,7 +105,8 @@ impl Pass<'_> {
             .hook
             .as_ref()
             .is_some_and(|hook| !hook.delete_before && !is_job(id) && id.kind != "Pod");
-        let adopted = for_content && hash.is_none();
+        let adopted = for_content
+            && (hash.is_none() || !self.owner(id, live).is_ours() && !entry.handed_from.is_empty());
         if live.is_terminating()
             || still_running
             || stays

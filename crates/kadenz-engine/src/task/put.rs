@@ -1,6 +1,7 @@
 //! Brings one object to its desired form, with no write if it has it already.
 
 mod ceded;
+mod narrowing;
 mod replicas;
 mod replies;
 
@@ -45,6 +46,11 @@ impl Pass<'_> {
         if live.is_some() && is_crd(id) && self.flags().rollback_to != 0 {
             return Ok(true);
         }
+        if let Some(live) = live.filter(|_| is_crd(id))
+            && self.leaves_crd_alone(desired, live)?
+        {
+            return Ok(true);
+        }
         let stamps = self.stamps(inputs, desired, live, siblings)?;
         let uid = live.map_or("", Observed::uid);
         let action = format!(
@@ -85,11 +91,6 @@ impl Pass<'_> {
                     .into_iter()
                     .for_each(|it| *it = value.clone());
             }
-            self.event(
-                true,
-                "SecretKept",
-                &format!("{id} was kept from an earlier install, so its values stay"),
-            );
         }
         match (outcome, live) {
             (Some(Outcome::Failed(failure)), _) => {
@@ -133,14 +134,12 @@ impl Pass<'_> {
         lane[start..].rotate_right(1);
     }
 
-    /// Whether an earlier Instance of our name kept this Secret, in which we would generate new
-    /// values. The claims that it also left need the old ones.
+    /// Whether this Secret was kept from an earlier install, and has other values than its stored
+    /// render. Format revision 1 put them in at each write, and not in the render.
     pub(crate) fn holds_earlier_password(&self, desired: &Desired, live: &Observed) -> bool {
         let id = &desired.target.id;
-        let is_earlier = self
-            .inventory
-            .get(id)
-            .is_some_and(|it| it.adopted && (it.hash.is_empty() || it.hash == desired.hash));
+        let is_earlier =
+            self.inventory.get(id).is_some_and(|it| it.adopted && it.hash == desired.hash);
         let is_generated = desired.render.as_ref().is_some_and(|name| name.contains(".render-"));
         is_secret(id)
             && is_generated
@@ -257,7 +256,8 @@ impl Pass<'_> {
             (annotation::PLAN_UID, &self.run_uid()),
         ];
         marks.into_iter().for_each(|(key, value)| object::set_annotation(&mut object, key, value));
-        if self.may_be_collected(id, &object) {
+        if self.may_be_collected(id, &object) && !live.is_some_and(|it| object::is_kept(&it.value))
+        {
             let mut references = owner_references(&object).to_vec();
             let present = live
                 .iter()

@@ -11,8 +11,9 @@ use serde_json::Value;
 use crate::inputs::Inputs;
 use crate::object::hooks::Hook;
 use crate::object::{self, patch, pipe};
+use crate::observed::is_secret;
 use crate::pass::{Flow, Pass, all};
-use crate::{Fault, Origin, Source, reasons};
+use crate::{Fault, Origin, Rendered, Source, reasons};
 
 /// An object as its author wrote it. It has a namespace, whether or not its kind does.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +26,22 @@ pub(crate) struct Draft {
     pub invented: bool,
     /// It is one of a chart's main objects.
     pub in_helm_release: bool,
+    /// For a Secret: the keys whose generated values it replaces unasked.
+    pub redrawn: Vec<String>,
+}
+
+impl Draft {
+    pub fn of(object: Value, rendered: &Rendered) -> Self {
+        let id = object::id_of(&object);
+        let own =
+            rendered.redrawn.iter().filter(|(secret, _)| is_secret(&id) && *secret == id.name);
+        Self {
+            redrawn: own.map(|(_, key)| key.clone()).collect(),
+            render: rendered.stored.clone(),
+            object,
+            ..Self::default()
+        }
+    }
 }
 
 /// The names of the artifacts of a plan's Pipe tasks, by key.
@@ -157,13 +174,8 @@ impl Pass<'_> {
                 _ => Origin::Unknown,
             };
             let rendered = self.render(&inputs.release, source, context.clone(), store)?;
-            let draft = |object: &Value| Draft {
-                object: object.clone(),
-                hook: None,
-                render: rendered.stored.clone(),
-                invented: !rendered.repeatable && rendered.stored.is_none(),
-                in_helm_release: false,
-            };
+            let invented = rendered.is_invented();
+            let draft = |object: &Value| Draft { invented, ..Draft::of(object.clone(), &rendered) };
             Ok((origin, rendered.objects.iter().map(draft).collect::<Vec<_>>()))
         }))?;
         let mut drafts = Vec::new();

@@ -93,7 +93,7 @@ impl Pass<'_> {
             let Some(placed) = self.place(draft)? else { return Ok(()) };
             let target = Target::new(object::id_of(&placed), object::version_of(&placed));
             match self.object(&target)?.filter(|live| !live.is_terminating()) {
-                Some(live) => Ok(self.check_owner(&target.id, &live)?),
+                Some(live) => self.check_owner(&target.id, &live).map(drop),
                 None => Ok(()),
             }
         }))

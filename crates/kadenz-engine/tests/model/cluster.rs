@@ -234,12 +234,18 @@ impl Cluster {
                 Stored::Revision(record) => {
                     self.store(namespace, instance, name, &record.referenced)
                 }
+                Stored::Checkpoint(_) => panic!("the model has no checkpoint so large"),
             },
             Write::Forget { namespace, instance, name } => {
                 self.forget(namespace, instance, name.as_deref());
             }
             Write::CopyRelease { namespace, name, to } => self.copy(namespace, name, to),
-            Write::Collect { .. } => {}
+            Write::Collect { .. } | Write::Bequeath { .. } => {}
+            Write::Mark(metadata) => {
+                let patch = json!({"metadata": metadata});
+                let target = kadenz_engine::Target::instance(&own.namespace, &own.name);
+                return self.write(own, &Write::Patch { target, patch });
+            }
             Write::Hold => {
                 self.edit(own, |it| it.metadata.finalizers = Some(vec![names::FINALIZER.into()]));
             }

@@ -279,7 +279,7 @@ impl Driver {
             }
         }
         // The Instance itself has changed, or is gone.
-        let starts_again = finishes || matches!(action.write, Write::Hold);
+        let starts_again = finishes || matches!(action.write, Write::Hold | Write::Mark(_));
         self.due.extend(starts_again.then(|| id.clone()));
         !starts_again
     }

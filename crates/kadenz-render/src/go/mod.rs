@@ -20,7 +20,7 @@ mod value;
 use std::collections::BTreeMap;
 
 use crate::references::References;
-use crate::{Output, Problem};
+use crate::{Draw, Output, Problem};
 
 type Result<T, E = Problem> = std::result::Result<T, E>;
 
@@ -41,11 +41,21 @@ pub fn render(
     data: &serde_json::Value,
     options: Options,
 ) -> Result<Output> {
+    render_again(file, text, data, options, &[])
+}
+
+pub(crate) fn render_again(
+    file: &str,
+    text: &str,
+    data: &serde_json::Value,
+    options: Options,
+    replay: &[Option<Draw>],
+) -> Result<Output> {
     on_own_stack(file, || {
         let template = parse::parse(text, options)?;
-        let run = run::Run::new(options.environment);
+        let run = run::Run::new(options.environment, replay);
         let text = exec::execute(&template, &run, json::import(&run, data, 0)?)?;
-        Ok(Output { text, repeatable: run.repeatable.get() })
+        Ok(Output { text, repeatable: run.repeatable.get(), draws: run.take_draws() })
     })
 }
 

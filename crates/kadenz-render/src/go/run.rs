@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use super::Result;
 use super::value::{Entries, List, ListKind, Map, Value};
-use crate::{Problem, limits};
+use crate::draws::Draws;
+use crate::{Draw, Problem, limits};
 
 /// How deeply lists and maps may nest.
 const VALUE_DEPTH: usize = 200;
@@ -26,6 +27,7 @@ const MAP_BYTES: usize = 512;
 pub struct Run<'a> {
     pub environment: Option<&'a BTreeMap<String, String>>,
     pub repeatable: Cell<bool>,
+    pub draws: RefCell<Draws>,
     steps: Cell<usize>,
     work: Cell<usize>,
     keys: Cell<usize>,
@@ -53,16 +55,21 @@ fn exhausted(what: String) -> Problem {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(environment: Option<&'a BTreeMap<String, String>>) -> Self {
+    pub fn new(environment: Option<&'a BTreeMap<String, String>>, replay: &[Option<Draw>]) -> Self {
         Self {
             environment,
             repeatable: Cell::new(true),
+            draws: RefCell::new(Draws::new(replay)),
             steps: Cell::default(),
             work: Cell::default(),
             keys: Cell::default(),
             started: Instant::now(),
             maps: RefCell::default(),
         }
+    }
+
+    pub fn take_draws(&self) -> Vec<Draw> {
+        self.draws.take().made
     }
 
     pub fn step(&self) -> Result<()> {

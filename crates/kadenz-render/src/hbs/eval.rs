@@ -6,14 +6,15 @@ use serde_json::Value;
 
 use super::helpers::{self, Action, Helper};
 use super::syntax::{Block, BlockKind, Expr, Item, Path, Start, Template};
+use crate::draws::Draws;
 use crate::yaml::{Kind, Node};
-use crate::{Output, Problem, limits};
+use crate::{Draw, Output, Problem, limits};
 
 pub(super) struct Run<'a> {
     variables: &'a Node,
     steps: usize,
     work: usize,
-    repeatable: bool,
+    draws: Draws,
     /// A path is being tested, so no time goes into explaining its absence.
     testing: bool,
 }
@@ -51,14 +52,19 @@ impl From<Stop> for Problem {
 
 impl<'a> Run<'a> {
     pub fn new(variables: &'a Node) -> Self {
-        Self { variables, steps: 0, work: 0, repeatable: true, testing: false }
+        Self { variables, steps: 0, work: 0, draws: Draws::default(), testing: false }
+    }
+
+    pub fn replaying(self, replay: &[Option<Draw>]) -> Self {
+        Self { draws: Draws::new(replay), ..self }
     }
 
     pub fn render(&mut self, template: &Template) -> Result<Output, Problem> {
         let mut text = String::new();
         self.items(&template.items, &self.top(), &mut text)?;
         self.spend(text.len())?;
-        Ok(Output { text, repeatable: self.repeatable })
+        let draws = std::mem::take(&mut self.draws.made);
+        Ok(Output { text, repeatable: draws.is_empty(), draws })
     }
 
     /// A string, unless the template is one expression that gives a list, a map or a parameter.
@@ -255,15 +261,21 @@ impl<'a> Run<'a> {
                 Ok(Cow::Owned(value.clone()))
             }
             (Action::Compute(function) | Action::Random(function), _) => {
-                self.repeatable &= matches!(helper.action, Action::Compute(_));
                 let mut values = Vec::new();
                 for argument in arguments {
                     let value = self.eval(argument, scope).map_err(Problem::from)?;
                     self.spend(value.weight())?;
                     values.push(value.into_owned());
                 }
-                let result =
+                let mut result =
                     function(&values).map_err(|cause| failed(helper, arguments, &cause))?;
+                if let Action::Random(_) = helper.action {
+                    if let Some([text]) = self.draws.replayed(helper.name(), "") {
+                        result = Node::string(text);
+                    }
+                    let text = result.text().unwrap_or_default().into();
+                    self.draws.note(helper.name(), String::new(), vec![text]);
+                }
                 self.spend(result.weight())?;
                 if result.depth() > limits::YAML_DEPTH {
                     return Err(failed(helper, arguments, "the result is nested too deeply").into());

@@ -15,10 +15,14 @@ use self::eval::Run;
 pub(crate) use self::reads::references;
 pub(crate) use self::syntax::Template;
 use crate::yaml::{Key, Kind, Node};
-use crate::{Context, Output, Problem, params};
+use crate::{Context, Draw, Output, Problem, params};
 
-pub(crate) fn render(text: &str, context: &Context) -> Result<Output, Problem> {
-    Run::new(&variables(context)?).render(&Template::parse(text)?)
+pub(crate) fn render(
+    text: &str,
+    context: &Context,
+    replay: &[Option<Draw>],
+) -> Result<Output, Problem> {
+    Run::new(&variables(context)?).replaying(replay).render(&Template::parse(text)?)
 }
 
 /// Renders one string of `operator.yaml`. The result is a string, except that a lone expression

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kadenz_api::{Instance, InstanceStatus, InventoryEntry, ObjectId, Sharing};
-use kadenz_engine::Target;
+use kadenz_engine::{Target, UNSEEN};
 use serde::Serialize;
 
 use super::spec;
@@ -86,6 +86,11 @@ impl Snapshot {
 
     pub fn entries(&self) -> impl Iterator<Item = &InventoryEntry> {
         self.statuses().flat_map(|status| &status.inventory)
+    }
+
+    /// The StatefulSets that were pruned earlier, and may have left claims.
+    pub fn former_sets(&self) -> impl Iterator<Item = &InventoryEntry> {
+        self.statuses().flat_map(|status| &status.former_sets)
     }
 
     /// The objects of this snapshot that existed, and that `later` no longer lists.
@@ -171,6 +176,11 @@ fn of_entry(before: Option<&InventoryEntry>, after: &InventoryEntry, forced: boo
         _ if after.expired || after.uid.is_empty() => Action::Skipped,
         None if after.adopted => Action::Configured,
         None => Action::Created,
+        // A checkpoint knows neither UIDs nor versions, and for a new namespace no hashes.
+        Some(before) if before.uid == UNSEEN => match before.hash.as_str() {
+            hash if hash.is_empty() || hash == after.hash => Action::Unchanged,
+            _ => Action::Configured,
+        },
         Some(before) if before.uid != after.uid && !may_be_replaced => Action::Created,
         Some(before) if before.uid != after.uid || before.written != after.written => {
             Action::Configured

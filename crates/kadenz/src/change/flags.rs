@@ -70,6 +70,10 @@ pub struct OverrideArgs {
     /// Adopt objects that exist and belong to someone else, or to nobody
     #[arg(long)]
     pub take_over: bool,
+
+    /// Make new values for every generated password, key and certificate of the tree
+    #[arg(long)]
+    pub regenerate: bool,
 }
 
 /// What an uninstall removes.
@@ -80,7 +84,7 @@ pub struct RemovalArgs {
     #[arg(long)]
     pub delete_data: bool,
 
-    /// Delete Namespaces and CRDs that no other Instance uses, and all that they hold
+    /// Delete Namespaces and CRDs too, unless they hold something that is kept or someone else's
     #[arg(long)]
     pub purge: bool,
 

@@ -109,7 +109,9 @@ pub async fn at_risk(
     before: &Snapshot,
     deletes_data: bool,
 ) -> Vec<Target> {
-    let claims = claims(connection, before.entries().filter(|_| deletes_data)).await;
+    let claims =
+        claims(connection, before.entries().chain(before.former_sets()).filter(|_| deletes_data))
+            .await;
     claims.into_iter().map(|id| Target::new(id, "v1")).collect()
 }
 
@@ -123,7 +125,13 @@ pub async fn add_unlisted(
 ) {
     let dropped = before.missing_from(after, root);
     let asked = [&dropped, at_risk].concat();
-    let kept_claims = claims(connection, before.dropped_by(after));
+    let kept_claims = claims(
+        connection,
+        before
+            .dropped_by(after)
+            .into_iter()
+            .chain(before.former_sets().filter(|_| after.0.is_empty())),
+    );
     let (left, kept_claims) = tokio::join!(existing(connection, &asked), kept_claims);
     let gone = asked.iter().filter(|target| !left.contains(&target.id));
     gone.for_each(|target| actions.add(&target.id, Action::Deleted));

@@ -15,7 +15,8 @@ use super::values::Given;
 use crate::failure::{Exit, Failure, Result};
 
 /// The cluster's state is at fault, and not the input.
-const OF_THE_CLUSTER: [&str; 3] = [reason::CONFLICT, reason::IN_USE, reason::IMMUTABLE_FIELD];
+const OF_THE_CLUSTER: [&str; 4] =
+    [reason::CONFLICT, reason::IN_USE, reason::IMMUTABLE_FIELD, reason::RESTORE_INCOMPLETE];
 /// Only a real run can tell.
 const OF_THE_RUN: [&str; 5] = [
     reasons::DUMMY,

@@ -136,6 +136,7 @@ impl Change {
             Edit::Cancel if proposal.before.0.iter().any(|it| rules::is_busy(it)) => {
                 let mut request = proposal.root.spec.request.clone();
                 (request.cancel, request.retry, request.repair) = (true, false, false);
+                request.regenerate = false;
                 proposal.ask(request);
             }
             Edit::Cancel | Edit::Suspend(_) | Edit::Trigger { .. } => {}
@@ -216,7 +217,7 @@ async fn check_unused(connection: &Connection, live: &Instance) -> Result {
     let mut users = Vec::new();
     for user in Sharing::of(live).users {
         let is_gone = match instances::get(connection, &user.namespace, &user.name).await {
-            Ok(found) => found.is_none_or(|found| found.metadata.uid.as_ref() != Some(&user.uid)),
+            Ok(found) => found.is_none_or(|found| !found.may_have_had(&user.uid)),
             Err(error) if error.is_forbidden() => false,
             Err(error) => return Err(error.into()),
         };

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kadenz_api::{DriftPolicy, Instance, ObjectId, condition_type};
+use kadenz_api::{DriftPolicy, Instance, InventoryEntry, ObjectId, condition_type};
+use kadenz_engine::describe_redrawn;
 use serde::Serialize;
 
 use super::actions::{Action, Actions, Snapshot, id_of};
@@ -167,14 +168,17 @@ fn failure_of(outcomes: Vec<Outcome>) -> Result {
     exit.map_or(Ok(()), |exit| Err(Failure::new(exit, problems)))
 }
 
-/// What the server warned of, for each object that the command wrote.
+/// What the server warned of, and the passwords that changed, for each object that the command wrote.
 pub(super) fn warnings(after: &Snapshot, actions: &Actions) -> Vec<String> {
     let written: BTreeSet<_> =
         actions.iter().filter(|(_, action)| action.is_change()).map(|(id, _)| id).collect();
     let entries = after.entries().filter(|entry| written.contains(&entry.object));
-    entries
-        .flat_map(|it| it.warnings.iter().map(|text| format!("{:#}: {text}", it.object)))
-        .collect()
+    let said = |entry: &InventoryEntry| {
+        let redrawn = (!entry.redrawn.is_empty()).then(|| describe_redrawn(&entry.redrawn));
+        let texts = entry.warnings.iter().cloned().chain(redrawn);
+        texts.map(|text| format!("{:#}: {text}", entry.object)).collect::<Vec<_>>()
+    };
+    entries.flat_map(said).collect()
 }
 
 /// The notes of the charts that have become ready for a revision since `before`.

@@ -30,6 +30,7 @@ impl Wishes {
             repair: self.repair,
             force: self.overrides.force,
             take_over: self.overrides.take_over,
+            regenerate: self.overrides.regenerate,
             hold_prune: self.hold_prune == Some(true),
         })
     }
@@ -46,10 +47,15 @@ impl Wishes {
             next.take_over |= self.overrides.take_over;
         }
         // What failed under KUDO, here or in a child, shows as a failure only once it is taken over.
-        if next == *last && !has_failure && !kadenz_engine::is_left_by_kudo(live) {
+        if next == *last
+            && !self.overrides.regenerate
+            && !has_failure
+            && !kadenz_engine::is_left_by_kudo(live)
+        {
             return None;
         }
         (next.retry, next.repair, next.cancel) = (true, self.repair, false);
+        next.regenerate = self.overrides.regenerate;
         next.hold_prune |= self.hold_prune == Some(true);
         Some(next)
     }
@@ -57,6 +63,7 @@ impl Wishes {
 
 /// The request to put drift right, without an id. What the last one allowed is over.
 pub fn repair(last: &Request, overrides: OverrideArgs) -> Request {
+    let overrides = OverrideArgs { regenerate: false, ..overrides };
     Wishes { overrides, repair: true, hold_prune: Some(last.hold_prune) }.with_new_spec()
 }
 
@@ -150,6 +157,8 @@ pub fn check_server(package: &str, needed: &str, server: &str) -> Result {
 
 /// The revision that a rollback restores: `to`, or else the last good one before the present.
 pub fn rollback_target(live: &Instance, to: Option<u32>) -> Result<u32> {
+    let recovered = kadenz_engine::as_recovered(live);
+    let live = recovered.as_ref().unwrap_or(live);
     let history = live.status.as_ref().map_or(&[][..], |status| &status.history);
     let name = live.name();
     let hint = format!("{} lists its revisions", command("history", live));
@@ -222,7 +231,10 @@ mod tests {
     #[test]
     fn an_unchanged_spec_gets_a_request_only_when_it_needs_one() {
         let plain = Wishes::default();
-        let forced = Wishes { overrides: OverrideArgs { force: true, take_over: false }, ..plain };
+        let forced = Wishes {
+            overrides: OverrideArgs { force: true, take_over: false, regenerate: false },
+            ..plain
+        };
         let alone = Wishes { hold_prune: Some(false), ..plain };
         let held = || asked(ready("a"), json!({"holdPrune": true}));
         let cancelled = asked(failed("a", ""), json!({"cancel": true, "takeOver": true}));

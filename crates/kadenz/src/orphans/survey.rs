@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, TryStreamExt, stream};
 use kadenz_api::names::label;
 use kadenz_cluster::connect::Connection;
+use kube::Api;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::core::PartialObjectMeta;
-use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use super::{Managed, Survey};
@@ -36,16 +36,10 @@ impl Survey {
                 survey.unseen.insert(format!("{plural}.{group}").trim_end_matches('.').into());
             }
             for item in items {
-                match (group.as_str(), kind.as_str()) {
-                    ("", "PersistentVolumeClaim") => survey.with_claims.extend(item.namespace()),
-                    ("kudo.dev", "Instance") => survey.inhabited.extend(item.namespace()),
-                    _ => {}
-                }
-                let is_managed = item.labels().get(label::MANAGED).is_some_and(|it| it == "true");
                 let object =
                     json!({"apiVersion": api_version, "kind": kind, "metadata": item.metadata});
-                let is_staying = is_managed && item.metadata.deletion_timestamp.is_none();
-                survey.objects.extend(Managed::read(&object, plural).filter(|_| is_staying));
+                let is_staying = item.metadata.deletion_timestamp.is_none();
+                survey.objects.extend(Managed::read(&object).filter(|_| is_staying));
             }
         }
         // Owners are asked for after their objects, so that one made meanwhile is not missed.
@@ -91,11 +85,7 @@ impl Survey {
 
 /// The objects of a kind, and whether the whole cluster was seen.
 async fn list(connection: &Connection, kind: &Kind) -> (Vec<Metadata>, bool) {
-    // Anyone's claims and Instances keep a Namespace from being deleted.
-    let params = match kind.resource.kind.as_str() {
-        "PersistentVolumeClaim" | "Instance" => ListParams::default(),
-        _ => ListParams::default().labels(&format!("{}=true", label::MANAGED)),
-    };
+    let params = ListParams::default().labels(&format!("{}=true", label::MANAGED));
     let client = || connection.client.clone();
     match fetch::list(&Api::<Metadata>::all_with(client(), &kind.resource), params.clone()).await {
         Ok(items) => (items, true),

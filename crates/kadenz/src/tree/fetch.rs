@@ -64,7 +64,7 @@ pub async fn tree(connection: &Connection, name: &str) -> Result<Tree> {
 /// The tree beneath an Instance that has been read, level by level.
 pub async fn tree_of(connection: &Connection, root: Instance) -> Result<Tree> {
     let id = ObjectId::instance(root.namespace_name(), root.name());
-    let mut known = HashMap::from([(id.clone(), Found::Present(Arc::new(root)))]);
+    let mut known = HashMap::from([(id.clone(), present(root))]);
     let mut asked = BTreeMap::<String, usize>::new();
     loop {
         let mut wanted = BTreeSet::new();
@@ -90,13 +90,18 @@ pub async fn tree_of(connection: &Connection, root: Instance) -> Result<Tree> {
     }
 }
 
+/// An Instance that was restored from a backup is shown with what its checkpoint tells.
+fn present(instance: Instance) -> Found {
+    Found::Present(Arc::new(kadenz_engine::as_recovered(&instance).unwrap_or(instance)))
+}
+
 async fn namespace(connection: &Connection, name: &str) -> Result<Vec<(ObjectId, Found)>> {
     let api = Api::<Instance>::namespaced(connection.client.clone(), name);
     let all = match list(&api, ListParams::default()).await {
         Err(error) if code(&error) == Some(403) => Vec::new(),
         all => all?,
     };
-    let entry = |it: Instance| (ObjectId::instance(name, it.name()), Found::Present(Arc::new(it)));
+    let entry = |it: Instance| (ObjectId::instance(name, it.name()), present(it));
     Ok(all.into_iter().map(entry).collect())
 }
 
@@ -108,7 +113,7 @@ pub async fn one(connection: &Connection, id: ObjectId) -> Result<(ObjectId, Fou
     }
     let api = Api::<Instance>::namespaced(connection.client.clone(), &id.namespace);
     let found = match retried(|| api.get(&id.name)).await {
-        Ok(instance) => Found::Present(Arc::new(instance)),
+        Ok(instance) => present(instance),
         Err(error) if code(&error) == Some(404) => Found::Absent,
         Err(error) if code(&error) == Some(403) => Found::Forbidden,
         Err(error) => return Err(error.into()),

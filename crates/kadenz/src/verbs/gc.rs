@@ -1,14 +1,17 @@
 //! `kadenz gc`: lists objects whose Instance is gone, and deletes them when asked.
 
+use std::collections::BTreeSet;
+
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::objects;
+use kadenz_engine::guard::Consent;
 use kadenz_engine::object::text;
 use kadenz_render::Problem;
 use serde_json::json;
 
 use crate::failure::{self, Exit, Failure, Result};
 use crate::global::Global;
-use crate::orphans::{Consent, Managed, Survey};
+use crate::orphans::{Managed, Survey, reason_to_stay};
 use crate::output::{self, Format};
 use crate::tree::{Found, fetch};
 
@@ -23,7 +26,7 @@ pub struct Args {
     #[arg(long)]
     delete_data: bool,
 
-    /// With --delete: Namespaces and CRDs too, with everything in them
+    /// With --delete: Namespaces and CRDs too, unless they hold something that is kept or someone else's
     #[arg(long)]
     purge: bool,
 
@@ -47,34 +50,21 @@ impl Args {
             ));
         }
         let namespace = (!self.all_namespaces).then_some(connection.namespace.as_str());
-        let mut orphans =
-            survey.orphans(namespace, Consent { delete_data: self.delete_data, purge: self.purge });
-        orphans.sort_by_key(|(it, _)| (it.is_namespace(), it.is_definition(), it.id().clone()));
+        let consent = Consent { data: self.delete_data, foundations: self.purge };
 
-        let (mut results, mut problems, mut has_doubt) = (Vec::new(), Vec::new(), false);
-        for (orphan, reason) in &orphans {
-            let holds_others = orphan.is_namespace() || orphan.is_definition();
-            let outcome = match reason {
-                Some(reason) => format!("stays: {reason}"),
-                None if !self.delete => "would be deleted".into(),
-                None if holds_others && has_doubt => {
-                    "stays: other objects changed or could not be deleted".into()
+        let (mut results, mut problems, mut going) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for orphan in survey.orphans(namespace) {
+            let outcome = match self.collect(&connection, orphan, consent, &going).await {
+                Ok(None) => {
+                    going.insert(orphan.uid.clone());
+                    if self.delete { "deleted" } else { "would be deleted" }.into()
                 }
-                None => match delete(&connection, orphan).await {
-                    Ok(true) => "deleted".into(),
-                    Ok(false) => {
-                        has_doubt = true;
-                        "stays: it changed meanwhile".into()
-                    }
-                    Err(error) => {
-                        has_doubt = true;
-                        problems.push(Problem::new(format!(
-                            "cannot delete {:#}: {error}",
-                            orphan.id()
-                        )));
-                        "failed".into()
-                    }
-                },
+                Ok(Some(reason)) => format!("stays: {reason}"),
+                Err(error) => {
+                    problems
+                        .push(Problem::new(format!("cannot delete {:#}: {error}", orphan.id())));
+                    "failed".into()
+                }
             };
             let owners: Vec<_> =
                 orphan.owners.iter().map(|it| format!("{}/{}", it.namespace, it.name)).collect();
@@ -99,28 +89,39 @@ impl Args {
         }
         if problems.is_empty() { Ok(()) } else { Err(Failure::new(Exit::Failed, problems)) }
     }
-}
 
-/// Deletes the object only if it is still the orphan that was listed. Tells whether it is gone.
-async fn delete(connection: &Connection, orphan: &Managed) -> Result<bool> {
-    const ATTEMPTS: usize = 5;
-    for _ in 0..ATTEMPTS {
-        let Some(live) = objects::get(connection, &orphan.target).await? else { return Ok(true) };
-        let is_same =
-            |now: Managed| now.uid == orphan.uid && now.owners == orphan.owners && !now.kept;
-        if !Managed::read(&live, "").is_some_and(is_same) {
-            return Ok(false);
-        }
-        for owner in &orphan.owners {
-            if !matches!(fetch::one(connection, owner.clone()).await?.1, Found::Absent) {
-                return Ok(false);
+    /// With `--delete`, deletes the very version of the orphan that was judged. Gives why it stays.
+    async fn collect(
+        &self,
+        connection: &Connection,
+        orphan: &Managed,
+        consent: Consent,
+        going: &BTreeSet<String>,
+    ) -> Result<Option<String>> {
+        const ATTEMPTS: usize = 5;
+        let changed = || Ok(Some("it changed meanwhile".into()));
+        for _ in 0..ATTEMPTS {
+            let Some(live) = objects::get(connection, &orphan.target).await? else {
+                return Ok(None);
+            };
+            if Managed::read(&live).as_ref() != Some(orphan) {
+                return changed();
+            }
+            let reason = reason_to_stay(connection, (orphan, &live), consent, going).await?;
+            if reason.is_some() || !self.delete {
+                return Ok(reason.map(|reason| reason.to_string()));
+            }
+            for owner in &orphan.owners {
+                if !matches!(fetch::one(connection, owner.clone()).await?.1, Found::Absent) {
+                    return changed();
+                }
+            }
+            let version = text(&live, "/metadata/resourceVersion");
+            match objects::delete(connection, &orphan.target, &orphan.uid, Some(version)).await {
+                Err(error) if error.is_conflict() => {}
+                outcome => return Ok(outcome.map(|()| None)?),
             }
         }
-        let version = text(&live, "/metadata/resourceVersion");
-        match objects::delete(connection, &orphan.target, &orphan.uid, Some(version)).await {
-            Err(error) if error.is_conflict() => {}
-            outcome => return Ok(outcome.map(|()| true)?),
-        }
+        changed()
     }
-    Ok(false)
 }

@@ -22,6 +22,7 @@ impl Args {
     pub async fn run(self, global: &Global) -> Result {
         let connection = global.connect().await?;
         let instance = fetch::instance(&connection, self.instance.name()).await?;
+        let instance = kadenz_engine::as_recovered(&instance).unwrap_or(instance);
         if let Some((namespace, parent)) = instance.parent() {
             let (name, command) = (instance.name(), global.command());
             return Err(Failure::usage(format!(

@@ -37,6 +37,46 @@ pub fn take_over_managers(live: &Value) -> Option<Value> {
     changed.then(|| ours.into_iter().chain(others).collect())
 }
 
+/// The `metadata.managedFields` to write for an object that was created from a backup: kadenz's
+/// apply owns what `desired` gives, and nobody what else the creator brought.
+pub fn restored_managers(live: &Value, desired: &Value) -> Option<Value> {
+    let entries = items(live, "/metadata/managedFields");
+    let hash = format!("f:{}", kadenz_api::names::annotation::HASH);
+    let is_creator = |it: &&Value| !it["fieldsV1"]["f:metadata"]["f:annotations"][&hash].is_null();
+    let creator = entries.iter().find(is_creator).filter(|_| !entries.iter().any(is_ours))?;
+
+    let mut ours = first_entry(live, creator);
+    put(&mut ours, &["fieldsV1"], given(&creator["fieldsV1"], desired)?);
+    let others = entries.iter().filter(|entry| *entry != creator).cloned();
+    Some(std::iter::once(ours).chain(others).collect())
+}
+
+/// The members of a field set that `value` has.
+fn given(set: &Value, value: &Value) -> Option<Value> {
+    if is_empty(set) {
+        return Some(json!({}));
+    }
+    let members = set.as_object()?.iter().filter_map(|(step, inner)| {
+        let (how, what) = step.split_once(':')?;
+        let wanted: Value = serde_json::from_str(what).unwrap_or_default();
+        let mut list = items(value, "").iter();
+        let found = match (how, &wanted) {
+            ("f", _) => value.get(what),
+            // The server defaults some keys, such as a port's protocol.
+            ("k", Value::Object(keys)) => list.find(|item| {
+                keys.iter().all(|(key, value)| item.get(key).is_none_or(|own| own == value))
+            }),
+            _ => list.find(|item| **item == wanted),
+        };
+        let mut inner = given(inner, found?)?;
+        if how == "k" {
+            put(&mut inner, &["."], json!({}));
+        }
+        Some((step.clone(), inner))
+    });
+    Some(Value::Object(members.collect())).filter(|members| !is_empty(members))
+}
+
 /// The `metadata.managedFields` to write, in which kadenz's apply alone owns the field at `steps`.
 pub(super) fn claim(live: &Value, steps: &[String]) -> Value {
     let entries = items(live, "/metadata/managedFields");

@@ -4,11 +4,12 @@ use kadenz_api::{Dialect, ObjectId, Wait, build, reason};
 use serde_json::{Value, json};
 
 use crate::conditions::{abridge, shorten};
+use crate::guard::Consent;
 use crate::inputs::Inputs;
 use crate::object::redact;
 use crate::object::refusal::{self, Refusal};
 use crate::object::replace::{self, Replacement};
-use crate::observed::is_secret;
+use crate::observed::{is_job, is_secret};
 use crate::pass::{Flow, Pass, Stop, worst};
 use crate::task::Desired;
 use crate::{Failure, Fault, Observed, Write, reasons};
@@ -102,9 +103,24 @@ impl Pass<'_> {
     ) -> Stop {
         let id = &desired.target.id;
         let way = Replacement::of(&object, &live.value);
-        if way == Replacement::Never || !self.flags().force {
+        // A Job whose content changed as it moved here runs again, as it would have where it was.
+        let has_moved = self.inventory.get(id).is_some_and(|it| !it.handed_from.is_empty());
+        if way == Replacement::Never || !(self.flags().force || (has_moved && is_job(id))) {
             let message = format!("{id:#}: {immutable} cannot be changed in place");
             return Fault::new(reason::IMMUTABLE_FIELD, message).hint(way.hint()).into();
+        }
+        if way == Replacement::Whole {
+            match self.examine(&desired.target, live, Consent::default()) {
+                Ok(Ok(())) => {}
+                Ok(Err(why)) => {
+                    let message =
+                        format!("{id:#}: {immutable} cannot be changed in place, and {why}");
+                    return Fault::new(reason::IMMUTABLE_FIELD, message)
+                        .hint("restore the value")
+                        .into();
+                }
+                Err(stop) => return stop,
+            }
         }
         if way == Replacement::KeepingPods && immutable.contains("volumeClaimTemplates") {
             let message = format!(

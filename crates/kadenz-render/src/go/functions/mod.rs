@@ -14,6 +14,7 @@ mod lists;
 mod numbers;
 mod patterns;
 mod random;
+mod replay;
 mod strings;
 mod types;
 mod urls;
@@ -111,7 +112,7 @@ impl Function {
             )));
         }
         call.run.work(call.args.iter().filter_map(Value::as_bytes).map(<[u8]>::len).sum())?;
-        let result = (self.body)(call)?;
+        let result = replay::call(self, call)?;
         let size = result.as_bytes().map_or(0, <[u8]>::len);
         call.run.fits(size)?;
         call.run.work(size)?;

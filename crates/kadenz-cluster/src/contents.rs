@@ -1,0 +1,68 @@
+//! All that would go with a Namespace or a CRD, by its metadata.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kadenz_api::ObjectId;
+use kadenz_engine::Target;
+use kadenz_engine::guard::Contents;
+use kadenz_engine::object::{id_of, split_api_version, text};
+use serde_json::Value;
+
+use crate::connect::Connection;
+use crate::discovery::{self, Resource};
+use crate::error::found;
+use crate::objects::{self, Selection};
+use crate::{Error, Result, side_by_side};
+
+/// Fails unless every kind could be listed.
+pub async fn of(connection: &Connection, holder: &ObjectId) -> Result<Contents> {
+    let is_namespace = holder.is("", "Namespace");
+    let is_held = |resource: &&Resource| match is_namespace {
+        true => resource.namespaced && resource.kind != "Event",
+        false => format!("{}.{}", resource.plural, group_of(resource)) == holder.name,
+    };
+    let served = discovery::everything_defined(connection).await?;
+    // The preferred version comes first, and so is inserted last.
+    let kinds = served.iter().rev().filter(|resource| resource.is_stored).filter(is_held);
+    let kinds: BTreeMap<_, _> = kinds.map(|it| ((group_of(it), &it.kind), it)).collect();
+    if kinds.is_empty() {
+        return Err(Error::refusal(format!("the server does not serve the resources of {holder}")));
+    }
+
+    let namespace = if is_namespace { holder.name.as_str() } else { "" };
+    let selection = &Selection { metadata_only: true, ..Selection::labelled(namespace, "") };
+    let lists = kinds.into_values().map(|resource| async move {
+        let mut listed = Vec::new();
+        found(objects::each(connection, resource, selection, |it| listed.push(it)).await)?;
+        Ok(listed)
+    });
+    let held = side_by_side(lists).await?.concat();
+    let owners = owners_of(connection, &held).await?;
+    Ok(Contents { held, owners })
+}
+
+fn group_of(resource: &Resource) -> &str {
+    split_api_version(&resource.api_version).0
+}
+
+async fn owners_of(connection: &Connection, held: &[Value]) -> Result<Vec<Value>> {
+    let mut known: BTreeSet<_> =
+        held.iter().map(|it| text(it, "/metadata/uid").to_owned()).collect();
+    let (mut owners, mut level) = (Vec::new(), held.to_vec());
+    while !level.is_empty() {
+        let mut targets = Vec::new();
+        for object in &level {
+            let references = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+            for reference in references.filter(|it| known.insert(text(it, "/uid").into())) {
+                let (group, version) = split_api_version(text(reference, "/apiVersion"));
+                let (kind, name) = (text(reference, "/kind"), text(reference, "/name"));
+                let id = ObjectId::new(group, kind, &id_of(object).namespace, name);
+                targets.push(Target::new(id, version));
+            }
+        }
+        let found = side_by_side(targets.iter().map(|it| objects::get(connection, it))).await?;
+        level = found.into_iter().flatten().collect();
+        owners.extend(level.iter().cloned());
+    }
+    Ok(owners)
+}

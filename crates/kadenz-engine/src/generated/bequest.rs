@@ -1,0 +1,129 @@
+//! Which renders an Instance looks back on, and what it leaves of them when it is removed.
+
+use std::collections::BTreeSet;
+
+use kadenz_api::{ObjectId, Sharing, StoredSecret, names};
+use serde_json::{Value, json};
+
+use super::{Continuity, Lineage, bequest_secret};
+use crate::ownership::reference_to;
+use crate::pass::{Flow, Pass, all};
+use crate::{Source, Target, Write, object};
+
+/// Format revision 1 gave this revision to the renders of parameter files, to keep them for good.
+const FOR_GOOD: u32 = i32::MAX as u32;
+
+impl Pass<'_> {
+    /// The stored renders, the last used first.
+    fn renders(&self) -> Vec<&StoredSecret> {
+        let prefixes = ["render-", "chart-"].map(|it| names::state_secret(self.name(), it));
+        let is_render =
+            |it: &&StoredSecret| prefixes.iter().any(|prefix| it.name.starts_with(prefix));
+        let mut renders: Vec<_> = self.status.stored.iter().rev().filter(is_render).collect();
+        renders.sort_by_key(|it| std::cmp::Reverse(it.revision % FOR_GOOD));
+        renders
+    }
+
+    /// The last render of each template, and those of which the template is not known.
+    pub(crate) fn latest_renders(&self) -> Vec<&StoredSecret> {
+        let (mut renders, mut seen) = (self.renders(), BTreeSet::new());
+        renders.retain(|it| it.source.is_empty() || seen.insert(&it.source));
+        renders
+    }
+
+    pub(crate) fn lineage(&self, source: &Source) -> Lineage {
+        let (Some(accepted), Some(label)) = (&self.status.accepted, source.label()) else {
+            return Lineage::default();
+        };
+        let epoch = accepted.render_epoch;
+        let mut latest = self.latest_renders();
+        latest.retain(|it| !accepted.regenerating || it.epoch == epoch);
+        let own = latest.iter().copied().find(|it| it.source == label);
+
+        let continuity = match source {
+            _ if accepted.regenerating => Continuity::Regenerate,
+            Source::Chart(input) => {
+                let was_rendered = latest.iter().any(|it| it.revision >= input.rendered_in);
+                let is_new = input.is_upgrade && !accepted.helm.rollback && !was_rendered;
+                if is_new && input.rendered_in > 1 { Continuity::Redraw } else { Continuity::Keep }
+            }
+            _ => Continuity::Keep,
+        };
+        let is_applied = |render: &&StoredSecret| {
+            let mut written = self.inventory.values().filter(|entry| !entry.uid.is_empty());
+            matches!(source, Source::ParameterFile(_))
+                || written.any(|entry| entry.renders.contains(&render.name))
+        };
+        // A Secret may have come from another file.
+        let earlier = own.map_or(latest, |own| vec![own]);
+        Lineage {
+            continuity,
+            epoch,
+            earlier: earlier.iter().map(|it| it.name.clone()).collect(),
+            in_force: own.filter(is_applied).map(|it| it.name.clone()),
+            adopts: self.instance.spec.request.take_over,
+            ..Lineage::default()
+        }
+    }
+
+    /// Notes that the current revision uses a stored render.
+    pub(crate) fn keep_render(&mut self, name: &str, source: &str, epoch: u32) {
+        self.keep(name);
+        let revision = self.revision();
+        for stored in self.status.stored.iter_mut().filter(|stored| stored.name == name) {
+            (stored.source, stored.epoch, stored.revision) = (source.into(), epoch, revision);
+        }
+    }
+
+    /// On removal: puts the generated values by for as long as a claim stays that may need them,
+    /// or a root whose revisions may bring this Instance back. Those own the Secret.
+    pub(crate) fn bequeath(&mut self) -> Flow {
+        let renders: Vec<_> = self.latest_renders().iter().map(|it| it.name.clone()).collect();
+        if renders.is_empty() || self.status.bequeathed || self.instance.spec.request.orphan {
+            return Ok(());
+        }
+        let mut heirs = self.staying_claims()?;
+        heirs.extend(self.staying_root()?);
+
+        let (namespace, instance) = (self.namespace().into(), self.name().into());
+        let write = if heirs.is_empty() {
+            Write::Forget { namespace, instance, name: Some(bequest_secret(self.name())) }
+        } else {
+            // An owner in another namespace would count as gone.
+            let is_near = heirs.iter().all(|(home, _)| *home == namespace);
+            let owners = heirs.into_iter().map(|(_, owner)| owner).filter(|_| is_near).collect();
+            Write::Bequeath { renders, owners }
+        };
+        self.new_lane();
+        self.perform("put the generated values by", "", write)?;
+        self.status.bequeathed = true;
+        Ok(())
+    }
+
+    /// Each with its namespace.
+    fn staying_claims(&mut self) -> Flow<Vec<(String, Value)>> {
+        let known = self.inventory.keys().chain(&self.status.retained);
+        let claims: BTreeSet<_> =
+            known.filter(|id| id.is("", "PersistentVolumeClaim")).cloned().collect();
+        let deletes_data = self.instance.spec.request.delete_data;
+        let found = all(claims.into_iter().map(|id| {
+            let live = self.glance(&Target::new(id.clone(), "v1"))?;
+            let staying = live.filter(|live| !deletes_data || object::is_kept(&live.value));
+            Ok(staying.map(|live| {
+                let owner = json!({"apiVersion": "v1", "kind": id.kind, "name": id.name, "uid": live.uid()});
+                (id.namespace, owner)
+            }))
+        }))?;
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    fn staying_root(&mut self) -> Flow<Option<(String, Value)>> {
+        let sharing = Sharing::of(self.instance);
+        let last_user = sharing.users.first().filter(|_| sharing.closed);
+        let start =
+            last_user.map_or_else(|| self.id(), |it| ObjectId::instance(&it.namespace, &it.name));
+        let line = self.line_of(&start)?;
+        let root = line.last().filter(|root| !root.is_leaving());
+        Ok(root.map(|root| (root.namespace_name().into(), reference_to(root))))
+    }
+}

@@ -1,0 +1,240 @@
+//! Generated values outlive the render that drew them.
+//!
+//! A render that is not yet stored is compared with what came before it: the live objects, the
+//! Instance's earlier renders, and what a removed Instance of its name put by. A template is run
+//! again with its earlier random values. Helm cannot be given those, so a chart is rendered twice,
+//! and whatever differs between the two is what it generates.
+
+mod bequest;
+mod leaves;
+mod recall;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use kadenz_api::names::{self, annotation, label};
+use kadenz_api::{Dialect, ObjectId};
+use kadenz_render::{Draw, Problem};
+use serde_json::Value;
+
+use self::leaves::Leaves;
+use crate::observed::is_secret;
+use crate::{RenderJob, Rendered, Source, Target, object};
+
+/// What becomes of the values that were generated before a render.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Continuity {
+    /// Nothing came before.
+    #[default]
+    None,
+    Keep,
+    /// A chart has new input, and draws as it would under Helm.
+    Redraw,
+    /// The user asked for new ones.
+    Regenerate,
+}
+
+/// Where a render's earlier values are to be found.
+#[derive(Clone, Debug, Default)]
+pub struct Lineage {
+    pub continuity: Continuity,
+    pub epoch: u32,
+    /// Stored renders, the last used first.
+    pub earlier: Vec<String>,
+    /// The one among them that gave what is live, if that is known.
+    pub in_force: Option<String>,
+    /// For a parameter file: what the child has now.
+    pub held: BTreeMap<String, String>,
+    /// Objects that no Instance made are to become ours, with their values.
+    pub adopts: bool,
+}
+
+/// What a driver found of a [`Lineage`].
+#[derive(Debug, Default)]
+pub struct Past {
+    /// Those of [`RenderJob::predecessors`] that exist.
+    pub live: Vec<Value>,
+    /// Those of [`Lineage::earlier`] that exist, and then the bequest.
+    pub renders: Vec<Rendered>,
+}
+
+/// The Secret in which a removed Instance leaves what it generated, as a list of renders.
+pub fn bequest_secret(instance: &str) -> String {
+    names::state_secret(instance, "generated")
+}
+
+/// The warning for a Secret whose `keys` get new random values unasked.
+pub fn describe_redrawn(keys: &[String]) -> String {
+    format!(
+        "new random values replace those of {}; to keep them, give them as values or parameters",
+        keys.join(", ")
+    )
+}
+
+impl Rendered {
+    /// Whether it holds generated values that were never stored, and so never applied.
+    pub(crate) fn is_invented(&self) -> bool {
+        !self.repeatable && self.stored.is_none() && !self.is_recalled
+    }
+
+    /// The part that a successor may need; `None` if there is none.
+    pub fn into_bequest(mut self) -> Option<Self> {
+        if self.draws.is_empty() {
+            self.objects.retain(|object| is_secret(&object::id_of(object)));
+        }
+        let Self { objects, parameters, draws, .. } = self;
+        let has_values = !objects.is_empty() || !parameters.is_empty();
+        has_values.then(|| Self { objects, parameters, draws, ..Self::default() })
+    }
+}
+
+impl RenderJob {
+    fn is_chart(&self) -> bool {
+        matches!(self.source, Source::Chart(_))
+    }
+
+    /// Whether the very render was stored once, and is lost.
+    fn is_repeat(&self) -> bool {
+        self.lineage.continuity == Continuity::Keep && !self.lineage.earlier.is_empty()
+    }
+
+    /// The objects whose live values bear on a fresh render.
+    pub fn predecessors(&self, fresh: &Rendered) -> Vec<Target> {
+        if !matches!(self.lineage.continuity, Continuity::Keep | Continuity::Redraw) {
+            return Vec::new();
+        }
+        let targets = fresh.objects.iter().map(|object| {
+            let mut id = object::id_of(object);
+            if id.namespace.is_empty() || self.release.spec.dialect != Dialect::Plain {
+                id.namespace.clone_from(&self.context.namespace);
+            }
+            Target::new(id, object::version_of(object))
+        });
+        // A chart has many objects, and new input gives those that are no Secrets new values anyway.
+        let matters = |id: &ObjectId| !self.is_chart() || self.is_repeat() || is_secret(id);
+        targets.filter(|target| !target.id.name.is_empty() && matters(&target.id)).collect()
+    }
+
+    /// The stored renders that bear on it, and whether a bequest does.
+    pub fn ancestors(&self, fresh: &Rendered) -> (&[String], bool) {
+        let Lineage { continuity, earlier, .. } = &self.lineage;
+        let has_secrets = fresh.objects.iter().any(|object| is_secret(&object::id_of(object)));
+        match continuity {
+            _ if self.is_chart() && !has_secrets => (&[], false),
+            Continuity::Keep => (earlier, true),
+            Continuity::Regenerate => (earlier, false),
+            Continuity::None | Continuity::Redraw => (&[], false),
+        }
+    }
+
+    /// The live values, without those of objects that are plainly someone else's.
+    fn live_leaves(&self, past: &Past) -> Leaves {
+        let name = Some(self.context.name.as_str());
+        let is_ours = |live: &&Value| {
+            self.lineage.adopts
+                || object::annotation(live, annotation::OWNER).is_some()
+                || object::label(live, label::INSTANCE) == name
+        };
+        Leaves::of(past.live.iter().filter(is_ours), &self.lineage.held)
+    }
+
+    /// Every earlier value: the live one, or else that of the latest render.
+    fn earlier_leaves(&self, past: &Past) -> Leaves {
+        let mut all = self.live_leaves(past);
+        past.renders.iter().for_each(|render| all.fill_in(Leaves::of_render(render)));
+        all
+    }
+
+    /// A template's `fresh` render, made again with the values that it drew before.
+    pub fn carry_over(&self, fresh: Rendered, past: &Past) -> Result<Rendered, Problem> {
+        let earlier = self.earlier_leaves(past);
+        let mut stored = past.renders.iter().filter(|render| render.stored.is_some());
+        let in_force = stored.find(|render| render.stored == self.lineage.in_force);
+        let recalled = recall::draws(&fresh, &earlier, &past.renders, in_force);
+        let has_new = recalled.iter().any(Option::is_none);
+        let mut rendered =
+            if recalled.iter().all(Option::is_none) { fresh } else { self.run_with(&recalled)? };
+
+        // A draw that shows only through a hash or the like cannot be found, but its results can.
+        let leaves = Leaves::of_render(&rendered);
+        let shown = |draw: &Draw| leaves.shows(draw).then(|| draw.clone());
+        let visible: Vec<_> = rendered.draws.iter().map(shown).collect();
+        let mut is_whole = !has_new;
+        if visible.iter().any(Option::is_none) {
+            let other = Leaves::of_render(&self.run_with(&visible)?);
+            let explained =
+                recalled.iter().zip(&visible).all(|(old, it)| old.is_some() || it.is_none());
+            is_whole = keep_differing(&mut rendered, &other, &earlier) && explained;
+        }
+
+        let is_new = |draw: &&Draw| recalled.iter().flatten().all(|old| old.texts != draw.texts);
+        let new: Vec<_> = rendered.draws.iter().filter(is_new).collect();
+        let live = self.live_leaves(past);
+        let replaced = leaves.iter().filter(|(place, text)| {
+            live.get(place).is_some() && new.iter().any(|draw| leaves::shows(text, draw))
+        });
+        rendered.redrawn = replaced.filter_map(|(place, _)| place.secret_key()).collect();
+        rendered.is_recalled = is_whole && !rendered.draws.is_empty();
+        Ok(rendered)
+    }
+
+    /// Whether a chart's `fresh` render changes a value that it may have generated.
+    pub fn may_redraw(&self, fresh: &Rendered, past: &Past) -> bool {
+        let earlier = self.earlier_leaves(past);
+        Leaves::of_render(fresh).iter().any(|(place, text)| {
+            (place.secret_key().is_some() || self.is_repeat())
+                && earlier.get(place).is_some_and(|old| old != text)
+        })
+    }
+
+    /// A chart's `fresh` render, given a `second` of the same input.
+    pub fn reconcile(&self, mut fresh: Rendered, second: &Rendered, past: &Past) -> Rendered {
+        let (earlier, second) = (self.earlier_leaves(past), Leaves::of_render(second));
+        if self.lineage.continuity != Continuity::Redraw {
+            keep_differing(&mut fresh, &second, &earlier);
+            return fresh;
+        }
+        let first = Leaves::of_render(&fresh);
+        let redrawn = first.differing(&second).filter(|(place, ..)| earlier.get(place).is_some());
+        fresh.redrawn = redrawn.filter_map(|(place, ..)| place.secret_key()).collect();
+        fresh
+    }
+}
+
+/// Gives each value that differs from `other`'s its earlier one. Tells whether all had one.
+///
+/// Short values go first, so that a URL takes the password within it and keeps its new host.
+fn keep_differing(rendered: &mut Rendered, other: &Leaves, earlier: &Leaves) -> bool {
+    let own = Leaves::of_render(rendered);
+    let mut differing: Vec<_> = own.differing(other).collect();
+    differing.sort_by_key(|(place, text, _)| (place.secret_key().is_none(), text.len()));
+
+    let (mut swaps, mut kept, mut is_whole) = (Vec::new(), Leaves::default(), true);
+    for (place, first, second) in differing {
+        let text = swapped(first, &swaps);
+        if text == swapped(second, &swaps) {
+            kept.set(place, text);
+        } else if let Some(old) = earlier.get(place) {
+            swaps.extend([(first, old), (second, old)]);
+            kept.set(place, old.into());
+        } else {
+            is_whole = false;
+        }
+    }
+    rendered.chart.notes =
+        String::from_utf8_lossy(&swapped(rendered.chart.notes.as_bytes(), &swaps)).into();
+    kept.write_into(rendered);
+    is_whole
+}
+
+fn swapped(text: &[u8], swaps: &[(&[u8], &[u8])]) -> Vec<u8> {
+    /// A shorter value may occur by chance.
+    const DISTINCT: usize = 4;
+    let Ok(text) = std::str::from_utf8(text) else { return text.into() };
+    let texts = swaps
+        .iter()
+        .filter(|(new, _)| new.len() >= DISTINCT)
+        .filter_map(|(new, old)| std::str::from_utf8(new).ok().zip(std::str::from_utf8(old).ok()));
+    texts.fold(text.to_owned(), |text, (new, old)| text.replace(new, old)).into()
+}
