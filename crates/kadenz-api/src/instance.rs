@@ -129,8 +129,8 @@ api_struct! {
         pub force: bool,
         /// Adopt objects that exist and are not ours.
         pub take_over: bool,
-        /// Make new values for all that templates and charts have generated.
-        pub regenerate: bool,
+        /// Any new text has templates and charts generate all their random values anew.
+        pub regenerate: String,
         /// Prune nothing until the next request.
         pub hold_prune: bool,
         /// The revision that this spec restores.

@@ -95,7 +95,9 @@ api_struct! {
         pub helm: HelmRelease,
         /// Counts the events after which no stored render holds: `regenerate`, and a new namespace.
         pub render_epoch: u32,
-        /// `regenerate` was asked for, and no plan has completed since.
+        /// The `spec.request.regenerate` last obeyed.
+        pub regenerated: String,
+        /// No plan has completed since then.
         pub regenerating: bool,
         /// The request whose flags hold for this revision.
         pub request: String,

@@ -74,12 +74,9 @@ impl Pass<'_> {
         self.release(&accepted.operator_version_namespace, &accepted.operator_version)
     }
 
-    /// Whether a request for new generated values has yet to be taken in. Later requests of the
-    /// same change repeat it until its plan completes.
     fn must_regenerate(&self) -> bool {
-        let request = &self.instance.spec.request;
-        let is_under_way = self.status.accepted.as_ref().is_some_and(|it| it.regenerating);
-        request.regenerate && request.id != self.status.request_seen && !is_under_way
+        let asked = &self.instance.spec.request.regenerate;
+        !asked.is_empty() && self.status.accepted.as_ref().is_none_or(|it| it.regenerated != *asked)
     }
 
     fn patches_hash(&self) -> String {
@@ -127,6 +124,7 @@ impl Pass<'_> {
         accepted.request.clear();
         if self.must_regenerate() {
             (accepted.render_epoch, accepted.regenerating) = (accepted.render_epoch + 1, true);
+            accepted.regenerated.clone_from(&self.instance.spec.request.regenerate);
         }
         accepted.upgraded &= !proposal.upgrade;
         proposal.pin(&mut accepted);

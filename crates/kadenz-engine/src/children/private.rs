@@ -95,11 +95,13 @@ impl Pass<'_> {
         let has_drifted = live.current_condition(condition_type::DRIFTED).is_some();
         let has_use = (flags.retry && live.stalled().is_some())
             || (flags.repair && has_drifted)
-            || flags.regenerate
             || (live.spec.request.hold_prune && !flags.hold_prune);
         if has_use && live.spec.request.id != *id {
             child.spec.request = self.inherited_request();
             child.spec.request.id = id.clone();
+        }
+        if let Some(asked) = self.regeneration() {
+            child.spec.request.regenerate = asked;
         }
         self.change_child(live, &child)
     }

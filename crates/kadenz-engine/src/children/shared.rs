@@ -101,7 +101,7 @@ impl Pass<'_> {
     /// A shared Instance is a tree of its own, with its own pruning and its own passwords.
     fn request_for_shared(&self) -> Request {
         let mut request = self.inherited_request();
-        (request.hold_prune, request.regenerate) = (false, false);
+        (request.hold_prune, request.regenerate) = Default::default();
         request
     }
 

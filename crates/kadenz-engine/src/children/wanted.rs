@@ -101,6 +101,12 @@ impl Pass<'_> {
         Ok(held)
     }
 
+    /// The request for new generated values, for as long as it is being carried out.
+    pub(super) fn regeneration(&self) -> Option<String> {
+        let accepted = self.status.accepted.as_ref().filter(|accepted| accepted.regenerating);
+        accepted.map(|accepted| accepted.regenerated.clone())
+    }
+
     /// The one-shot flags that a child gets with a new spec.
     pub(super) fn inherited_request(&self) -> Request {
         let flags = self.flags();
@@ -109,7 +115,7 @@ impl Pass<'_> {
             repair: flags.repair,
             force: flags.force,
             take_over: flags.take_over,
-            regenerate: flags.regenerate,
+            regenerate: self.regeneration().unwrap_or_default(),
             hold_prune: flags.hold_prune,
             rollback_to: flags.rollback_to,
         });

@@ -136,10 +136,12 @@ impl Change {
             Edit::Cancel if proposal.before.0.iter().any(|it| rules::is_busy(it)) => {
                 let mut request = proposal.root.spec.request.clone();
                 (request.cancel, request.retry, request.repair) = (true, false, false);
-                request.regenerate = false;
                 proposal.ask(request);
             }
             Edit::Cancel | Edit::Suspend(_) | Edit::Trigger { .. } => {}
+        }
+        if self.overrides.regenerate {
+            proposal.root.spec.request.regenerate = fresh_id();
         }
         proposal.root.status = proposal.before.0.first().and_then(|whole| whole.status.clone());
         proposal.count_generation();

@@ -30,7 +30,6 @@ impl Wishes {
             repair: self.repair,
             force: self.overrides.force,
             take_over: self.overrides.take_over,
-            regenerate: self.overrides.regenerate,
             hold_prune: self.hold_prune == Some(true),
         })
     }
@@ -55,7 +54,6 @@ impl Wishes {
             return None;
         }
         (next.retry, next.repair, next.cancel) = (true, self.repair, false);
-        next.regenerate = self.overrides.regenerate;
         next.hold_prune |= self.hold_prune == Some(true);
         Some(next)
     }
@@ -63,8 +61,10 @@ impl Wishes {
 
 /// The request to put drift right, without an id. What the last one allowed is over.
 pub fn repair(last: &Request, overrides: OverrideArgs) -> Request {
-    let overrides = OverrideArgs { regenerate: false, ..overrides };
-    Wishes { overrides, repair: true, hold_prune: Some(last.hold_prune) }.with_new_spec()
+    let mut next =
+        Wishes { overrides, repair: true, hold_prune: Some(last.hold_prune) }.with_new_spec();
+    next.regenerate.clone_from(&last.regenerate);
+    next
 }
 
 /// Refuses to move `instance` to another package, or, unless `any_order`, to a lower version.

@@ -1,7 +1,5 @@
 //! `kadenz status`: an Instance and everything beneath it.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use kadenz_api::names::label;
 use kadenz_cluster::connect::Connection;
@@ -45,7 +43,8 @@ pub async fn note_if_unattended(global: &Global, connection: &Connection, tree: 
     let shard = root.instance.as_ref().and_then(|it| it.labels().get(label::SHARD).cloned());
     let shard = shard.unwrap_or_default();
     let lock = kadenz_cluster::objects::get(connection, &lease::tree_target(&root.id)).await;
-    let is_driven = matches!(lock, Ok(Some(lock)) if !lease::is_abandoned(&lock, Duration::ZERO));
+    let is_driven =
+        matches!(lock, Ok(Some(lock)) if lease::seems_held(&lock, jiff::Timestamp::now(), None));
     if !is_driven
         && let Ok(None) = lease::live_controller(connection, &root.id.namespace, &shard).await
     {
