@@ -20,6 +20,7 @@
 
 mod api;
 mod audit;
+mod backup;
 mod conditions;
 mod connection;
 mod fixtures;
@@ -32,6 +33,7 @@ mod wait;
 
 pub use api::Api;
 pub use audit::{Audit, Request};
+pub use backup::Backup;
 pub use conditions::contradictions;
 pub use connection::Reply;
 pub use fixtures::{config_map, deployment, job};

@@ -6,7 +6,7 @@ use crate::apply::{WIDGET_CRD, secret};
 
 const KEEP: &str = r#"annotations: {kadenz.dev/keep: "true"}"#;
 
-const DATABASE: &str = "
+pub const DATABASE: &str = "
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: db}

@@ -1,7 +1,6 @@
-//! Keeps a release's records true: writes ours, notices Helm's, and removes them in the end.
+//! Keeps a release's records true: writes ours, and notices Helm's.
 
 use jiff::Timestamp;
-use kadenz_api::names::label;
 use kadenz_api::{DriftPolicy, HelmSection, RunKind, TaskSite, build, plan_name};
 use kadenz_render::yaml;
 use serde_json::{Value, json};
@@ -11,7 +10,7 @@ use super::record::{self, DEPLOYED, FAILED, Record, SUPERSEDED};
 use super::revision::FORBIDDEN;
 use crate::inputs::Inputs;
 use crate::object::{self, hooks};
-use crate::pass::{Flow, Pass, Stop, all};
+use crate::pass::{Flow, Pass, all};
 use crate::{HISTORY, Observed, Outcome, Query, Source, Target, Write};
 
 /// How the records stand to the accepted revision.
@@ -171,7 +170,7 @@ impl Pass<'_> {
         crate::pass::worst(retired.map(drop), self.delete_records(dropped.iter().copied()))
     }
 
-    fn delete_records<'r>(&mut self, records: impl Iterator<Item = &'r Record>) -> Flow {
+    pub(super) fn delete_records<'r>(&mut self, records: impl Iterator<Item = &'r Record>) -> Flow {
         all(records.map(|record| {
             self.start_deleting(&record.target(), &Observed::slim(record.secret.clone()), false)
         }))
@@ -239,33 +238,5 @@ impl Pass<'_> {
             manifest += &format!("---\n{comment}{}", yaml::to_go_yaml(&draft.object));
         }
         Ok(manifest)
-    }
-
-    /// The records go with the Instance, or with `--orphan` stay for Helm to carry on from.
-    pub(crate) fn leave_helm_release(&mut self) -> Flow {
-        let helm = self.helm_release();
-        // Until a takeover has succeeded, the records are still Helm's.
-        let is_ours = helm.recorded || (helm.owned && helm.deployed.is_some());
-        if !is_ours || self.rehearsing() {
-            return Ok(());
-        }
-        let records = self.helm_records()?.unwrap_or_default();
-        self.new_lane();
-        if !self.instance.spec.request.orphan {
-            return self.delete_records(records.iter());
-        }
-        all(records.iter().map(|record| {
-            let references = self.references_without_ours(&record.secret);
-            if references.is_none() && object::label(&record.secret, label::MANAGED).is_none() {
-                return Ok::<_, Stop>(());
-            }
-            let mut changes = json!({"labels": {label::MANAGED: null}});
-            if let Some(references) = references {
-                changes["ownerReferences"] = references.into();
-            }
-            let live = Observed::slim(record.secret.clone());
-            self.let_go(&record.target(), &live, changes)
-        }))
-        .map(drop)
     }
 }

@@ -7,6 +7,7 @@
 mod crds;
 mod delete_hooks;
 mod history;
+mod leave;
 mod marks;
 mod notes;
 mod post_hooks;

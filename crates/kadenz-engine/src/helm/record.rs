@@ -71,6 +71,13 @@ impl Record {
         serde_json::from_reader(std::io::BufReader::new(json)).ok().filter(Value::is_object)
     }
 
+    /// The merge patch that has Helm apply the next revision server-side, unless it would already.
+    pub fn as_server_side(&self) -> Option<Value> {
+        let mut release = self.release().filter(|release| release["apply_method"] != "ssa")?;
+        release["apply_method"] = "ssa".into();
+        Some(json!({"data": {"release": encode(&release)?}}))
+    }
+
     /// The merge patch that gives it another status.
     pub fn with_status(&self, status: &str, now: Timestamp) -> Value {
         let mut patch = json!({"metadata": {

@@ -100,24 +100,32 @@ impl Pass<'_> {
         if is_due { self.list_helms_objects() } else { Ok(()) }
     }
 
+    /// The objects of the records' manifests, each in its place.
+    pub(super) fn objects_of<'r>(
+        &mut self,
+        records: impl Iterator<Item = &'r Record>,
+    ) -> Flow<Vec<Value>> {
+        let releases = records.filter_map(Record::release);
+        let manifests =
+            releases.filter_map(|it| yaml::objects(object::text(&it, "/manifest")).ok());
+        let placed = all(manifests.flatten().map(|(_, mut object)| {
+            self.default_namespace(&mut object, kadenz_api::Dialect::Plain);
+            match self.place(&Draft { object, ..Draft::default() }) {
+                // A kind that Kubernetes has dropped for good has no objects left.
+                Err(Stop::Fatal(_)) => Ok(None),
+                placed => placed,
+            }
+        }))?;
+        Ok(placed.into_iter().flatten().collect())
+    }
+
     fn list_helms_objects(&mut self) -> Flow {
         let records = self.helm_records()?.unwrap_or_default();
         let others = record::in_force(&records).iter().filter(|record| !self.wrote(record));
-        let releases = others.filter_map(Record::release);
-        let manifests =
-            releases.filter_map(|it| yaml::objects(object::text(&it, "/manifest")).ok());
-        let objects: Vec<_> = manifests.flatten().map(|(_, object)| object).collect();
-
-        let targets = all(objects.into_iter().map(|mut object| {
-            self.default_namespace(&mut object, kadenz_api::Dialect::Plain);
-            let placed = match self.place(&Draft { object, ..Draft::default() }) {
-                // A kind that Kubernetes has dropped for good has no objects left.
-                Err(Stop::Fatal(_)) => None,
-                placed => placed?,
-            };
-            Ok(placed.map(|it| Target::new(object::id_of(&it), object::version_of(&it))))
-        }))?;
-        let mut targets: Vec<_> = targets.into_iter().flatten().collect();
+        let others: Vec<_> = others.collect();
+        let objects = self.objects_of(others.into_iter())?;
+        let target = |object| Target::new(object::id_of(object), object::version_of(object));
+        let mut targets: Vec<_> = objects.iter().map(target).collect();
         targets.retain(|it| {
             !it.id.name.is_empty()
                 && !self.inventory.contains_key(&it.id)

@@ -14,6 +14,7 @@ use super::apply::orders_kinds;
 use super::config::Stamps;
 use super::once::Gate;
 use crate::admit::is_chart;
+use crate::guard::helm_release_of;
 use crate::inputs::Inputs;
 use crate::object::{self, order, replace};
 use crate::observed::{is_crd, is_foundation, is_secret};
@@ -151,7 +152,11 @@ impl Pass<'_> {
     /// Someone else's Namespace is used, and its fields stay theirs.
     fn must_adopt(&self, id: &ObjectId, live: &Observed) -> bool {
         match self.owner(id, live) {
-            Owner::Us => false,
+            // `--orphan` gave its fields to Helm.
+            Owner::Us => {
+                helm_release_of(&live.value).is_some()
+                    && self.inventory.get(id).is_some_and(|entry| entry.uid.is_empty())
+            }
             Owner::Inherited => true,
             _ => self.flags().take_over,
         }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 use kadenz_api::{Instance, InventoryEntry, ObjectId};
 use kadenz_cluster::connect::{self, Connection};
-use kadenz_cluster::{crds, instances, objects, store};
+use kadenz_cluster::{contents, crds, instances, objects, store};
+use kadenz_engine::guard::{self, Case, Consent, Spared, Tenure};
 use kadenz_engine::{Target, object};
 
 use super::actions::{self, Action, Actions, Snapshot};
@@ -113,6 +114,29 @@ pub async fn at_risk(
         claims(connection, before.entries().chain(before.former_sets()).filter(|_| deletes_data))
             .await;
     claims.into_iter().map(|id| Target::new(id, "v1")).collect()
+}
+
+/// Why `--purge` has left a Namespace or CRD, if that is for what it holds.
+pub async fn why_spared(
+    connection: &Connection,
+    id: &ObjectId,
+    deletes_data: bool,
+) -> Option<Spared> {
+    let is_holder =
+        id.is("", "Namespace") || id.is("apiextensions.k8s.io", "CustomResourceDefinition");
+    let target = is_holder.then(|| Target::new(id.clone(), "v1"))?;
+    let live = objects::get(connection, &target).await.ok()??;
+    let contents = contents::of(connection, id).await.ok();
+    let (consent, tenure) =
+        (Consent { data: deletes_data, foundations: true }, Tenure::Disregarded);
+    guard::judge(&Case {
+        live: &live,
+        consent,
+        tenure,
+        contents: contents.as_ref(),
+        goes_too: &|_| false,
+    })
+    .err()
 }
 
 /// Adds what the tree does not list. Only the server knows whether it was deleted or kept.

@@ -396,6 +396,19 @@ impl Run<'_> {
         let unlisted =
             observe::add_unlisted(&connection, trees, root, &self.at_risk, &mut outcome.actions);
         self.patience.wind_down(unlisted).await;
+        // A command that drives has warned of these already.
+        if let Edit::Uninstall { flags, .. } = &self.change.edit
+            && flags.purge
+            && !followed.was_direct
+        {
+            let explain = async {
+                for (id, _) in outcome.actions.iter().filter(|(_, it)| *it == Action::Skipped) {
+                    let why = observe::why_spared(&connection, id, flags.delete_data).await;
+                    outcome.notes.extend(why.map(|why| (id.clone(), why.to_string())));
+                }
+            };
+            self.patience.wind_down(explain).await;
+        }
         let unreached = self.planned.iter().filter(|_| outcome.failure.is_some());
         unreached.for_each(|id| outcome.actions.fill_in(id, Action::Skipped));
         outcome.warnings = report::warnings(&after, &outcome.actions);

@@ -25,11 +25,15 @@ macro_rules! both_ways {
 
 mod custom_resources;
 mod examples;
+mod guard;
 mod history;
 mod inspecting;
+mod moves;
 mod order;
 mod outputs;
+mod passwords;
 mod previews;
+mod restore;
 mod secrets;
 mod sharing;
 mod teardown;
@@ -78,6 +82,23 @@ fn add_job_plan(t: &Test, folder: &str, plan: &str, outcome: &str) {
     t.edit(&path, "tasks: [", &format!("tasks: [{task}, "));
     let phases = format!("[{{name: main, steps: [{{name: job, tasks: [{plan}]}}]}}]");
     t.edit(&path, "plans:\n", &format!("plans:\n  {plan}: {{phases: {phases}}}\n"));
+}
+
+/// The chart `folder`, with one template.
+fn chart(t: &Test, folder: &str, template: &str) {
+    t.write(&format!("{folder}/Chart.yaml"), "apiVersion: v2\nname: db\nversion: 1.0.0\n");
+    t.write(&format!("{folder}/templates/all.yaml"), template);
+}
+
+/// `data` is the inside of a flow map.
+fn secret(name: &str, data: &str) -> String {
+    format!(
+        "---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: {name}\nstringData: {{ {data} }}\n"
+    )
+}
+
+fn password(api: &Api) -> String {
+    api.get("secret/auth").data("password")
 }
 
 fn text_of(api: &Api, config_map: &str) -> String {

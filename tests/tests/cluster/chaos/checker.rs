@@ -8,6 +8,8 @@ use super::scenario::{UNDISTURBED, Verb};
 
 /// The name of the objects that belong to someone else.
 pub const FOREIGN: &str = "foreign";
+/// The name of the object that moves between two parts.
+pub const MOVED: &str = "moved";
 /// Each Instance, and one that it depends on. An Instance's objects have its name.
 const EDGES: [(&str, &str); 4] =
     [("shop", "shop-left"), ("shop", "shop-right"), ("shop-left", "db"), ("shop-right", "db")];
@@ -34,6 +36,7 @@ pub enum Rule {
     ForeignIsUntouched,
     JobRunsOnce,
     PasswordStays,
+    MoveKeepsObject,
 }
 
 pub fn check(stage: &Stage, undisturbed: &Stage) -> Vec<(Rule, String)> {
@@ -41,6 +44,8 @@ pub fn check(stage: &Stage, undisturbed: &Stage) -> Vec<(Rule, String)> {
     for (dependant, dependency) in EDGES {
         let (rule, breach) = match stage.verb {
             Verb::Uninstall => (Rule::EndsInOrder, outlives(stage, dependant, dependency)),
+            // It writes only marks, which wait for nothing.
+            Verb::Restore => continue,
             _ => {
                 let early = starts_early(stage, dependant, dependency);
                 (Rule::StartsInOrder, early.or_else(|| outruns_pod(stage, dependant, dependency)))
@@ -63,6 +68,10 @@ pub fn check(stage: &Stage, undisturbed: &Stage) -> Vec<(Rule, String)> {
     }
     if created("secrets") != usize::from(stage.verb == Verb::Install) {
         breaches.push((Rule::PasswordStays, "Secret/db was made again".into()));
+    }
+    let loss = stage.made().find(|it| it.verb == "delete" && it.name == MOVED);
+    if let Some(request) = loss.filter(|_| stage.verb != Verb::Uninstall) {
+        breaches.push((Rule::MoveKeepsObject, request.to_string()));
     }
     if stage.verb == Verb::Uninstall {
         let left = stage.objects.iter().filter(|(_, it)| it.name() != FOREIGN);
@@ -202,7 +211,11 @@ fn the_checker_finds_a_breach_of_each_rule() {
         stage.requests[at].time = stage.requests[find(stage, "deployments", "shop-left")].time;
     };
     type Damage = fn(&mut Stage);
-    let table: [(Verb, Rule, Damage); 12] = [
+    let table: [(Verb, Rule, Damage); 13] = [
+        (Verb::Upgrade, Rule::MoveKeepsObject, |stage| {
+            let at = repeat(stage, "configmaps", MOVED);
+            stage.requests[at].verb = "delete".into();
+        }),
         (Verb::Update, Rule::SameObjects, |stage| set(stage, "ConfigMap/shop", "colour")),
         (Verb::Install, Rule::SameObjects, |stage| drop(stage.objects.remove("Job/db"))),
         (Verb::Uninstall, Rule::NothingLeaks, |stage| {

@@ -4,6 +4,9 @@
 //! shop ─┬─ left  (a Deployment)           ─┬─ db (shared: a generated password and a Job)
 //!       └─ right (a copy of the password) ─┘
 //! ```
+//!
+//! The upgrade moves a ConfigMap from `left` to `right`, and the rollback moves it back. Before the
+//! uninstall, the tree loses every status and owner reference, as in a restore.
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -20,12 +23,19 @@ pub enum Verb {
     Update,
     Upgrade,
     Rollback,
+    Restore,
     Uninstall,
 }
 
 impl Verb {
-    pub const ALL: [Self; 5] =
-        [Self::Install, Self::Update, Self::Upgrade, Self::Rollback, Self::Uninstall];
+    pub const ALL: [Self; 6] = [
+        Self::Install,
+        Self::Update,
+        Self::Upgrade,
+        Self::Rollback,
+        Self::Restore,
+        Self::Uninstall,
+    ];
 
     pub fn command(self) -> &'static str {
         match self {
@@ -33,6 +43,7 @@ impl Verb {
             Self::Update => "update --instance shop -p COLOUR=blue",
             Self::Upgrade => "upgrade ./1.1.0/shop --instance shop",
             Self::Rollback => "rollback --instance shop --to 2",
+            Self::Restore => "resume --instance shop",
             Self::Uninstall => "uninstall --instance shop",
         }
     }
@@ -49,6 +60,7 @@ pub static UNDISTURBED: LazyLock<Undisturbed> = LazyLock::new(|| {
     let (scene, mut stages, mut writes) = (Scene::new(Test::new()), Vec::new(), Vec::new());
     for verb in Verb::ALL {
         scene.proxy.behave();
+        scene.prepare(verb);
         scene.start(verb.command()).wait().ok();
         writes.push(scene.proxy.writes());
         stages.push(scene.stage(verb, stages.last()));
@@ -95,8 +107,11 @@ impl Scene {
             // Only the upgrade and the rollback replace its pod.
             let workload =
                 deployment("shop-left", "200ms").replace("app:1", &format!("app:{version}"));
-            t.package(&folder("left"), SHARED_DB, &[("all.hbs", &(config.clone() + &workload))]);
-            let copy = secret("shop-right", "{{Deps.db.password}}") + &config;
+            let moved =
+                |due| if version == due { config_map(checker::MOVED, "") } else { String::new() };
+            let left = config.clone() + &workload + &moved("1.0.0");
+            t.package(&folder("left"), SHARED_DB, &[("all.hbs", &left)]);
+            let copy = secret("shop-right", "{{Deps.db.password}}") + &config + &moved("1.1.0");
             t.package(&folder("right"), SHARED_DB, &[("all.hbs", &copy)]);
             let child = |name| {
                 format!(
@@ -117,6 +132,38 @@ impl Scene {
             t.apply(json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": checker::FOREIGN, "labels": labels}}));
         }
         Self { proxy: Proxy::start(&t), test: t }
+    }
+
+    /// For the restore: makes each Instance anew from a backup. A controller would take their
+    /// deletion for an uninstall, so under one they only lose their statuses.
+    fn prepare(&self, verb: Verb) {
+        if verb != Verb::Restore {
+            return;
+        }
+        for kind in ["instances", "cm", "secrets", "deploy", "jobs"] {
+            for name in self.names(kind) {
+                self.patch(&format!("{kind}/{name}"), "metadata: {ownerReferences: null}");
+            }
+        }
+        let (backup, names) = (Backup::of(self, &["instances"]), self.names("instances"));
+        if backup.0.iter().any(|instance| !instance.items("/metadata/finalizers").is_empty()) {
+            for name in names {
+                let wipe = r#"[{"op":"remove","path":"/status"}]"#;
+                self.kubectl([
+                    "patch",
+                    "instance",
+                    &name,
+                    "--subresource=status",
+                    "--type=json",
+                    "-p",
+                    wipe,
+                ])
+                .ok();
+            }
+        } else {
+            names.iter().for_each(|name| self.delete(&format!("instance/{name}")));
+            backup.restore(self);
+        }
     }
 
     /// Starts kadenz behind the proxy.
@@ -151,6 +198,7 @@ impl Scene {
     pub fn play(&self, mut disturb: impl FnMut(Verb) -> usize) -> usize {
         let (mut faults, mut last) = (0, None);
         for (verb, expected) in Verb::ALL.into_iter().zip(&UNDISTURBED.stages) {
+            self.prepare(verb);
             faults += disturb(verb);
             let stage = self.stage(verb, last.as_ref());
             let breaches = checker::check(&stage, expected);

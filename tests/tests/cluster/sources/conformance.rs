@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::*;
 
 /// Asserts that the Instance `a` holds exactly the rendered objects: applying them as kadenz's own
-/// field manager would change nothing but kadenz's marks.
+/// field manager would change nothing but kadenz's and Helm's marks.
 fn assert_same_objects(t: &Test, rendered: &str) {
     let is_main = |it: &Value| it.is_object() && it.annotation("helm.sh/hook").is_empty();
     let expected: Vec<_> = yaml(rendered).into_iter().filter(is_main).collect();
@@ -24,6 +24,15 @@ fn assert_same_objects(t: &Test, rendered: &str) {
 }
 
 fn without_marks(mut object: Value) -> Value {
+    // `helm install` adds these to what `helm template` prints.
+    for (map, key) in [
+        ("labels", "app.kubernetes.io/managed-by"),
+        ("annotations", "meta.helm.sh/release-name"),
+        ("annotations", "meta.helm.sh/release-namespace"),
+    ] {
+        let marks = object["metadata"].get_mut(map).and_then(Value::as_object_mut);
+        marks.into_iter().for_each(|marks| drop(marks.remove(key)));
+    }
     drop_marks(&mut object);
     object["metadata"] = json!([object["metadata"]["labels"], object["metadata"]["annotations"]]);
     object["status"] = Value::Null;

@@ -51,6 +51,19 @@ pub fn restored_managers(live: &Value, desired: &Value) -> Option<Value> {
     Some(std::iter::once(ours).chain(others).collect())
 }
 
+/// The `metadata.managedFields` to write, in which Helm's apply owns what its `manifest` gives of
+/// ours. The rest is then nobody's, so that Helm neither meets it nor removes it.
+pub fn managers_for_helm(live: &Value, manifest: &Value) -> Option<Value> {
+    let entries = items(live, "/metadata/managedFields");
+    let ours = entries.iter().find(|entry| is_ours(entry))?;
+    let mut helms = ours.clone();
+    put(&mut helms, &["manager"], "helm".into());
+    put(&mut helms, &["fieldsV1"], given(&ours["fieldsV1"], manifest)?);
+
+    let stays = |it: &&Value| it["manager"] != "helm" && it["manager"] != FIELD_MANAGER;
+    Some(std::iter::once(helms).chain(entries.iter().filter(stays).cloned()).collect())
+}
+
 /// The members of a field set that `value` has.
 fn given(set: &Value, value: &Value) -> Option<Value> {
     if is_empty(set) {

@@ -11,7 +11,7 @@ pub(super) mod quantity;
 pub use cede::{has_placeholder, is_scaled_by_a_controller, keep_filled, keep_ignored};
 pub use compare::differences;
 use kadenz_api::names::FIELD_MANAGER;
-pub use managers::{restored_managers, take_over_managers};
+pub use managers::{managers_for_helm, restored_managers, take_over_managers};
 pub use merge::predict;
 pub use obstacles::{Clearance, clearance};
 use serde_json::Value;
