@@ -171,7 +171,7 @@ fn is_furniture(inner: &Value) -> bool {
         ("", "Endpoints") | ("coordination.k8s.io", "Lease") | (names::GROUP, "Operator") => true,
         ("", "ConfigMap") => id.name == "istio-ca-root-cert",
         ("", "Secret") => {
-            id.name.starts_with("kadenz.")
+            ["kadenz.", "kadenz-content."].iter().any(|prefix| id.name.starts_with(prefix))
                 || object::annotation(inner, "kubernetes.io/service-account.name")
                     == Some("default")
         }

@@ -45,11 +45,11 @@ fn force_keeps_pods_and_claims_and_the_refusal_names_the_field() {
     t.audit().since(mark).order(&["create sts/db", "delete pod/db-1", "delete pod/db-0"]);
     assert_eq!((t.names("pods app=other").len(), uids(&t, "pvc")), (2, claims));
 
-    // Pods cannot take another claim, and without them this set would take its claims along.
+    // Pods cannot take another claim, so they go. The set's policy would take the old claims too.
     t.edit("m/a.yaml", "name: data", "name: renamed");
-    for flags in ["--force --dry-run", "--force"] {
-        apply(&t, flags).exits(1).err("never replaces");
-    }
+    apply(&t, "--force").ok();
+    assert_eq!(t.names("pvc"), ["data-db-0", "data-db-1", "renamed-db-0", "renamed-db-1"]);
+    t.audit().never("delete pvc");
 }
 
 #[test]
