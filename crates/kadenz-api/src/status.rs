@@ -51,7 +51,8 @@ api_struct! {
         pub notes: String,
         /// For a private child: names the pruning, here or below, that waits for the root to succeed.
         pub pruning_due: String,
-        /// StatefulSets that are gone, of this Instance or of a removed child, whose claims may be left.
+        /// StatefulSets whose claims may outlive them, and claims: pruned ones, and those of
+        /// children that are removed.
         pub former_sets: Vec<InventoryEntry>,
         /// Children that were removed, and theirs. What they left in place is still the tree's.
         pub former_children: Vec<ObjectId>,

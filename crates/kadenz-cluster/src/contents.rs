@@ -41,6 +41,12 @@ pub async fn of(connection: &Connection, holder: &ObjectId) -> Result<Contents> 
     Ok(Contents { held, owners })
 }
 
+/// The claims in a namespace, which may go with an object in it.
+pub async fn claims_in(connection: &Connection, namespace: &str) -> Result<Contents> {
+    let held = objects::list(connection, "v1", "PersistentVolumeClaim", namespace, "").await?;
+    Ok(Contents { owners: owners_of(connection, &held).await?, held })
+}
+
 fn group_of(resource: &Resource) -> &str {
     split_api_version(&resource.api_version).0
 }

@@ -178,12 +178,22 @@ pub async fn bequeath(
 ) -> Result<()> {
     let found =
         side_by_side(renders.iter().map(|name| read_render(connection, owner, name))).await?;
-    let bequest: Vec<_> = found.into_iter().flatten().filter_map(Rendered::into_bequest).collect();
+    let mut bequest: Vec<_> =
+        found.into_iter().flatten().filter_map(Rendered::into_bequest).collect();
     if bequest.is_empty() {
         return Ok(());
     }
-    let family = Family { owners: heirs.to_vec(), ..owner.family() };
-    let name = bequest_secret(&owner.instance);
+
+    // What an earlier Instance left may serve claims that this one never knew.
+    let (name, mut owners) = (bequest_secret(&owner.instance), heirs.to_vec());
+    if let Some(earlier) = owner.family().get(connection, &name).await? {
+        let theirs = earlier["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+        owners.extend(theirs.filter(|it| !heirs.is_empty() && !heirs.contains(it)).cloned());
+        let mut renders = read_bequest(connection, owner).await?;
+        renders.retain(|render| !bequest.contains(render));
+        bequest.extend(renders.into_iter().take(kadenz_engine::HISTORY));
+    }
+    let family = Family { owners, ..owner.family() };
     family.write(connection, &name, &blob::pack(&bequest)?, Existing::Replace).await.map(drop)
 }
 

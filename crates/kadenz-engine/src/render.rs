@@ -105,6 +105,8 @@ pub struct Rendered {
     pub chart: ChartOutput,
     /// A template's random values. Format revision 1 kept none.
     pub draws: Vec<Draw>,
+    /// For a chart: a digest of its files, its values and its namespace.
+    pub input: String,
     /// The Secrets and keys whose generated values it replaces, although nobody asked for that.
     pub redrawn: Vec<(String, String)>,
     /// Every random value in it is an earlier one.

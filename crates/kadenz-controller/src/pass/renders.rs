@@ -90,7 +90,7 @@ async fn chart(
     input: &ChartInput,
 ) -> Result<Attempt<Rendered>> {
     let fresh = match charts::in_cluster(desk, job, input).await? {
-        Ok(fresh) => fresh,
+        Ok(fresh) => Rendered { input: job.chart_input(), ..fresh },
         failed => return Ok(failed),
     };
     let past = past(desk, job, &fresh).await?;
@@ -104,16 +104,19 @@ async fn chart(
 /// Reads what came before a render that is not yet stored.
 async fn past(desk: &Desk<'_>, job: &RenderJob, fresh: &Rendered) -> Result<Past> {
     let (connection, owner) = desk.keeper(&job.context.namespace, &job.context.name);
-    let (targets, (names, inherits)) = (job.predecessors(fresh), job.ancestors(fresh));
-    let (live, renders, bequest) = tokio::try_join!(
-        side_by_side(targets.iter().map(|target| objects::get(desk.actor(), target))),
+    let targets = job.predecessors(fresh);
+    let live = side_by_side(targets.iter().map(|it| objects::get(desk.actor(), it))).await?;
+    let live: Vec<_> = live.into_iter().flatten().collect();
+
+    let (names, inherits) = job.ancestors(fresh, &live);
+    let (renders, bequest) = tokio::try_join!(
         side_by_side(names.iter().map(|name| store::read_render(connection, &owner, name))),
         async {
             if inherits { store::read_bequest(connection, &owner).await } else { Ok(Vec::new()) }
         },
     )?;
     let renders = renders.into_iter().flatten().chain(bequest).collect();
-    Ok(Past { live: live.into_iter().flatten().collect(), renders })
+    Ok(Past { live, renders })
 }
 
 /// A render for a cluster that is taken to be empty.

@@ -126,36 +126,52 @@ impl Pass<'_> {
             self.retain(&record.id());
             return self.change_child(live, &child);
         }
-        if !self.instance.is_leaving() && !live.is_leaving() {
+        if !live.is_leaving() && !self.instance.is_leaving() {
             self.remember(live)?;
         }
         child.spec.request = self.removal();
         self.await_removal(record, live, &child)
     }
 
+    /// Before any child goes: notes where the tree's claims are, for those that generated passwords.
+    pub(crate) fn remember_children(&mut self) -> Flow {
+        let has_begun = !self.children.select(|it| it.state == ChildState::Removing).is_empty();
+        let records = self.children.select(|it| !it.shared && !has_begun && !self.is_orphaning());
+        all(records.iter().map(|record| {
+            let live = self.relative(&record.id())?.filter(|it| self.is_parent_of(it));
+            live.map_or(Ok(()), |live| self.remember(&live))
+        }))
+        .map(drop)
+    }
+
     /// Notes a child that is about to go, all below it, and their StatefulSets.
     fn remember(&mut self, child: &Instance) -> Flow {
         let (mut open, mut seen) = (vec![Arc::new(child.clone())], BTreeSet::new());
+        let (sets, stays) = (self.status.former_sets.len(), !self.instance.is_leaving());
         while let Some(part) = open.pop() {
             let (id, status) = (crate::tree::id_of(&part), part.status.clone().unwrap_or_default());
-            if !seen.insert(id.clone()) {
+            if is_kept(&part) || !seen.insert(id.clone()) {
                 continue;
             }
-            for set in self.inventory_of(&part)?.iter().chain(&status.former_sets) {
+            for set in
+                self.inventory_of(&part)?.unwrap_or_default().iter().chain(&status.former_sets)
+            {
                 self.remember_claims(set);
             }
-            for former in status.former_children.into_iter().chain([id.clone()]) {
+            for former in status.former_children.into_iter().chain([id.clone()]).filter(|_| stays) {
                 self.status.former_children.retain(|other| *other != former);
                 self.status.former_children.push(former);
             }
             for record in status.children.iter().filter(|record| !record.shared) {
-                let live = self.other(&record.namespace, &record.instance, true)?;
+                let live = self.relative(&record.id())?;
                 open.extend(live.filter(|it| it.parent() == Some((&id.namespace, &id.name))));
             }
         }
         let excess = self.status.former_children.len().saturating_sub(FORMER_KEPT);
         self.status.former_children.drain(..excess);
-        self.record();
+        if stays || self.status.former_sets.len() > sets {
+            self.record();
+        }
         Ok(())
     }
 

@@ -1,14 +1,18 @@
 //! Which renders an Instance looks back on, and what it leaves of them when it is removed.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use kadenz_api::{ObjectId, Sharing, StoredSecret, names};
+use kadenz_api::{Instance, InventoryEntry, ObjectId, Sharing, StoredSecret, names};
 use serde_json::{Value, json};
 
 use super::{Continuity, Lineage, bequest_secret};
+use crate::object::{self, pods};
 use crate::ownership::reference_to;
 use crate::pass::{Flow, Pass, all};
-use crate::{Source, Target, Write, object};
+use crate::{Source, Write};
+
+const CLAIM: &str = "PersistentVolumeClaim";
 
 /// Format revision 1 gave this revision to the renders of parameter files, to keep them for good.
 const FOR_GOOD: u32 = i32::MAX as u32;
@@ -54,8 +58,11 @@ impl Pass<'_> {
             matches!(source, Source::ParameterFile(_))
                 || written.any(|entry| entry.renders.contains(&render.name))
         };
-        // A Secret may have come from another file.
-        let earlier = own.map_or(latest, |own| vec![own]);
+        // A Secret may have come from another file, or have been switched off in a chart.
+        let earlier = match source {
+            Source::Chart(_) => self.renders(),
+            _ => own.map_or(latest, |own| vec![own]),
+        };
         Lineage {
             continuity,
             epoch,
@@ -78,14 +85,20 @@ impl Pass<'_> {
     /// On removal: puts the generated values by for as long as a claim stays that may need them,
     /// or a root whose revisions may bring this Instance back. Those own the Secret.
     pub(crate) fn bequeath(&mut self) -> Flow {
-        let renders: Vec<_> = self.latest_renders().iter().map(|it| it.name.clone()).collect();
+        let renders: Vec<_> = self.renders().iter().map(|it| it.name.clone()).collect();
         if renders.is_empty() || self.status.bequeathed || self.instance.spec.request.orphan {
             return Ok(());
         }
-        let mut heirs = self.staying_claims()?;
-        heirs.extend(self.staying_root()?);
+        let line = self.line_with_last_user()?;
+        let mut heirs = self.staying_claims(&line)?;
+        let root = line.last().filter(|root| !root.is_leaving());
+        heirs.extend(root.map(|root| (root.namespace_name().into(), reference_to(root))));
 
         let (namespace, instance) = (self.namespace().into(), self.name().into());
+        // An earlier Instance of our name may have left values for claims that we never knew.
+        if heirs.is_empty() && !self.instance.spec.request.delete_data {
+            return Ok(());
+        }
         let write = if heirs.is_empty() {
             Write::Forget { namespace, instance, name: Some(bequest_secret(self.name())) }
         } else {
@@ -100,30 +113,35 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Each with its namespace.
-    fn staying_claims(&mut self) -> Flow<Vec<(String, Value)>> {
+    /// Ours, and the tree's in our namespace, whose parts may have been given our
+    /// values. Each with its namespace.
+    fn staying_claims(&mut self, line: &[Arc<Instance>]) -> Flow<Vec<(String, Value)>> {
+        let is_near = |entry: &&InventoryEntry| entry.object.namespace == self.namespace();
+        let above = line.iter().filter_map(|part| part.status.as_ref());
+        let sets: Vec<_> = above.flat_map(|it| &it.former_sets).filter(is_near).cloned().collect();
         let known = self.inventory.keys().chain(&self.status.retained);
-        let claims: BTreeSet<_> =
-            known.filter(|id| id.is("", "PersistentVolumeClaim")).cloned().collect();
+        let known: BTreeSet<_> = known.filter(|id| id.is("", CLAIM)).cloned().collect();
+        let places = known.iter().chain(sets.iter().map(|set| &set.object));
+        let namespaces: BTreeSet<_> = places.map(|id| &id.namespace).collect();
+        let lists = all(namespaces.into_iter().map(|it| self.list_if_allowed("v1", CLAIM, it)))?;
+
         let deletes_data = self.instance.spec.request.delete_data;
-        let found = all(claims.into_iter().map(|id| {
-            let live = self.glance(&Target::new(id.clone(), "v1"))?;
-            let staying = live.filter(|live| !deletes_data || object::is_kept(&live.value));
-            Ok(staying.map(|live| {
-                let owner = json!({"apiVersion": "v1", "kind": id.kind, "name": id.name, "uid": live.uid()});
-                (id.namespace, owner)
-            }))
-        }))?;
-        Ok(found.into_iter().flatten().collect())
+        let staying = lists.iter().flat_map(|claims| claims.iter()).filter_map(|claim| {
+            let id = object::id_of(claim);
+            let is_ours = known.contains(&id) || sets.iter().any(|set| pods::is_claim_of(set, &id));
+            let uid = &claim["metadata"]["uid"];
+            let owner = json!({"apiVersion": "v1", "kind": CLAIM, "name": id.name, "uid": uid});
+            (is_ours && (!deletes_data || object::is_kept(claim))).then_some((id.namespace, owner))
+        });
+        Ok(staying.collect())
     }
 
-    fn staying_root(&mut self) -> Flow<Option<(String, Value)>> {
+    /// A shared Instance goes at its last user's word, and a rollback there may bring it back.
+    fn line_with_last_user(&mut self) -> Flow<Vec<Arc<Instance>>> {
         let sharing = Sharing::of(self.instance);
         let last_user = sharing.users.first().filter(|_| sharing.closed);
         let start =
             last_user.map_or_else(|| self.id(), |it| ObjectId::instance(&it.namespace, &it.name));
-        let line = self.line_of(&start)?;
-        let root = line.last().filter(|root| !root.is_leaving());
-        Ok(root.map(|root| (root.namespace_name().into(), reference_to(root))))
+        self.line_of(&start)
     }
 }

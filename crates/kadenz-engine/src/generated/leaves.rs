@@ -35,7 +35,7 @@ impl Place {
 }
 
 /// A Secret's values are decoded, and so need not be text.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Leaves(BTreeMap<Place, Vec<u8>>);
 
 /// Where `text` has a part of the draw, and which part.
@@ -83,6 +83,10 @@ impl Leaves {
 
     pub fn iter(&self) -> impl Iterator<Item = (&Place, &[u8])> {
         self.0.iter().map(|(place, text)| (place, text.as_slice()))
+    }
+
+    pub fn retain(&mut self, stays: impl Fn(&Place) -> bool) {
+        self.0.retain(|place, _| stays(place));
     }
 
     /// Adds the places that it lacks.

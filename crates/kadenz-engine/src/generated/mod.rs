@@ -8,19 +8,21 @@
 mod bequest;
 mod leaves;
 mod recall;
+mod splice;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::names::{self, annotation, label};
 use kadenz_api::{Dialect, ObjectId};
 use kadenz_render::{Draw, Problem};
 use serde_json::Value;
 
-use self::leaves::Leaves;
+use self::leaves::{Leaves, Place};
+use self::splice::keep_differing;
 use crate::observed::is_secret;
-use crate::{RenderJob, Rendered, Source, Target, object};
+use crate::{RenderJob, Rendered, Source, Target, hash, object};
 
 /// What becomes of the values that were generated before a render.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -83,9 +85,9 @@ impl Rendered {
         if self.draws.is_empty() {
             self.objects.retain(|object| is_secret(&object::id_of(object)));
         }
-        let Self { objects, parameters, draws, .. } = self;
+        let Self { objects, parameters, draws, input, .. } = self;
         let has_values = !objects.is_empty() || !parameters.is_empty();
-        has_values.then(|| Self { objects, parameters, draws, ..Self::default() })
+        has_values.then(|| Self { objects, parameters, draws, input, ..Self::default() })
     }
 }
 
@@ -116,16 +118,23 @@ impl RenderJob {
         targets.filter(|target| !target.id.name.is_empty() && matters(&target.id)).collect()
     }
 
-    /// The stored renders that bear on it, and whether a bequest does.
-    pub fn ancestors(&self, fresh: &Rendered) -> (&[String], bool) {
+    /// The stored renders that bear on it, and whether a bequest does, given the `live` predecessors.
+    pub fn ancestors(&self, fresh: &Rendered, live: &[Value]) -> (&[String], bool) {
         let Lineage { continuity, earlier, .. } = &self.lineage;
-        let has_secrets = fresh.objects.iter().any(|object| is_secret(&object::id_of(object)));
+        let lacks_a_secret = lasting_secrets(fresh).any(|name| !has_secret(live, &name));
         match continuity {
-            _ if self.is_chart() && !has_secrets => (&[], false),
-            Continuity::Keep => (earlier, true),
-            Continuity::Regenerate => (earlier, false),
-            Continuity::None | Continuity::Redraw => (&[], false),
+            Continuity::None => (&[], false),
+            Continuity::Regenerate => (if self.is_chart() { &[] } else { earlier }, false),
+            _ if !self.is_chart() || lacks_a_secret => (earlier, true),
+            Continuity::Keep => (earlier.get(..1).unwrap_or_default(), false),
+            Continuity::Redraw => (&[], false),
         }
+    }
+
+    /// A digest of what a chart is rendered from; see [`Rendered::input`].
+    pub fn chart_input(&self) -> String {
+        let Source::Chart(input) = &self.source else { return String::new() };
+        hash::short(None, &(&self.release.spec.digest, &input.values, &self.context.namespace))
     }
 
     /// The live values, without those of objects that are plainly someone else's.
@@ -160,21 +169,20 @@ impl RenderJob {
         let leaves = Leaves::of_render(&rendered);
         let shown = |draw: &Draw| leaves.shows(draw).then(|| draw.clone());
         let visible: Vec<_> = rendered.draws.iter().map(shown).collect();
-        let mut is_whole = !has_new;
+        let (mut is_whole, mut changed) = (!has_new, Vec::new());
         if visible.iter().any(Option::is_none) {
             let other = Leaves::of_render(&self.run_with(&visible)?);
-            let explained =
-                recalled.iter().zip(&visible).all(|(old, it)| old.is_some() || it.is_none());
-            is_whole = keep_differing(&mut rendered, &other, &earlier) && explained;
+            changed = keep_differing(&mut rendered, &other, &earlier, false);
+            let mut pairs = recalled.iter().zip(&visible);
+            is_whole = changed.is_empty() && pairs.all(|(old, it)| old.is_some() || it.is_none());
         }
 
         let is_new = |draw: &&Draw| recalled.iter().flatten().all(|old| old.texts != draw.texts);
         let new: Vec<_> = rendered.draws.iter().filter(is_new).collect();
-        let live = self.live_leaves(past);
-        let replaced = leaves.iter().filter(|(place, text)| {
-            live.get(place).is_some() && new.iter().any(|draw| leaves::shows(text, draw))
-        });
-        rendered.redrawn = replaced.filter_map(|(place, _)| place.secret_key()).collect();
+        let replaced =
+            leaves.iter().filter(|(_, text)| new.iter().any(|it| leaves::shows(text, it)));
+        changed.extend(replaced.map(|(place, _)| place.clone()));
+        rendered.redrawn = replaced_keys(changed, &earlier);
         rendered.is_recalled = is_whole && !rendered.draws.is_empty();
         Ok(rendered)
     }
@@ -191,50 +199,41 @@ impl RenderJob {
     /// A chart's `fresh` render, given a `second` of the same input.
     pub fn reconcile(&self, mut fresh: Rendered, second: &Rendered, past: &Past) -> Rendered {
         let (earlier, second) = (self.earlier_leaves(past), Leaves::of_render(second));
-        if self.lineage.continuity != Continuity::Redraw {
-            keep_differing(&mut fresh, &second, &earlier);
-            return fresh;
+        let mut kept = earlier.clone();
+        let is_redraw = self.lineage.continuity == Continuity::Redraw;
+        if is_redraw {
+            // What new input switches on again is no new Secret to its claim.
+            let returning: Vec<_> =
+                lasting_secrets(&fresh).filter(|it| !has_secret(&past.live, it)).collect();
+            kept.retain(|place| {
+                place.secret_key().is_some_and(|(name, _)| returning.contains(&name))
+            });
         }
-        let first = Leaves::of_render(&fresh);
-        let redrawn = first.differing(&second).filter(|(place, ..)| earlier.get(place).is_some());
-        fresh.redrawn = redrawn.filter_map(|(place, ..)| place.secret_key()).collect();
+        let is_same_input = match past.renders.first() {
+            Some(last) if last.input == fresh.input => true,
+            last => {
+                self.is_repeat()
+                    && last.is_none_or(|it| it.stored.as_ref() != self.lineage.earlier.first())
+            }
+        };
+        let changed = keep_differing(&mut fresh, &second, &kept, is_same_input && !is_redraw);
+        fresh.redrawn = replaced_keys(changed, &earlier);
         fresh
     }
 }
 
-/// Gives each value that differs from `other`'s its earlier one. Tells whether all had one.
-///
-/// Short values go first, so that a URL takes the password within it and keeps its new host.
-fn keep_differing(rendered: &mut Rendered, other: &Leaves, earlier: &Leaves) -> bool {
-    let own = Leaves::of_render(rendered);
-    let mut differing: Vec<_> = own.differing(other).collect();
-    differing.sort_by_key(|(place, text, _)| (place.secret_key().is_none(), text.len()));
-
-    let (mut swaps, mut kept, mut is_whole) = (Vec::new(), Leaves::default(), true);
-    for (place, first, second) in differing {
-        let text = swapped(first, &swaps);
-        if text == swapped(second, &swaps) {
-            kept.set(place, text);
-        } else if let Some(old) = earlier.get(place) {
-            swaps.extend([(first, old), (second, old)]);
-            kept.set(place, old.into());
-        } else {
-            is_whole = false;
-        }
-    }
-    rendered.chart.notes =
-        String::from_utf8_lossy(&swapped(rendered.chart.notes.as_bytes(), &swaps)).into();
-    kept.write_into(rendered);
-    is_whole
+/// Those of `changed` that are keys of Secrets, and had a value.
+fn replaced_keys(changed: Vec<Place>, earlier: &Leaves) -> Vec<(String, String)> {
+    let replaced = changed.iter().filter(|place| earlier.get(place).is_some());
+    Vec::from_iter(replaced.filter_map(Place::secret_key).collect::<BTreeSet<_>>())
 }
 
-fn swapped(text: &[u8], swaps: &[(&[u8], &[u8])]) -> Vec<u8> {
-    /// A shorter value may occur by chance.
-    const DISTINCT: usize = 4;
-    let Ok(text) = std::str::from_utf8(text) else { return text.into() };
-    let texts = swaps
-        .iter()
-        .filter(|(new, _)| new.len() >= DISTINCT)
-        .filter_map(|(new, old)| std::str::from_utf8(new).ok().zip(std::str::from_utf8(old).ok()));
-    texts.fold(text.to_owned(), |text, (new, old)| text.replace(new, old)).into()
+/// The names of a render's Secrets, without the hooks, which come and go.
+fn lasting_secrets(rendered: &Rendered) -> impl Iterator<Item = String> {
+    let lasting = rendered.objects.iter().filter(|object| !object::hooks::is_hook(object));
+    lasting.map(object::id_of).filter(is_secret).map(|id| id.name)
+}
+
+fn has_secret(objects: &[Value], name: &str) -> bool {
+    objects.iter().map(object::id_of).any(|id| is_secret(&id) && id.name == name)
 }

@@ -28,20 +28,29 @@ pub(super) fn draws(
         };
         let parts: Vec<_> =
             within.iter().filter_map(|(draw, part, _)| draw.texts.get(*part)).collect();
-        let read_off = if parts.is_empty() { Vec::new() } else { read_off(new, &parts, old) };
         let mut candidates = in_order(old.as_bytes(), known.iter().map(|draw| (*draw, ())));
         candidates.dedup_by_key(|(draw, ..)| &draw.texts);
+        if candidates.is_empty() && !parts.is_empty() {
+            for ((draw, part, at), text) in within.iter().zip(read_off(new, &parts, old)) {
+                recalled.get_mut(*at).into_iter().for_each(|slot| fill_in(slot, draw, *part, text));
+            }
+        }
 
-        for (rank, (draw, part, at)) in within.into_iter().enumerate() {
-            let is_like = |(other, ..): &(&Draw, _, _)| other.texts.len() == draw.texts.len();
-            let found = candidates.iter().position(is_like).map(|at| candidates.remove(at).0);
-            let Some(slot) = recalled.get_mut(at) else { continue };
-            match (found, read_off.get(rank)) {
-                (Some(old), _) if slot.is_none() => {
-                    *slot = Some(Draw { function: draw.function.clone(), ..old.clone() });
-                }
-                (None, Some(text)) => fill_in(slot, draw, part, text),
-                _ => {}
+        // The likeliest pairs go first, and of those that are as likely, the leftmost.
+        let pairs =
+            within.iter().flat_map(|it| candidates.iter().map(move |(old, ..)| (it.0, it.2, *old)));
+        let mut pairs: Vec<_> =
+            pairs.filter(|(draw, _, was)| was.texts.len() == draw.texts.len()).collect();
+        pairs.sort_by_key(|(draw, _, was)| {
+            (lead_in(new, draw) != lead_in(old, was), length(draw) != length(was))
+        });
+        let mut paired = Vec::new();
+        for (draw, at, was) in pairs {
+            if paired.iter().all(|(other, used)| *other != at && *used != was)
+                && let Some(slot) = recalled.get_mut(at)
+            {
+                paired.push((at, was));
+                slot.get_or_insert_with(|| Draw { function: draw.function.clone(), ..was.clone() });
             }
         }
     }
@@ -49,6 +58,18 @@ pub(super) fn draws(
         follow_renames(fresh, &leaves, in_force, &mut recalled);
     }
     recalled
+}
+
+/// The word that comes just before the draw, such as the name of a setting.
+fn lead_in<'a>(text: &'a str, draw: &Draw) -> Option<&'a str> {
+    let (start, _) = leaves::position(text.as_bytes(), draw)?;
+    text.get(..start)?
+        .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
+        .find(|word| !word.is_empty())
+}
+
+fn length(draw: &Draw) -> Option<usize> {
+    draw.texts.first().map(String::len)
 }
 
 /// The draws that `text` shows, from left to right, each with the part of it that shows.

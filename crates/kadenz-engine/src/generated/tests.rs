@@ -67,6 +67,19 @@ fn a_value_follows_its_renamed_key_and_yields_to_one_that_was_set_by_hand() {
 }
 
 #[test]
+fn a_value_with_several_parts_keeps_each_and_takes_its_new_text() {
+    let first =
+        template("  conf: db={{ $a }}\n  key: old {{ randAlpha 16 | b64enc }}\n", &Past::default());
+    let [past, _] = pasts(&first);
+    let next = template(
+        "  conf: cache={{ randAlpha 16 }} db={{ $a }}\n  key: new {{ randAlpha 16 | b64enc }}\n",
+        &past,
+    );
+    assert!(value(&next, "conf").ends_with(&format!(" {}", value(&first, "conf"))));
+    assert_eq!(value(&next, "key"), value(&first, "key").replace("old ", "new "));
+}
+
+#[test]
 fn a_value_that_cannot_be_found_again_is_named() {
     let first = template("  conf: a {{ $a }} {{ repeat 16 \"b\" }}\n", &Past::default());
     let [_, lost] = pasts(&first);
@@ -110,7 +123,7 @@ fn a_chart_keeps_what_it_generated_or_names_the_keys_that_it_draws_anew() {
         let job = job(Source::Chart(input), "", continuity);
         assert!(job.may_redraw(&render("second", "new"), &past));
         assert!(!job.may_redraw(&render("first", "old"), &past));
-        job.reconcile(render("second", "new"), &render("third", "new"), &past)
+        job.reconcile(render("second", "new"), &render("thirdd", "new"), &past)
     };
     assert_eq!(after(Continuity::Keep), render("first", "new"));
 

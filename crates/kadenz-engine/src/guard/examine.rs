@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kadenz_api::names::annotation;
+use kadenz_api::{InventoryEntry, ObjectId};
 use serde_json::{Value, json};
 
 use super::{
@@ -13,7 +14,7 @@ use crate::ownership::owner_references;
 use crate::pass::{Flow, Pass, Stop, all, ask};
 use crate::{Observed, Query, Target, Write, object};
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
     /// Whether an object that bears our marks, or that the user asks to lose, may be deleted now.
     pub(crate) fn examine(
         &mut self,
@@ -25,13 +26,7 @@ impl Pass<'_> {
         if live.is_terminating() {
             return Ok(Ok(()));
         }
-        let tenure = match self.inventory.get(id) {
-            Some(entry) => Tenure::Held {
-                release: (self.namespace(), self.name()),
-                was_adopted: entry.adopted,
-            },
-            None => Tenure::Disregarded,
-        };
+        let tenure = self.tenure(id);
         let whole =
             if adoption::is_in_doubt(&live.value, tenure) { self.glance(target)? } else { None };
         let value = whole.as_ref().map_or(&live.value, |whole| &whole.value);
@@ -52,6 +47,19 @@ impl Pass<'_> {
             self.event(true, "Spared", &format!("{id:#} stays: {why}"));
         }
         Ok(verdict)
+    }
+
+    fn tenure(&self, id: &ObjectId) -> Tenure<'a> {
+        let release = (self.namespace(), self.name());
+        let held = |entry: &InventoryEntry| Tenure::Held { release, was_adopted: entry.adopted };
+        self.inventory.get(id).map_or(Tenure::Disregarded, held)
+    }
+
+    /// Whether a whole object of ours stays, whatever it holds.
+    pub(crate) fn is_spared_outright(&self, live: &Value) -> bool {
+        let verdict =
+            self.judge_deletion(live, Consent::default(), self.tenure(&object::id_of(live)), None);
+        matches!(verdict, Err(Spared::Kept | Spared::Adopted(_)))
     }
 
     fn judge_deletion(
@@ -77,7 +85,13 @@ impl Pass<'_> {
             return ask!(self, Contents, query).map(Some);
         }
         let claims = self.list_if_allowed("v1", "PersistentVolumeClaim", &target.id.namespace)?;
-        Ok(Some(Arc::new(Contents { held: claims.to_vec(), owners: Vec::new() })))
+        let has_set =
+            claims.iter().flat_map(owner_references).any(|it| it["kind"] == "StatefulSet");
+        let sets = match has_set && !target.id.is("apps", "StatefulSet") {
+            true => self.list_if_allowed("apps/v1", "StatefulSet", &target.id.namespace)?.to_vec(),
+            false => Vec::new(),
+        };
+        Ok(Some(Arc::new(Contents { held: claims.to_vec(), owners: sets })))
     }
 
     /// Done when deleting `owner` takes no claim with it.
@@ -96,8 +110,18 @@ impl Pass<'_> {
             if self.rehearsing() {
                 return Ok(());
             }
-            let others = owner_references(claim).iter().filter(|it| it["uid"] != owner.uid());
-            let changes = json!({"ownerReferences": others.collect::<Vec<_>>()});
+            let mut references = owner_references(claim).to_vec();
+            if is_set {
+                references.retain(|it| it["uid"] != owner.uid());
+            } else {
+                // An operator would put its reference back. An object is collected only when all
+                // its owners are gone, so one that is its own owner never is.
+                let (name, uid) = (&target.id.name, &claim["metadata"]["uid"]);
+                references.push(
+                    json!({"apiVersion": "v1", "kind": target.id.kind, "name": name, "uid": uid}),
+                );
+            }
+            let changes = json!({"ownerReferences": references});
             self.patch_metadata(&target, &Observed::whole(claim.clone()), changes, "free")
         }))
         .map(drop)

@@ -127,11 +127,14 @@ fn deletes_its_claims(live: &Value) -> bool {
         && object::id_of(live).is("apps", "StatefulSet")
 }
 
+/// The claims that go with `owner`, or with a StatefulSet of its own.
 fn claims_of<'a>(owner: &'a Value, contents: &'a Contents) -> impl Iterator<Item = &'a Value> {
-    let is_owned = |claim: &&Value| {
-        owner_references(claim).iter().any(|it| it["uid"] == owner["metadata"]["uid"])
+    let owns = |owner: &Value, object: &Value| {
+        owner_references(object).iter().any(|it| it["uid"] == owner["metadata"]["uid"])
     };
-    contents.held.iter().filter(is_owned).filter(|claim| !is_terminating(claim))
+    let sets = contents.owners.iter().filter(move |set| owns(owner, set));
+    let is_owned = move |claim: &&Value| sets.clone().chain([owner]).any(|it| owns(it, claim));
+    contents.held.iter().filter(is_owned).filter(move |it| !is_terminating(it) && !owns(it, it))
 }
 
 fn is_terminating(object: &Value) -> bool {

@@ -78,6 +78,10 @@ impl Pass<'_> {
         let objects = hooks::section(&rendered.objects, section, self.helm_release().rollback);
         for (place, (mut object, hook)) in objects.into_iter().enumerate() {
             if hook.is_some() {
+                // It has run already, on the very data that this Instance inherits.
+                if self.is_renamed_chart() && (object["kind"] == "Job" || object["kind"] == "Pod") {
+                    continue;
+                }
                 self.generate_name(&mut object, site, place);
             }
             drafts.push(Draft { hook, in_helm_release: hook.is_none(), ..draft(object) });

@@ -49,6 +49,14 @@ pub fn claim_prefixes(workload: &Value) -> Vec<String> {
     claims.filter(|claim| !claim.is_empty()).map(|claim| format!("{claim}-{set}-")).collect()
 }
 
+/// Whether `claim` is the object of `entry`, or one that its StatefulSet made.
+pub fn is_claim_of(entry: &kadenz_api::InventoryEntry, claim: &ObjectId) -> bool {
+    let is_ordinal = |rest: &str| !rest.is_empty() && rest.bytes().all(|it| it.is_ascii_digit());
+    let matches = |prefix: &String| claim.name.strip_prefix(prefix).is_some_and(is_ordinal);
+    entry.object == *claim
+        || (entry.object.namespace == claim.namespace && entry.claim_prefixes.iter().any(matches))
+}
+
 /// Every ConfigMap and Secret that the workload's pods read: sorted, and each once.
 pub fn config_references(workload: &Value) -> Vec<ObjectId> {
     let mut found = kudo_references(workload);

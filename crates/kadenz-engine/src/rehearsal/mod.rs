@@ -118,9 +118,33 @@ impl Rehearsal {
                     None => self.visit(&id, world)?,
                 }
             }
-            let Some(wanted) = self.deferred.take() else { return Ok(self.conclude()) };
+            let Some(wanted) = self.deferred.take() else {
+                if self.overlay.depth == Depth::Check && self.report.faults.is_empty() {
+                    let tree = self.private_parts(world)?;
+                    self.report.faults.extend(rendered_twice(&tree));
+                }
+                return Ok(self.conclude());
+            };
             self.resume_with(wanted);
         }
+    }
+
+    /// The root and the private children that stay, those that were not visited included.
+    fn private_parts(&self, world: &dyn World) -> Result<Vec<Arc<Instance>>, Vec<Query>> {
+        let view = View::new(&self.overlay, world, &self.outcomes);
+        let (mut open, mut seen, mut parts) =
+            (vec![self.root.clone()], BTreeSet::new(), Vec::new());
+        while let Some(id) = open.pop() {
+            let Some(Some(part)) = seen.insert(id.clone()).then(|| view.instance(&id)).flatten()
+            else {
+                continue;
+            };
+            let records = part.status.iter().flat_map(|status| &status.children);
+            open.extend(records.filter(|it| !it.shared && !it.dropped).map(|it| it.id()));
+            parts.push(part);
+        }
+        let missing = view.missing();
+        if missing.is_empty() { Ok(parts) } else { Err(missing) }
     }
 
     /// What KUDO left must be taken over as it is, before the new spec is compared with it.
@@ -301,9 +325,6 @@ impl Rehearsal {
                 );
             }
         }
-        if self.report.faults.is_empty() && self.overlay.depth == Depth::Check {
-            self.report.faults.extend(rendered_twice(&instances));
-        }
         let mut report = std::mem::take(&mut self.report);
         let mut seen = BTreeSet::new();
         report.warnings.retain(|warning| seen.insert(warning.clone()));
@@ -315,10 +336,6 @@ impl Rehearsal {
 /// of a part that stays as it is.
 fn rendered_twice(tree: &[Arc<Instance>]) -> Option<(Arc<Instance>, Fault)> {
     let statuses = tree.iter().filter_map(|part| Some((part, part.status.as_ref()?)));
-    let records = statuses.clone().flat_map(|(_, status)| &status.children);
-    if records.into_iter().any(|record| record.dropped) {
-        return None;
-    }
     let mut first = BTreeMap::new();
     for (part, status) in statuses.filter(|(part, _)| part.is_ready()) {
         let claimed = status.inventory.iter().filter(|it| !it.incidental && !it.tasks.is_empty());

@@ -9,7 +9,7 @@ mod reclaim;
 
 use std::sync::Arc;
 
-use kadenz_api::{ExecutionStatus, FORMAT_REVISION, Instance, Sharing, names, reason};
+use kadenz_api::{ExecutionStatus, FORMAT_REVISION, Instance, names, reason};
 
 pub(crate) use self::checkpoint::renew;
 pub use self::checkpoint::{Checkpoint, UNSEEN, checkpoint_secret};
@@ -62,14 +62,26 @@ impl Pass<'_> {
         flow
     }
 
-    /// A root's state without an owner was restored too, from before there was a checkpoint.
+    /// An Instance, or its state, that lacks the owner reference that it was made with was restored
+    /// too, from before it had a checkpoint.
     fn refuse_unless_new(&mut self) -> Flow {
-        let is_root = self.instance.parent().is_none() && Sharing::of(self.instance).standalone;
-        if !is_root || self.is_told_to_go_on() || self.rehearsing() {
+        if self.is_told_to_go_on() || self.rehearsing() {
             return Ok(());
         }
-        let first = Target::core("Secret", self.namespace(), &revision_secret(self.name(), 1));
-        if self.glance(&first)?.is_none_or(|secret| !owner_references(&secret.value).is_empty()) {
+        let is_restored = match self.instance.parent() {
+            Some((namespace, _)) => {
+                namespace == self.namespace() && self.instance.metadata.owner_references.is_none()
+            }
+            None => {
+                let state =
+                    [revision_secret(self.name(), 1), names::state_secret(self.name(), "key")];
+                let found = all(
+                    state.map(|it| self.glance(&Target::core("Secret", self.namespace(), &it)))
+                )?;
+                found.iter().flatten().any(|secret| owner_references(&secret.value).is_empty())
+            }
+        };
+        if !is_restored {
             return Ok(());
         }
         let message = "it was restored without a checkpoint, so which plans have run is not known";
@@ -101,16 +113,18 @@ impl Pass<'_> {
             self.abandon_run();
         }
 
-        let inputs = self.restored_inputs()?;
+        // A removal needs only the status.
+        let inputs = if self.instance.is_leaving() { None } else { self.restored_inputs()? };
         if let Some(inputs) = inputs.as_ref().filter(|_| self.former_namespace().is_some()) {
             self.settle_in(inputs)?;
         }
         let entries: Vec<_> = self.inventory.values().cloned().collect();
-        all(entries.iter().map(|entry| match self.object(&Target::of(entry)) {
-            Ok(Some(live)) => self.reclaim(inputs.as_ref(), entry, &live),
+        all(entries.iter().map(|entry| {
+            let live = self.object(&Target::of(entry));
+            let flow = live
+                .and_then(|it| it.map_or(Ok(()), |it| self.reclaim(inputs.as_ref(), entry, &it)));
             // It is looked at again when it is watched or removed.
-            Ok(None) | Err(Stop::Retry(_)) => Ok(()),
-            Err(stop) => Err(stop),
+            if let Err(Stop::Retry(_)) = flow { Ok(()) } else { flow }
         }))?;
         self.record();
         self.event(

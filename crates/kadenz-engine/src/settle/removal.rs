@@ -74,14 +74,19 @@ impl Pass<'_> {
 
     /// Takes an object that is gone off the inventory.
     pub(crate) fn strike_off(&mut self, id: &ObjectId) {
-        self.inventory.remove(id).into_iter().for_each(|entry| self.remember_claims(&entry));
+        self.inventory.get(id).cloned().iter().for_each(|entry| self.remember_claims(entry));
+        self.inventory.remove(id);
     }
 
     /// Notes how the claims of a StatefulSet are named, which outlive it and its entry.
     pub(crate) fn remember_claims(&mut self, set: &InventoryEntry) {
         let (object, claim_prefixes) = (set.object.clone(), set.claim_prefixes.clone());
         let former = build!(InventoryEntry { object, claim_prefixes });
-        if !former.claim_prefixes.is_empty() && !self.status.former_sets.contains(&former) {
+        let is_a_childs_claim =
+            set.object.is("", "PersistentVolumeClaim") && !self.inventory.contains_key(&set.object);
+        if (is_a_childs_claim || !former.claim_prefixes.is_empty())
+            && !self.status.former_sets.contains(&former)
+        {
             self.status.former_sets.push(former);
         }
     }

@@ -17,14 +17,6 @@ use crate::observed::{is_crd, is_data, is_foundation, is_namespace};
 use crate::pass::{Flow, Pass, Stop, all, ask};
 use crate::{Fault, Observed, Query, Target, Write};
 
-/// Whether the claim is named by one of these namespaces and prefixes, and an ordinal.
-fn has_prefix(claim: &ObjectId, prefixes: &[(String, String)]) -> bool {
-    let is_ordinal =
-        |rest: &str| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit());
-    let named = |prefix| claim.name.strip_prefix(prefix).is_some_and(is_ordinal);
-    prefixes.iter().any(|(namespace, prefix)| *namespace == claim.namespace && named(prefix))
-}
-
 impl Pass<'_> {
     pub(crate) fn tear_down(&mut self) -> Flow<Verdict> {
         let deleted = self.instance.metadata.deletion_timestamp.is_some();
@@ -35,6 +27,7 @@ impl Pass<'_> {
         self.refuse_if_in_use()?;
         self.run_cleanup()?;
         self.list_helms_additions()?;
+        self.remember_children()?;
         match self.list_claims() {
             // They would be listed only to be reported.
             Err(Stop::Retry(_)) if self.instance.spec.request.orphan => {}
@@ -45,10 +38,10 @@ impl Pass<'_> {
         objects.extend(self.children.select(|record| record.task).iter().map(ChildRecord::id));
         self.remove_in_order(objects)?;
         self.leave_helm_release()?;
-        self.bequeath()?;
         self.remove_in_order(self.recorded(is_data))?;
         self.remove_in_order(self.recorded(is_crd))?;
         self.retire_dependencies(|_| true, &BTreeMap::new())?;
+        self.bequeath()?;
         self.remove_in_order(self.recorded(|id| is_namespace(id) && *id != own))?;
         if self.instance.spec.request.purge {
             let live = match self.glance(&Target::new(own.clone(), "v1")) {
@@ -160,12 +153,10 @@ impl Pass<'_> {
 
     /// Records the claims that our StatefulSets made, before the StatefulSets are gone.
     fn list_claims(&mut self) -> Flow {
-        let makers = self.inventory.values().chain(&self.status.former_sets).flat_map(|it| {
-            it.claim_prefixes.iter().map(|prefix| (it.object.namespace.clone(), prefix.clone()))
-        });
-        let prefixes: Vec<_> = makers.collect();
+        let sets = self.inventory.values().filter(|it| !it.claim_prefixes.is_empty());
+        let sets: Vec<_> = sets.chain(&self.status.former_sets).cloned().collect();
         let mut namespaces: BTreeSet<_> =
-            prefixes.iter().map(|(namespace, _)| namespace.as_str()).collect();
+            sets.iter().map(|set| set.object.namespace.as_str()).collect();
         // A StatefulSet that an earlier version had has left its labels on its claims.
         namespaces.extend(self.instance.spec.request.delete_data.then_some(self.namespace()));
         let lists = all(namespaces
@@ -174,12 +165,12 @@ impl Pass<'_> {
         let mut foreign = Vec::new();
         if lists.iter().any(|claims| !claims.is_empty()) {
             for namespace in namespaces {
-                foreign.extend(self.foreign_claim_prefixes(namespace)?);
+                foreign.extend(self.foreign_sets(namespace)?);
             }
         }
         for claim in lists.iter().flat_map(|claims| claims.iter()) {
             let id = object::id_of(claim);
-            let named = has_prefix(&id, &prefixes);
+            let named = sets.iter().any(|set| pods::is_claim_of(set, &id));
             let labelled = object::label(claim, label::INSTANCE) == Some(self.name())
                 && (object::label(claim, label::HERITAGE) == Some("kudo")
                     || object::annotation(claim, annotation::OWNER).is_some());
@@ -187,7 +178,7 @@ impl Pass<'_> {
                 || !object::text(claim, "/metadata/deletionTimestamp").is_empty();
             if (named || (labelled && id.namespace == self.namespace()))
                 && !is_done
-                && !has_prefix(&id, &foreign)
+                && !foreign.iter().any(|set| pods::is_claim_of(set, &id))
                 && !self.inventory.contains_key(&id)
             {
                 let uid = object::text(claim, "/metadata/uid");
@@ -207,17 +198,25 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Those of the StatefulSets that are not ours, such as one that another Instance took over.
-    fn foreign_claim_prefixes(&mut self, namespace: &str) -> Flow<Vec<(String, String)>> {
+    /// The StatefulSets that stay, such as one that is kept, or that another Instance took over.
+    fn foreign_sets(&mut self, namespace: &str) -> Flow<Vec<InventoryEntry>> {
         let sets = match self.instance.spec.request.delete_data {
             true => self.list("apps/v1", "StatefulSet", namespace)?,
             false => self.list_if_allowed("apps/v1", "StatefulSet", namespace)?,
         };
         let is_foreign = |set: &&Value| {
-            !self.owner(&object::id_of(set), &Observed::whole((*set).clone())).is_ours()
+            let id = object::id_of(set);
+            let is_spared = self.status.retained.contains(&id) || self.is_spared_outright(set);
+            !self.owner(&id, &Observed::whole((*set).clone())).is_ours()
+                || (is_spared && !self.is_orphaning())
         };
-        let prefixes = sets.iter().filter(is_foreign).flat_map(pods::claim_prefixes);
-        Ok(prefixes.map(|prefix| (namespace.to_owned(), prefix)).collect())
+        let entry = |set| {
+            build!(InventoryEntry {
+                object: object::id_of(set),
+                claim_prefixes: pods::claim_prefixes(set)
+            })
+        };
+        Ok(sets.iter().filter(is_foreign).map(entry).collect())
     }
 
     /// The namespace is going, and with it perhaps our rights. What lies outside it gets one try.

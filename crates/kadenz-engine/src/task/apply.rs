@@ -206,8 +206,7 @@ impl Pass<'_> {
         let claim_prefixes = pods::claim_prefixes(&desired.object);
         let renders: Vec<_> = desired.render.iter().cloned().collect();
         let earlier = self.inventory.get(id);
-        let redraws =
-            exists && !desired.redrawn.is_empty() && earlier.is_none_or(|it| it.renders != renders);
+        let redraws = !desired.redrawn.is_empty() && earlier.is_none_or(|it| it.renders != renders);
         if let Some(set) = earlier.filter(|it| it.claim_prefixes != claim_prefixes).cloned() {
             self.remember_claims(&set);
         }

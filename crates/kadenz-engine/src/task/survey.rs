@@ -1,5 +1,6 @@
 //! Looks over all that a package would apply, without applying it.
 
+use kadenz_api::names::label;
 use kadenz_api::{
     HelmSection, OperatorVersionSpec, ParameterType, Task, TaskSite, build, plan_name, task_kind,
 };
@@ -9,10 +10,12 @@ use super::source::{self, Draft};
 use crate::admit::is_chart;
 use crate::inputs::Inputs;
 use crate::object::{self, health, patch};
-use crate::observed::is_crd;
+use crate::observed::{is_crd, is_foundation};
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::walk::is_serial;
 use crate::{Fault, Origin, Target, reasons};
+
+const RENAMED: &str = "installed under another name";
 
 /// What a task renders, or why it does not.
 type Surveyed = Result<Vec<Draft>, Fault>;
@@ -89,15 +92,26 @@ impl Pass<'_> {
             return Ok(());
         };
         let drafts = self.drafts(inputs, &build!(TaskSite { plan }), main, true)?;
-        all(drafts.iter().map(|draft| {
-            let Some(placed) = self.place(draft)? else { return Ok(()) };
+        let operator = Some(inputs.release.spec.operator.name.as_str());
+        let inherited = all(drafts.iter().map(|draft| {
+            let Some(placed) = self.place(draft)? else { return Ok(false) };
             let target = Target::new(object::id_of(&placed), object::version_of(&placed));
-            match self.object(&target)?.filter(|live| !live.is_terminating()) {
-                Some(live) => self.check_owner(&target.id, &live).map(drop),
-                None => Ok(()),
-            }
-        }))
-        .map(drop)
+            let live = self.object(&target)?.filter(|live| !live.is_terminating());
+            let Some(live) = live else { return Ok(false) };
+            let is_handed_over = self.check_owner(&target.id, &live)?.is_some();
+            Ok(is_foundation(&target.id)
+                || (is_handed_over && object::label(&live.value, label::OPERATOR) == operator))
+        }))?;
+        let has_own_objects = drafts.iter().any(|it| !is_foundation(&object::id_of(&it.object)));
+        if plan == plan_name::DEPLOY && has_own_objects && !inherited.contains(&false) {
+            self.status.run.iter_mut().for_each(|run| run.done.push(RENAMED.into()));
+        }
+        Ok(())
+    }
+
+    /// Whether the running install is of a chart that another part of the tree had installed.
+    pub(crate) fn is_renamed_chart(&self) -> bool {
+        self.status.run.iter().any(|run| run.done.iter().any(|mark| mark == RENAMED))
     }
 
     /// Finds the faults that would otherwise show only when a plan is half done, or never.

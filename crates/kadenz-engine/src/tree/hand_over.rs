@@ -74,7 +74,8 @@ impl Pass<'_> {
         if own.last().map(|root| id_of(root)) != line.last().map(|root| id_of(root)) {
             return Ok(None);
         }
-        let entry = self.inventory_of(&part)?.iter().find(|entry| entry.object == *object).cloned();
+        let Some(inventory) = self.inventory_of(&part)? else { return Ok(None) };
+        let entry = inventory.iter().find(|entry| entry.object == *object).cloned();
         Ok(Some(Holder { id: other.clone(), line, entry }))
     }
 

@@ -9,11 +9,11 @@ mod pruning;
 
 use std::sync::Arc;
 
-use kadenz_api::{ChildRecord, Instance, ObjectId, condition_type};
+use kadenz_api::{ChildRecord, Instance, InventoryEntry, ObjectId, condition_type};
 
 pub(crate) use self::hand_over::wanted_twice;
 use crate::Query;
-use crate::pass::{Flow, Notes, Pass};
+use crate::pass::{Flow, Notes, Pass, ask};
 
 /// A part of a tree and those above it, the root last.
 pub(crate) type Line = Vec<Arc<Instance>>;
@@ -78,8 +78,9 @@ impl Pass<'_> {
         Ok(line)
     }
 
-    /// For this Instance, as far as the pass has got, and without its inventory.
-    fn relative(&mut self, id: &ObjectId) -> Flow<Option<Arc<Instance>>> {
+    /// `None` also if it may not be read. This Instance is as far as the pass has got, and
+    /// without its inventory.
+    pub(crate) fn relative(&mut self, id: &ObjectId) -> Flow<Option<Arc<Instance>>> {
         if *id == self.id() {
             let (status, children) = (self.status.clone(), self.children.clone());
             let mut own = Instance::new(self.name(), self.instance.spec.clone());
@@ -100,21 +101,25 @@ impl Pass<'_> {
         self.is_forbidden(&Query::Instance { namespace, name, sure: true })
     }
 
-    /// An Instance's inventory, wherever it is kept.
+    /// An Instance's inventory, wherever it is kept; `None` if it may not be read.
     pub(crate) fn inventory_of(
         &mut self,
         other: &Instance,
-    ) -> Flow<Arc<Vec<kadenz_api::InventoryEntry>>> {
-        match other.status.as_ref() {
-            _ if id_of(other) == self.id() => {
-                Ok(Arc::new(self.inventory.values().cloned().collect()))
-            }
+    ) -> Flow<Option<Arc<Vec<InventoryEntry>>>> {
+        let entries = match other.status.as_ref() {
+            _ if id_of(other) == self.id() => self.inventory.values().cloned().collect(),
             Some(status) if !status.inventory_secret.is_empty() => {
                 let (namespace, secret) =
                     (other.namespace_name().into(), status.inventory_secret.clone());
-                crate::pass::ask!(self, Inventory, Query::Inventory { namespace, secret })
+                let query = Query::Inventory { namespace, secret };
+                return if self.is_forbidden(&query) {
+                    Ok(None)
+                } else {
+                    ask!(self, Inventory, query).map(Some)
+                };
             }
-            status => Ok(Arc::new(status.map(|it| it.inventory.clone()).unwrap_or_default())),
-        }
+            status => status.map(|it| it.inventory.clone()).unwrap_or_default(),
+        };
+        Ok(Some(Arc::new(entries)))
     }
 }

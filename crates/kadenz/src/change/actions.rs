@@ -189,13 +189,6 @@ fn of_entry(before: Option<&InventoryEntry>, after: &InventoryEntry, forced: boo
     }
 }
 
-/// Whether `claim` is one that the StatefulSet of `entry` made.
-pub fn is_claim_of(entry: &InventoryEntry, claim: &ObjectId) -> bool {
-    let is_ordinal = |rest: &str| !rest.is_empty() && rest.bytes().all(|it| it.is_ascii_digit());
-    let matches = |prefix: &String| claim.name.strip_prefix(prefix).is_some_and(is_ordinal);
-    entry.object.namespace == claim.namespace && entry.claim_prefixes.iter().any(matches)
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, from_value, json};
@@ -274,7 +267,7 @@ mod tests {
         for (name, expected) in [("data-db-10", true), ("data-db-x-0", false), ("data-db-", false)]
         {
             let claim = ObjectId::new("", "PersistentVolumeClaim", "default", name);
-            assert_eq!(is_claim_of(&set, &claim), expected, "{name}");
+            assert_eq!(kadenz_engine::object::pods::is_claim_of(&set, &claim), expected, "{name}");
         }
     }
 }

@@ -10,7 +10,7 @@ use kadenz_cluster::{contents, crds, instances, objects, store};
 use kadenz_engine::guard::{self, Case, Consent, Spared, Tenure};
 use kadenz_engine::{Target, object};
 
-use super::actions::{self, Action, Actions, Snapshot};
+use super::actions::{Action, Actions, Snapshot};
 use crate::failure::{Failure, Result};
 use crate::tree::fetch;
 
@@ -70,13 +70,16 @@ pub async fn claims<'a>(
     entries: impl IntoIterator<Item = &'a InventoryEntry>,
 ) -> Vec<ObjectId> {
     const KIND: &str = "PersistentVolumeClaim";
-    let sets: Vec<_> = entries.into_iter().filter(|it| !it.claim_prefixes.is_empty()).collect();
+    let sets: Vec<_> = entries
+        .into_iter()
+        .filter(|it| !it.claim_prefixes.is_empty() || it.object.is("", KIND))
+        .collect();
     let namespaces: BTreeSet<_> = sets.iter().map(|set| set.object.namespace.as_str()).collect();
     let mut found = Vec::new();
     for namespace in namespaces {
         let all = objects::list(connection, "v1", KIND, namespace, "").await.unwrap_or_default();
         let ids = all.iter().filter(|claim| !is_terminating(claim)).map(object::id_of);
-        found.extend(ids.filter(|id| sets.iter().any(|set| actions::is_claim_of(set, id))));
+        found.extend(ids.filter(|id| sets.iter().any(|set| object::pods::is_claim_of(set, id))));
     }
     found
 }

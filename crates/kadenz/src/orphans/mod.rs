@@ -108,9 +108,7 @@ pub async fn reason_to_stay(
     let contents = if orphan.is_namespace() || orphan.is_definition() {
         contents::of(connection, orphan.id()).await
     } else {
-        let claims =
-            objects::list(connection, "v1", "PersistentVolumeClaim", &orphan.id().namespace, "");
-        claims.await.map(|held| Contents { held, owners: Vec::new() })
+        contents::claims_in(connection, &orphan.id().namespace).await
     };
     Ok(judge(contents.ok().as_ref()))
 }

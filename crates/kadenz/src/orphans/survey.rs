@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
+use kadenz_api::ObjectId;
 use kadenz_api::names::label;
 use kadenz_cluster::connect::Connection;
+use kadenz_cluster::instances;
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::core::PartialObjectMeta;
@@ -49,7 +51,27 @@ impl Survey {
         survey
             .gone
             .extend(answers.into_iter().filter(|it| matches!(it.1, Found::Absent)).map(|it| it.0));
+        survey.revive_restored(connection).await?;
         Ok(survey)
+    }
+
+    /// An Instance that was restored under another namespace name is not gone, although its
+    /// objects may still name the old one.
+    async fn revive_restored(&mut self, connection: &Connection) -> Result {
+        let living = match instances::list(connection, None).await {
+            Err(error) if error.is_forbidden() => {
+                instances::list(connection, Some(&connection.namespace)).await?
+            }
+            all => all?,
+        };
+        for instance in &living {
+            let recorded = instance.status.iter().flat_map(|status| &status.restored_from);
+            let homes = recorded.map(|former| former.namespace.as_str());
+            for home in homes.chain(instance.checkpointed_as().map(|(home, _)| home)) {
+                self.gone.remove(&ObjectId::instance(home, instance.name()));
+            }
+        }
+        Ok(())
     }
 
     /// Each kind that can be listed and deleted, in its most preferred version.

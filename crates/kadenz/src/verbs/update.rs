@@ -25,7 +25,7 @@ impl Args {
     pub async fn run(self, global: &Global) -> Result {
         let read = async {
             let (given, settings) = (self.values.read()?, self.settings.read()?);
-            if given.is_empty() && settings == Default::default() {
+            if given.is_empty() && settings == Default::default() && !self.overrides.regenerate {
                 return Err(Failure::usage("there is nothing to update")
                     .hint("set at least one value with -p NAME=VALUE or -P FILE"));
             }

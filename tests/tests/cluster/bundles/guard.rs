@@ -64,30 +64,49 @@ both_ways! {
 
     fn the_claims_of_a_removed_child_go_with_the_roots_data(t) {
         t.write("shop/db/all.yaml", database_that_deletes_its_claims());
+        let spec = "{accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}";
+        t.write("shop/db/claim.yaml", format!("{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: plain}}, spec: {spec}}}"));
         shop(t, &["name: db, manifests: ./db, when: DB"]);
         t.params("shop", "[{name: DB, type: boolean, default: true}]");
         t.kadenz("apply ./shop --instance shop").ok();
         t.kadenz("update --instance shop -p DB=false").ok();
         assert_claim_is_free(t);
         t.kadenz("uninstall --instance shop --delete-data").ok();
-        t.wait_gone("pvc/data-db-0");
+        wait_until("the claims are gone", || t.names("pvc").is_empty());
+    }
+
+    fn delete_data_spares_the_claims_of_a_stateful_set_that_is_kept(t) {
+        t.write("m/all.yaml", DATABASE);
+        t.kadenz("apply ./m --instance a").ok();
+        t.patch("sts/db", KEEP);
+        t.kadenz("uninstall --instance a --delete-data").ok();
+        t.audit().never("delete pvc").never("delete sts");
     }
 
     fn a_claim_outlives_the_custom_resource_that_owns_it(t) {
         t.write("m/all.yaml", format!("{WIDGET_CRD}{}", widget("db")));
         t.kadenz("apply ./m --instance a").ok();
         let uid = t.get("widget.$NS.example.org/db").uid().to_owned();
+        let owner = json!({"apiVersion": "$NS.example.org/v1", "kind": "Widget", "name": "db", "uid": uid});
         t.apply(json!({
             "apiVersion": "v1", "kind": "PersistentVolumeClaim",
             "metadata": {
                 "name": "data-db-0",
-                "ownerReferences": [{"apiVersion": "$NS.example.org/v1", "kind": "Widget", "name": "db", "uid": uid}],
+                "ownerReferences": [owner],
             },
             "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}},
         }));
-        t.kadenz("uninstall --instance a --purge").ok();
-        assert_claim_is_free(t);
-        t.wait_gone(CRD);
+        // An operator's own StatefulSet, with a claim that would go with it.
+        let set = database_that_deletes_its_claims().replace("{name: db}", &format!("{{name: made, ownerReferences: [{owner}]}}"));
+        t.apply(set);
+        t.wait_for("pvc/data-made-0", |it| !it.items("/metadata/ownerReferences").is_empty());
+
+        t.kadenz("uninstall --instance a --dry-run").ok().out("kept       PersistentVolumeClaim $NS/data-made-0");
+        t.kadenz("uninstall --instance a").ok();
+        for claim in ["pvc/data-db-0", "pvc/data-made-0"] {
+            t.wait_for(claim, |it| it.items("/metadata/ownerReferences").len() == 1);
+        }
+        t.audit().never("delete pvc");
     }
 
     fn keep_works_on_a_live_object_and_on_a_live_child(t) {
@@ -109,7 +128,7 @@ both_ways! {
         chart(t, "web", &config_map("a", ""));
         t.write("m/all.yaml", config_map("a", "") + &config_map("b", "") + &config_map("c", ""));
         t.kadenz("apply ./m --instance m").ok();
-        t.run("helm", "install web ./web --take-ownership").ok();
+        t.run("helm", "install web ./web --take-ownership --force-conflicts").ok();
         t.write("m/all.yaml", config_map("b", "") + &config_map("c", ""));
         t.kadenz("apply ./m --instance m").ok().out("skipped    ConfigMap $NS/a");
 

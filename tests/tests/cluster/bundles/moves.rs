@@ -50,6 +50,18 @@ both_ways! {
         t.audit().never("delete cm").times("create cm/orders", 1).never("create job");
     }
 
+    fn a_renamed_chart_runs_no_install_hook_and_keeps_its_password(t) {
+        let hook = job("init", "").replace("  name: init", "  name: init\n  annotations: {helm.sh/hook: post-install}");
+        chart(t, "shop/db", &(secret("auth", "password: '{{ randAlphaNum 16 }}'") + &hook));
+        shop(t, &["name: db, helm: {chart: ./db}"]);
+        t.kadenz(APPLY).ok();
+        let first = password(t);
+        shop(t, &["name: database, helm: {chart: ./db}"]);
+        t.kadenz(APPLY).ok();
+        assert_eq!((password(t), owner(t, "secret/auth")), (first, "shop-database".into()));
+        t.audit().times("create job", 1);
+    }
+
     fn nothing_is_pruned_anywhere_until_the_root_has_succeeded(t) {
         t.write("inner/m/all.yaml", config_map("early", "") + &orders("one"));
         t.package("inner", "dependencies: [{name: m, manifests: ./m}]", &[]);

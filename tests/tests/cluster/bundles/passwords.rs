@@ -66,7 +66,7 @@ both_ways! {
 
         lose_renders(t);
         t.write("patch.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: auth, labels: {a: b}}}");
-        t.kadenz("update --instance db --patch patch.yaml").ok().lacks("warning");
+        t.kadenz("update --instance db --patch patch.yaml").ok().lacks("random");
         assert_eq!((password(t), t.get("secret/auth").label("a")), (second.clone(), "b"));
         t.kadenz("update --instance db --regenerate").ok().lacks("warning");
         assert_ne!(password(t), second);
@@ -99,6 +99,30 @@ both_ways! {
         t.kadenz("uninstall --instance db").ok();
         t.delete("pvc/data-db-0");
         assert_clean(t);
+    }
+
+    fn a_password_lasts_as_long_as_the_claim_of_the_child_that_was_given_it(t) {
+        t.package("db", "", &[("auth.yaml", &secret("auth", "password: '{{ .Params.PASSWORD }}'")), ("db.yaml", DATABASE)]);
+        t.params("db", "[{name: PASSWORD, secret: true}]");
+        shop(t, &["name: db, package: ../db, parameterFile: db.yaml.hbs"]);
+        t.write("shop/templates/db.yaml.hbs", "PASSWORD: x{{randAlphaNum 16}}\n");
+        t.kadenz("apply ./shop --instance shop").ok();
+        let first = password(t);
+        t.kadenz("uninstall --instance shop").ok();
+        t.kadenz("apply ./shop --instance shop").ok();
+        assert_eq!(password(t), first);
+
+        t.kadenz("uninstall --instance shop --delete-data").ok();
+        assert_clean(t);
+    }
+
+    fn a_part_of_a_chart_that_is_switched_off_and_on_has_its_password_again(t) {
+        chart(t, "db", &format!("{{{{ if .Values.db }}}}\n{}{{{{ end }}}}\n{}", secret("auth", RANDOM), config_map("a", "")));
+        t.kadenz("apply ./db --instance db --set db=true").ok();
+        let first = password(t);
+        t.kadenz("update --instance db --set db=false").ok();
+        t.kadenz("update --instance db --set db=true").ok();
+        assert_eq!(password(t), first);
     }
 
     fn a_charts_kept_secret_outlives_an_uninstall(t) {

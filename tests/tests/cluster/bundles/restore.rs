@@ -63,6 +63,18 @@ fn check_recovery(t: &Test, home: &Api, flags: &str, first: &str) {
     assert!(!home.exists("secret/auth") && !home.exists("deploy/web"));
 }
 
+/// A `resume` after a stall would be leave to go on, so under a controller none is sent.
+fn assert_stalls(t: &Test, home: &Api, why: &str) {
+    if t.leases().is_empty() {
+        t.kadenz(format!("resume --instance db -n {}", home.ns)).exits(1).err(why);
+    }
+    let stalled = home.wait_stalled("db").condition("Stalled").clone();
+    assert!(
+        stalled["reason"] == "RestoreIncomplete" && stalled.text("/message").contains(why),
+        "{stalled}"
+    );
+}
+
 both_ways! {
     fn a_restored_tree_goes_on_where_it_was(t) {
         install(t);
@@ -76,6 +88,7 @@ both_ways! {
         install(t);
         let (copy, mark) = (t.namespace("$NS-b"), t.mark());
         Backup::of(t, &KINDS).restore(&copy);
+        t.kadenz("gc --delete -n $NS-b").ok().err("No object was found");
         check_recovery(t, &copy, "-n $NS-b", &password(t));
         assert_untouched(&t.audit().since(mark).filter(|request| request.namespace == t.ns));
     }
@@ -86,7 +99,7 @@ both_ways! {
         let (mut backup, copy) = (Backup::of(t, &KINDS), t.namespace("$NS-b"));
         let state = backup.0.extract_if(.., |it| it.name().starts_with("kadenz.db.")).collect();
         backup.restore(&copy);
-        t.kadenz("resume --instance db -n $NS-b").exits(1).err("restored without Secret $NS-b/kadenz.db.key");
+        assert_stalls(t, &copy, "restored without Secret");
         Backup(state).restore(&copy);
         t.kadenz("resume --instance db -n $NS-b").ok();
         assert_eq!(password(&copy), password(t));
@@ -95,11 +108,8 @@ both_ways! {
         let instance = backup.0.iter_mut().find(|it| it["kind"] == "Instance").unwrap();
         instance["spec"]["request"] = json!({"id": "late", "uninstall": true});
         backup.restore(&copy);
-        t.kadenz("status --instance db -n $NS-c").ok();
-        if t.leases().is_empty() {
-            t.kadenz("resume --instance db -n $NS-c").exits(1).err("backed up during an uninstall");
-        }
-        assert!(copy.wait_stalled("db").condition("Stalled")["reason"] == "RestoreIncomplete" && copy.exists("cm/a"));
+        assert_stalls(t, &copy, "backed up during an uninstall");
+        assert!(copy.exists("cm/a"));
     }
 }
 

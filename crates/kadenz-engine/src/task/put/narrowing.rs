@@ -3,10 +3,9 @@
 use kadenz_api::names::annotation;
 use serde_json::{Value, json};
 
-use crate::Observed;
-use crate::object;
-use crate::pass::{Flow, Pass};
+use crate::pass::{Flow, Pass, ask};
 use crate::task::Desired;
+use crate::{Observed, Query, object};
 
 const KEEPS_ALL: &str = "x-kubernetes-preserve-unknown-fields";
 
@@ -42,7 +41,15 @@ impl Pass<'_> {
     /// A resource of someone else's that would lose data, or its API version, to the CRD `new`.
     fn victim(&mut self, new: &Value, old: &Value) -> Flow<Option<String>> {
         let Some(kind) = crate::Kind::defined_by(old).into_iter().next() else { return Ok(None) };
-        let resources = self.list_if_allowed(&kind.api_version, &kind.kind, "")?;
+        let query = Query::List {
+            api_version: kind.api_version,
+            kind: kind.kind,
+            namespace: String::new(),
+        };
+        if self.is_forbidden(&query) {
+            return Ok(Some("perhaps a resource that may not be listed".into()));
+        }
+        let resources = ask!(self, Objects, query)?;
         let hurt = resources.iter().filter(|resource| would_lose(resource, new));
         for resource in hurt {
             let id = object::id_of(resource);
