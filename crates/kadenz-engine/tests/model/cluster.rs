@@ -1,19 +1,18 @@
 //! A cluster in memory: versions, preconditions, and workloads that take a while.
 //!
-//! It has no garbage collector, so whatever the engine fails to delete stays to be found.
+//! It collects no garbage but bequests, so whatever the engine fails to delete stays to be found.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use kadenz_api::names::{self, annotation, label};
+use kadenz_api::names::{self, annotation};
 use kadenz_api::{Instance, ObjectId};
+use kadenz_engine::guard::Contents;
 use kadenz_engine::object::{self, builtin};
-use kadenz_engine::{
-    Answer, Kind, Observed, Outcome, Query, Release, RenderJob, Rendered, Stored, Write,
-};
+use kadenz_engine::{Answer, Kind, Observed, Outcome, Query, Release, Target, Write};
 use serde_json::{Value, json};
+
+use crate::state::State;
 
 pub const CONFLICT: u16 = 409;
 
@@ -26,9 +25,9 @@ pub struct Cluster {
     pub version: u64,
     /// What changed since the driver last looked.
     pub changed: Vec<ObjectId>,
-    /// Renders that cannot be repeated, by the Secret that keeps them.
-    kept: BTreeMap<ObjectId, Arc<Rendered>>,
-    repeatable: HashMap<Arc<RenderJob>, Arc<Rendered>>,
+    pub state: State,
+    /// What a restore did not bring back, and nobody has made since.
+    pub left_out: BTreeSet<ObjectId>,
 }
 
 pub fn id_of(instance: &Instance) -> ObjectId {
@@ -95,6 +94,7 @@ impl Cluster {
         }
         let fingerprint = object::annotation(&value, annotation::HASH).unwrap_or_default().into();
         let observed = Arc::new(Observed { fingerprint, ..Observed::whole(value) });
+        self.left_out.remove(&id);
         self.objects.insert(id, observed.clone());
         observed
     }
@@ -102,8 +102,10 @@ impl Cluster {
     pub fn remove(&mut self, id: &ObjectId) {
         self.touch(id);
         self.objects.remove(id);
-        self.instances.remove(id);
-        self.kept.remove(id);
+        self.state.remove(id);
+        if let Some(uid) = self.instances.remove(id).and_then(|it| it.metadata.uid.clone()) {
+            self.collect_bequests(&uid);
+        }
     }
 
     /// The objects that Kubernetes has yet to start, finish or remove.
@@ -158,55 +160,32 @@ impl Cluster {
             }
             Query::Departed(_) => Answer::Object(None),
             Query::HasConditions { .. } | Query::NamespaceTerminating(_) => Answer::Flag(false),
-            Query::Key { instance, .. } => Answer::Bytes(Arc::new(instance.clone().into_bytes())),
-            Query::Render(job) => Answer::Rendered(Ok(self.repeatable.get(job)?.clone())),
+            Query::Contents(holder) => {
+                let instances = self.instances.keys();
+                let held =
+                    instances.chain(self.objects.keys()).filter(|it| it.namespace == holder.name);
+                let held = held.filter_map(|id| self.value_of(id)).collect();
+                Answer::Contents(Arc::new(Contents { held, owners: Vec::new() }))
+            }
+            Query::Checkpoint { namespace, instance } => {
+                Answer::Checkpoint(self.state.checkpoint(namespace, instance))
+            }
+            Query::Key { namespace, instance, store } => {
+                Answer::Bytes(self.state.key(namespace, instance, *store)?)
+            }
+            Query::Render(job) => Answer::Rendered(Ok(self.state.repeatable(job)?)),
             other => panic!("the model cannot answer {other:?}"),
         })
     }
 
     pub fn find_out(&mut self, query: &Query) -> Answer {
         match query {
-            Query::Render(job) => Answer::Rendered(job.run().map(|it| self.keep(job, it))),
-            other => self.read(other).expect("only a render is ever unknown"),
+            Query::Render(job) => Answer::Rendered(self.render(job)),
+            Query::Key { namespace, instance, store } => {
+                Answer::Bytes(self.key(namespace, instance, *store))
+            }
+            other => self.read(other).expect("only a render or a key is ever unknown"),
         }
-    }
-
-    fn keep(&mut self, job: &Arc<RenderJob>, mut rendered: Rendered) -> Arc<Rendered> {
-        if rendered.repeatable {
-            return self.repeatable.entry(job.clone()).or_insert(Arc::new(rendered)).clone();
-        }
-        let (namespace, instance) = (&job.context.namespace, &job.context.name);
-        let id = ObjectId::new("", "Secret", namespace, &job.stored_name(instance.as_bytes()));
-        if job.store && !self.kept.contains_key(&id) {
-            self.store(namespace, instance, &id.name, &BTreeMap::new());
-            rendered.stored = Some(id.name.clone());
-            self.kept.insert(id.clone(), Arc::new(rendered.clone()));
-        }
-        self.kept.get(&id).cloned().unwrap_or(Arc::new(rendered))
-    }
-
-    pub fn store(
-        &mut self,
-        namespace: &str,
-        owner: &str,
-        name: &str,
-        values: &BTreeMap<String, String>,
-    ) {
-        let data: BTreeMap<_, _> =
-            values.iter().map(|(key, it)| (key, STANDARD.encode(it))).collect();
-        let metadata =
-            json!({"namespace": namespace, "name": name, "labels": {label::STATE_OF: owner}});
-        self.put(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}));
-    }
-
-    pub fn forget(&mut self, namespace: &str, instance: &str, name: Option<&str>) {
-        let doomed = self.objects.iter().filter(|(id, live)| {
-            id.namespace == namespace
-                && name.is_none_or(|name| name == id.name)
-                && object::label(&live.value, label::STATE_OF) == Some(instance)
-        });
-        let doomed: Vec<_> = doomed.map(|(id, _)| id.clone()).collect();
-        doomed.iter().for_each(|id| self.remove(id));
     }
 
     /// Makes a write of the Instance `own`, or gives the status with which a server refuses it.
@@ -229,21 +208,18 @@ impl Cluster {
             Write::Delete { target, uid, .. } | Write::MakeRoom { target, uid, .. } => {
                 self.delete(&target.id, uid)?;
             }
-            Write::Store { namespace, instance, name, content } => match content {
-                Stored::Values(values) => self.store(namespace, instance, name, values),
-                Stored::Revision(record) => {
-                    self.store(namespace, instance, name, &record.referenced)
-                }
-                Stored::Checkpoint(_) => panic!("the model has no checkpoint so large"),
-            },
+            Write::Store { namespace, instance, name, content } => {
+                self.store(namespace, instance, name, content);
+            }
+            Write::Bequeath { renders, owners } => self.bequeath(own, renders, owners),
             Write::Forget { namespace, instance, name } => {
                 self.forget(namespace, instance, name.as_deref());
             }
             Write::CopyRelease { namespace, name, to } => self.copy(namespace, name, to),
-            Write::Collect { .. } | Write::Bequeath { .. } => {}
+            Write::Collect { .. } => {}
             Write::Mark(metadata) => {
                 let patch = json!({"metadata": metadata});
-                let target = kadenz_engine::Target::instance(&own.namespace, &own.name);
+                let target = Target::instance(&own.namespace, &own.name);
                 return self.write(own, &Write::Patch { target, patch });
             }
             Write::Hold => {

@@ -1,5 +1,15 @@
 //! Seeded choices. SplitMix64, so that a seed means the same run on every machine.
 
+use std::ops::Range;
+
+/// The seeds that `KADENZ_SEEDS` names, as in `100..5000`, or else the `usual` few.
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    std::env::var("KADENZ_SEEDS").map_or(usual, |text| {
+        let (from, to) = text.split_once("..").expect("KADENZ_SEEDS is a range, such as 0..100");
+        from.parse().expect("a number")..to.parse().expect("a number")
+    })
+}
+
 pub struct Dice(pub u64);
 
 impl Dice {
@@ -8,6 +18,10 @@ impl Dice {
         let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         ((mixed ^ (mixed >> 31)) % limit as u64) as usize
+    }
+
+    pub fn pick<T: Clone>(&mut self, items: &[T]) -> Option<T> {
+        items.get(self.below(items.len().max(1))).cloned()
     }
 
     pub fn percent(&mut self, chance: usize) -> bool {

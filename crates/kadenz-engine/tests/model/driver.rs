@@ -25,6 +25,8 @@ pub struct Driver {
     pub trouble: usize,
     /// So many of the next Jobs fail.
     pub failing_jobs: usize,
+    /// This Job fails whenever it runs.
+    pub doomed_job: Option<ObjectId>,
     pub rules: Option<Rules>,
     pub log: Vec<String>,
     steps: i64,
@@ -87,8 +89,21 @@ impl Driver {
     pub fn new(seed: u64, mode: Mode) -> Self {
         let (cluster, trouble, failing_jobs, rules, log, steps, due, passes, readers) =
             Default::default();
-        let dice = Dice(seed);
-        Self { cluster, dice, mode, trouble, failing_jobs, rules, log, steps, due, passes, readers }
+        let (dice, doomed_job) = (Dice(seed), None);
+        Self {
+            cluster,
+            dice,
+            mode,
+            trouble,
+            failing_jobs,
+            doomed_job,
+            rules,
+            log,
+            steps,
+            due,
+            passes,
+            readers,
+        }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -126,6 +141,7 @@ impl Driver {
             let id = &pending[self.dice.below(pending.len())];
             let fails = id.kind == "Job" && self.failing_jobs > 0;
             self.failing_jobs -= usize::from(fails);
+            let fails = fails || self.doomed_job.as_ref() == Some(id);
             self.log.push(format!(
                 "Kubernetes works on {id:#}{}",
                 if fails { ", which fails" } else { "" }
@@ -266,6 +282,9 @@ impl Driver {
             (None, read) => read.is_some_and(|it| it.kind != "Secret"),
             (Some(_), None) => true,
         });
+        if result.is_ok() && matches!(action.write, Write::Mark(_)) && !self.adopt(id, pass) {
+            (pass.must_store, pass.ends) = (true, Some(true));
+        }
         match result {
             Ok(outcome) => drop(pass.outcomes.insert(action.id, outcome)),
             Err(code) => {
@@ -279,9 +298,19 @@ impl Driver {
             }
         }
         // The Instance itself has changed, or is gone.
-        let starts_again = finishes || matches!(action.write, Write::Hold | Write::Mark(_));
+        let starts_again = finishes || matches!(action.write, Write::Hold);
         self.due.extend(starts_again.then(|| id.clone()));
         !starts_again
+    }
+
+    /// Takes in the reply to a write of the Instance itself, unless its spec has changed meanwhile.
+    fn adopt(&self, id: &ObjectId, pass: &mut Pass) -> bool {
+        let reply = &self.cluster.instances[id].metadata;
+        let is_same = reply.generation == pass.instance.metadata.generation;
+        if is_same {
+            pass.instance.metadata.clone_from(reply);
+        }
+        is_same
     }
 
     fn write(&mut self, id: &ObjectId, pass: &Pass, write: &Write) -> Result<Outcome, u16> {

@@ -10,8 +10,9 @@ use kadenz_engine::{
 };
 use serde_json::{Value, json};
 
+use crate::dice::seeds;
 use crate::driver::Driver;
-use crate::graphs;
+use crate::graphs::{self, Pins};
 
 #[derive(Default)]
 struct Answers {
@@ -66,7 +67,8 @@ fn rehearse_with(
 
 fn world(seed: u64) -> (Driver, Instance) {
     let mut driver = Driver::new(seed, Mode::Direct);
-    for spec in graphs::packages(&mut driver.dice, ["a", "common"][(seed % 2) as usize]) {
+    let shared_in = ["a", "common"][(seed % 2) as usize];
+    for spec in graphs::packages(&mut driver.dice, shared_in, Pins::Solved) {
         driver.cluster.publish("a", &spec);
     }
     let operator_version = ObjectReference::named("p0-1.0.0");
@@ -101,14 +103,15 @@ fn root_id() -> ObjectId {
 #[test]
 fn a_preview_names_exactly_what_the_run_then_changes() {
     let steps = [
-        json!({}),
+        json!({"parameters": {"TREE": "one", "HOME": "here"}}),
         json!({}),
         json!({"parameters": {"VALUE": "1"}}),
+        json!({"parameters": {"HOME": "p2.here"}}),
         json!({"parameters": {"ON": "false"}}),
         json!({"operatorVersion": {"name": "p0-2.0.0"}, "parameters": {"ON": "true"}}),
         json!({"request": {"id": "last", "uninstall": true}}),
     ];
-    for seed in 0..6 {
+    for seed in seeds(0..6) {
         let (mut driver, first) = world(seed);
         for step in &steps {
             let mut root = json!(driver.cluster.instances.get(&root_id()).map_or(&first, |it| it));

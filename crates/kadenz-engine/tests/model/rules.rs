@@ -8,30 +8,27 @@ use kadenz_engine::{Write, object};
 use serde_json::Value;
 
 use crate::cluster::{Cluster, id_of, is_rolled_out};
-use crate::graphs::{self, Child, PASSWORD, parameter};
+use crate::expected::{self, Child, deployment_of, is_cargo, parameter};
+use crate::graphs::PASSWORD;
+use crate::losses::Losses;
 
 #[derive(Default)]
 pub struct Rules {
+    pub losses: Losses,
     /// By UID: the generations for which an Instance has been ready.
     ready: BTreeMap<String, BTreeSet<i64>>,
     /// The children that a Deployment's Instance had when it was last applied.
     uses: BTreeMap<ObjectId, Vec<ObjectId>>,
     /// By parent and child: the siblings that the child was last given.
     needs: BTreeMap<(ObjectId, ObjectId), Vec<ObjectId>>,
-    /// By the UID of its Instance.
-    passwords: BTreeMap<String, Value>,
     /// By plan run: the UID of its Job.
     jobs: BTreeMap<String, String>,
     /// Plan runs whose Job has failed, and so may run again.
     failed: BTreeSet<String>,
 }
 
-fn uid(instance: &Instance) -> String {
+pub fn uid(instance: &Instance) -> String {
     instance.metadata.uid.clone().unwrap_or_default()
-}
-
-fn deployment_of(id: &ObjectId) -> ObjectId {
-    ObjectId::new("apps", "Deployment", &id.namespace, &id.name)
 }
 
 fn is_user(user: &ObjectId, shared: &Instance) -> bool {
@@ -42,7 +39,13 @@ fn is_user(user: &ObjectId, shared: &Instance) -> bool {
 }
 
 impl Rules {
+    pub fn restored(&mut self, cluster: &Cluster, at_rest: bool) {
+        self.jobs.clear();
+        self.losses.restored(cluster, at_rest);
+    }
+
     pub fn after_status(&mut self, cluster: &Cluster, instance: &Instance) {
+        self.losses.after_status(cluster, instance);
         let id = id_of(instance);
         assert!(
             !serde_json::json!(instance).to_string().contains(PASSWORD),
@@ -66,6 +69,7 @@ impl Rules {
         write: &Write,
         before: Option<&Instance>,
     ) {
+        self.losses.after_write(cluster, writer, write, before);
         let own = id_of(writer);
         match write {
             Write::Apply { target, object, .. } => {
@@ -108,15 +112,12 @@ impl Rules {
         if id.kind == "Namespace" {
             return;
         }
-        let children = graphs::children(cluster, writer);
-        for child in children.iter().filter(|child| !child.of_task || id.kind != "ConfigMap") {
+        let children = expected::children(cluster, writer);
+        let precedes_tasks = id.kind == "ConfigMap" || is_cargo(id);
+        for child in children.iter().filter(|child| !child.of_task || !precedes_tasks) {
             self.check_ready(cluster, writer, child, id);
         }
         match id.kind.as_str() {
-            "Secret" => {
-                let first = self.passwords.entry(uid(writer)).or_insert(object["data"].clone());
-                assert_eq!(*first, object["data"], "the password of {id:#} changed");
-            }
             "Job" => {
                 let run = object::annotation(object, annotation::PLAN_UID).unwrap_or_default();
                 let made = cluster.objects[id].uid();
@@ -134,7 +135,7 @@ impl Rules {
     }
 
     fn specified(&mut self, cluster: &Cluster, parent: &Instance, id: &ObjectId) {
-        let children = graphs::children(cluster, parent);
+        let children = expected::children(cluster, parent);
         let child = children.iter().find(|child| child.id == *id);
         let child = child.unwrap_or_else(|| panic!("{id:#} was written, and is not wanted"));
         let precedes = |it: &&Child| child.needs.contains(&it.id) || (child.of_task && !it.of_task);
@@ -179,7 +180,7 @@ impl Rules {
             );
         }
         let wanted =
-            if parent.is_leaving() { Vec::new() } else { graphs::children(cluster, parent) };
+            if parent.is_leaving() { Vec::new() } else { expected::children(cluster, parent) };
         assert!(wanted.iter().all(|child| child.id != *id), "{id:#} was removed, and is wanted");
         for ((_, sibling), _) in
             self.needs.iter().filter(|((it, _), needs)| *it == own && needs.contains(id))
@@ -207,12 +208,21 @@ fn check_deployment(cluster: &Cluster, instance: &Instance) {
     let live = cluster.objects.get(&id).filter(|live| is_rolled_out(live));
     let live = live.unwrap_or_else(|| panic!("its Instance is ready before {id:#}"));
     let shown = object::text(&live.value, "/spec/template/metadata/annotations/shows");
-    assert_eq!(shown, graphs::shown(instance, &cluster.release_of(instance).spec), "{id:#}");
+    assert_eq!(shown, expected::shown(instance, &cluster.release_of(instance).spec), "{id:#}");
+}
+
+/// With another owner, garbage collection would take the object at the wrong time.
+fn check_owner(cluster: &Cluster, instance: &Instance, id: &ObjectId) {
+    if let Some(live) = cluster.objects.get(id) {
+        let owners = live.value["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+        let owners = Vec::from_iter(owners.map(|it| object::text(it, "/uid")));
+        assert_eq!(owners, [uid(instance)], "the owners of {id:#}");
+    }
 }
 
 /// The cluster holds the trees of `roots`, ready, and nothing else.
-pub fn check_at_rest(cluster: &Cluster, roots: Vec<ObjectId>) {
-    let (mut wanted, mut state, mut next) = (BTreeSet::new(), BTreeSet::new(), roots);
+pub fn check_at_rest(cluster: &Cluster, roots: &[ObjectId], lost_renders: &BTreeSet<ObjectId>) {
+    let (mut wanted, mut state, mut next) = (BTreeSet::new(), BTreeSet::new(), roots.to_vec());
     while let Some(id) = next.pop() {
         let instance = cluster.instances.get(&id).unwrap_or_else(|| panic!("{id:#} is missing"));
         assert!(
@@ -221,7 +231,7 @@ pub fn check_at_rest(cluster: &Cluster, roots: Vec<ObjectId>) {
             instance.current_condition("Ready")
         );
         check_deployment(cluster, instance);
-        for child in graphs::children(cluster, instance) {
+        for child in expected::children(cluster, instance) {
             if !child.shared {
                 check_spec(cluster, instance, &child);
             }
@@ -229,14 +239,18 @@ pub fn check_at_rest(cluster: &Cluster, roots: Vec<ObjectId>) {
         }
         let stored = instance.status.iter().flat_map(|status| &status.stored);
         state.extend(stored.map(|it| ObjectId::new("", "Secret", &id.namespace, &it.name)));
-        wanted.extend(graphs::objects(cluster, instance));
+        let objects = expected::objects(cluster, instance);
+        objects.iter().for_each(|object| check_owner(cluster, instance, object));
+        wanted.extend(objects);
         wanted.insert(id);
     }
     let mut held: BTreeSet<_> = cluster.instances.keys().cloned().collect();
     for (id, live) in cluster.objects.iter().filter(|(id, _)| id.kind != "Namespace") {
         // A crash may leave state that no status lists; it goes with its Instance.
         let owner = object::label(&live.value, label::STATE_OF);
-        if !owner.is_some_and(|owner| wanted.contains(&ObjectId::instance(&id.namespace, owner))) {
+        let is_state =
+            owner.is_some_and(|it| wanted.contains(&ObjectId::instance(&id.namespace, it)));
+        if !is_state && !cluster.state.is_bequest(id) {
             held.insert(id.clone());
         }
     }
@@ -244,7 +258,9 @@ pub fn check_at_rest(cluster: &Cluster, roots: Vec<ObjectId>) {
         ids.iter().map(|id| format!("{id:#}")).collect::<Vec<_>>().join(", ")
     };
     assert_eq!(list(held.difference(&wanted).collect()), "", "leaked");
+    // A restore may leave a finished Job out.
+    wanted.retain(|id| id.kind != "Job" || !cluster.left_out.contains(id));
     assert_eq!(list(wanted.difference(&held).collect()), "", "missing");
-    let lost = state.iter().filter(|id| !cluster.objects.contains_key(*id));
+    let lost = state.difference(lost_renders).filter(|id| !cluster.objects.contains_key(*id));
     assert_eq!(list(lost.collect()), "", "state is listed, and missing");
 }
