@@ -92,7 +92,7 @@ impl Pass<'_> {
             }
         }
         let keyed = impersonal.is_none()
-            && (is_secret(&id) || inputs.has_secrets() || draft.render.is_some());
+            && (is_secret(&id) || inputs.has_secrets() || draft.render.is_some() || draft.recalled);
         let key = if keyed { Some(self.key()?) } else { None };
         let hash = hash::of(
             key.as_ref().map(|key| key.as_slice()),

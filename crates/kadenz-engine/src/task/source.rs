@@ -24,6 +24,8 @@ pub(crate) struct Draft {
     pub render: Option<String>,
     /// It holds generated values that were never stored, and so never applied.
     pub invented: bool,
+    /// It came from a render that is not stored, and has the generated values of one that was.
+    pub recalled: bool,
     /// It is one of a chart's main objects.
     pub in_helm_release: bool,
     /// For a Secret: the keys whose generated values it replaces unasked.
@@ -38,6 +40,7 @@ impl Draft {
         Self {
             redrawn: own.map(|(_, key)| key.clone()).collect(),
             render: rendered.stored.clone(),
+            recalled: rendered.is_recalled,
             object,
             ..Self::default()
         }
