@@ -51,7 +51,9 @@ impl Pass<'_> {
             live => self.ensure_private(inputs, wanted, live)?,
         };
         self.note_turn(&id, child.metadata.generation);
-        self.judge_child(&record, &child, &wanted.timeout).map(|()| child)
+        self.judge_child(&record, &child, &wanted.timeout)?;
+        self.children.change(&id, |record| record.needs.clone_from(&wanted.record.needs));
+        Ok(child)
     }
 
     /// Notes that the child has, from this generation on, the spec that our revision gives it.
