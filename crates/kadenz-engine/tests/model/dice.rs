@@ -1,13 +1,10 @@
 //! Seeded choices. SplitMix64, so that a seed means the same run on every machine.
 
-use std::ops::Range;
-
 /// The seeds that `KADENZ_SEEDS` names, as in `100..5000`, or else the `usual` few.
-pub fn seeds(usual: Range<u64>) -> Range<u64> {
-    std::env::var("KADENZ_SEEDS").map_or(usual, |text| {
-        let (from, to) = text.split_once("..").expect("KADENZ_SEEDS is a range, such as 0..100");
-        from.parse().expect("a number")..to.parse().expect("a number")
-    })
+pub fn seeds(usual: impl IntoIterator<Item = u64>) -> Vec<u64> {
+    let Ok(text) = std::env::var("KADENZ_SEEDS") else { return Vec::from_iter(usual) };
+    let (from, to) = text.split_once("..").expect("KADENZ_SEEDS is a range, such as 0..100");
+    Vec::from_iter(from.parse().expect("a number")..to.parse().expect("a number"))
 }
 
 pub struct Dice(pub u64);

@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use crate::dice::Dice;
 
 pub const VERSIONS: [&str; 2] = ["1.0.0", "2.0.0"];
-/// The start of every generated password.
-pub const PASSWORD: &str = "hush";
+/// The start of every generated password. Base 64, as in a checkpoint, cannot spell it by chance.
+pub const PASSWORD: &str = "hush_";
 
 const DEPLOYMENT: &str = r#"{apiVersion: apps/v1, kind: Deployment, metadata: {name: "{{Name}}"},
   spec: {template: {metadata: {annotations: {
@@ -24,15 +24,15 @@ const JOB: &str = r#"{apiVersion: batch/v1, kind: Job, metadata: {name: "{{Name}
 /// For each version. The edit puts another random call first, and makes the password longer.
 const SECRETS: [&str; 2] = [
     r#"{apiVersion: v1, kind: Secret, metadata: {name: "{{ .Name }}"},
-  stringData: {password: "hush{{ randAlphaNum 12 }}"} }"#,
+  stringData: {password: "hush_{{ randAlphaNum 12 }}"} }"#,
     r#"{apiVersion: v1, kind: Secret, metadata: {name: "{{ .Name }}"},
-  stringData: {salt: "{{ randAlphaNum 12 }}", password: "hush{{ randAlphaNum 16 }}"} }"#,
+  stringData: {salt: "{{ randAlphaNum 12 }}", password: "hush_{{ randAlphaNum 16 }}"} }"#,
 ];
 const CARGO: &str = r#"{{ if eq .Params.HOME "here" }}
 {apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Params.TREE }}-cargo"} }
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: "{{ .Params.TREE }}-cargo"},
-  stringData: {password: "hush{{ randAlphaNum 12 }}"} }
+  stringData: {password: "hush_{{ randAlphaNum 12 }}"} }
 {{ end }}"#;
 /// A child that the cargo neither leaves nor enters keeps its spec.
 const CHILD: &str = r#"VALUE: "{{ .Params.VALUE }}"

@@ -14,11 +14,16 @@ use crate::graphs::{self, Pins};
 use crate::rules::Rules;
 use crate::user::User;
 
-const SEEDS: Range<u64> = 0..30;
+const SEEDS: Range<u64> = 0..12;
+const RARE: [u64; 2] = [
+    60,  // An object is handed back to a part that has lost its render.
+    145, // An uninstall comes while a dependency that another needs is being renamed.
+];
 
 #[test]
 fn random_graphs_keep_their_order_settle_and_leave_nothing_behind() {
-    let failed: Vec<_> = seeds(SEEDS).filter(|seed| !holds_for(*seed)).collect();
+    let failed: Vec<_> =
+        seeds(SEEDS.chain(RARE)).into_iter().filter(|seed| !holds_for(*seed)).collect();
     assert!(failed.is_empty(), "it fails for the seeds {failed:?}");
 }
 
