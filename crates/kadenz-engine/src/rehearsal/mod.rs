@@ -284,11 +284,12 @@ impl Rehearsal {
             .flat_map(|status| &status.waiting_for)
             .map(|it| &it.object)
             .collect();
-        woken.extend(
-            records.map(|it| it.id()).filter(|it| {
-                is_settled && waited_for.contains(it) && !self.rounds.contains_key(it)
-            }),
-        );
+        // A shared child may have work from another user, and still be waiting its turn.
+        let has_work = |it: &ObjectId| !self.rounds.contains_key(it) || self.stack.contains(it);
+        let awaited = records.map(|it| it.id()).filter(|it| is_settled && waited_for.contains(it));
+        let awaited: Vec<_> = awaited.filter(has_work).collect();
+        self.stack.retain(|it| !awaited.contains(it));
+        woken.extend(awaited);
         if is_settled && woken.is_empty() {
             self.stack.pop();
             self.outcomes.clear();

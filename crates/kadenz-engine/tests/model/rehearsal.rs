@@ -111,7 +111,8 @@ fn a_preview_names_exactly_what_the_run_then_changes() {
         json!({"operatorVersion": {"name": "p0-2.0.0"}, "parameters": {"ON": "true"}}),
         json!({"request": {"id": "last", "uninstall": true}}),
     ];
-    for seed in seeds(0..6) {
+    // With seed 16, a new part waits for a shared child that another user has just upgraded.
+    for seed in seeds((0..6).chain([16])) {
         let (mut driver, first) = world(seed);
         for step in &steps {
             let mut root = json!(driver.cluster.instances.get(&root_id()).map_or(&first, |it| it));
