@@ -136,12 +136,19 @@ impl Pass<'_> {
         Ok(staying.collect())
     }
 
-    /// A shared Instance goes at its last user's word, and a rollback there may bring it back.
+    /// A shared Instance goes at its last user's word, and a rollback there may bring it back with
+    /// all its parts. That user may itself be part of a shared Instance that goes.
     fn line_with_last_user(&mut self) -> Flow<Vec<Arc<Instance>>> {
-        let sharing = Sharing::of(self.instance);
-        let last_user = sharing.users.first().filter(|_| sharing.closed);
-        let start =
-            last_user.map_or_else(|| self.id(), |it| ObjectId::instance(&it.namespace, &it.name));
-        self.line_of(&start)
+        let mut line = self.line_of(&self.id())?;
+        while let Some(sharing) = line.last().map(|root| Sharing::of(root))
+            && let Some(user) = sharing.users.first().filter(|_| sharing.closed)
+            && let user = ObjectId::instance(&user.namespace, &user.name)
+            && line.iter().all(|part| crate::tree::id_of(part) != user)
+            && let above = self.line_of(&user)?
+            && !above.is_empty()
+        {
+            line.extend(above);
+        }
+        Ok(line)
     }
 }

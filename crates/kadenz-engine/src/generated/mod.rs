@@ -11,6 +11,7 @@ mod recall;
 mod splice;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
 

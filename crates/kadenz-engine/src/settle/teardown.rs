@@ -28,6 +28,7 @@ impl Pass<'_> {
         self.run_cleanup()?;
         self.list_helms_additions()?;
         self.remember_children()?;
+        self.replace_lost_renders()?;
         match self.list_claims() {
             // They would be listed only to be reported.
             Err(Stop::Retry(_)) if self.instance.spec.request.orphan => {}

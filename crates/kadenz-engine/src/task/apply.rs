@@ -139,7 +139,11 @@ impl Pass<'_> {
 
         let hand_overs = all(members.iter().map(|(desired, live)| {
             let live = live.as_ref().filter(|live| !live.is_terminating());
-            live.map_or(Ok(None), |live| self.check_owner(&desired.target.id, live))
+            let earlier = live.map_or(Ok(None), |it| self.check_owner(&desired.target.id, it))?;
+            if earlier.is_some() {
+                self.forget_outdated_render(desired)?;
+            }
+            Ok(earlier)
         }))?;
         let stage = stage_of(&inputs.release.spec, site);
         for ((desired, live), earlier) in members.iter().zip(hand_overs) {

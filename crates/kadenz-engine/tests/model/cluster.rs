@@ -34,6 +34,14 @@ pub fn id_of(instance: &Instance) -> ObjectId {
     ObjectId::instance(instance.namespace_name(), instance.name())
 }
 
+pub fn uid(instance: &Instance) -> String {
+    instance.metadata.uid.clone().unwrap_or_default()
+}
+
+pub fn owners_of(live: &Observed) -> &[Value] {
+    live.value["metadata"]["ownerReferences"].as_array().map_or(&[], Vec::as_slice)
+}
+
 impl Cluster {
     pub fn publish(&mut self, namespace: &str, spec: &Value) -> Arc<Release> {
         let spec = serde_json::from_value(spec.clone()).expect("an OperatorVersion");
@@ -103,8 +111,8 @@ impl Cluster {
         self.touch(id);
         self.objects.remove(id);
         self.state.remove(id);
-        if let Some(uid) = self.instances.remove(id).and_then(|it| it.metadata.uid.clone()) {
-            self.collect_bequests(&uid);
+        if self.instances.remove(id).is_some() {
+            self.collect_bequests();
         }
     }
 

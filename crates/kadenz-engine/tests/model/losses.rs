@@ -6,9 +6,8 @@ use kadenz_api::{ExecutionStatus, Instance, ObjectId};
 use kadenz_engine::Write;
 use serde_json::Value;
 
-use crate::cluster::{Cluster, id_of};
+use crate::cluster::{Cluster, id_of, uid};
 use crate::expected;
-use crate::rules::uid;
 
 /// By root: objects and their UIDs.
 pub type Lasting = BTreeMap<ObjectId, BTreeMap<ObjectId, String>>;

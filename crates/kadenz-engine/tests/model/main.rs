@@ -8,6 +8,7 @@ mod driver;
 mod expected;
 mod graphs;
 mod losses;
+mod passwords;
 mod property;
 mod rehearsal;
 mod rules;

@@ -7,7 +7,7 @@ use kadenz_api::{Instance, ObjectId, Sharing};
 use kadenz_engine::{Write, object};
 use serde_json::Value;
 
-use crate::cluster::{Cluster, id_of, is_rolled_out};
+use crate::cluster::{Cluster, id_of, is_rolled_out, owners_of, uid};
 use crate::expected::{self, Child, deployment_of, is_cargo, parameter};
 use crate::graphs::PASSWORD;
 use crate::losses::Losses;
@@ -25,10 +25,6 @@ pub struct Rules {
     jobs: BTreeMap<String, String>,
     /// Plan runs whose Job has failed, and so may run again.
     failed: BTreeSet<String>,
-}
-
-pub fn uid(instance: &Instance) -> String {
-    instance.metadata.uid.clone().unwrap_or_default()
 }
 
 fn is_user(user: &ObjectId, shared: &Instance) -> bool {
@@ -214,8 +210,7 @@ fn check_deployment(cluster: &Cluster, instance: &Instance) {
 /// With another owner, garbage collection would take the object at the wrong time.
 fn check_owner(cluster: &Cluster, instance: &Instance, id: &ObjectId) {
     if let Some(live) = cluster.objects.get(id) {
-        let owners = live.value["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-        let owners = Vec::from_iter(owners.map(|it| object::text(it, "/uid")));
+        let owners = Vec::from_iter(owners_of(live).iter().map(|it| object::text(it, "/uid")));
         assert_eq!(owners, [uid(instance)], "the owners of {id:#}");
     }
 }

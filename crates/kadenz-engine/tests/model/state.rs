@@ -7,11 +7,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kadenz_api::ObjectId;
 use kadenz_api::names::{self, label};
-use kadenz_engine::{Checkpoint, Past, RenderJob, Rendered, Stored, bequest_secret, object};
+use kadenz_engine::{
+    Checkpoint, HISTORY, Past, RenderJob, Rendered, Stored, bequest_secret, object,
+};
 use kadenz_render::Problem;
 use serde_json::{Value, json};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, owners_of, uid};
 
 /// The content of the Secrets that the engine never reads as objects.
 #[derive(Default)]
@@ -113,31 +115,39 @@ impl Cluster {
 
     fn past(&self, job: &RenderJob, fresh: &Rendered) -> Past {
         let (namespace, instance) = (&job.context.namespace, &job.context.name);
-        let (targets, (names, inherits)) = (job.predecessors(fresh), job.ancestors(fresh));
+        let targets = job.predecessors(fresh);
         let live = targets.iter().filter_map(|target| self.objects.get(&target.id));
+        let live: Vec<_> = live.map(|it| it.value.clone()).collect();
+        let (names, inherits) = job.ancestors(fresh, &live);
         let stored = names.iter().filter_map(|name| self.state.render(namespace, name));
         let bequest = self.state.bequest(namespace, instance).iter().filter(|_| inherits);
-        Past {
-            live: live.map(|it| it.value.clone()).collect(),
-            renders: stored.map(|it| &**it).chain(bequest).cloned().collect(),
-        }
+        Past { live, renders: stored.map(|it| &**it).chain(bequest).cloned().collect() }
     }
 
-    pub fn bequeath(&mut self, own: &ObjectId, renders: &[String], owners: &[Value]) {
+    pub fn bequeath(&mut self, own: &ObjectId, renders: &[String], heirs: &[Value]) {
         let found = renders.iter().filter_map(|name| self.state.render(&own.namespace, name));
-        let bequest: Vec<_> = found.filter_map(|it| Rendered::clone(it).into_bequest()).collect();
-        if !bequest.is_empty() {
-            let id = secret(&own.namespace, &bequest_secret(&own.name));
-            self.put_state(&id, &own.name, owners, &BTreeMap::new());
-            self.state.blobs.insert(id, Blob::Bequest(bequest));
+        let mut bequest: Vec<_> =
+            found.filter_map(|it| Rendered::clone(it).into_bequest()).collect();
+        if bequest.is_empty() {
+            return;
         }
+        let earlier = self.state.bequest(&own.namespace, &own.name).iter();
+        let earlier = earlier.filter(|render| !bequest.contains(render)).take(HISTORY);
+        bequest.extend(Vec::from_iter(earlier.cloned()));
+        let id = secret(&own.namespace, &bequest_secret(&own.name));
+        let theirs = self.objects.get(&id).into_iter().flat_map(|it| owners_of(it));
+        let theirs = theirs.filter(|it| !heirs.is_empty() && !heirs.contains(it));
+        let owners: Vec<_> = heirs.iter().chain(theirs).cloned().collect();
+        self.put_state(&id, &own.name, &owners, &BTreeMap::new());
+        self.state.blobs.insert(id, Blob::Bequest(bequest));
     }
 
     /// The one task that is left to the garbage collector.
-    pub fn collect_bequests(&mut self, owner_uid: &str) {
+    pub fn collect_bequests(&mut self) {
+        let is_gone = |owner: &Value| self.instances.values().all(|it| owner["uid"] != uid(it));
         let doomed = self.objects.iter().filter(|(id, live)| {
-            self.state.is_bequest(id)
-                && live.value["metadata"]["ownerReferences"][0]["uid"] == owner_uid
+            let owners = owners_of(live);
+            self.state.is_bequest(id) && !owners.is_empty() && owners.iter().all(is_gone)
         });
         let doomed: Vec<_> = doomed.map(|(id, _)| id.clone()).collect();
         doomed.iter().for_each(|id| self.remove(id));

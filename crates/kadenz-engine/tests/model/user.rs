@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use kadenz_api::{Instance, InstanceSpec, ObjectId, ObjectReference, Request, build, reason};
 use serde_json::json;
 
+use crate::cluster::{Cluster, id_of};
 use crate::driver::Driver;
 use crate::expected;
 use crate::graphs::VERSIONS;
@@ -34,7 +35,7 @@ impl<'a> User<'a> {
         Some(Instance::clone(&self.driver.cluster.instances[&id]))
     }
 
-    fn tell_losses(&mut self, news: impl FnOnce(&mut Losses, &crate::cluster::Cluster)) {
+    fn tell_losses(&mut self, news: impl FnOnce(&mut Losses, &Cluster)) {
         let Driver { rules, cluster, .. } = &mut *self.driver;
         news(&mut rules.as_mut().expect("the rules are on").losses, cluster);
     }
@@ -112,7 +113,7 @@ impl<'a> User<'a> {
     /// A change whose Job fails in some part, and then the spec from before it.
     pub fn fail_and_revert(&mut self) {
         let Some(earlier) = self.any_root() else { return };
-        let (id, mut root, mut lasting) = (crate::cluster::id_of(&earlier), earlier.clone(), None);
+        let (id, mut root, mut lasting) = (id_of(&earlier), earlier.clone(), None);
         self.tell_losses(|losses, _| lasting = losses.lasting.get(&id).cloned());
         self.edit(&mut root);
         self.move_cargo(&mut root);
@@ -136,7 +137,7 @@ impl<'a> User<'a> {
 
     pub fn regenerate(&mut self) {
         let Some(mut root) = self.any_root() else { return };
-        let id = crate::cluster::id_of(&root);
+        let id = id_of(&root);
         self.tell_losses(|losses, cluster| losses.regenerates(cluster, &id));
         root.spec.request = self.request();
         root.spec.request.regenerate = root.spec.request.id.clone();
