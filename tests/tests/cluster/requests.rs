@@ -11,18 +11,18 @@ fn a_node_costs_a_few_requests_and_an_unchanged_one_no_write() {
     let node = |index| json!({"name": format!("n{index}"), "package": "../leaf"});
     t.package("fan", &format!("dependencies: {}", (0..NODES).map(node).collect::<Value>()), &[]);
     t.kadenz("apply ./fan --instance s").ok();
-    // Each node's Instance, two statuses, a look for its object, and the apply.
+    // Each node's Instance, two statuses, a look for its object, the apply, and its checkpoint.
     let log = t.audit().by_kadenz();
     let of_nodes =
         log.filter(|request| request.name.starts_with("s-n") && request.resource != "events");
-    assert!(of_nodes.requests.len() <= 5 * NODES, "{of_nodes}");
+    assert!(of_nodes.requests.len() <= 6 * NODES, "{of_nodes}");
     // Timing decides how many children one status of the root tells of, and how often the Lease is
     // renewed.
     let is_roots = |request: &Request| request.name == "s" && request.subresource == "status";
     let is_renewal = |request: &Request| request.resource == "leases" && request.verb == "update";
     assert!(log.filter(is_roots).requests.len() <= NODES + 5, "{log}");
     let steady = log.filter(|request| !is_roots(request) && !is_renewal(request));
-    assert!(steady.requests.len() <= 8 * NODES + 20, "{steady}");
+    assert!(steady.requests.len() <= 9 * NODES + 23, "{steady}");
 
     let mark = t.mark();
     t.kadenz("apply ./fan --instance s").ok();

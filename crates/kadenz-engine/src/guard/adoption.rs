@@ -102,7 +102,7 @@ pub(super) fn adopter(live: &Value, tenure: Tenure) -> Option<String> {
     let has_applied = |entry: &&Value| {
         let is_apply =
             entry["operation"] == "Apply" || entry["manager"] == "kubectl-client-side-apply";
-        is_apply && Some(object::text(entry, "/time")) >= last_write
+        is_apply && last_write.is_some_and(|ours| object::text(entry, "/time") >= ours)
     };
     let applier =
         others.into_iter().find(has_applied).filter(|_| matches!(tenure, Tenure::Orphaned { .. }));
