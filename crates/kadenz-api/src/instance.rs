@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::names::annotation;
 use crate::wire::api_struct;
 use crate::{
-    Condition, HelmPolicy, IgnoredFields, InstanceStatus, ObjectReference, Patch, condition_type,
+    Condition, HealthRule, HelmPolicy, IgnoredFields, InstanceStatus, ObjectReference, Patch,
+    condition_type,
 };
 
 api_struct! {
@@ -95,6 +96,8 @@ api_struct! {
         pub ignore_fields: Vec<IgnoredFields>,
         /// Objects that hold nothing up, as `KIND` or `KIND/NAME`.
         pub assume_ready: Vec<String>,
+        /// Rules that judge health before those of any package.
+        pub health: Vec<HealthRule>,
         /// Whether pods restart when a ConfigMap or Secret that they read changes. True if absent.
         pub restart_on_config_change: Option<bool>,
     }

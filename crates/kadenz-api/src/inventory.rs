@@ -118,6 +118,8 @@ api_struct! {
         pub handed_from: Vec<ObjectId>,
         /// The keys of a Secret that the last run gave new random values unasked.
         pub redrawn: Vec<String>,
+        /// If it is idle on purpose, and so holds nothing up: how, as in `it is paused`.
+        pub idle: String,
     }
 }
 

@@ -243,6 +243,8 @@ api_struct! {
         pub reason: String,
         /// The wait follows an error, which is being retried.
         pub error: bool,
+        /// If nothing has attended to the object: what it lacks, and what the cluster may lack.
+        pub missing: String,
         pub since: Option<Timestamp>,
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kadenz_api::names;
+use kadenz_engine::object::health::Promise;
 use kadenz_engine::object::{builtin, split_api_version, text};
 use kadenz_engine::{Kind, Target};
 use serde_json::Value;
@@ -118,13 +119,16 @@ pub(crate) fn base_path(api_version: &str) -> String {
     }
 }
 
+/// What a kind's schema promises, and when that was read.
+type Promised = (Arc<Promise>, Instant);
+
 /// What a connection has learnt. Every user may read it, so identities share it.
 #[derive(Default)]
 pub(crate) struct Discovery {
     versions: Mutex<HashMap<String, Arc<Listing>>>,
     everything: Listing,
-    /// By API version and kind: whether its schema has conditions, and when that was read.
-    pub conditions: Mutex<HashMap<(String, String), (bool, Instant)>>,
+    /// By API version and kind.
+    pub promises: Mutex<HashMap<(String, String), Promised>>,
     /// OpenAPI documents are large, so they are read one at a time.
     pub openapi: tokio::sync::Mutex<()>,
 }

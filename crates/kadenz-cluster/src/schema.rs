@@ -1,7 +1,9 @@
 //! What the server publishes about the shape of a kind.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use kadenz_engine::object::health::Promise;
 use kadenz_engine::object::{schema, split_api_version};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -14,31 +16,31 @@ use crate::{Error, Result, discovery, lock};
 /// How long a schema is trusted that someone else might change.
 const TRUST: Duration = Duration::from_secs(300);
 
-/// Whether the kind's schema has `status.conditions`: by its CRD, or else by OpenAPI.
-pub async fn has_conditions(
+/// What a custom kind promises of its status: by its CRD, or else by OpenAPI.
+pub async fn promise(
     connection: &Connection,
     api_version: &str,
     kind: &str,
-) -> Result<bool> {
+) -> Result<Arc<Promise>> {
     let key = (api_version.to_owned(), kind.to_owned());
-    let known = lock(&connection.discovery.conditions).get(&key).copied();
-    if let Some((flag, _)) = known.filter(|(_, read)| read.elapsed() < TRUST) {
-        return Ok(flag);
+    let known = lock(&connection.discovery.promises).get(&key).cloned();
+    if let Some((promise, _)) = known.filter(|(_, read)| read.elapsed() < TRUST) {
+        return Ok(promise);
     }
     let Some(resource) = discovery::exact(connection, api_version, kind).await? else {
-        return Ok(false);
+        return Ok(Arc::default());
     };
+
     let (group, version) = split_api_version(api_version);
     let name = escape(&format!("{}.{group}", resource.plural));
     let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}");
-    let flag = match Request::get(path).json(connection).await {
-        Ok(crd) => schema::crd_has_conditions(&crd, version),
+    let promise = Arc::new(match Request::get(path).json(connection).await {
+        Ok(crd) => Promise::of_crd(&crd, version),
         Err(error) if error.is_not_found() || error.is_forbidden() => {
-            let read =
-                |document: &Value| schema::openapi_has_conditions(document, group, version, kind);
+            let read = |document: &Value| Promise::of_openapi(document, group, version, kind);
             match with_openapi(connection, api_version, read).await? {
-                Some(flag) => flag,
-                None if error.is_not_found() => false,
+                Some(promise) => promise,
+                None if error.is_not_found() => Promise::default(),
                 None => {
                     return Err(Error::refusal(format!(
                         "the schema of {kind} is not published yet"
@@ -47,14 +49,14 @@ pub async fn has_conditions(
             }
         }
         Err(error) => return Err(error),
-    };
-    lock(&connection.discovery.conditions).insert(key, (flag, Instant::now()));
-    Ok(flag)
+    });
+    lock(&connection.discovery.promises).insert(key, (promise.clone(), Instant::now()));
+    Ok(promise)
 }
 
 /// Called when a CRD was written.
 pub(crate) fn forget(connection: &Connection) {
-    lock(&connection.discovery.conditions).clear();
+    lock(&connection.discovery.promises).clear();
 }
 
 /// Drops the fields that the object's kind lacks, and gives their paths.

@@ -69,6 +69,9 @@ kinds:
           >= int(self.spec.replicas) - int(self.spec.updateStrategy.rollingUpdate.partition)
         verdict: ready
         reason: the pods outside the partition are updated
+      - when: self.spec.replicas > 0 && self.spec.updateStrategy.rollingUpdate.partition > 0
+        verdict: waiting
+        reason: not all pods outside the partition are updated and available
     examples:
       - verdict: waiting
         spec: {replicas: 3}

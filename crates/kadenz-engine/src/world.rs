@@ -57,8 +57,8 @@ pub enum Query {
     Kind { api_version: String, kind: String },
     /// A kind as a user names it to kubectl, such as `cm` or `Deployment.apps`: [`Answer::Kind`].
     NamedKind(String),
-    /// Whether a custom kind's schema has `status.conditions`: [`Answer::Flag`].
-    HasConditions { api_version: String, kind: String },
+    /// What a custom kind's schema says of its status: [`Answer::Promise`].
+    Promise { api_version: String, kind: String },
     /// An object that is ours or is about to be, [slim](Observed::slim): [`Answer::Object`].
     /// An object of a kind that the server lacks is absent.
     Object(Target),
@@ -99,6 +99,7 @@ pub enum Answer {
     Release(Option<Arc<Release>>),
     Kind(Option<Kind>),
     Flag(bool),
+    Promise(Arc<object::health::Promise>),
     Object(Option<Arc<Observed>>),
     Instance(Option<Arc<Instance>>),
     Inventory(Arc<Vec<InventoryEntry>>),

@@ -57,6 +57,7 @@ verbs! {
     Get => get,
     Status => status,
     Why => why,
+    Health => health,
     Graph => graph,
     History => history,
     Plan => plan,

@@ -131,8 +131,8 @@ impl<'a> Desk<'a> {
             Query::NamedKind(name) => {
                 Answer::Kind(discovery::named(&self.own, name).await?.map(Into::into))
             }
-            Query::HasConditions { api_version, kind } => {
-                Answer::Flag(schema::has_conditions(actor, api_version, kind).await?)
+            Query::Promise { api_version, kind } => {
+                Answer::Promise(schema::promise(actor, api_version, kind).await?)
             }
             Query::Object(target) => Answer::Object(reader.object(access, target).await?),
             Query::Content(target) => Answer::Object(self.whole(target, true).await?),

@@ -105,7 +105,7 @@ impl Knowledge {
                 matches!(touch, Touch::Object(id) if id.name.starts_with("sh.helm.release."))
             }),
             (Query::Release { .. }, _) => kinds.contains("OperatorVersion"),
-            (Query::Kind { .. } | Query::NamedKind(_) | Query::HasConditions { .. }, _) => {
+            (Query::Kind { .. } | Query::NamedKind(_) | Query::Promise { .. }, _) => {
                 kinds.contains("CustomResourceDefinition")
             }
             (Query::Render(job), Answer::Rendered(Ok(rendered))) => {

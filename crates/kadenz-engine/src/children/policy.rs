@@ -2,6 +2,8 @@
 
 use kadenz_api::{Dependency, Policy, build};
 
+use crate::object::health;
+
 /// The parent's own choices, with those of the dependency over them.
 pub(super) fn hand_down(parent: &Policy, dependency: &Dependency) -> Policy {
     let declared = build!(Policy {
@@ -18,7 +20,7 @@ pub(super) fn hand_down(parent: &Policy, dependency: &Dependency) -> Policy {
 
 /// For a child that has one parent: `choices` take the place of the earlier ones.
 pub(super) fn replace(policy: &mut Policy, choices: &Policy) {
-    (policy.helm, policy.ignore_fields, policy.assume_ready) = Default::default();
+    (policy.helm, policy.ignore_fields, policy.assume_ready, policy.health) = Default::default();
     policy.restart_on_config_change = None;
     add(policy, choices);
 }
@@ -31,6 +33,10 @@ pub(super) fn add(policy: &mut Policy, choices: &Policy) {
     }
     extend(&mut policy.ignore_fields, &choices.ignore_fields);
     extend(&mut policy.assume_ready, &choices.assume_ready);
+    policy.health.retain(|old| {
+        choices.health.contains(old) || !choices.health.iter().any(|new| health::replaces(new, old))
+    });
+    extend(&mut policy.health, &choices.health);
     policy.restart_on_config_change =
         choices.restart_on_config_change.or(policy.restart_on_config_change);
 

@@ -1,4 +1,4 @@
-//! Reads a kind's schema, from a CRD or from a `/openapi/v3/apis/<group>/<version>` document.
+//! Reads a kind's schema, from a `/openapi/v3/apis/<group>/<version>` document.
 
 use serde_json::Value;
 
@@ -21,20 +21,14 @@ pub fn describes(openapi_v3: &Value, object: &Value) -> bool {
     find(openapi_v3, group, version_of(object), kind).is_some()
 }
 
-/// Whether this version's schema has `status.conditions`.
-pub fn crd_has_conditions(crd: &Value, version: &str) -> bool {
-    items(crd, "/spec/versions").iter().any(|served| {
-        served["name"] == version && has_conditions(&served["schema"]["openAPIV3Schema"], crd)
-    })
-}
-
-/// Whether the kind's schema has `status.conditions`; `None` if the document lacks the kind.
-pub fn openapi_has_conditions(doc: &Value, group: &str, version: &str, kind: &str) -> Option<bool> {
-    find(doc, group, version, kind).map(|schema| has_conditions(schema, doc))
-}
-
-fn has_conditions(schema: &Value, doc: &Value) -> bool {
-    resolve(&schema["properties"]["status"], doc)["properties"]["conditions"].is_object()
+/// The schema of the kind's `status`, which is null if it has none; `None` if the document lacks the kind.
+pub(super) fn of_status<'a>(
+    doc: &'a Value,
+    group: &str,
+    version: &str,
+    kind: &str,
+) -> Option<&'a Value> {
+    find(doc, group, version, kind).map(|schema| resolve(&schema["properties"]["status"], doc))
 }
 
 fn find<'a>(doc: &'a Value, group: &str, version: &str, kind: &str) -> Option<&'a Value> {

@@ -274,9 +274,8 @@ impl World for View<'_> {
             }))),
             Query::Key { .. } if depth == Depth::Offline => Some(Answer::Bytes(Arc::default())),
             Query::NamedKind(_) | Query::Key { .. } | Query::Inventory { .. } => self.real(query),
-            Query::HasConditions { .. } | Query::NamespaceTerminating(_) => {
-                Some(Answer::Flag(false))
-            }
+            Query::Promise { .. } => Some(Answer::Promise(Arc::default())),
+            Query::NamespaceTerminating(_) => Some(Answer::Flag(false)),
             Query::Departed(_) => Some(Answer::Object(None)),
             Query::File { .. } => Some(Answer::File(Ok(Arc::new(
                 format!("content={}\n", super::UNKNOWN).into_bytes(),

@@ -7,7 +7,6 @@ use serde_json::json;
 
 use crate::conditions::abridge;
 use crate::inputs::Inputs;
-use crate::object::health::Health;
 use crate::object::{self, fields};
 use crate::observed::{is_foundation, is_job};
 use crate::ownership::Owner;
@@ -23,6 +22,7 @@ impl Pass<'_> {
         let mut entries: Vec<_> = self.inventory.values().filter(counts).cloned().collect();
         entries.sort_by_key(|entry| (entry.stage, !is_foundation(&entry.object)));
         let lives = all(entries.iter().map(|entry| self.object(&Target::of(entry))))?;
+        self.watch_suspended_jobs(inputs)?;
         self.new_lane();
         let flow = all(entries
             .iter()
@@ -46,6 +46,18 @@ impl Pass<'_> {
             Err(Stop::Wait) if self.rehearsing() && !self.acting() => Ok(()),
             flow => flow,
         }
+    }
+
+    /// Jobs are no part of an Instance's health, but one that was resumed is no longer idle.
+    fn watch_suspended_jobs(&mut self, inputs: &Inputs) -> Flow {
+        let suspended =
+            self.inventory.values().filter(|it| is_job(&it.object) && !it.idle.is_empty());
+        for target in suspended.map(Target::of).collect::<Vec<_>>() {
+            if let Some(live) = self.object(&target)? {
+                self.health(inputs, &target, &live)?;
+            }
+        }
+        Ok(())
     }
 
     fn watch(&mut self, inputs: &Inputs, entry: &InventoryEntry, live: Option<&Observed>) -> Flow {
@@ -72,10 +84,8 @@ impl Pass<'_> {
         if !same && !shared && heeds && !live.is_terminating() {
             self.compare(inputs, entry, live)?;
         }
-        match self.health(&inputs.release.spec.health, &Target::of(entry), live)? {
-            Health::Ready => Ok(()),
-            Health::Waiting(reason) | Health::Failed(reason) => Err(self.wait(id, reason)),
-        }
+        let judgement = self.health(inputs, &Target::of(entry), live)?;
+        judgement.map_or(Ok(()), |judgement| self.wait_for_health(id, &judgement))
     }
 
     /// For an object that `owner` has now. Tells whether it is still ours to watch.

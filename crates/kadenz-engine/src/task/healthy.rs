@@ -1,61 +1,89 @@
 //! Judges a live object, with the hints that only the cluster can give.
 
-use kadenz_api::{HealthRule, ObjectId, TaskSite};
+use kadenz_api::{ObjectId, TaskSite, Wait, build};
 
 use super::{Desired, once};
 use crate::inputs::Inputs;
-use crate::object::health::{self, Health, Hints};
-use crate::object::{self, builtin};
+use crate::object::health::{self, Health, Hints, Judgement};
 use crate::pass::{Flow, Pass, Stop, ask};
 use crate::{Fault, Observed, Query, Target, reasons};
 
-/// Whether an entry of `assumeReady` names the object. Its kind may have any case, and a group.
-fn names(entry: &str, id: &ObjectId) -> bool {
-    let (kind, name) = entry.split_once('/').unwrap_or((entry, &id.name));
-    let (kind, group) = kind.split_once('.').unwrap_or((kind, &id.group));
-    kind.eq_ignore_ascii_case(&id.kind) && group == id.group && name == id.name
-}
-
-impl Pass<'_> {
-    /// Whether the object holds nothing up, whatever its status says.
-    pub(super) fn is_taken_as_ready(&self, id: &ObjectId) -> bool {
-        let assumed = &self.instance.spec.policy.assume_ready;
-        self.rehearsing() || assumed.iter().any(|entry| names(entry, id))
+impl<'a> Pass<'a> {
+    /// The rules and exceptions of the user and the package.
+    pub(crate) fn health_hints<'b>(&self, inputs: &'b Inputs) -> Hints<'b>
+    where
+        'a: 'b,
+    {
+        let policy = &self.instance.spec.policy;
+        Hints {
+            assumed: &policy.assume_ready,
+            user_rules: &policy.health,
+            package_rules: &inputs.release.spec.health,
+            ..Hints::default()
+        }
     }
 
+    /// Whether the object holds nothing up, whatever its status says.
+    pub(super) fn is_taken_as_ready(&self, id: &ObjectId) -> bool {
+        self.rehearsing() || health::is_assumed(&self.instance.spec.policy.assume_ready, id)
+    }
+
+    /// `None` if the object is [taken as ready](Self::is_taken_as_ready).
     pub(crate) fn health(
         &mut self,
-        rules: &[HealthRule],
+        inputs: &Inputs,
         target: &Target,
         live: &Observed,
-    ) -> Flow<Health> {
+    ) -> Flow<Option<Judgement>> {
         if self.is_taken_as_ready(&target.id) {
-            return Ok(Health::Ready);
+            return Ok(None);
         }
-        let mut hints = Hints { rules, ..Hints::default() };
-        let has_spoken = live.value.pointer("/status/conditions/0").is_some();
-        if !builtin::is_builtin(&target.id.group) && !has_spoken {
-            let query = Query::HasConditions {
-                api_version: target.api_version(),
-                kind: target.id.kind.clone(),
-            };
-            hints.has_conditions = ask!(self, Flag, query)?;
-        }
-        let class = object::text(&live.value, "/spec/storageClassName");
-        let unbound =
-            target.id.is("", "PersistentVolumeClaim") && live.value["status"]["phase"] != "Bound";
-        if unbound && !class.is_empty() {
-            let id = ObjectId::new("storage.k8s.io", "StorageClass", "", class);
-            hints.waits_for_consumer = match self.glance(&Target::new(id, "v1")) {
-                Ok(class) => class.is_some_and(|class| {
-                    class.value["volumeBindingMode"] == "WaitForFirstConsumer"
-                }),
+        let mut hints = self.health_hints(inputs);
+
+        let query =
+            Query::Promise { api_version: target.api_version(), kind: target.id.kind.clone() };
+        let promise = if health::needs_promise(&live.value) {
+            Some(ask!(self, Promise, query)?)
+        } else {
+            None
+        };
+        hints.promise = promise.as_deref();
+
+        if let Some(class) = health::class_of_unbound_claim(&live.value) {
+            hints.waits_for_consumer = match self.glance(&Target::new(class, "v1")) {
+                Ok(class) => class.is_some_and(|class| health::binds_on_first_use(&class.value)),
                 // Rights in one namespace do not show classes. The claim's pod still has to start.
                 Err(Stop::Retry(_)) => true,
                 Err(stop) => return Err(stop),
             };
         }
-        Ok(health::judge(&live.value, &hints))
+
+        let judgement = health::judge(&live.value, &hints);
+        self.note_idleness(&target.id, &judgement.health);
+        Ok(Some(judgement))
+    }
+
+    pub(crate) fn note_idleness(&mut self, id: &ObjectId, health: &Health) {
+        let idle = if let Health::Idle(reason) = health {
+            self.redactor.redact(reason)
+        } else {
+            String::new()
+        };
+        self.inventory.entry(id.clone()).and_modify(|entry| entry.idle = idle);
+    }
+
+    /// Waits for the object if its health holds anything up.
+    pub(crate) fn wait_for_health(&mut self, id: &ObjectId, judgement: &Judgement) -> Flow {
+        if !judgement.health.holds_up() {
+            return Ok(());
+        }
+        let missing = judgement.missing.map(health::Missing::describe).unwrap_or_default();
+        self.waits.push(build!(Wait {
+            object: id.clone(),
+            reason: judgement.health.reason(),
+            missing
+        }));
+        Err(Stop::Wait)
     }
 
     pub(super) fn await_health(
@@ -65,24 +93,23 @@ impl Pass<'_> {
         desired: &Desired,
         live: &Observed,
     ) -> Flow {
-        let (id, rules) = (&desired.target.id, &inputs.release.spec.health);
+        let id = &desired.target.id;
         if self.defers_health(inputs, site, id) {
             return Ok(());
         }
         if self.turn(site, desired).is_some() {
             let health = if self.is_taken_as_ready(id) {
-                Health::Ready
+                Health::Ready(String::new())
             } else {
-                once::result(desired, live, rules)
+                once::result(desired, live, self.health_hints(inputs))
             };
             return self.conclude_turn(site, desired, live.uid(), health);
         }
-        match self.health(rules, &desired.target, live)? {
-            Health::Ready => Ok(()),
-            Health::Waiting(reason) => Err(self.wait(id, reason)),
-            Health::Failed(reason) => {
-                Err(Fault::new(reasons::FAILED_STATE, format!("{id} failed: {reason}")).into())
-            }
+
+        let Some(judgement) = self.health(inputs, &desired.target, live)? else { return Ok(()) };
+        if let Health::Failed(reason) = &judgement.health {
+            return Err(Fault::new(reasons::FAILED_STATE, format!("{id} failed: {reason}")).into());
         }
+        self.wait_for_health(id, &judgement)
     }
 }

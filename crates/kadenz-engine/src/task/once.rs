@@ -5,7 +5,7 @@
 //! when it is gone.
 
 use kadenz_api::names::annotation;
-use kadenz_api::{Dialect, HealthRule, TaskSite};
+use kadenz_api::{Dialect, TaskSite};
 use serde_json::Value;
 
 use super::Desired;
@@ -31,17 +31,21 @@ fn is_pipe_pod(desired: &Desired) -> bool {
 }
 
 /// The health of a Job or hook, whether or not it is being deleted.
-pub(super) fn result(desired: &Desired, live: &Observed, rules: &[HealthRule]) -> Health {
+pub(super) fn result(desired: &Desired, live: &Observed, hints: Hints) -> Health {
     let mut value = live.value.clone();
     if let Some(Value::Object(metadata)) = value.get_mut("metadata") {
         metadata.remove("deletionTimestamp");
     }
     let runs = is_job(&desired.target.id) || desired.target.id.is("", "Pod");
     if runs {
-        health::judge(&value, &Hints { rules, run_to_completion: true, ..Hints::default() })
+        health::judge(&value, &Hints { assumed: &[], run_to_completion: true, ..hints }).health
     } else {
-        Health::Ready
+        Health::Ready("it exists".into())
     }
+}
+
+fn has_ended(desired: &Desired, live: &Observed) -> bool {
+    matches!(result(desired, live, Hints::default()), Health::Ready(_) | Health::Failed(_))
 }
 
 impl Pass<'_> {
@@ -99,8 +103,7 @@ impl Pass<'_> {
             }
             return Ok(Gate::Running);
         }
-        let still_running =
-            usable && is_job(id) && matches!(result(desired, live, &[]), Health::Waiting(_));
+        let still_running = usable && is_job(id) && !has_ended(desired, live);
         let stays = desired
             .hook
             .as_ref()
@@ -126,12 +129,9 @@ impl Pass<'_> {
         let last =
             ask!(self, Object, Query::Departed(id.clone()))?.filter(|last| last.uid() == uid);
         // A watch that was down shows it running, although it may have ended since.
-        let tells = |last: &Observed| {
-            last.is_terminating() || !matches!(result(desired, last, &[]), Health::Waiting(_))
-        };
-        let last = last.filter(|last| tells(last));
+        let last = last.filter(|last| last.is_terminating() || has_ended(desired, last));
         let health = match &last {
-            Some(last) => result(desired, last, &[]),
+            Some(last) => result(desired, last, Hints::default()),
             // Only a finished Job is removed for its age.
             None if desired.object.pointer("/spec/ttlSecondsAfterFinished").is_some() => {
                 Health::Failed(
@@ -141,7 +141,7 @@ impl Pass<'_> {
             }
             None => return Ok(Gate::Due),
         };
-        if matches!(health, Health::Waiting(_)) {
+        if matches!(health, Health::Waiting(_) | Health::Idle(_)) {
             return Ok(Gate::Due);
         }
         self.conclude_turn(site, desired, uid, health).map(|()| Gate::Finished)
@@ -155,9 +155,12 @@ impl Pass<'_> {
         health: Health,
     ) -> Flow {
         let id = &desired.target.id;
+        self.note_idleness(id, &health);
         match health {
             Health::Waiting(reason) => Err(self.wait(id, reason)),
-            Health::Ready => {
+            // It has yet to run, so it is looked at again.
+            Health::Idle(_) => Ok(()),
+            Health::Ready(_) => {
                 let turn = self.turn(site, desired).unwrap_or_default();
                 self.inventory.entry(id.clone()).and_modify(|entry| entry.finished_in = turn);
                 self.record();
@@ -195,10 +198,10 @@ impl Pass<'_> {
             let live = self
                 .object(&hook.target)?
                 .filter(|live| self.owner(&hook.target.id, live).is_ours())
-                // One that was only assumed to be ready may still be at work.
+                // One that is suspended, or only assumed to be ready, may still be at work.
                 .filter(|live| {
                     self.rehearsing()
-                        || result(hook, live, &inputs.release.spec.health) == Health::Ready
+                        || matches!(result(hook, live, self.health_hints(inputs)), Health::Ready(_))
                 });
             live.map_or(Ok::<_, Stop>(()), |live| self.delete(&hook.target, &live))
         }))

@@ -130,7 +130,7 @@ impl Pass<'_> {
             self.check_chart_owners(inputs, plan)?;
             self.reclaim_from_helm()?;
         }
-        for rule in &inputs.release.spec.health {
+        for rule in self.instance.spec.policy.health.iter().chain(&inputs.release.spec.health) {
             let fault = |cause| {
                 Fault::new(
                     reasons::VALIDATION,

@@ -167,7 +167,8 @@ impl Cluster {
                 Answer::Objects(Arc::new(listed.map(|(_, it)| it.value.clone()).collect()))
             }
             Query::Departed(_) => Answer::Object(None),
-            Query::HasConditions { .. } | Query::NamespaceTerminating(_) => Answer::Flag(false),
+            Query::Promise { .. } => Answer::Promise(Arc::default()),
+            Query::NamespaceTerminating(_) => Answer::Flag(false),
             Query::Contents(holder) => {
                 let instances = self.instances.keys();
                 let held =

@@ -9,7 +9,7 @@ use super::api::{Kind, Write, annotation, is_deleted, items, text};
 use super::{ADDRESS, NAME, storage};
 
 const READY_AFTER: &str = "sandbox.kadenz.dev/ready-after";
-const OUTCOME: &str = "sandbox.kadenz.dev/outcome";
+pub(super) const OUTCOME: &str = "sandbox.kadenz.dev/outcome";
 /// When the pod was bound. Kubernetes' own timestamps are whole seconds, too coarse for `ready-after`.
 const BOUND_AT: &str = "sandbox.kadenz.dev/bound-at";
 const PIPE_POD: &str = "kudo.dev/pipepod";

@@ -102,6 +102,7 @@ async fn reconcile(
 
 fn balance(service: &Value) -> Option<Write> {
     let waits = service["spec"]["type"] == "LoadBalancer"
+        && service["metadata"]["annotations"][pods::OUTCOME] != "never-ready"
         && items(service, "/status/loadBalancer/ingress").is_empty();
     waits.then(|| {
         Write::status(

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use kadenz_api::{CrdPolicy, DriftPolicy, PostHooks, Request, build, names};
+use kadenz_api::{CrdPolicy, DriftPolicy, HealthRule, PostHooks, Request, build, names};
 use serde::de::DeserializeOwned;
 
 use super::patches;
+pub use super::patches::read_health_rules;
 use super::spec::Settings;
 use crate::failure::Result;
 use crate::global::{Global, duration};
@@ -123,6 +124,28 @@ impl PatchArgs {
     }
 }
 
+/// Health rules, which stay in the Instance until they are changed.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Lasting choices")]
+pub struct HealthArgs {
+    /// A file of health rules in CEL, which win over the packages'; it replaces earlier ones
+    #[arg(long, value_name = "FILE")]
+    health: Vec<PathBuf>,
+
+    /// Undo --health
+    #[arg(long, conflicts_with = "health")]
+    no_health: bool,
+}
+
+impl HealthArgs {
+    /// `None` leaves the Instance's rules as they are.
+    pub fn read(&self) -> Result<Option<Vec<HealthRule>>> {
+        (self.no_health || !self.health.is_empty())
+            .then(|| read_health_rules(&self.health))
+            .transpose()
+    }
+}
+
 /// Choices that stay in the Instance until they are changed.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Lasting choices")]
@@ -183,6 +206,9 @@ pub struct SettingArgs {
     #[arg(long, conflicts_with = "assume_ready")]
     no_assume_ready: bool,
 
+    #[command(flatten)]
+    health: HealthArgs,
+
     /// Do not restart pods when a ConfigMap or Secret that they read changes
     #[arg(long)]
     no_config_restarts: bool,
@@ -230,6 +256,7 @@ impl SettingArgs {
             helm_record: switch(self.helm_record, self.no_helm_record),
             ignore_fields: ignore_fields.transpose()?,
             assume_ready: list(&self.assume_ready, self.no_assume_ready),
+            health: self.health.read()?,
             config_restarts: switch(self.config_restarts, self.no_config_restarts),
         })
     }
@@ -255,7 +282,7 @@ fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
     words.into().try_map(|word| serde_json::from_value(word.into()))
 }
 
-fn assumed_ready(text: &str) -> Result<String, String> {
+pub fn assumed_ready(text: &str) -> Result<String, String> {
     names::check_assumed_ready(text).map(|()| text.into()).map_err(|why| format!("it {why}"))
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use console::style;
+use jiff::Timestamp;
 use kadenz_api::{ExecutionStatus, Instance, condition_type, reason};
 use kadenz_cluster::connect::Connection;
 use kadenz_controller::{Session, Update};
@@ -19,7 +20,7 @@ use crate::failure::{Failure, Result};
 use crate::output::clean_line;
 use crate::patience::{Cut, Patience, interruptions};
 use crate::progress::Progress;
-use crate::tree::{State, Tree, why};
+use crate::tree::{State, Tree, silence, why};
 
 /// What a large tree waits between two pictures, for each of its nodes.
 const REDRAW: Duration = Duration::from_micros(200);
@@ -71,11 +72,11 @@ impl Follower<'_> {
 
     async fn watch(&mut self, session: &mut Session, asked: &Instance) -> End {
         let id = &actions::id_of(asked);
-        let mut redraw = None;
+        let (mut redraw, mut reminder) = (None, None);
         let mut pause = Duration::ZERO;
         loop {
             let due = async {
-                match redraw {
+                match redraw.or(reminder) {
                     Some(at) => tokio::time::sleep_until(at).await,
                     None => std::future::pending().await,
                 }
@@ -107,6 +108,7 @@ impl Follower<'_> {
                 }
                 Some(Ok(Update::Changed)) | None => {
                     let tree = Tree::build(id, |id| session.get(id));
+                    reminder = next_reminder(&tree, Timestamp::now());
                     self.progress.update(&tree);
                     let size = u32::try_from(tree.nodes().len()).unwrap_or(u32::MAX);
                     (redraw, pause) =
@@ -115,6 +117,12 @@ impl Follower<'_> {
             }
         }
     }
+}
+
+/// An object that stays silent causes no update, so progress has to be woken to say so.
+fn next_reminder(tree: &Tree, now: Timestamp) -> Option<Instant> {
+    let due = silence::next_due(tree, now)?;
+    Instant::now().checked_add(due.duration_since(now).unsigned_abs())
 }
 
 pub fn has_drifted(instance: &Instance) -> bool {

@@ -26,16 +26,18 @@ mod takeover;
 pub mod text;
 pub mod values;
 
-use kadenz_api::Instance;
+use kadenz_api::{HealthRule, Instance};
 use kadenz_package::Graph;
 
-use self::flags::{NamespaceArgs, OverrideArgs, RemovalArgs, RunArgs};
+use self::flags::{HealthArgs, NamespaceArgs, OverrideArgs, RemovalArgs, RunArgs};
 pub use self::observe::Site;
+pub use self::propose::held_values;
 pub use self::publish::publish_only;
 pub use self::report::prepare;
 pub use self::run::list;
 use self::spec::Settings;
 use self::values::Given;
+use crate::failure::Result;
 
 /// What a verb asks of one Instance.
 pub struct Change {
@@ -43,6 +45,8 @@ pub struct Change {
     pub edit: Edit,
     pub overrides: OverrideArgs,
     pub run: RunArgs,
+    /// New health rules, for an edit that has no [`Settings`].
+    health: Option<Vec<HealthRule>>,
 }
 
 pub enum Edit {
@@ -96,12 +100,23 @@ pub enum Source {
 
 impl Change {
     pub fn new(instance: &str, edit: Edit, run: RunArgs) -> Self {
-        Self { instance: instance.into(), edit, overrides: OverrideArgs::default(), run }
+        Self {
+            instance: instance.into(),
+            edit,
+            overrides: OverrideArgs::default(),
+            run,
+            health: None,
+        }
     }
 
     #[must_use]
     pub fn with(self, overrides: OverrideArgs) -> Self {
         Self { overrides, ..self }
+    }
+
+    /// Reads the files that the flags name.
+    pub fn with_health(self, flags: &HealthArgs) -> Result<Self> {
+        Ok(Self { health: flags.read()?, ..self })
     }
 
     fn configure(&self) -> Option<&Configure> {

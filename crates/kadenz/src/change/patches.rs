@@ -1,12 +1,12 @@
-//! Reads the files of `--patch` and `--ignore-fields`.
+//! Reads the files of `--patch`, `--ignore-fields` and `--health`.
 //!
 //! Each document of a patch file is a patch (`target`, and `merge` or `json`), a list of patches, the same under
 //! `patches`, or a partial object, which is merged into the object of its kind and name.
 
 use std::path::PathBuf;
 
-use kadenz_api::{IgnoredFields, Patch, PatchTarget, build};
-use kadenz_engine::object::{patch, text};
+use kadenz_api::{HealthRule, IgnoredFields, Patch, PatchTarget, build};
+use kadenz_engine::object::{health, patch, text};
 use kadenz_render::Problem;
 use kadenz_render::yaml::{self, Node};
 
@@ -15,6 +15,8 @@ use crate::failure::{self, Failure, Result};
 
 const FORM: &str = "a patch has `target: {kind, name}`, and `merge` or `json`";
 const IGNORED_FORM: &str = "write `{target: {kind: Deployment}, paths: [/spec/replicas]}`";
+const RULE_FORM: &str =
+    "write `{apiVersion: example.org/v1, kind: Widget, ready: \"self.status.phase == 'Up'\"}`";
 const TARGET_KEYS: &[&str] = &["apiVersion", "kind", "name", "namespace"];
 
 /// A sort of file: documents that are each an entry, a list of entries, or such a list under `key`.
@@ -29,6 +31,8 @@ struct Listing<T> {
 const PATCHES: Listing<Patch> = Listing { key: "patches", entry: one, noun: "patch", form: FORM };
 const IGNORED: Listing<IgnoredFields> =
     Listing { key: "ignoreFields", entry: ignored, noun: "entry", form: IGNORED_FORM };
+const RULES: Listing<HealthRule> =
+    Listing { key: "health", entry: health_rule, noun: "rule", form: RULE_FORM };
 
 /// The patches of all files, in order.
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Patch>> {
@@ -42,6 +46,16 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Patch>> {
 /// The ignored fields of all files, in order.
 pub fn read_ignored(paths: &[PathBuf]) -> Result<Vec<IgnoredFields>> {
     IGNORED.read(paths)
+}
+
+/// The rules of all files. Of two for one kind, the later stands.
+pub fn read_health_rules(paths: &[PathBuf]) -> Result<Vec<HealthRule>> {
+    let mut rules = Vec::new();
+    for rule in RULES.read(paths)? {
+        rules.retain(|old| !health::replaces(&rule, old));
+        rules.push(rule);
+    }
+    Ok(rules)
 }
 
 impl<T> Listing<T> {
@@ -84,6 +98,25 @@ fn ignored(node: &Node) -> Result<IgnoredFields, Problem> {
         .map_err(|_| node.problem(misshapen).hint(IGNORED_FORM))?;
     fields.check().map_err(|why| node.problem(why).hint(IGNORED_FORM))?;
     Ok(fields)
+}
+
+fn health_rule(node: &Node) -> Result<HealthRule, Problem> {
+    only_keys(node, &["apiVersion", "kind", "ready", "failed"], RULE_FORM)?;
+    // As written, since YAML takes `ready: true` for a boolean.
+    let field = |key: &str| match node.get(key).filter(|value| !value.is_null()) {
+        Some(value) => value
+            .text()
+            .ok_or_else(|| value.problem(format!("`{key}` must be text")).hint(RULE_FORM)),
+        None => Ok(""),
+    };
+    let rule = build!(HealthRule {
+        api_version: field("apiVersion")?,
+        kind: field("kind")?,
+        ready: field("ready")?,
+        failed: field("failed")?,
+    });
+    health::check_rule(&rule).map_err(|why| node.problem(why).hint(RULE_FORM))?;
+    Ok(rule)
 }
 
 fn one(node: &Node) -> Result<Patch, Problem> {

@@ -140,6 +140,10 @@ impl Change {
             }
             Edit::Cancel | Edit::Suspend(_) | Edit::Trigger { .. } => {}
         }
+        // Only now, so that new rules do not make the edit's request that of a new spec.
+        if let Some(rules) = &self.health {
+            proposal.root.spec.policy.health.clone_from(rules);
+        }
         if self.overrides.regenerate {
             proposal.root.spec.request.regenerate = fresh_id();
         }
@@ -279,7 +283,10 @@ async fn required_version(connection: &Connection, live: &Instance) -> Result<Op
 }
 
 /// What the Instance's values Secret holds, if it has one.
-async fn held_values(connection: &Connection, live: Option<&Instance>) -> Result<Option<Values>> {
+pub async fn held_values(
+    connection: &Connection,
+    live: Option<&Instance>,
+) -> Result<Option<Values>> {
     let Some(live) = live else { return Ok(None) };
     let Some(secret) = spec::values_secret(live.name(), &live.spec) else { return Ok(None) };
     Ok(store::read_values(connection, live.namespace_name(), secret).await?)

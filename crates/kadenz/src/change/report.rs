@@ -209,6 +209,11 @@ pub(super) fn remarks(tree: &Tree, was_direct: bool) -> Vec<String> {
             "note: nothing is pruned until `kadenz apply` has succeeded in every context".into(),
         );
     }
+    let idle = tree.nodes().iter().flat_map(view::idle_objects);
+    remarks.extend(
+        idle.map(|object| format!("note: not waited for, since it is idle on purpose: {object}")),
+    );
+
     let statuses = || tree.instances().filter_map(|instance| instance.status.as_ref());
     if root.spec.policy.prune == Some(false) && statuses().any(|it| !it.retained.is_empty()) {
         remarks.push(format!("note: pruning is off for {name}; --prune turns it on"));

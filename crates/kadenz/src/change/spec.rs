@@ -4,7 +4,7 @@
 //! values get another one, so the spec changes exactly when a value does.
 
 use kadenz_api::{
-    CrdPolicy, DriftPolicy, IgnoredFields, InstanceSpec, KeyReference, ObjectReference,
+    CrdPolicy, DriftPolicy, HealthRule, IgnoredFields, InstanceSpec, KeyReference, ObjectReference,
     OperatorVersionSpec, ParameterSource, Patch, PostHooks, build, names, task_kind,
 };
 use kadenz_engine::RevisionRecord;
@@ -28,6 +28,7 @@ pub struct Settings {
     pub helm_record: Option<bool>,
     pub ignore_fields: Option<Vec<IgnoredFields>>,
     pub assume_ready: Option<Vec<String>>,
+    pub health: Option<Vec<HealthRule>>,
     pub config_restarts: Option<bool>,
     /// A label, so no part of the spec.
     pub shard: Option<String>,
@@ -166,6 +167,7 @@ impl Draft {
         set(&mut policy.helm.record, &unless(true, settings.helm_record));
         set(&mut policy.ignore_fields, &settings.ignore_fields);
         set(&mut policy.assume_ready, &settings.assume_ready);
+        set(&mut policy.health, &settings.health);
         set(&mut policy.restart_on_config_change, &unless(true, settings.config_restarts));
     }
 

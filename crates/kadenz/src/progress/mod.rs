@@ -5,6 +5,7 @@
 mod changes;
 mod frame;
 
+use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -12,17 +13,22 @@ use std::time::Duration;
 use console::Term;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 use jiff::Timestamp;
+use kadenz_api::ObjectId;
 
 use self::changes::Changes;
 use crate::output;
-use crate::tree::Tree;
 use crate::tree::view::Look;
+use crate::tree::{Tree, silence};
 
 const TICK: Duration = Duration::from_millis(125);
 const SPINNER: [char; 8] = ['⠋', '⠙', '⠸', '⢰', '⣠', '⣄', '⡆', '⠇'];
 
 /// The display of one tree. Dropping it leaves the last picture on the screen.
-pub struct Progress(Mode);
+pub struct Progress {
+    mode: Mode,
+    /// The unattended objects that have been pointed out.
+    pointed_out: BTreeSet<ObjectId>,
+}
 
 enum Mode {
     Live { bar: ProgressBar, latest: Latest },
@@ -70,17 +76,18 @@ impl Progress {
             ProgressBar::with_draw_target(None, ProgressDrawTarget::term_like(Box::new(terminal)));
         bar.set_style(style.with_key("tree", draw));
         bar.enable_steady_tick(TICK);
-        Self(Mode::Live { bar, latest })
+        Self { mode: Mode::Live { bar, latest }, pointed_out: BTreeSet::new() }
     }
 
     /// Plain lines that each start with `prefix`, for several trees at once.
     pub fn plain(prefix: &str) -> Self {
-        Self(Mode::Plain { changes: Changes::default(), prefix: prefix.into() })
+        let mode = Mode::Plain { changes: Changes::default(), prefix: prefix.into() };
+        Self { mode, pointed_out: BTreeSet::new() }
     }
 
     /// Takes the newest state. A terminal is redrawn on a timer, so this may be called often.
     pub fn update(&mut self, tree: &Tree) {
-        match &mut self.0 {
+        match &mut self.mode {
             Mode::Live { latest, .. } => latest.set(tree.clone()),
             Mode::Plain { changes, prefix } => {
                 changes
@@ -89,11 +96,29 @@ impl Progress {
                     .for_each(|line| output::note(format!("{prefix}{line}")));
             }
         }
+        self.point_out_silence(tree);
+    }
+
+    /// Says once of each object that nothing has attended to what may be missing.
+    fn point_out_silence(&mut self, tree: &Tree) {
+        let now = Timestamp::now();
+        let overdue = silence::waits(tree).filter(|wait| silence::is_overdue(wait, now));
+        let new: Vec<_> =
+            overdue.filter(|wait| self.pointed_out.insert(wait.object.clone())).collect();
+        if new.is_empty() {
+            return;
+        }
+
+        let ObjectId { name, namespace, .. } = &tree.root().id;
+        let update = format!("kadenz update --instance {name} -n {namespace}");
+        let notes = new.into_iter().map(|wait| format!("note: {}", silence::describe(wait)));
+        let hint = format!("hint: {}", silence::way_on(tree, &update, now));
+        notes.chain([hint]).for_each(|line| self.note(output::clean_line(&line)));
     }
 
     /// Writes a line, such as a warning, without disturbing the picture.
     pub fn note(&self, text: impl Display) {
-        match &self.0 {
+        match &self.mode {
             Mode::Live { bar, .. } => bar.suspend(|| output::note(text)),
             Mode::Plain { prefix, .. } => output::note(format!("{prefix}{text}")),
         }
@@ -102,7 +127,7 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if let Mode::Live { bar, latest } = &self.0 {
+        if let Mode::Live { bar, latest } = &self.mode {
             bar.disable_steady_tick();
             bar.finish_and_clear();
             latest.draw('●').into_iter().for_each(output::note);

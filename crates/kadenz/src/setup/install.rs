@@ -90,8 +90,8 @@ async fn await_rollout(
     let rollout = async {
         while let Some(change) = changes.next().await {
             let Ok(Some(deployment)) = change else { continue };
-            match judge(&json!(deployment), &Hints::default()) {
-                Health::Ready => return true,
+            match judge(&json!(deployment), &Hints::default()).health {
+                Health::Ready(_) | Health::Idle(_) => return true,
                 Health::Waiting(reason) | Health::Failed(reason) if reason != said => {
                     output::note(output::clean_line(&format!("{name}: {reason}")));
                     said = reason;

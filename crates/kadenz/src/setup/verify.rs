@@ -67,7 +67,7 @@ pub async fn controllers(
         }
         if id.kind == "Deployment"
             && let Health::Waiting(reason) | Health::Failed(reason) =
-                judge(&live, &Hints::default())
+                judge(&live, &Hints::default()).health
         {
             let findings = Inquiry::new(connection).findings(&target(object)).await;
             problems.push(match findings.into_iter().next() {

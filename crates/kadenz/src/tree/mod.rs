@@ -5,6 +5,7 @@
 pub mod fetch;
 #[cfg(test)]
 pub mod samples;
+pub mod silence;
 mod state;
 pub mod view;
 pub mod why;

@@ -134,6 +134,13 @@ pub fn command_for(global: &Global, verb: &str, node: &Node) -> String {
     format!("{} {verb} --instance {} -n {}", global.command(), node.id.name, node.id.namespace)
 }
 
+/// The objects that hold nothing up for being idle, as in `Deployment shop/web: it is paused`.
+pub fn idle_objects(node: &Node) -> impl Iterator<Item = String> {
+    let entries = node.status().into_iter().flat_map(|status| &status.inventory);
+    let idle = entries.filter(|entry| !entry.idle.is_empty() && !entry.tasks.is_empty());
+    idle.map(|entry| format!("{:#}: {}", entry.object, entry.idle))
+}
+
 /// A chart's `NOTES.txt` under a heading, if it has any.
 pub fn notes(node: &Node) -> Vec<String> {
     let Some(status) = node.status().filter(|status| !status.notes.is_empty()) else {

@@ -9,6 +9,7 @@ pub mod flux;
 pub mod gc;
 pub mod get;
 pub mod graph;
+pub mod health;
 pub mod history;
 pub mod init;
 pub mod install;

@@ -1,6 +1,6 @@
 //! `kadenz plan trigger`.
 
-use crate::change::flags::RunArgs;
+use crate::change::flags::{HealthArgs, RunArgs};
 use crate::change::{Change, Edit};
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
@@ -17,11 +17,14 @@ pub struct Args {
 
     #[command(flatten)]
     run: RunArgs,
+    #[command(flatten)]
+    health: HealthArgs,
 }
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
         Change::new(self.instance.name(), Edit::Trigger { plan: self.plan }, self.run)
+            .with_health(&self.health)?
             .run(global)
             .await
     }

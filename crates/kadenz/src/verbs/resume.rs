@@ -1,6 +1,6 @@
 //! `kadenz resume`.
 
-use crate::change::flags::{OverrideArgs, RunArgs};
+use crate::change::flags::{HealthArgs, OverrideArgs, RunArgs};
 use crate::change::{Change, Edit};
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
@@ -14,12 +14,15 @@ pub struct Args {
     overrides: OverrideArgs,
     #[command(flatten)]
     run: RunArgs,
+    #[command(flatten)]
+    health: HealthArgs,
 }
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
         Change::new(self.instance.name(), Edit::Resume, self.run)
             .with(self.overrides)
+            .with_health(&self.health)?
             .run(global)
             .await
     }

@@ -1,6 +1,6 @@
 //! `kadenz rollback`.
 
-use crate::change::flags::{OverrideArgs, RunArgs};
+use crate::change::flags::{HealthArgs, OverrideArgs, RunArgs};
 use crate::change::{Change, Edit};
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
@@ -19,11 +19,17 @@ pub struct Args {
     overrides: OverrideArgs,
     #[command(flatten)]
     run: RunArgs,
+    #[command(flatten)]
+    health: HealthArgs,
 }
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
         let edit = Edit::Rollback { to: self.to };
-        Change::new(self.instance.name(), edit, self.run).with(self.overrides).run(global).await
+        Change::new(self.instance.name(), edit, self.run)
+            .with(self.overrides)
+            .with_health(&self.health)?
+            .run(global)
+            .await
     }
 }

@@ -1,6 +1,6 @@
 //! `kadenz uninstall`.
 
-use crate::change::flags::{RemovalArgs, RunArgs};
+use crate::change::flags::{HealthArgs, RemovalArgs, RunArgs};
 use crate::change::{Change, Edit};
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
@@ -14,11 +14,16 @@ pub struct Args {
     removal: RemovalArgs,
     #[command(flatten)]
     run: RunArgs,
+    #[command(flatten)]
+    health: HealthArgs,
 }
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
         let edit = Edit::Uninstall { flags: self.removal, may_be_absent: false };
-        Change::new(self.instance.name(), edit, self.run).run(global).await
+        Change::new(self.instance.name(), edit, self.run)
+            .with_health(&self.health)?
+            .run(global)
+            .await
     }
 }

@@ -1,6 +1,6 @@
 //! `kadenz unsuspend`.
 
-use crate::change::flags::RunArgs;
+use crate::change::flags::{HealthArgs, RunArgs};
 use crate::change::{Change, Edit};
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
@@ -12,10 +12,15 @@ pub struct Args {
     instance: InstanceArg,
     #[command(flatten)]
     run: RunArgs,
+    #[command(flatten)]
+    health: HealthArgs,
 }
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        Change::new(self.instance.name(), Edit::Suspend(false), self.run).run(global).await
+        Change::new(self.instance.name(), Edit::Suspend(false), self.run)
+            .with_health(&self.health)?
+            .run(global)
+            .await
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use console::style;
+use jiff::Timestamp;
 use kadenz_api::{Instance, ObjectId, reason};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::store;
@@ -16,7 +17,7 @@ use crate::inspect::findings::{self, Finding};
 use crate::inspect::{self, Evidence};
 use crate::output::{self, clean_line};
 use crate::tree::view::command_for;
-use crate::tree::{Node, State, Tree, fetch, why};
+use crate::tree::{Node, State, Tree, fetch, silence, why};
 
 /// How many causes, objects of a cause and findings of a cause are shown.
 const SHOWN: usize = 5;
@@ -78,12 +79,20 @@ impl<'a> Inquiry<'a> {
             lines.extend(
                 (found.len() > SHOWN).then(|| format!("  and {} more", found.len() - SHOWN)),
             );
+            let now = Timestamp::now();
+            let overdue = node.waits().iter().filter(|wait| silence::is_overdue(wait, now));
+            let unattended: Vec<_> = overdue.take(SHOWN).map(silence::describe).collect();
+            lines.extend(unattended.iter().map(|text| format!("  {text}")));
+
             let mut lines: Vec<_> = lines.iter().map(|line| clean_line(line)).collect();
             let label = style("hint:").cyan().bold().force_styling(colour);
             let hints = [
                 found.first().map(|it| it.hint.clone()),
                 held_hooks(global, tree, node),
                 advice(global, tree, node, found.is_empty()),
+                (!unattended.is_empty()).then(|| {
+                    silence::way_on(tree, &command_for(global, "update", tree.root()), now)
+                }),
             ];
             let hints = hints.into_iter().flatten();
             lines.extend(hints.map(|hint| format!("{label} {}", clean_line(&hint))));

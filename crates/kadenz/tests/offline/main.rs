@@ -3,4 +3,5 @@
 
 mod commands;
 mod desk;
+mod health;
 mod packages;

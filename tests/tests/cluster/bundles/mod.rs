@@ -26,6 +26,7 @@ macro_rules! both_ways {
 mod custom_resources;
 mod examples;
 mod guard;
+mod health;
 mod history;
 mod inspecting;
 mod moves;

@@ -1,69 +1,157 @@
-//! Whether an object is ready, judged from the object alone.
+//! Whether an object is ready, judged from the object and from what its kind promises.
 //!
-//! The order is: deletion, an unobserved generation, a package's own rule, then the rule of the
-//! kind. A status that describes an older spec never counts, for better or for worse.
+//! The first of these that has an answer decides: `assumeReady`, deletion, a rule of the user or
+//! the package, a pause, then the kind. Built-in kinds have code of their own. A custom kind is
+//! looked up in the library, and otherwise read by convention.
+//!
+//! A status that describes an older spec never counts, for better or for worse.
 
+mod condition;
+mod general;
+mod idle;
+mod library;
+mod native;
+mod promise;
 mod rule;
+mod silence;
 mod workload;
 
-use kadenz_api::HealthRule;
+use std::fmt;
+
+use kadenz_api::{HealthRule, ObjectId};
 use serde_json::Value;
 
-use super::{builtin, group_kind, items, split_api_version, text};
+use self::condition::{explain, is_stale};
+pub use self::native::{binds_on_first_use, class_of_unbound_claim};
+pub use self::promise::Promise;
+pub use self::silence::Missing;
+use super::{builtin, group_kind, id_of, split_api_version, text};
 
-/// A verdict. Reasons are short phrases that leave out the object's name.
+/// A verdict and its reason: a short phrase that leaves out the object's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
-    Ready,
+    Ready(String),
+    /// It is paused, suspended or scaled to zero on purpose, and holds nothing up.
+    Idle(String),
     Waiting(String),
     /// Waiting longer will not help.
     Failed(String),
 }
 
+impl Health {
+    pub fn holds_up(&self) -> bool {
+        matches!(self, Self::Waiting(_) | Self::Failed(_))
+    }
+
+    pub fn reason(&self) -> &str {
+        let (Self::Ready(reason)
+        | Self::Idle(reason)
+        | Self::Waiting(reason)
+        | Self::Failed(reason)) = self;
+        reason
+    }
+
+    fn by(self, rule: Rule) -> Judgement {
+        Judgement { health: self, rule, missing: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Judgement {
+    pub health: Health,
+    pub rule: Rule,
+    /// What the cluster may lack, if nothing has attended to the object.
+    pub missing: Option<Missing>,
+}
+
+/// What decided a verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    Assumed,
+    /// It is absent, or being deleted.
+    Existence,
+    Generation,
+    User,
+    Package,
+    Idle,
+    BuiltIn,
+    /// The library's file for this API group.
+    Library(&'static str),
+    Conditions,
+    Fields,
+    Counts,
+    /// The status says nothing, so the verdict follows from whether it should.
+    Schema,
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Assumed => "assume-ready",
+            Self::Existence => "existence",
+            Self::Generation => "generation",
+            Self::User => "user",
+            Self::Package => "package",
+            Self::Idle => "idle",
+            Self::BuiltIn => "built-in",
+            Self::Library(group) => return write!(f, "library/{group}"),
+            Self::Conditions => "conditions",
+            Self::Fields => "fields",
+            Self::Counts => "counts",
+            Self::Schema => "schema",
+        })
+    }
+}
+
 /// What the object itself does not tell.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Hints<'a> {
-    pub rules: &'a [HealthRule],
-    /// The custom kind's schema has `status.conditions`.
-    pub has_conditions: bool,
+    /// Entries of `assumeReady`.
+    pub assumed: &'a [String],
+    /// The rules of `--health`, which win over the package's.
+    pub user_rules: &'a [HealthRule],
+    pub package_rules: &'a [HealthRule],
+    /// What a custom kind's CRD says of its status, if the CRD is known.
+    pub promise: Option<&'a Promise>,
     /// The claim's class binds only once a pod uses it.
     pub waits_for_consumer: bool,
     /// The Pod is a hook, and must succeed.
     pub run_to_completion: bool,
+    pub skips_library: bool,
 }
 
-pub fn judge(object: &Value, hints: &Hints) -> Health {
+pub fn judge(object: &Value, hints: &Hints) -> Judgement {
+    if is_assumed(hints.assumed, &id_of(object)) {
+        return ready("it is assumed to be ready").by(Rule::Assumed);
+    }
     if !object["metadata"]["deletionTimestamp"].is_null() {
-        return waiting("it is being deleted");
+        return waiting("it is being deleted").by(Rule::Existence);
     }
-    let (group, kind) = group_kind(object);
-    let rule = find_rule(object, hints.rules);
-    // Of the built-in kinds, only a workload is not usable until its controller has seen it. A Pod's
-    // observed generation is the kubelet's, and says nothing about its readiness.
-    let is_workload = group == "apps" || (group, kind) == ("", "ReplicationController");
-    let is_observed =
-        is_workload || !builtin::is_builtin(group) || (rule.is_some() && kind != "Pod");
-    if is_observed && is_stale(object, &object["status"]) {
-        return unobserved();
-    }
-    match rule {
-        Some(rule) => rule::judge(rule, object)
-            .map_or_else(|| by_kind(object, hints), |health| with_cause(health, object)),
-        None => by_kind(object, hints),
-    }
+
+    let judgement = by_rule(object, hints).unwrap_or_else(|| by_kind(object, hints));
+    let is_waiting = matches!(judgement.health, Health::Waiting(_));
+    let missing = silence::missing(object, hints.promise).filter(|_| is_waiting);
+    Judgement { missing, ..judgement }
 }
 
-/// A rule says that something is wrong, and only the object's operator can say why.
-fn with_cause(health: Health, object: &Value) -> Health {
-    let said = [("Stalled", "True"), ("Ready", "False"), ("Ready", "Unknown")]
-        .into_iter()
-        .find_map(|(name, status)| condition(object, name, status))
-        .filter(|found| !text(found, "/message").is_empty());
-    match (health, said.map(explain)) {
-        (Health::Waiting(rule), Some(cause)) => Health::Waiting(format!("{cause} ({rule})")),
-        (Health::Failed(rule), Some(cause)) => Health::Failed(format!("{cause} ({rule})")),
-        (health, _) => health,
-    }
+/// The verdict on an object that should exist, and does not.
+pub fn absent() -> Judgement {
+    waiting("it does not exist").by(Rule::Existence)
+}
+
+/// Whether an entry of `assumeReady` names the object. Its kind may have any case, and a group.
+pub fn is_assumed(entries: &[String], id: &ObjectId) -> bool {
+    entries.iter().any(|entry| {
+        let (kind, name) = entry.split_once('/').unwrap_or((entry, &id.name));
+        let (kind, group) = kind.split_once('.').unwrap_or((kind, &id.group));
+        kind.eq_ignore_ascii_case(&id.kind) && group == id.group && name == id.name
+    })
+}
+
+/// Whether the verdict may depend on [`Hints::promise`], which costs a request to learn.
+pub fn needs_promise(object: &Value) -> bool {
+    let has_answered = |status| condition::find(object, "Ready", status).is_some();
+    !builtin::is_builtin(group_kind(object).0) && !has_answered("True") && !has_answered("False")
 }
 
 /// Checks that a rule names a kind, and that its expressions compile within the limits.
@@ -72,6 +160,52 @@ pub fn check_rule(rule: &HealthRule) -> Result<(), String> {
         return Err("a health rule needs a `kind`".into());
     }
     rule::check(rule)
+}
+
+/// Whether a rule that is given later takes the place of an earlier one.
+pub fn replaces(new: &HealthRule, old: &HealthRule) -> bool {
+    let is_for_all = new.api_version.is_empty();
+    new.kind == old.kind && (is_for_all || new.api_version == old.api_version)
+}
+
+fn by_rule(object: &Value, hints: &Hints) -> Option<Judgement> {
+    let (rule, source) = [(hints.user_rules, Rule::User), (hints.package_rules, Rule::Package)]
+        .into_iter()
+        .find_map(|(rules, source)| Some((find_rule(object, rules)?, source)))?;
+
+    // A Pod's observed generation is the kubelet's, and says nothing about its readiness.
+    if group_kind(object) != ("", "Pod") && is_stale(object, &object["status"]) {
+        // What is paused may never be observed.
+        let paused = idle::paused(object).map(|health| health.by(Rule::Idle));
+        return paused.or_else(|| Some(unobserved().by(Rule::Generation)));
+    }
+    Some(with_cause(rule::judge(rule, object)?, object).by(source))
+}
+
+fn by_kind(object: &Value, hints: &Hints) -> Judgement {
+    if let Some(paused) = idle::paused(object) {
+        return paused.by(Rule::Idle);
+    }
+    if builtin::is_builtin(group_kind(object).0) {
+        return native::judge(object, hints);
+    }
+    match library::find(object).filter(|_| !hints.skips_library) {
+        Some(entry) => entry.judge(object, hints.promise),
+        None => general::judge(object, hints.promise),
+    }
+}
+
+/// A rule says that something is wrong, and only the object's operator can say why.
+fn with_cause(health: Health, object: &Value) -> Health {
+    let said = [("Stalled", "True"), ("Ready", "False"), ("Ready", "Unknown")]
+        .into_iter()
+        .find_map(|(name, status)| condition::find(object, name, status))
+        .filter(|found| !text(found, "/message").is_empty());
+    match (health, said.map(explain)) {
+        (Health::Waiting(rule), Some(cause)) => Health::Waiting(format!("{cause} ({rule})")),
+        (Health::Failed(rule), Some(cause)) => Health::Failed(format!("{cause} ({rule})")),
+        (health, _) => health,
+    }
 }
 
 /// The rule for this version of the kind, else for another version, else for any group.
@@ -87,125 +221,8 @@ fn find_rule<'a>(object: &Value, rules: &'a [HealthRule]) -> Option<&'a HealthRu
     ranked.min_by_key(|(rank, _)| *rank).map(|(_, rule)| rule)
 }
 
-fn by_kind(object: &Value, hints: &Hints) -> Health {
-    let phase = text(object, "/status/phase");
-    match group_kind(object) {
-        ("apps", "Deployment") => workload::deployment(object),
-        ("apps", "StatefulSet") => workload::stateful_set(object),
-        ("apps", "DaemonSet") => workload::daemon_set(object),
-        ("apps", "ReplicaSet") | ("", "ReplicationController") => workload::replica_set(object),
-        ("batch", "Job") => workload::job(object),
-        ("", "Pod") => workload::pod(object, hints.run_to_completion),
-        ("", "Service") => service(object),
-        ("", "Namespace") if phase != "Active" => waiting("it is not active"),
-        ("", "PersistentVolumeClaim") => match phase {
-            "Bound" => Health::Ready,
-            "Lost" => waiting("it has lost its volume"),
-            _ if hints.waits_for_consumer => Health::Ready,
-            _ => waiting("it is not bound to a volume"),
-        },
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => {
-            match condition(object, "NamesAccepted", "False") {
-                Some(conflict) => Health::Waiting(explain(conflict)),
-                None => require(object, "Established", "it is not established"),
-            }
-        }
-        ("apiregistration.k8s.io", "APIService") => {
-            require(object, "Available", "it is not available")
-        }
-        (group, _) if builtin::is_builtin(group) => Health::Ready,
-        _ => custom(object, hints.has_conditions),
-    }
-}
-
-fn service(object: &Value) -> Health {
-    let kind = text(object, "/spec/type");
-    if kind == "ExternalName" {
-        Health::Ready
-    } else if text(object, "/spec/clusterIP").is_empty() {
-        waiting("it has no cluster IP")
-    } else if kind == "LoadBalancer"
-        && items(object, "/spec/externalIPs").is_empty()
-        && items(object, "/status/loadBalancer/ingress").is_empty()
-    {
-        waiting("its load balancer has no address")
-    } else {
-        Health::Ready
-    }
-}
-
-fn custom(object: &Value, has_conditions: bool) -> Health {
-    let conditions = items(object, "/status/conditions");
-    if conditions.is_empty() && has_conditions {
-        return waiting("its operator has not reported on it");
-    }
-    let stalled = condition(object, "Stalled", "True");
-    if let Some(stalled) = stalled.filter(|stalled| !is_stale(object, stalled)) {
-        return Health::Failed(explain(stalled));
-    }
-    if let Some(reconciling) = condition(object, "Reconciling", "True") {
-        return Health::Waiting(explain(reconciling));
-    }
-    let named = |name: &str| conditions.iter().find(|condition| condition["type"] == name);
-    let deciding = named("Ready")
-        .map(|ready| (ready, "True"))
-        .or_else(|| condition(object, "NotReady", "True").map(|found| (found, "False")))
-        .or_else(|| condition(object, "Available", "False").map(|found| (found, "True")));
-    match deciding {
-        Some((found, _)) if is_stale(object, found) => unobserved(),
-        Some((found, wanted)) if !has_status(found, wanted) => Health::Waiting(explain(found)),
-        Some(_) => Health::Ready,
-        None if stalled.is_some() => unobserved(),
-        None if named("Available").is_some_and(|found| is_stale(object, found)) => unobserved(),
-        None if !conditions.is_empty() && conditions.iter().all(|one| is_stale(object, one)) => {
-            unobserved()
-        }
-        None => Health::Ready,
-    }
-}
-
-/// Whether a status, or a condition, says that it describes an older generation.
-fn is_stale(object: &Value, report: &Value) -> bool {
-    let observed = &report["observedGeneration"];
-    let observed = observed.as_i64().or_else(|| observed.as_str()?.parse().ok());
-    observed.zip(object["metadata"]["generation"].as_i64()).is_some_and(|(seen, now)| seen < now)
-}
-
-fn condition<'a>(object: &'a Value, name: &str, status: &str) -> Option<&'a Value> {
-    let conditions = items(object, "/status/conditions");
-    conditions.iter().find(|found| found["type"] == name && has_status(found, status))
-}
-
-fn has_status(condition: &Value, wanted: &str) -> bool {
-    match &condition["status"] {
-        Value::Bool(status) => *status == (wanted == "True"),
-        status => status.as_str().is_some_and(|status| status.eq_ignore_ascii_case(wanted)),
-    }
-}
-
-fn require(object: &Value, name: &str, otherwise: &str) -> Health {
-    if condition(object, name, "True").is_some() {
-        return Health::Ready;
-    }
-    condition(object, name, "False")
-        .map_or_else(|| waiting(otherwise), |found| Health::Waiting(explain(found)))
-}
-
-/// `Reason: message` of a condition or a container state, on one line of bounded length.
-fn explain(report: &Value) -> String {
-    const LONGEST: usize = 300;
-    let said = [text(report, "/reason"), text(report, "/message")];
-    let said = said.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
-    if said.is_empty() {
-        let status = report["status"].to_string();
-        return format!("condition {} is {}", text(report, "/type"), status.trim_matches('"'));
-    }
-    let line = said.split_whitespace().collect::<Vec<_>>().join(" ");
-    let mut short: String = line.chars().take(LONGEST).collect();
-    if short.len() < line.len() {
-        short.push_str("...");
-    }
-    short
+fn ready(reason: &str) -> Health {
+    Health::Ready(reason.into())
 }
 
 fn waiting(reason: &str) -> Health {

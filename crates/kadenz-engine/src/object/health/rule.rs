@@ -1,4 +1,4 @@
-//! A package's own health rules, in CEL, at a bounded cost.
+//! Health rules in CEL, at a bounded cost.
 //!
 //! Length and nesting are limited when an expression is compiled. Work is limited while it runs:
 //! every read of a variable and every loop is rewritten to draw on a budget that grows with the
@@ -54,7 +54,7 @@ pub(super) fn judge(rule: &HealthRule, object: &Value) -> Option<Health> {
         if source.is_empty() {
             return Ok(false);
         }
-        isolated(|| evaluate(source, object))
+        holds(source, object)
             .map_err(|fault| Health::Waiting(format!("its health rule `{field}` {fault}")))
     };
     let quote = |source: &str| source.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -62,12 +62,16 @@ pub(super) fn judge(rule: &HealthRule, object: &Value) -> Option<Health> {
         Ok(true) => Some(Health::Failed(format!("`{}` is true", quote(&rule.failed)))),
         Ok(false) if rule.ready.is_empty() => None,
         Ok(false) => Some(match holds("ready", &rule.ready) {
-            Ok(true) => Health::Ready,
+            Ok(true) => Health::Ready(format!("`{}` is true", quote(&rule.ready))),
             Ok(false) => Health::Waiting(format!("`{}` is not true yet", quote(&rule.ready))),
             Err(broken) => broken,
         }),
         Err(broken) => Some(broken),
     }
+}
+
+pub(super) fn holds(source: &str, object: &Value) -> Result<bool, String> {
+    isolated(|| evaluate(source, object))
 }
 
 fn isolated<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {

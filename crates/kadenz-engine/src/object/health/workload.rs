@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Health, condition, explain, unobserved, waiting};
+use super::condition::{explain, find as condition};
+use super::{Health, ready, unobserved, waiting};
 use crate::object::{items, text};
 
 pub(super) fn deployment(object: &Value) -> Health {
@@ -70,13 +71,13 @@ pub(super) fn replica_set(object: &Value) -> Health {
 
 pub(super) fn job(object: &Value) -> Health {
     if condition(object, "Complete", "True").is_some() {
-        return Health::Ready;
+        return ready("it is complete");
     }
     if let Some(failed) = condition(object, "Failed", "True") {
         return Health::Failed(explain(failed));
     }
     if object["spec"]["suspend"] == true {
-        return waiting("it is suspended");
+        return waiting("it is suspended until its queue admits it");
     }
     let completions = object["spec"]["completions"].as_i64().unwrap_or(1);
     let progress = short_of(count(object, "succeeded"), completions, "pods have succeeded")
@@ -89,13 +90,13 @@ pub(super) fn job(object: &Value) -> Health {
 
 pub(super) fn pod(object: &Value, run_to_completion: bool) -> Health {
     match text(object, "/status/phase") {
-        "Succeeded" => Health::Ready,
+        "Succeeded" => ready("it has succeeded"),
         "Failed" if !text(object, "/status/reason").is_empty() => {
             Health::Failed(explain(&object["status"]))
         }
         "Failed" => Health::Failed(trouble(object).unwrap_or_else(|| "it failed".into())),
         "Running" if condition(object, "Ready", "True").is_some() && !run_to_completion => {
-            Health::Ready
+            ready("it is running and ready")
         }
         phase => Health::Waiting(
             trouble(object)
@@ -151,7 +152,7 @@ fn surplus(have: i64, want: i64) -> Option<String> {
 
 fn verdict(progress: Option<String>, obstacle: Option<&Value>) -> Health {
     match (progress, obstacle) {
-        (None, _) => Health::Ready,
+        (None, _) => ready("its rollout is complete"),
         (Some(progress), None) => Health::Waiting(progress),
         (Some(progress), Some(found)) => Health::Waiting(format!("{progress}; {}", explain(found))),
     }

@@ -2,20 +2,21 @@ use kadenz_api::{HealthRule, build};
 use serde_json::{Value, json};
 
 use super::object;
-use crate::object::health::{Health, Hints, check_rule, judge};
+use crate::object::health::{Health, Hints, Promise, check_rule, judge};
 
-const UNSEEN: &str = "wait: its controller has not seen the latest change";
+pub(super) const UNSEEN: &str = "wait: its controller has not seen the latest change";
 
 fn verdict(object: &Value, hints: &Hints) -> String {
-    match judge(object, hints) {
-        Health::Ready => "ready".into(),
+    match judge(object, hints).health {
+        Health::Ready(_) => "ready".into(),
+        Health::Idle(reason) => format!("idle: {reason}"),
         Health::Waiting(reason) => format!("wait: {reason}"),
         Health::Failed(reason) => format!("fail: {reason}"),
     }
 }
 
 /// Rows of spec, status and verdict. The generation is 2, and observed unless the row says.
-fn table(header: &str, hints: Hints, rows: &[(&str, &str, &str)]) {
+pub(super) fn table(header: &str, hints: Hints, rows: &[(&str, &str, &str)]) {
     for (spec, status, expected) in rows {
         let fields = format!("metadata: {{generation: 2}}, spec: {{{spec}}}, status: {{{status}}}");
         let mut subject = object(header, &fields);
@@ -26,12 +27,18 @@ fn table(header: &str, hints: Hints, rows: &[(&str, &str, &str)]) {
     }
 }
 
+fn with_conditions() -> Promise {
+    Promise { has_conditions: true, ..Promise::default() }
+}
+
 #[test]
 #[rustfmt::skip]
 fn f1_a_deployment_is_ready_only_when_its_current_rollout_is() {
     table("apps/v1 Deployment", Hints::default(), &[
         ("replicas: 0", "", UNSEEN),
-        ("replicas: 0", "replicas: 0", "ready"),
+        ("replicas: 0", "replicas: 0", "idle: it is scaled to zero"),
+        ("replicas: 0", "replicas: 1", "wait: 1 old replica is still running"),
+        ("paused: true", "observedGeneration: 1, replicas: 1", "idle: it is paused"),
         ("", "observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1", UNSEEN),
         ("replicas: 3", "replicas: 4, updatedReplicas: 1, availableReplicas: 3", "wait: 1 of 3 replicas are updated"),
         ("", "replicas: 2, updatedReplicas: 1, availableReplicas: 1", "wait: 1 old replica is still running"),
@@ -68,7 +75,8 @@ fn d16_sets_and_jobs_are_judged_by_their_real_status() {
     table("batch/v1 Job", Hints::default(), &[
         ("completions: 3", "succeeded: 1, failed: 2", "wait: 1 of 3 pods have succeeded, and 2 failed"),
         ("completions: 3", "succeeded: 3, conditions: [{type: Complete, status: 'True'}]", "ready"),
-        ("suspend: true", "", "wait: it is suspended"),
+        ("suspend: true", "", "idle: it is suspended"),
+        ("suspend: true", "conditions: [{type: Failed, status: 'True', reason: Late}]", "fail: Late"),
         ("", "conditions: [{type: Failed, status: 'True', reason: BackoffLimitExceeded, message: too many}]", "fail: BackoffLimitExceeded: too many"),
     ]);
 }
@@ -112,7 +120,7 @@ fn other_built_in_kinds_wait_only_for_what_makes_them_usable() {
     ]);
     table("apiregistration.k8s.io/v1 APIService", none, &[("", "conditions: [{type: Available, status: 'False', reason: MissingEndpoints}]", "wait: MissingEndpoints")]);
     for kind in ["autoscaling/v2 HorizontalPodAutoscaler", "policy/v1 PodDisruptionBudget"] {
-        table(kind, Hints { has_conditions: true, ..none }, &[
+        table(kind, Hints { promise: Some(&with_conditions()), ..none }, &[
             ("", "", "ready"),
             ("", "observedGeneration: 0, conditions: [{type: Ready, status: 'False'}]", "ready"),
         ]);
@@ -124,8 +132,9 @@ fn other_built_in_kinds_wait_only_for_what_makes_them_usable() {
 #[test]
 #[rustfmt::skip]
 fn a_custom_resource_is_judged_by_conditions_of_its_current_generation() {
-    table("x.io/v1 Thing", Hints::default(), &[("", "", "ready"), ("", "observedGeneration: '1'", UNSEEN)]);
-    table("x.io/v1 Thing", Hints { has_conditions: true, ..Hints::default() }, &[
+    let nothing = Hints { promise: Some(&Promise::default()), ..Hints::default() };
+    table("x.io/v1 Thing", nothing, &[("", "", "ready"), ("", "observedGeneration: '1'", UNSEEN)]);
+    table("x.io/v1 Thing", Hints { promise: Some(&with_conditions()), ..Hints::default() }, &[
         ("", "", "wait: its operator has not reported on it"),
         ("", "conditions: [{type: Ready, status: 'True'}]", "ready"),
         ("", "conditions: [{type: Ready, status: Unknown}]", "wait: condition Ready is Unknown"),
@@ -148,7 +157,8 @@ fn rule(ready: &str, failed: &str) -> HealthRule {
 #[rustfmt::skip]
 fn a_rule_overrides_and_a_missing_field_means_not_yet() {
     let rules = [rule("self.status.up + 1 > 2", "self.status.phase == 'Failed'")];
-    let hints = Hints { rules: &rules, has_conditions: true, ..Hints::default() };
+    let promise = with_conditions();
+    let hints = Hints { package_rules: &rules, promise: Some(&promise), ..Hints::default() };
     let not_yet = "wait: `self.status.up + 1 > 2` is not true yet";
     table("x.io/v2 Thing", hints, &[
         ("", "", not_yet),
@@ -166,7 +176,7 @@ fn a_rule_overrides_and_a_missing_field_means_not_yet() {
         "self.status.conditions[0]['type'].matches('^U') && type(self.kind) == string",
     ] {
         let rules = [rule(ready, "")];
-        table("x.io/v1 Thing", Hints { rules: &rules, ..hints }, &[("", "conditions: [{type: Up, status: 'True'}]", "ready")]);
+        table("x.io/v1 Thing", Hints { package_rules: &rules, ..hints }, &[("", "conditions: [{type: Up, status: 'True'}]", "ready")]);
     }
 }
 
@@ -200,7 +210,7 @@ fn a_rule_may_scan_an_object_but_not_multiply_its_work() {
     ] {
         let rules = [rule(&ready, "")];
         assert_eq!(
-            verdict(&thing, &Hints { rules: &rules, ..Hints::default() }),
+            verdict(&thing, &Hints { package_rules: &rules, ..Hints::default() }),
             expected,
             "{ready}"
         );

@@ -1,5 +1,6 @@
 //! Tables for each file of the module, and the helpers that they share.
 
+mod conventions;
 mod convert;
 mod fields;
 mod health;

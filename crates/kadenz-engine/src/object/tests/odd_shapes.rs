@@ -7,7 +7,7 @@ use crate::object::*;
 
 const FIELDS: &str = "spec spec spec status metadata template annotations labels name containers \
     env ports data stringData versions validation openAPIV3Schema properties items type selector \
-    replicas conditions managedFields fieldsV1 rules metrics webhooks subjects $patch limits";
+    replicas conditions parents phase readyReplicas managedFields fieldsV1 rules metrics webhooks subjects $patch limits";
 const KINDS: &str = "v1:Pod v1:Secret v1:Service apps/v1:StatefulSet apps/v1:Deployment \
     extensions/v1beta1:Deployment extensions/v1beta1:Ingress x.io/v1:Thing \
     autoscaling/v2beta1:HorizontalPodAutoscaler apiextensions.k8s.io/v1beta1:CustomResourceDefinition";

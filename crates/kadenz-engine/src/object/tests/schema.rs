@@ -1,7 +1,8 @@
 use serde_json::Value;
 
 use super::{object, yaml};
-use crate::object::schema::{crd_has_conditions, openapi_has_conditions, prune_unknown};
+use crate::object::health::Promise;
+use crate::object::schema::prune_unknown;
 
 fn document() -> Value {
     yaml(
@@ -40,10 +41,11 @@ fn fields_that_the_schema_lacks_are_dropped_and_named() {
 
 #[test]
 fn conditions_are_found_in_the_version_asked_for() {
-    assert_eq!(openapi_has_conditions(&document(), "x.io", "v1", "Thing"), Some(true));
-    assert_eq!(openapi_has_conditions(&document(), "x.io", "v2", "Thing"), None);
+    let published = |version| Promise::of_openapi(&document(), "x.io", version, "Thing");
+    assert!(published("v1").unwrap().has_conditions);
+    assert_eq!(published("v2"), None);
     let crd = yaml(
         "spec: {versions: [{name: v1}, {name: v2, schema: {openAPIV3Schema: {properties: {status: {properties: {conditions: {}}}}}}}]}",
     );
-    assert_eq!((crd_has_conditions(&crd, "v1"), crd_has_conditions(&crd, "v2")), (false, true));
+    assert_eq!(["v1", "v2"].map(|it| Promise::of_crd(&crd, it).has_conditions), [false, true]);
 }

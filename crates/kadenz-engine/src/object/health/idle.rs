@@ -1,0 +1,51 @@
+//! What its owner has switched off. That is read from the spec, since a paused controller may
+//! report nothing.
+
+use serde_json::Value;
+
+use super::{Health, condition};
+use crate::object::{builtin, group_kind, label};
+
+/// Fields of the spec that switch an object off, and the word for the result.
+const SWITCHES: [(&str, &str); 4] = [
+    ("paused", "paused"),
+    ("pause", "paused"),
+    ("suspend", "suspended"),
+    ("suspended", "suspended"),
+];
+
+/// As in `crossplane.io/paused` and `strimzi.io/pause-reconciliation`.
+const PAUSE_ANNOTATIONS: [&str; 2] = ["/paused", "/pause-reconciliation"];
+
+/// Kueue suspends what it queues, and starts it when there is room.
+const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+
+pub(super) fn paused(object: &Value) -> Option<Health> {
+    let (group, kind) = group_kind(object);
+    let has_ended = |end| condition::find(object, end, "True").is_some();
+    let is_over =
+        (group, kind) == ("batch", "Job") && (has_ended("Complete") || has_ended("Failed"));
+    if is_over || label(object, QUEUE_LABEL).is_some() {
+        return None;
+    }
+
+    let switched = SWITCHES.iter().find(|(field, _)| object["spec"][field] == true);
+    let mut annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
+    let is_annotated = !builtin::is_builtin(group)
+        && annotations.any(|(key, value)| {
+            value == "true" && PAUSE_ANNOTATIONS.iter().any(|ending| key.ends_with(ending))
+        });
+    let word = switched.map(|(_, word)| *word).or(is_annotated.then_some("paused"))?;
+    Some(Health::Idle(format!("it is {word}")))
+}
+
+/// No replica is wanted, and none is left.
+pub(super) fn scaled_to_zero(object: &Value) -> Option<Health> {
+    let is_zero = |field: &&str| {
+        object["spec"][field] == 0 && object["status"][field].as_i64().unwrap_or(0) == 0
+    };
+    ["replicas", "instances"]
+        .iter()
+        .any(is_zero)
+        .then(|| Health::Idle("it is scaled to zero".into()))
+}

@@ -1,0 +1,72 @@
+//! Objects that nothing has attended to for a while, and the way to go on without them.
+
+use jiff::{SignedDuration, Timestamp};
+use kadenz_api::{ObjectId, Wait};
+
+use super::Tree;
+
+/// An operator that is there answers well within this.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
+
+/// When the wait is worth a hint, if it is for an object that nothing has attended to.
+fn due(wait: &Wait) -> Option<Timestamp> {
+    wait.since.filter(|_| !wait.missing.is_empty())?.checked_add(PATIENCE).ok()
+}
+
+pub fn is_overdue(wait: &Wait, now: Timestamp) -> bool {
+    due(wait).is_some_and(|due| due <= now)
+}
+
+/// When the next wait of the tree becomes overdue.
+pub fn next_due(tree: &Tree, now: Timestamp) -> Option<Timestamp> {
+    waits(tree).filter_map(due).filter(|due| *due > now).min()
+}
+
+pub fn waits(tree: &Tree) -> impl Iterator<Item = &Wait> {
+    tree.nodes().iter().flat_map(|node| node.waits())
+}
+
+/// Such as `Gateway web has no status: its operator may not be installed`.
+pub fn describe(wait: &Wait) -> String {
+    format!("{} {}", wait.object, wait.missing)
+}
+
+/// `update` is that command on the root. The flag replaces the root's list, so it repeats that.
+pub fn way_on(tree: &Tree, update: &str, now: Timestamp) -> String {
+    let assumed = tree.root().instance.iter().flat_map(|root| &root.spec.policy.assume_ready);
+    let mut entries: Vec<_> = assumed.cloned().collect();
+    for wait in waits(tree).filter(|wait| is_overdue(wait, now)) {
+        let ObjectId { kind, name, .. } = &wait.object;
+        let entry = format!("{kind}/{name}");
+        if !entries.contains(&entry) {
+            entries.push(entry);
+        }
+    }
+    format!("to move on without waiting: {update} --assume-ready {}", entries.join(","))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::samples::*;
+    use super::*;
+
+    #[test]
+    fn only_an_unattended_object_is_overdue_and_the_flag_keeps_what_is_assumed() {
+        let mut root = running("shop", [child("slow", &[]), child("mute", &[])]);
+        root.spec.policy.assume_ready = vec!["Certificate".into()];
+        let mut mute = waiting("mute", "");
+        let wait = &mut mute.status.as_mut().unwrap().waiting_for[0];
+        (wait.missing, wait.since) = ("has no status".into(), Some(at(5)));
+        let tree = tree([root, waiting("slow", "0 of 1"), mute]);
+
+        let overdue = |now| {
+            waits(&tree).filter(|it| is_overdue(it, at(now))).map(describe).collect::<Vec<_>>()
+        };
+        assert_eq!((overdue(34), next_due(&tree, at(34))), (vec![], Some(at(35))));
+        assert_eq!(overdue(35), ["StatefulSet mute has no status"]);
+        assert_eq!(next_due(&tree, at(35)), None);
+        assert!(
+            way_on(&tree, "up", at(50)).ends_with("up --assume-ready Certificate,StatefulSet/mute")
+        );
+    }
+}
