@@ -13,6 +13,9 @@ kinds:
   - names: [Application]
     status: optional
     rules:
+      - when: self.status.conditions.exists(c, c.type in ['ComparisonError', 'InvalidSpecError'])
+        verdict: waiting
+        reason: its source cannot be read, or its spec is invalid
       - when: self.status.health.status == 'Healthy'
         verdict: ready
         reason: its resources are healthy
@@ -30,6 +33,8 @@ kinds:
         verdict: waiting
         reason: its resources are not healthy
     examples:
+      - verdict: waiting
+        status: {health: {status: Healthy}, sync: {status: Unknown}, conditions: [{type: ComparisonError}]}
       - verdict: ready
         spec: {syncPolicy: {automated: {}}}
       - verdict: ready

@@ -3,6 +3,7 @@
 use kadenz_api::condition_type::{DRIFTED, READY, RECONCILING, STALLED};
 use kadenz_api::{Condition, ExecutionStatus, FORMAT_REVISION, Wait, build, reason};
 
+use crate::object::health;
 use crate::pass::{Notes, Pass};
 use crate::{Decision, Fault};
 
@@ -49,7 +50,8 @@ impl Pass<'_> {
         }
         self.waits.sort_by_key(|wait| !wait.error);
         for mut wait in std::mem::take(&mut self.waits) {
-            wait.reason = shorten(self.redactor.redact(&wait.reason));
+            let reason = self.redactor.redact(&wait.reason);
+            wait.reason = if wait.error { shorten(reason) } else { health::brief(&reason) };
             let same = |other: &&Wait| other.object == wait.object && other.error == wait.error;
             if waits.len() < WAITS_KEPT && !waits.iter().any(|other| same(&other)) {
                 let earlier = self.status.waiting_for.iter().find(same);
@@ -62,7 +64,7 @@ impl Pass<'_> {
 
     fn settle_conditions(&mut self, verdict: Verdict) {
         let generation = self.instance.metadata.generation.unwrap_or_default();
-        let waits = describe(&self.status.waiting_for);
+        let waits = shorten(describe(&self.status.waiting_for));
         let run = self.status.run.clone().unwrap_or_default();
         let working = |state, why: &str, message: String| {
             vec![
@@ -134,13 +136,13 @@ impl Pass<'_> {
     }
 }
 
-/// The waits, in words.
+/// The waits, in words. They are not cut, since a secret that is cut is no longer recognised.
 pub(crate) fn describe(waits: &[Wait]) -> String {
     let phrase = |wait: &Wait| match wait.object.name.as_str() {
         "" => wait.reason.clone(),
         _ => format!("{}: {}", wait.object, wait.reason),
     };
-    shorten(abridge(&waits.iter().map(phrase).collect::<Vec<_>>(), ", "))
+    abridge(&waits.iter().map(phrase).collect::<Vec<_>>(), ", ")
 }
 
 pub(crate) fn abridge(items: &[String], separator: &str) -> String {

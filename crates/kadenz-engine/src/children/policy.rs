@@ -2,8 +2,6 @@
 
 use kadenz_api::{Dependency, Policy, build};
 
-use crate::object::health;
-
 /// The parent's own choices, with those of the dependency over them.
 pub(super) fn hand_down(parent: &Policy, dependency: &Dependency) -> Policy {
     let declared = build!(Policy {
@@ -12,7 +10,7 @@ pub(super) fn hand_down(parent: &Policy, dependency: &Dependency) -> Policy {
         assume_ready: dependency.assume_ready.clone(),
         restart_on_config_change: dependency.restart_on_config_change,
     });
-    let mut policy = Policy::default();
+    let mut policy = build!(Policy { health: parent.health.clone() });
     add(&mut policy, parent);
     add(&mut policy, &declared);
     policy
@@ -20,12 +18,14 @@ pub(super) fn hand_down(parent: &Policy, dependency: &Dependency) -> Policy {
 
 /// For a child that has one parent: `choices` take the place of the earlier ones.
 pub(super) fn replace(policy: &mut Policy, choices: &Policy) {
-    (policy.helm, policy.ignore_fields, policy.assume_ready, policy.health) = Default::default();
+    (policy.helm, policy.ignore_fields, policy.assume_ready) = Default::default();
+    policy.health.clone_from(&choices.health);
     policy.restart_on_config_change = None;
     add(policy, choices);
 }
 
 /// For a child with several users: lists grow, and a choice that is made wins over an earlier one.
+/// Health rules stay as they are, since one user's could hold all the others up.
 pub(super) fn add(policy: &mut Policy, choices: &Policy) {
     fn extend<T: Clone + PartialEq>(list: &mut Vec<T>, more: &[T]) {
         let new: Vec<_> = more.iter().filter(|item| !list.contains(item)).cloned().collect();
@@ -33,10 +33,6 @@ pub(super) fn add(policy: &mut Policy, choices: &Policy) {
     }
     extend(&mut policy.ignore_fields, &choices.ignore_fields);
     extend(&mut policy.assume_ready, &choices.assume_ready);
-    policy.health.retain(|old| {
-        choices.health.contains(old) || !choices.health.iter().any(|new| health::replaces(new, old))
-    });
-    extend(&mut policy.health, &choices.health);
     policy.restart_on_config_change =
         choices.restart_on_config_change.or(policy.restart_on_config_change);
 
@@ -62,6 +58,14 @@ mod tests {
         let expected =
             json!({"assumeReady": ["A", "B/b"], "helm": {"crds": "upgrade", "record": false}});
         assert_eq!(json!(handed), expected);
+
+        let ruled: Policy =
+            from_value(json!({"health": [{"kind": "A", "ready": "false"}]})).unwrap();
+        let mut shared = Policy::default();
+        add(&mut shared, &hand_down(&ruled, &Dependency::default()));
+        assert_eq!(shared, Policy::default());
+        replace(&mut shared, &hand_down(&ruled, &Dependency::default()));
+        assert_eq!(shared, ruled);
 
         let mut child = from_value(json!({"drift": "repair", "assumeReady": ["C"]})).unwrap();
         replace(&mut child, &Policy::default());

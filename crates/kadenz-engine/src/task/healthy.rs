@@ -65,7 +65,7 @@ impl<'a> Pass<'a> {
 
     pub(crate) fn note_idleness(&mut self, id: &ObjectId, health: &Health) {
         let idle = if let Health::Idle(reason) = health {
-            self.redactor.redact(reason)
+            health::brief(&self.redactor.redact(reason))
         } else {
             String::new()
         };

@@ -37,10 +37,13 @@ pub(super) fn result(desired: &Desired, live: &Observed, hints: Hints) -> Health
         metadata.remove("deletionTimestamp");
     }
     let runs = is_job(&desired.target.id) || desired.target.id.is("", "Pod");
-    if runs {
-        health::judge(&value, &Hints { assumed: &[], run_to_completion: true, ..hints }).health
-    } else {
-        Health::Ready("it exists".into())
+    if !runs {
+        return Health::Ready("it exists".into());
+    }
+    match health::judge(&value, &Hints { assumed: &[], run_to_completion: true, ..hints }).health {
+        // What follows a hook needs its work to be done.
+        Health::Idle(reason) if desired.hook.is_some() => Health::Waiting(reason),
+        health => health,
     }
 }
 
@@ -198,7 +201,7 @@ impl Pass<'_> {
             let live = self
                 .object(&hook.target)?
                 .filter(|live| self.owner(&hook.target.id, live).is_ours())
-                // One that is suspended, or only assumed to be ready, may still be at work.
+                // One that was only assumed to be ready may still be at work.
                 .filter(|live| {
                     self.rehearsing()
                         || matches!(result(hook, live, self.health_hints(inputs)), Health::Ready(_))

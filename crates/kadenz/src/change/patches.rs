@@ -115,6 +115,11 @@ fn health_rule(node: &Node) -> Result<HealthRule, Problem> {
         ready: field("ready")?,
         failed: field("failed")?,
     });
+    if rule.api_version.contains('.') && !rule.api_version.contains('/') {
+        let hint =
+            format!("add a version, as in {}/v1; the rule covers the others too", rule.api_version);
+        return Err(node.problem("`apiVersion` names only a group").hint(hint));
+    }
     health::check_rule(&rule).map_err(|why| node.problem(why).hint(RULE_FORM))?;
     Ok(rule)
 }

@@ -2,8 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 use kadenz_api::{ObjectId, Wait};
+use kadenz_engine::object::health;
 
-use super::Tree;
+use super::{State, Tree};
 
 /// An operator that is there answers well within this.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
@@ -22,8 +23,12 @@ pub fn next_due(tree: &Tree, now: Timestamp) -> Option<Timestamp> {
     waits(tree).filter_map(due).filter(|due| *due > now).min()
 }
 
+/// Without those that the root has been told to pass over, which a part may not have heard yet.
 pub fn waits(tree: &Tree) -> impl Iterator<Item = &Wait> {
-    tree.nodes().iter().flat_map(|node| node.waits())
+    let policy = tree.root().instance.as_ref().map(|root| &root.spec.policy);
+    let is_assumed = move |id| policy.is_some_and(|it| health::is_assumed(&it.assume_ready, id));
+    let current = tree.nodes().iter().filter(|node| node.state != State::Pending);
+    current.flat_map(|node| node.waits()).filter(move |wait| !is_assumed(&wait.object))
 }
 
 /// Such as `Gateway web has no status: its operator may not be installed`.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::*;
-use crate::apply::{WIDGET_CRD, widget};
+use crate::apply::{WIDGET_CRD, annotated, widget};
 
 const APPLY: &str = "apply ./shop --instance shop";
 const WIDGET: &str = "widget.$NS.example.org/w";
@@ -23,6 +23,14 @@ fn judged(t: &Test, flags: &str, kind: &str) -> String {
     let rows = t.kadenz(format!("health --instance shop -o json {flags}")).ok().json();
     let row: &Value = rows.as_array().unwrap().iter().find(|row| row["kind"] == kind).unwrap();
     ["/verdict", "/rule", "/reason"].map(|field| row.text(field)).join(", ")
+}
+
+fn with_spec(manifest: &str, field: &str) -> String {
+    manifest.replacen("\nspec:\n", &format!("\nspec:\n  {field}\n"), 1)
+}
+
+fn suspended_job() -> String {
+    with_spec(&job("migrate", ""), "suspend: true")
 }
 
 both_ways! {
@@ -67,9 +75,7 @@ both_ways! {
     }
 
     fn what_is_idle_holds_nothing_up_and_is_named(t) {
-        let with = |manifest: String, field: &str| manifest.replacen("\nspec:\n", &format!("\nspec:\n  {field}\n"), 1);
-        let suspended = with(job("migrate", ""), "suspend: true");
-        two_parts(t, &(with(deployment("web", ""), "paused: true") + &suspended));
+        two_parts(t, &(with_spec(&deployment("web", ""), "paused: true") + &suspended_job()));
         let idle = ["Deployment $NS/web: it is paused", "Job $NS/migrate: it is suspended"];
         t.kadenz(APPLY).ok().err(idle[0]).err(idle[1]);
         t.kadenz("status --instance shop").ok().out("Idle on purpose").out(idle[0]);
@@ -83,6 +89,38 @@ both_ways! {
         t.kadenz(APPLY).ok().lacks("idle");
         assert_eq!(t.get("job/migrate").condition("Complete").text("/status"), "True");
     }
+}
+
+#[test]
+fn a_secret_that_an_operator_quotes_is_hidden_wherever_the_quote_is_cut() {
+    let t = Test::new();
+    let secret = "---\n{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: 'hunter2  hunter3'} }\n";
+    two_parts(&t, &(widget("w") + secret));
+    let mut apply = t.spawn(APPLY);
+    apply.wait_says("has not reported");
+    let message = format!("{} hunter2  hunter3 {}", "a".repeat(272), "z".repeat(200));
+    t.patch_status(WIDGET, json!({"phase": "Failed", "message": message}));
+    apply.wait_says("phase is Failed").lacks("hunter");
+    t.kadenz("health --instance shop").ok().out("phase is Failed").lacks("hunter");
+    assert!(!t.get("instance/shop-early").to_string().contains("hunter"));
+
+    let rules = "[{apiGroups: [kudo.dev, $NS.example.org], resources: ['*'], verbs: [get, list]}]";
+    let viewer = t.account("viewer", rules);
+    let seen = t.kadenz(format!("health --instance shop --kubeconfig {viewer}")).ok();
+    seen.out("this user may not read it").out("when it was last waited for").lacks("hunter");
+}
+
+#[test]
+fn a_suspended_hook_holds_up_what_follows_it() {
+    let t = Test::new();
+    let hook = annotated(&suspended_job(), "migrate", "helm.sh/hook: pre-install");
+    t.write("c/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
+    t.write("c/templates/all.yaml", hook + &config_map("main", ""));
+    let mut install = t.spawn("install ./c --instance c");
+    install.wait_says("Job migrate: it is suspended");
+    assert!(!t.exists("cm/main"));
+    t.patch("job/migrate", "spec: {suspend: false}");
+    install.wait().ok();
 }
 
 #[test]

@@ -4,8 +4,6 @@ use serde_json::Value;
 
 use crate::object::{items, text};
 
-const LONGEST_QUOTE: usize = 300;
-
 /// The object's condition of this type, if it has this status.
 pub(super) fn find<'a>(object: &'a Value, name: &str, status: &str) -> Option<&'a Value> {
     let conditions = items(object, "/status/conditions");
@@ -23,6 +21,8 @@ pub(super) fn has_status(condition: &Value, wanted: &str) -> bool {
 pub(super) fn is_stale(object: &Value, report: &Value) -> bool {
     let observed = &report["observedGeneration"];
     let observed = observed.as_i64().or_else(|| observed.as_str()?.parse().ok());
+    // Generations start at 1, so 0 is a field that its operator never fills.
+    let observed = observed.filter(|seen| *seen != 0);
     observed.zip(object["metadata"]["generation"].as_i64()).is_some_and(|(seen, now)| seen < now)
 }
 
@@ -30,21 +30,11 @@ pub(super) fn is_stale(object: &Value, report: &Value) -> bool {
 pub(super) fn explain(report: &Value) -> String {
     let said = [text(report, "/reason"), text(report, "/message")];
     let said = said.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
-    if said.is_empty() { state(report) } else { quote(&said) }
+    if said.is_empty() { state(report) } else { said }
 }
 
 /// Such as `condition Ready is True`.
 pub(super) fn state(condition: &Value) -> String {
     let status = condition["status"].to_string();
-    quote(&format!("condition {} is {}", text(condition, "/type"), status.trim_matches('"')))
-}
-
-/// An operator's text, on one line of bounded length.
-pub(super) fn quote(said: &str) -> String {
-    let line = said.split_whitespace().collect::<Vec<_>>().join(" ");
-    let mut short: String = line.chars().take(LONGEST_QUOTE).collect();
-    if short.len() < line.len() {
-        short.push_str("...");
-    }
-    short
+    format!("condition {} is {}", text(condition, "/type"), status.trim_matches('"'))
 }

@@ -27,7 +27,8 @@ pub use self::promise::Promise;
 pub use self::silence::Missing;
 use super::{builtin, group_kind, id_of, split_api_version, text};
 
-/// A verdict and its reason: a short phrase that leaves out the object's name.
+/// A verdict and its reason, which leaves out the object's name. It may quote an operator in full,
+/// so redact it, and only then make it [`brief`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
     Ready(String),
@@ -68,7 +69,7 @@ pub struct Judgement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
     Assumed,
-    /// It is absent, or being deleted.
+    /// It is absent, hidden, or being deleted.
     Existence,
     Generation,
     User,
@@ -134,9 +135,21 @@ pub fn judge(object: &Value, hints: &Hints) -> Judgement {
     Judgement { missing, ..judgement }
 }
 
-/// The verdict on an object that should exist, and does not.
-pub fn absent() -> Judgement {
-    waiting("it does not exist").by(Rule::Existence)
+/// A reason on one line of bounded length. Its end stays, where a rule or a cause is named.
+pub fn brief(reason: &str) -> String {
+    const HEAD: usize = 300;
+    const TAIL: usize = 100;
+    let line = reason.split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.len() <= HEAD + TAIL {
+        return line;
+    }
+    let (head, tail) = (line.floor_char_boundary(HEAD), line.ceil_char_boundary(line.len() - TAIL));
+    format!("{} … {}", &line[..head], &line[tail..])
+}
+
+/// The verdict on an object that cannot be looked at.
+pub fn unseen(why: &str) -> Judgement {
+    waiting(why).by(Rule::Existence)
 }
 
 /// Whether an entry of `assumeReady` names the object. Its kind may have any case, and a group.

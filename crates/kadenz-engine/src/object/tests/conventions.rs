@@ -37,6 +37,12 @@ fn conditions_are_read_by_the_words_in_their_types() {
         "NoErrors=True SpecError=False ScalingActive=True",
         "Failed=True@1 Initializing=True@2 Ready=True@3",
         "Pending=True@1 Completed=True@2",
+        "ReconcileError=True@1 ReconcileSuccess=True@2",
+        "ready=True initializing=True ready=True",
+        "Accepted=True SupportedVersion=False/UnsupportedVersion",
+        "Synchronizing=False/WaitingForSchedule",
+        "Ready=True@1 BackupInProgress=True@2",
+        "Available=True@1 UpgradePending=True@2 LastBackupFailed=True",
         "Ready=False@1 Ready=True@2",
         "Ready=False Paused=True",
     ] {
@@ -58,6 +64,9 @@ fn conditions_are_read_by_the_words_in_their_types() {
         "ACK.ResourceSynced=True ACK.Terminal=True",
         "Launched=False/LaunchFailed",
         "Launched=Unknown",
+        "ReconcileSuccess=True@1 ReconcileError=True@2",
+        "TokenReady=True Fetched=False/Error",
+        "Active=False/FlavorNotFound",
     ] {
         assert!(is_held_up_by(unready), "{unready}");
     }
@@ -85,6 +94,7 @@ fn words_flags_and_counts_are_read_where_conditions_are_not() {
         ("", "phase: Cluster in healthy state", "ready"),
         ("", "state: ProvisioningSucceeded", "ready"),
         ("", "state: Frobnicated", "ready"),
+        ("", "phase: Running, observedGeneration: 0", "ready"),
         ("", "state: NOT_READY", "wait: state is NOT_READY"),
         ("", "phase: Waiting for pods to be ready", "wait: phase is Waiting for pods to be ready"),
         ("", "phase: Rebalancing", "wait: phase is Rebalancing"),
@@ -99,9 +109,15 @@ fn words_flags_and_counts_are_read_where_conditions_are_not() {
         ("", "expectedNodes: 2, availableNodes: 1", "wait: 1 of 2 nodes are available"),
         ("", "racks: {a: {members: 3, readyMembers: 1}}", "wait: racks: a: 1 of 3 members are ready"),
         ("replicas: 3, updateStrategy: {partition: 2}", "readyReplicas: 3, updatedReplicas: 1", "ready"),
+        ("", "conditions: [{type: ProxyAvailable, status: 'True'}], instances: [{replicas: 2, readyReplicas: 1}]", "wait: instances: 1 of 2 replicas are ready"),
         ("", "availableBytes: 1, totalBytes: 2", "ready"),
     ]);
-    table("x.io/v1 ThingBackup", Hints::default(), &[("", "phase: Running", "wait: phase is Running"), ("", "phase: Completed", "ready")]);
+    table("x.io/v1 ThingBackup", Hints::default(), &[
+        ("", "phase: Running", "wait: phase is Running"),
+        ("", "phase: Completed", "ready"),
+        ("", "conditions: [{type: Created, status: 'True'}]", "wait: it has not finished: condition Created is True"),
+        ("schedule: {cron: '@weekly'}", "conditions: [{type: Complete, status: 'False'}]", "ready"),
+    ]);
 }
 
 #[test]
@@ -116,6 +132,8 @@ fn each_parent_must_accept_the_current_spec() {
         ("", &parents(parent("b", "False", 2)), "wait: parent web: condition Accepted is False"),
         ("", &parents(parent("b", "True", 1)), &UNSEEN.replace("wait:", "wait: parent web:")),
         ("", &parents(parent("a", "False", 1)), "ready"),
+        ("parentRefs: [{name: web}]", &parents(parent("b", "True", 1).replace("web", "old")), "ready"),
+        ("parentRefs: [{name: web}, {name: new}]", &parents(parent("b", "True", 2)), "wait: parent new: it has not answered"),
     ]);
 }
 
@@ -129,8 +147,12 @@ fn what_is_idle_on_purpose_holds_nothing_up() {
         ("replicas: 0", unready, "idle: it is scaled to zero"),
         ("replicas: 0", "replicas: 2, phase: ScalingDown", "wait: phase is ScalingDown"),
         ("", "phase: Hibernated, ready: false", "idle: phase is Hibernated"),
+        ("paused: false", "phase: Paused", "wait: phase is Paused"),
+        ("", "phase: Stopped", "wait: phase is Stopped"),
+        ("lifecycle: {desiredPhase: Stopped}", "phase: Stopped", "idle: phase is Stopped"),
     ]);
     let holds_up = |header, fields| judge(&object(header, fields), &Hints::default()).health.holds_up();
+    assert!(holds_up(THING, "metadata: {generation: 2}, status: {phase: Paused}"));
     assert!(!holds_up(THING, "metadata: {annotations: {crossplane.io/paused: 'true'}}, status: {phase: Pending}"));
     assert!(holds_up("batch/v1 Job", "metadata: {labels: {kueue.x-k8s.io/queue-name: q}}, spec: {suspend: true}"));
 }
@@ -144,13 +166,16 @@ fn promise(status: &str, columns: &str) -> Promise {
 #[test]
 #[rustfmt::skip]
 fn a_crd_tells_what_a_status_will_hold() {
+    let without_crd = |status| judge(&object(THING, status), &Hints::default()).health.holds_up();
+    assert_eq!(["", "status: {runs: 0}", "status: {}", "status: {ancestors: []}"].map(without_crd), [false, false, true, true]);
+
     let check = |status: &str, columns: &str, rows: &[(&str, &str, &str)]| {
         table(THING, Hints { promise: Some(&promise(status, columns)), ..Hints::default() }, rows);
     };
     check("properties: {url: {type: string}}", "", &[("", "", "ready")]);
-    check("properties: {phase: {type: string}}", "", &[("", "", UNREPORTED), ("", "phase: Frobnicated", "ready")]);
-    check("properties: {parents: {type: array}}", "", &[("", "parents: []", UNREPORTED)]);
-    check("properties: {readyReplicas: {type: integer}}", "", &[("", "replicas: 1", UNREPORTED)]);
+    check("properties: {phase: {type: string}}", "", &[("", "", UNREPORTED), ("", "phase: Frobnicated", "ready"), ("", "phase: '', runners: 2", "ready")]);
+    check("properties: {parents: {type: array}}", "", &[("", "", UNREPORTED)]);
+    check("properties: {readyReplicas: {type: integer}}", "", &[("", "", UNREPORTED), ("", "replicas: 1", "wait: 0 of 1 replicas are ready")]);
     check("properties: {conditions: {}}", "", &[("", "phase: Ready", "ready"), ("", "phase: Odd", "wait: phase is Odd")]);
     check("", "{name: Status, jsonPath: .status.core.mood}", &[
         ("", "", UNREPORTED),

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Row;
 use crate::change::values::read_file;
-use crate::failure::{Failure, Result};
+use crate::failure::{self, Failure, Result};
 
 const FORM: &str = "give objects as `kubectl get -o yaml` prints them";
 
@@ -19,6 +19,9 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<Vec<Value>> {
     let (mut objects, mut problems) = (Vec::new(), Vec::new());
     for path in paths {
         match read_one(if path == "-" { Path::new("/dev/stdin") } else { path }) {
+            Ok(found) if found.is_empty() => {
+                failure::warn(format!("{} holds no object", path.display()))
+            }
             Ok(found) => objects.extend(found),
             Err(problem) => problems.push(problem.in_file(path.display().to_string())),
         }
@@ -27,6 +30,9 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<Vec<Value>> {
 }
 
 fn read_one(path: &Path) -> Result<Vec<Value>, Problem> {
+    if path.is_dir() {
+        return Err(Problem::new("it is a folder").hint("name its files, as in FOLDER/*.yaml"));
+    }
     let objects = yaml::objects(&yaml::decode(&read_file(path)?)?)?;
     let check = |(line, object): (usize, Value)| match ["apiVersion", "kind"]
         .iter()

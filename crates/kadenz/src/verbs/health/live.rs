@@ -1,18 +1,18 @@
 //! Judges the objects of a tree as they are now, each with the rules of its own Instance.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use kadenz_api::{Instance, InventoryEntry};
+use kadenz_api::{Instance, InventoryEntry, ObjectId};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{objects, releases, schema, store};
 use kadenz_engine::Target;
-use kadenz_engine::object::health::{self, Hints};
+use kadenz_engine::object::health::{self, Hints, Rule};
 use serde_json::{Value, json};
 
 use super::Row;
 use crate::change::held_values;
-use crate::failure::{Failure, Result};
+use crate::failure::{self, Failure, Result};
 use crate::inspect::scrub::Scrubber;
-use crate::tree::{State, fetch};
+use crate::tree::{State, Tree, fetch};
 
 const READS_AT_ONCE: usize = 16;
 
@@ -36,8 +36,7 @@ pub(super) async fn judge(
             of_instance(connection, Instance::clone(instance), hints, &mut scrubber).await?,
         );
     }
-    // An operator may quote a secret value in its status.
-    rows.iter_mut().for_each(|row| row.reason = scrubber.text(&row.reason));
+    rows.iter_mut().for_each(|row| row.reason = without_secrets(row, &tree, &scrubber));
     Ok(rows)
 }
 
@@ -66,34 +65,73 @@ async fn of_instance(
         ..asked
     };
 
-    let values = held_values(connection, Some(&instance)).await?;
-    scrubber.learn(&json!({"apiVersion": "v1", "kind": "Secret", "stringData": values}));
+    match held_values(connection, Some(&instance)).await {
+        Ok(values) => {
+            scrubber.learn(&json!({"apiVersion": "v1", "kind": "Secret", "stringData": values}))
+        }
+        Err(_) => scrubber.is_blind = true,
+    }
     scrubber.learn(&json!(instance));
 
     let inventory = instance.status.iter().flat_map(|status| &status.inventory);
     let entries = inventory.filter(|entry| !entry.tasks.is_empty());
     let reads = stream::iter(entries).map(|entry| of_entry(connection, entry, hints));
     let judged: Vec<_> = reads.buffered(READS_AT_ONCE).try_collect().await?;
-    judged.iter().flatten().for_each(|(_, object)| scrubber.learn(object));
-    Ok(judged.into_iter().flatten().map(|(row, _)| row).collect())
+    let mut rows = Vec::new();
+    for (row, seen) in judged.into_iter().flatten() {
+        match seen {
+            Some(object) => scrubber.learn(&object),
+            None => scrubber.is_blind |= row.kind == "Secret",
+        }
+        rows.push(row);
+    }
+    Ok(rows)
 }
 
-/// The verdict and the object. What has done its work and was removed has neither.
+/// An operator may quote a secret value in its status. If those cannot be read, and so would not be
+/// recognised, only the reason that the engine stored, which it redacted, is shown.
+fn without_secrets(row: &Row, tree: &Tree, scrubber: &Scrubber) -> String {
+    if !scrubber.is_blind || row.verdict == "ready" || row.rule == Rule::Existence.to_string() {
+        return scrubber.text(&row.reason);
+    }
+    let mut waits = tree.nodes().iter().flat_map(|node| node.waits());
+    let is_same = |id: &ObjectId| {
+        (&id.kind, &id.namespace, &id.name) == (&row.kind, &row.namespace, &row.name)
+    };
+    match waits.find(|wait| is_same(&wait.object)) {
+        Some(wait) => format!("when it was last waited for: {}", wait.reason),
+        None => {
+            "the reason is withheld, since this user may not read the Secrets that it could quote"
+                .into()
+        }
+    }
+}
+
+/// The verdict, and the object if it could be read. What has done its work and was removed has neither.
 async fn of_entry(
     connection: &Connection,
     entry: &InventoryEntry,
     hints: Hints<'_>,
-) -> Result<Option<(Row, Value)>> {
+) -> Result<Option<(Row, Option<Value>)>> {
     let (target, id) = (Target::of(entry), entry.object.clone());
-    let Some(object) = objects::get(connection, &target).await? else {
-        let is_spent = entry.incidental || entry.expired || !entry.finished_in.is_empty();
-        return Ok((!is_spent).then(|| (Row::new(id, health::absent()), Value::Null)));
+    let unseen = |why| Some((Row::new(id.clone(), health::unseen(why)), None));
+    let object = match objects::get(connection, &target).await {
+        Ok(Some(object)) => object,
+        Ok(None) if entry.incidental || entry.expired || !entry.finished_in.is_empty() => {
+            return Ok(None);
+        }
+        Ok(None) => return Ok(unseen("it does not exist")),
+        Err(error) if error.is_forbidden() => return Ok(unseen("this user may not read it")),
+        Err(error) => return Err(error.into()),
     };
 
-    let promise = match health::needs_promise(&object) {
-        true => Some(schema::promise(connection, &target.api_version(), &id.kind).await?),
-        false => None,
-    };
+    let mut promise = None;
+    if health::needs_promise(&object) {
+        let read = schema::promise(connection, &target.api_version(), &id.kind).await;
+        promise = read
+            .map_err(|error| failure::warn(format!("{id} is judged without its CRD: {error}")))
+            .ok();
+    }
     let waits_for_consumer = match health::class_of_unbound_claim(&object) {
         None => false,
         Some(class) => match objects::get(connection, &Target::new(class, "v1")).await {
@@ -107,5 +145,5 @@ async fn of_entry(
     let run_to_completion = entry.incidental;
     let hints =
         Hints { promise: promise.as_deref(), waits_for_consumer, run_to_completion, ..hints };
-    Ok(Some((Row::new(id, health::judge(&object, &hints)), object)))
+    Ok(Some((Row::new(id, health::judge(&object, &hints)), Some(object))))
 }

@@ -6,11 +6,11 @@ mod live;
 use std::path::PathBuf;
 
 use kadenz_api::ObjectId;
-use kadenz_engine::object::health::{Health, Hints, Judgement};
+use kadenz_engine::object::health::{self, Health, Hints, Judgement};
 use serde::Serialize;
 
 use crate::change::flags::{assumed_ready, read_health_rules};
-use crate::failure::Result;
+use crate::failure::{self, Result};
 use crate::global::{Global, instance_name};
 use crate::output::{self, Format};
 
@@ -79,10 +79,15 @@ impl Args {
             skips_library: self.no_library,
             ..Hints::default()
         };
-        let rows = match &self.instance {
+        let mut rows = match &self.instance {
             Some(name) => live::judge(&global.connect().await?, name, hints).await?,
             None => files::judge(&files::read(&self.files)?, hints),
         };
+
+        rows.iter_mut().for_each(|row| row.reason = health::brief(&row.reason));
+        for rule in rules.iter().filter(|rule| rows.iter().all(|row| row.kind != rule.kind)) {
+            failure::warn(format!("no object is of the kind {}, which has a rule", rule.kind));
+        }
 
         if let Some(format) = self.output {
             return format.print(&rows);

@@ -33,8 +33,11 @@ impl Count {
     }
 }
 
+/// Whether a field counts what is ready. One that is just `ready` may be a flag.
 pub(super) fn is_readiness(name: &str) -> bool {
-    Count::named(name).is_some_and(|count| count.quality.is_some() && !count.is_wish)
+    Count::named(name).is_some_and(|count| {
+        count.quality.is_some_and(|it| it != "updated") && !count.is_wish && name != "ready"
+    })
 }
 
 /// `None` if `report` has no count with something to compare it with.

@@ -4,17 +4,13 @@ use serde_json::Value;
 
 use super::words::{Tone, Words};
 use crate::object::health::Health;
-use crate::object::health::condition::quote;
 
 /// Fields that describe the whole object.
 const MAIN: &str =
     "phase state status health currentstate currentstatus healthstatus overallstatus";
-const FLAGS: &str = "ready isready readytouse healthy available";
+const FLAGS: &str = "ready isready readytouse healthy available applied synced valid";
 /// Names that end so describe a part or an aspect, as `certificateStatus` does.
 const ASPECTS: &str = "phase state status health compliant result";
-/// Names that start so describe the past, or a wish.
-pub(super) const NOT_PRESENT: &str =
-    "desired events history initial last old prev previous spec target";
 const ERRORS: [&str; 4] = ["failureMessage", "failureReason", "error", "errorMessage"];
 
 /// What bears on the meaning of a word.
@@ -32,8 +28,7 @@ pub(super) fn is_main(name: &str) -> bool {
 }
 
 pub(super) fn is_aspect(name: &str) -> bool {
-    let name = Words::of(name);
-    name.ends_with(ASPECTS) && !name.starts_with(NOT_PRESENT)
+    Words::of(name).ends_with(ASPECTS)
 }
 
 /// The verdict of the field `name` of `report`, which has `value`.
@@ -58,10 +53,10 @@ pub(super) fn judge(report: &Value, name: &str, value: &Value, context: Context)
         _ => words.tone(),
     };
 
-    let fact = quote(&format!("{name} is {said}"));
+    let fact = format!("{name} is {said}");
     match tone {
         Tone::Neutral => None,
-        Tone::Changing | Tone::Doubtful if context.is_ready => None,
+        Tone::Doubtful if context.is_ready => None,
         Tone::Good => Some(Health::Ready(fact)),
         Tone::Active if !context.runs_to_end || context.is_ready => Some(Health::Ready(fact)),
         Tone::Idle => Some(Health::Idle(fact)),
@@ -87,5 +82,5 @@ fn message(report: &Value, fields: &[&str]) -> Option<String> {
     let mut texts = fields.iter().map(|field| &report[field]).filter_map(|value| {
         value.as_str().or_else(|| value["message"].as_str()).filter(|text| !text.trim().is_empty())
     });
-    texts.next().map(quote)
+    texts.next().map(String::from)
 }

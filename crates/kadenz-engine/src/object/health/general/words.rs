@@ -7,7 +7,7 @@ const BAD: &str = "abnormal aborted backoff blocked broken canceled cancelled co
     expired fail failed failing failure failures fatal faulted faulty forbidden incompatible \
     incomplete inconclusive insufficient invalid lost misconfigured missing offline orphan orphaned \
     partial partially recoverable red refused rejected stalled stuck terminal timeout unable \
-    unauthorized unavailable unhealthy unreachable unready unresolved unschedulable unsuccessful \
+    unauthorized unavailable unhealthy unreachable unready unresolved unschedulable unscheduled unsuccessful \
     unsupported violated";
 
 /// Bad as the state of an object. As the type of a condition, they only remark on it.
@@ -21,12 +21,12 @@ const BUSY: &str = "applying bootstrapping building configuring creating deletin
     recovering resizing restarting restoring starting terminating unpacking updating upgrading";
 
 /// As the whole state, these mean that no work has been done.
-const FRESH: &str = "init new none requested submitted";
+const FRESH: &str = "bootstrap init new none requested submitted";
 
 const DONE: &str = "complete completed done finished succeed succeeded success successful";
 
 const GOOD: &str = "accepted admitted applied approved available bound compliant configured \
-    connected created deployed established exists green healthy initialised initialized installed \
+    connected created deployed established exists formed green healthy initialised initialized installed \
     issued ok online operational passed programmed promoted provisioned reachable ready reconciled \
     registered resolved stable synced synchronised synchronized valid validated verified";
 
@@ -43,14 +43,18 @@ const STEADY: &str = "accepting archiving binding consuming enforcing existing f
 /// After a negation, these say that there is nothing to wait for.
 const OPTIONAL: &str = "applicable enabled needed required";
 
+/// Names that start so describe the past, or a wish.
+const NOT_PRESENT: &str = "desired events history initial last old prev previous spec target";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Tone {
     Good,
+    /// As `Running` is.
     Active,
     Idle,
+    /// Work is under way, or has yet to start.
     Busy,
-    /// Probably a transition, as most words in -ing are.
-    Changing,
+    /// Probably bad or busy, but not beside a condition `Ready`: `yellow`, and most words in -ing.
     Doubtful,
     Bad,
     Neutral,
@@ -87,20 +91,25 @@ impl Words {
         self.iter().any(|word| is_in(list, word))
     }
 
-    pub(super) fn starts_with(&self, list: &str) -> bool {
-        self.iter().next().is_some_and(|word| is_in(list, word))
+    pub(super) fn is_of_present(&self) -> bool {
+        !self.iter().next().is_some_and(|word| is_in(NOT_PRESENT, word))
+    }
+
+    /// As in `JobCompleted`.
+    pub(super) fn tells_of_end(&self) -> bool {
+        self.ends_with(DONE)
     }
 
     pub(super) fn ends_with(&self, list: &str) -> bool {
         self.iter().next_back().is_some_and(|word| is_in(list, word))
     }
 
-    /// Whether the words, run together, are one of `list`.
+    /// Whether the whole name is in `list`, which spells `InSync` as `insync`.
     pub(super) fn is(&self, list: &str) -> bool {
         is_in(list, &self.0.concat())
     }
 
-    fn has_phrase(&self, phrase: &str) -> bool {
+    pub(super) fn has_phrase(&self, phrase: &str) -> bool {
         format!(" {self} ").contains(&format!(" {phrase} "))
     }
 
@@ -127,7 +136,7 @@ impl Words {
         } else if self.has(BUSY) {
             Tone::Busy
         } else if self.iter().any(is_transition) {
-            Tone::Changing
+            Tone::Doubtful
         } else if self.has(IDLE) {
             Tone::Idle
         } else if self.has(ACTIVE) {
@@ -150,6 +159,8 @@ impl Words {
 
         if self.is(IDLE) || self.is("reconciliationpaused reconcilepaused") {
             Tone::Idle
+        } else if self.ends_with("enabled") || self.0.first().is_some_and(|word| word == "last") {
+            Tone::Neutral
         } else if self.tone() == Tone::Bad {
             Tone::Bad
         } else if self.has("no not") || is_offer {
