@@ -154,6 +154,8 @@ api_struct! {
         pub generation: i64,
         /// The package no longer has it, or has switched it off.
         pub dropped: bool,
+        /// Secret values were stored for it, or were about to be, before it existed.
+        pub has_values: bool,
     }
 }
 

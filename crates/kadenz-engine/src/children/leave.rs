@@ -75,9 +75,7 @@ impl Pass<'_> {
             Some(live) if self.is_parent_of(&live) => self.dismiss(record, &live)?,
             Some(_) => {}
             // Its values may have been stored just before a crash.
-            None if record.state == ChildState::Pending
-                && self.status.accepted.iter().any(|it| !it.secret_parameters.is_empty()) =>
-            {
+            None if record.state == ChildState::Pending && self.may_have_values(record) => {
                 let forget = Write::Forget {
                     namespace: id.namespace.clone(),
                     instance: id.name.clone(),
@@ -89,6 +87,11 @@ impl Pass<'_> {
         }
         self.children.remove(&id);
         Ok(())
+    }
+
+    /// A status of format revision 1 does not say, so there any secret parameter counts.
+    fn may_have_values(&self, record: &ChildRecord) -> bool {
+        record.has_values || self.status.accepted.iter().any(|it| !it.secret_parameters.is_empty())
     }
 
     fn removal(&self) -> Request {

@@ -58,6 +58,7 @@ impl Records {
             (record.started_at, record.ready_at) = (old.started_at, old.ready_at);
             (record.revision, record.generation) = (old.revision, old.generation);
             record.incidental &= old.incidental;
+            record.has_values = old.has_values;
             // Until the child is ready for its new spec, it may still use what the old one needed.
             let earlier = old.needs.iter().filter(|name| !record.needs.contains(name));
             record.needs.extend(Vec::from_iter(earlier.cloned()));

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use kadenz_api::names::{self, label};
 use kadenz_api::{
-    ChildRecord, Instance, InstanceSpec, KeyReference, ObjectId, ObjectReference, ParameterSource,
-    Patch, Policy, Request, build, reason,
+    ChildRecord, ChildState, Instance, InstanceSpec, KeyReference, ObjectId, ObjectReference,
+    ParameterSource, Patch, Policy, Request, build, reason,
 };
 use serde_json::{Value, json};
 
@@ -150,12 +150,22 @@ impl Pass<'_> {
                 &format!("values-{}", hash::short(Some(&self.key()?), &secret)),
             );
             if self.content(&Target::core("Secret", namespace, &name))?.is_none() {
+                self.note_values(&wanted.record.id());
                 self.store(namespace, instance, &name, Stored::Values(secret))?;
             }
             spec.parameters_from
                 .push(build!(ParameterSource { secret_ref: build!(KeyReference { name }) }));
         }
         Ok(())
+    }
+
+    /// A child removes its own values, unless a crash keeps it from being made at all.
+    fn note_values(&mut self, id: &ObjectId) {
+        if self.children.get(id).is_some_and(|it| it.state == ChildState::Pending && !it.has_values)
+        {
+            self.children.change(id, |record| record.has_values = true);
+            self.record();
+        }
     }
 
     /// A child in another namespace gets its own copy of its release, which outlives ours.

@@ -16,13 +16,14 @@ use crate::{Observed, Target, UNSEEN, reasons};
 
 impl Pass<'_> {
     pub(super) fn watch_objects(&mut self, inputs: &Inputs) -> Flow {
-        let counts = |it: &&InventoryEntry| {
+        let counts = |it: &InventoryEntry| {
             !it.incidental && !it.expired && !it.tasks.is_empty() && !is_job(&it.object)
         };
-        let mut entries: Vec<_> = self.inventory.values().filter(counts).cloned().collect();
+        let (mut entries, others): (Vec<_>, Vec<_>) =
+            self.inventory.values().cloned().partition(counts);
         entries.sort_by_key(|entry| (entry.stage, !is_foundation(&entry.object)));
         let lives = all(entries.iter().map(|entry| self.object(&Target::of(entry))))?;
-        self.watch_suspended_jobs(inputs)?;
+        all(others.iter().map(|entry| self.catch_up(inputs, entry)))?;
         self.new_lane();
         let flow = all(entries
             .iter()
@@ -48,14 +49,17 @@ impl Pass<'_> {
         }
     }
 
-    /// Jobs are no part of an Instance's health, but one that was resumed is no longer idle.
-    fn watch_suspended_jobs(&mut self, inputs: &Inputs) -> Flow {
-        let suspended =
-            self.inventory.values().filter(|it| is_job(&it.object) && !it.idle.is_empty());
-        for target in suspended.map(Target::of).collect::<Vec<_>>() {
-            if let Some(live) = self.object(&target)? {
-                self.health(inputs, &target, &live)?;
-            }
+    /// A Job, a hook or the like is no part of the Instance's health. It is looked at only until it
+    /// has been reclaimed after a restore, and while it is known as idle.
+    fn catch_up(&mut self, inputs: &Inputs, entry: &InventoryEntry) -> Flow {
+        if entry.uid != UNSEEN && entry.idle.is_empty() {
+            return Ok(());
+        }
+        let target = Target::of(entry);
+        let Some(live) = self.object(&target)? else { return Ok(()) };
+        self.reclaim(Some(inputs), entry, &live)?;
+        if !entry.idle.is_empty() {
+            self.health(inputs, &target, &live)?;
         }
         Ok(())
     }

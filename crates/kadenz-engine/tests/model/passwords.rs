@@ -86,3 +86,40 @@ fn a_secret_that_moves_keeps_its_password_where_another_was_once_generated() {
     assert_ne!(first, second);
     assert_eq!(tree.install("app"), second);
 }
+
+#[test]
+fn a_secret_input_that_was_stored_for_a_child_that_never_came_is_removed() {
+    let mut driver = Driver::new(0, Mode::Direct);
+    let dependencies = json!([
+        {"name": "db", "package": "part", "operatorVersion": "1.0.0"},
+        {"name": "web", "package": "part", "operatorVersion": "1.0.0", "needs": ["db"],
+            "parameters": {"LOGIN": "{{Deps.db.login}}"}},
+    ]);
+    let parameters = json!([{"name": "LOGIN", "secret": true, "default": "first-password"}]);
+    let outputs = json!([{"name": "login", "value": "{{Params.LOGIN}}"}]);
+    for mut spec in [
+        json!({"operator": {"name": "app"}, "dependencies": dependencies}),
+        json!({"operator": {"name": "part"}, "parameters": parameters, "outputs": outputs}),
+    ] {
+        let rest = json!({"version": "1.0.0", "dialect": "kadenz", "plans": {"deploy": {}}});
+        json_patch::merge(&mut spec, &rest);
+        driver.cluster.publish("ns", &spec);
+    }
+    let root = json!({"metadata": {"namespace": "ns", "name": "app"},
+        "spec": {"operatorVersion": {"name": "app-1.0.0"}}});
+    driver.cluster.put_instance(serde_json::from_value::<Instance>(root).expect("an Instance"));
+
+    let is_stored =
+        |it: &Driver| it.cluster.objects.keys().any(|id| id.name.contains("app-web.values-"));
+    while !is_stored(&driver) {
+        assert!(!driver.run(1), "it settled without storing the values: {:#?}", driver.log);
+    }
+    assert!(!driver.cluster.instances.contains_key(&ObjectId::instance("ns", "app-web")));
+    driver.restart();
+
+    let mut root = Instance::clone(&driver.cluster.instances[&ObjectId::instance("ns", "app")]);
+    (root.spec.request.id, root.spec.request.uninstall) = ("last".into(), true);
+    driver.cluster.put_instance(root);
+    driver.settle();
+    assert!(driver.cluster.instances.is_empty() && !is_stored(&driver), "{:#?}", driver.log);
+}

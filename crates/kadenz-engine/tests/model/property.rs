@@ -15,9 +15,10 @@ use crate::rules::Rules;
 use crate::user::User;
 
 const SEEDS: Range<u64> = 0..12;
-const RARE: [u64; 2] = [
-    60,  // An object is handed back to a part that has lost its render.
-    145, // An uninstall comes while a dependency that another needs is being renamed.
+const RARE: [u64; 3] = [
+    60,   // An object is handed back to a part that has lost its render.
+    145,  // An uninstall comes while a dependency that another needs is being renamed.
+    2001, // The write that reclaims a restored Job is refused.
 ];
 
 #[test]

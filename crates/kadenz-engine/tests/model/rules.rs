@@ -178,11 +178,20 @@ impl Rules {
         let wanted =
             if parent.is_leaving() { Vec::new() } else { expected::children(cluster, parent) };
         assert!(wanted.iter().all(|child| child.id != *id), "{id:#} was removed, and is wanted");
+        // A sibling whose spec is the same in both versions moves on to the new one with no write.
+        let has_moved_on = |sibling: &Instance| {
+            expected::children(cluster, parent).iter().any(|child| {
+                child.id == id_of(sibling)
+                    && !child.needs.contains(id)
+                    && has_spec(cluster, parent, child)
+                    && self.ready.contains_key(&uid(sibling))
+            })
+        };
         for ((_, sibling), _) in
             self.needs.iter().filter(|((it, _), needs)| *it == own && needs.contains(id))
         {
             assert!(
-                !cluster.instances.contains_key(sibling),
+                cluster.instances.get(sibling).is_none_or(|sibling| has_moved_on(sibling)),
                 "{id:#} was removed before {sibling:#}"
             );
         }
@@ -190,13 +199,22 @@ impl Rules {
     }
 }
 
+/// Whether the child has the version and the values that its parent's spec gives it.
+fn has_spec(cluster: &Cluster, parent: &Instance, child: &Child) -> bool {
+    let live = &cluster.instances[&child.id];
+    let output = |it: &Instance| format!("{}-{}", parameter(it, "VALUE"), parameter(it, "INPUT"));
+    let input = match &child.source {
+        Some(source) => cluster.instances.get(source).map(|source| output(source)),
+        None => Some(String::new()),
+    };
+    live.spec.operator_version.name == child.release
+        && parameter(live, "VALUE") == parameter(parent, "VALUE")
+        && input.is_some_and(|input| parameter(live, "INPUT") == input)
+}
+
 fn check_spec(cluster: &Cluster, parent: &Instance, child: &Child) {
-    let (id, live) = (&child.id, &cluster.instances[&child.id]);
-    assert_eq!(live.spec.operator_version.name, child.release, "the version of {id:#}");
-    assert_eq!(parameter(live, "VALUE"), parameter(parent, "VALUE"), "VALUE of {id:#}");
-    let input = child.source.as_ref().map(|source| &cluster.instances[source]);
-    let input = input.map(|it| format!("{}-{}", parameter(it, "VALUE"), parameter(it, "INPUT")));
-    assert_eq!(parameter(live, "INPUT"), input.unwrap_or_default(), "INPUT of {id:#}");
+    let spec = &cluster.instances[&child.id].spec;
+    assert!(has_spec(cluster, parent, child), "{:#} has another spec: {spec:?}", child.id);
 }
 
 fn check_deployment(cluster: &Cluster, instance: &Instance) {
