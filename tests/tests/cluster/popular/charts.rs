@@ -106,7 +106,10 @@ charts! {
     conformance_postgresql: "postgresql" => Chart::changing(&["primary.podAnnotations.test"]);
     conformance_redis: "redis" => Chart::changing(&["master.podAnnotations.test"]);
     conformance_traefik: "traefik" => Chart::changing(&["deployment.podLabels.test"]);
-    conformance_velero: "velero" => Chart::changing(&["podLabels.test"]);
+    conformance_velero: "velero" => Chart {
+        assume_ready: &["BackupStorageLocation"],
+        ..Chart::changing(&["podLabels.test"])
+    };
 }
 
 #[test]
