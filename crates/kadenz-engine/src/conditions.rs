@@ -138,11 +138,14 @@ impl Pass<'_> {
 
 /// The waits, in words. They are not cut, since a secret that is cut is no longer recognised.
 pub(crate) fn describe(waits: &[Wait]) -> String {
-    let phrase = |wait: &Wait| match wait.object.name.as_str() {
+    abridge(&waits.iter().map(describe_wait).collect::<Vec<_>>(), ", ")
+}
+
+pub fn describe_wait(wait: &Wait) -> String {
+    match wait.object.name.as_str() {
         "" => wait.reason.clone(),
         _ => format!("{}: {}", wait.object, wait.reason),
-    };
-    abridge(&waits.iter().map(phrase).collect::<Vec<_>>(), ", ")
+    }
 }
 
 pub(crate) fn abridge(items: &[String], separator: &str) -> String {

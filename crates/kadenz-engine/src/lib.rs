@@ -37,12 +37,13 @@ mod walk;
 mod world;
 
 pub use admit::check_manual_plan;
+pub use conditions::describe_wait;
 pub use decide::decide;
 pub use decision::{Action, Decision, Event, Mode, Next, RevisionRecord, Stored, Write};
 pub use fault::{Fault, Origin, reasons};
 pub use generated::{Continuity, Lineage, Past, bequest_secret, describe_redrawn};
 pub use helm::helm_record_selector;
-pub use observed::Observed;
+pub use observed::{Observed, is_crd, is_foundation};
 pub use progress::is_mere_progress;
 pub use rehearsal::{Change, Depth, Effect, Rehearsal, Report, UNKNOWN};
 pub use release::Release;

@@ -76,7 +76,7 @@ pub(crate) fn is_config(id: &ObjectId) -> bool {
     id.is("", "ConfigMap") || is_secret(id)
 }
 
-pub(crate) fn is_crd(id: &ObjectId) -> bool {
+pub fn is_crd(id: &ObjectId) -> bool {
     id.is("apiextensions.k8s.io", "CustomResourceDefinition")
 }
 
@@ -85,7 +85,7 @@ pub(crate) fn is_namespace(id: &ObjectId) -> bool {
 }
 
 /// Other objects live in it, so several Instances may declare it, and only `--purge` removes it.
-pub(crate) fn is_foundation(id: &ObjectId) -> bool {
+pub fn is_foundation(id: &ObjectId) -> bool {
     is_namespace(id) || is_crd(id)
 }
 

@@ -6,6 +6,7 @@ use kadenz_api::names::{self, annotation, label};
 use kadenz_api::{Instance, ObjectId, Sharing, User, build, reason};
 use serde_json::{Value, json};
 
+use crate::helm::marks::RELEASE_NAME;
 use crate::object::{self, fields};
 use crate::observed::{is_data, is_foundation, is_namespace};
 use crate::pass::{Flow, Pass, Stop};
@@ -105,7 +106,7 @@ impl Pass<'_> {
         if self.is_from_our_helm_release(&live.value) {
             return Owner::Inherited;
         }
-        Owner::Foreign(match (live.annotation("meta.helm.sh/release-name"), references.first()) {
+        Owner::Foreign(match (live.annotation(RELEASE_NAME), references.first()) {
             (Some(release), _) => format!("Helm release {release}"),
             (_, Some(it)) => format!("{} {}", object::text(it, "/kind"), object::text(it, "/name")),
             _ => "no Instance".into(),

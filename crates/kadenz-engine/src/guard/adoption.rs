@@ -3,15 +3,14 @@
 use kadenz_api::names::{FIELD_MANAGER, GROUP};
 use serde_json::Value;
 
+use crate::helm::marks::{RELEASE_NAME, RELEASE_NAMESPACE};
 use crate::object;
 use crate::observed::is_data;
 use crate::ownership::owner_references;
 
-const HELM_RELEASE: &str = "meta.helm.sh/release-name";
-
 /// The annotation or label by which each tool knows its objects.
 const MARKS: [(&str, &str, &str); 8] = [
-    ("annotations", HELM_RELEASE, "Helm release"),
+    ("annotations", RELEASE_NAME, "Helm release"),
     ("annotations", "argocd.argoproj.io/tracking-id", "Argo CD as"),
     ("labels", "argocd.argoproj.io/instance", "Argo CD application"),
     ("labels", "kustomize.toolkit.fluxcd.io/name", "Flux Kustomization"),
@@ -42,14 +41,14 @@ pub enum Tenure<'a> {
 
 /// The namespace and name of the Helm release that an object names.
 pub fn helm_release_of(live: &Value) -> Option<(&str, &str)> {
-    let namespace = object::annotation(live, "meta.helm.sh/release-namespace")?;
-    Some((namespace, object::annotation(live, HELM_RELEASE)?))
+    let namespace = object::annotation(live, RELEASE_NAMESPACE)?;
+    Some((namespace, object::annotation(live, RELEASE_NAME)?))
 }
 
 fn marks(live: &Value, tenure: Tenure) -> Vec<(&'static str, &'static str, String)> {
     let is_own =
         matches!(tenure, Tenure::Held { release, .. } if helm_release_of(live) == Some(release));
-    let foreign = MARKS.into_iter().filter(|(_, key, _)| !(is_own && *key == HELM_RELEASE));
+    let foreign = MARKS.into_iter().filter(|(_, key, _)| !(is_own && *key == RELEASE_NAME));
     let found = foreign.filter_map(|(map, key, tool)| {
         Some((map, key, format!("{tool} {}", live["metadata"][map][key].as_str()?)))
     });

@@ -13,7 +13,7 @@ use kadenz_api::names::{self, annotation, label};
 use serde_json::Value;
 
 pub use self::adoption::{Tenure, helm_release_of};
-use crate::object::{self, builtin, exclusive};
+use crate::object::{self, builtin, exclusive, is_terminating};
 use crate::observed::{is_crd, is_data, is_foundation};
 use crate::ownership::owner_references;
 
@@ -135,10 +135,6 @@ fn claims_of<'a>(owner: &'a Value, contents: &'a Contents) -> impl Iterator<Item
     let sets = contents.owners.iter().filter(move |set| owns(owner, set));
     let is_owned = move |claim: &&Value| sets.clone().chain([owner]).any(|it| owns(it, claim));
     contents.held.iter().filter(is_owned).filter(move |it| !is_terminating(it) && !owns(it, it))
-}
-
-fn is_terminating(object: &Value) -> bool {
-    !object["metadata"]["deletionTimestamp"].is_null()
 }
 
 fn may_go_along(inner: &Value, case: &Case, contents: &Contents) -> bool {

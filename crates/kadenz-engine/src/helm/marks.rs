@@ -7,8 +7,8 @@ use crate::object::{self, hooks};
 use crate::pass::Pass;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
-const RELEASE_NAME: &str = "meta.helm.sh/release-name";
-const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+pub(crate) const RELEASE_NAME: &str = "meta.helm.sh/release-name";
+pub(crate) const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
 /// Whether `live` has the marks that `desired` has. They are no part of an object's hash, so that
 /// turning records on or off runs no Job again.

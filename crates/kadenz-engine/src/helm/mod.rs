@@ -8,7 +8,7 @@ mod crds;
 mod delete_hooks;
 mod history;
 mod leave;
-mod marks;
+pub(crate) mod marks;
 mod notes;
 mod post_hooks;
 mod record;

@@ -71,6 +71,10 @@ pub fn remove_annotation(object: &mut Value, key: &str) {
     }
 }
 
+pub fn is_terminating(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
 /// Whether the object asks never to be deleted.
 pub fn is_kept(object: &Value) -> bool {
     let says = |key: &str, word: &str| {

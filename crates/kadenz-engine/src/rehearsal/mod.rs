@@ -21,7 +21,7 @@ pub use self::report::{Change, Depth, Effect, Report};
 use crate::children::Backlog;
 use crate::decide::decide_with_backlog;
 use crate::observed::is_foundation;
-use crate::tree::{id_of, wanted_twice};
+use crate::tree::{id_of, is_claimed, wanted_twice};
 use crate::{
     Action, Answer, Assumed, Decision, Fault, Mode, Next, Outcome, Query, Release, Target, World,
     is_left_by_kudo,
@@ -339,7 +339,7 @@ fn rendered_twice(tree: &[Arc<Instance>]) -> Option<(Arc<Instance>, Fault)> {
     let statuses = tree.iter().filter_map(|part| Some((part, part.status.as_ref()?)));
     let mut first = BTreeMap::new();
     for (part, status) in statuses.filter(|(part, _)| part.is_ready()) {
-        let claimed = status.inventory.iter().filter(|it| !it.incidental && !it.tasks.is_empty());
+        let claimed = status.inventory.iter().filter(|it| is_claimed(it));
         for id in claimed.map(|entry| &entry.object) {
             let is_exclusive = !is_foundation(id) && !id.name.contains(UNKNOWN);
             if let Some(other) = first.insert(id, id_of(part)).filter(|_| is_exclusive) {

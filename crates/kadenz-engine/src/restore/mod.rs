@@ -26,8 +26,10 @@ fn lacks_status(instance: &Instance) -> bool {
 /// The Instance as it will be once it is recovered, if it awaits that and its annotation tells.
 /// This is for showing it: a driver must be given the Instance as it is.
 pub fn as_recovered(instance: &Instance) -> Option<Instance> {
-    let checkpoint = Checkpoint::of(instance).filter(|_| lacks_status(instance))?;
-    let mut status = checkpoint.into_status(instance);
+    if !lacks_status(instance) {
+        return None;
+    }
+    let mut status = Checkpoint::of(instance)?.into_status(instance);
     status.conditions = instance.status.iter().flat_map(|it| it.conditions.clone()).collect();
     let mut recovered = instance.clone();
     recovered.status = Some(status);

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::UNSEEN;
 use crate::guard::helm_release_of;
+use crate::helm::marks::RELEASE_NAMESPACE;
 use crate::inputs::Inputs;
 use crate::object::fields;
 use crate::observed::is_foundation;
@@ -57,7 +58,7 @@ impl Pass<'_> {
         }
         let mut changes = json!({"annotations": {annotation::OWNER: self.owner_mark()}});
         if helm_release_of(&live.value).is_some_and(|(_, release)| release == self.name()) {
-            changes["annotations"]["meta.helm.sh/release-namespace"] = self.namespace().into();
+            changes["annotations"][RELEASE_NAMESPACE] = self.namespace().into();
         }
         if self.may_be_collected(id, &live.value) {
             let others = self.references_without_ours(&live.value);

@@ -12,13 +12,12 @@ use crate::observed::{is_foundation, is_job};
 use crate::ownership::Owner;
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::task::Desired;
+use crate::tree::is_claimed;
 use crate::{Observed, Target, UNSEEN, reasons};
 
 impl Pass<'_> {
     pub(super) fn watch_objects(&mut self, inputs: &Inputs) -> Flow {
-        let counts = |it: &InventoryEntry| {
-            !it.incidental && !it.expired && !it.tasks.is_empty() && !is_job(&it.object)
-        };
+        let counts = |it: &InventoryEntry| is_claimed(it) && !it.expired && !is_job(&it.object);
         let (mut entries, others): (Vec<_>, Vec<_>) =
             self.inventory.values().cloned().partition(counts);
         entries.sort_by_key(|entry| (entry.stage, !is_foundation(&entry.object)));

@@ -9,15 +9,13 @@ use crate::pass::{Flow, Pass, Stop, ask};
 use crate::{Fault, Observed, Query, Target, reasons};
 
 impl<'a> Pass<'a> {
-    /// The rules and exceptions of the user and the package.
+    /// The rules of the user and the package.
     pub(crate) fn health_hints<'b>(&self, inputs: &'b Inputs) -> Hints<'b>
     where
         'a: 'b,
     {
-        let policy = &self.instance.spec.policy;
         Hints {
-            assumed: &policy.assume_ready,
-            user_rules: &policy.health,
+            user_rules: &self.instance.spec.policy.health,
             package_rules: &inputs.release.spec.health,
             ..Hints::default()
         }

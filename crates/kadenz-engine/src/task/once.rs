@@ -40,7 +40,7 @@ pub(super) fn result(desired: &Desired, live: &Observed, hints: Hints) -> Health
     if !runs {
         return Health::Ready("it exists".into());
     }
-    match health::judge(&value, &Hints { assumed: &[], run_to_completion: true, ..hints }).health {
+    match health::judge(&value, &Hints { run_to_completion: true, ..hints }).health {
         // What follows a hook needs its work to be done.
         Health::Idle(reason) if desired.hook.is_some() => Health::Waiting(reason),
         health => health,

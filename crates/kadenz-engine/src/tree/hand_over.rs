@@ -8,7 +8,7 @@ use std::sync::Arc;
 use kadenz_api::names::annotation;
 use kadenz_api::{Instance, InventoryEntry, ObjectId, reason};
 
-use super::{Line, has_had_its_turn, id_of, stays};
+use super::{Line, has_had_its_turn, id_of, is_claimed, stays};
 use crate::ownership::Owner;
 use crate::pass::{Flow, Pass, all};
 use crate::{Fault, Observed};
@@ -24,7 +24,6 @@ pub(crate) struct Holder {
 impl Holder {
     /// Whether it stays in the tree, and rendered the object when it last ran.
     pub fn wants_it(&self) -> bool {
-        let is_claimed = |entry: &InventoryEntry| !entry.incidental && !entry.tasks.is_empty();
         stays(&self.line) && self.entry.as_ref().is_some_and(is_claimed)
     }
 
@@ -151,7 +150,7 @@ impl Pass<'_> {
         if self.instance.parent().is_none() {
             return Ok(false);
         }
-        let lasting = self.inventory.values().filter(|it| !it.incidental && !it.tasks.is_empty());
+        let lasting = self.inventory.values().filter(|it| is_claimed(it));
         let targets: Vec<_> = lasting.map(crate::Target::of).collect();
         let found = all(targets.iter().map(|target| {
             let live = self.object(target)?.filter(|_| !crate::observed::is_foundation(&target.id));

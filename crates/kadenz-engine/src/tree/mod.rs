@@ -22,6 +22,11 @@ pub(crate) fn id_of(instance: &Instance) -> ObjectId {
     ObjectId::instance(instance.namespace_name(), instance.name())
 }
 
+/// Whether a task renders the object to last, unlike a hook or what awaits pruning.
+pub(crate) fn is_claimed(entry: &InventoryEntry) -> bool {
+    !entry.incidental && !entry.tasks.is_empty()
+}
+
 fn record_of<'a>(parent: &'a Instance, child: &Instance) -> Option<&'a ChildRecord> {
     let mut records = parent.status.iter().flat_map(|status| &status.children);
     records.find(|it| {

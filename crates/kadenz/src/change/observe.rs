@@ -8,7 +8,7 @@ use kadenz_api::{Instance, InventoryEntry, ObjectId};
 use kadenz_cluster::connect::{self, Connection};
 use kadenz_cluster::{contents, crds, instances, objects, store};
 use kadenz_engine::guard::{self, Case, Consent, Spared, Tenure};
-use kadenz_engine::{Target, object};
+use kadenz_engine::{Target, is_foundation, object};
 
 use super::actions::{Action, Actions, Snapshot};
 use crate::failure::{Failure, Result};
@@ -78,21 +78,17 @@ pub async fn claims<'a>(
     let mut found = Vec::new();
     for namespace in namespaces {
         let all = objects::list(connection, "v1", KIND, namespace, "").await.unwrap_or_default();
-        let ids = all.iter().filter(|claim| !is_terminating(claim)).map(object::id_of);
+        let ids = all.iter().filter(|claim| !object::is_terminating(claim)).map(object::id_of);
         found.extend(ids.filter(|id| sets.iter().any(|set| object::pods::is_claim_of(set, id))));
     }
     found
-}
-
-fn is_terminating(object: &serde_json::Value) -> bool {
-    !object::text(object, "/metadata/deletionTimestamp").is_empty()
 }
 
 /// Those of `targets` that exist, and are not being deleted.
 async fn existing(connection: &Connection, targets: &[Target]) -> BTreeSet<ObjectId> {
     let look = async |target: &Target| {
         let found = objects::get(connection, target).await.ok().flatten();
-        found.filter(|object| !is_terminating(object)).map(|_| target.id.clone())
+        found.filter(|object| !object::is_terminating(object)).map(|_| target.id.clone())
     };
     let found: Vec<_> = stream::iter(targets).map(look).buffered(CONCURRENCY).collect().await;
     found.into_iter().flatten().collect()
@@ -125,9 +121,7 @@ pub async fn why_spared(
     id: &ObjectId,
     deletes_data: bool,
 ) -> Option<Spared> {
-    let is_holder =
-        id.is("", "Namespace") || id.is("apiextensions.k8s.io", "CustomResourceDefinition");
-    let target = is_holder.then(|| Target::new(id.clone(), "v1"))?;
+    let target = is_foundation(id).then(|| Target::new(id.clone(), "v1"))?;
     let live = objects::get(connection, &target).await.ok()??;
     let contents = contents::of(connection, id).await.ok();
     let (consent, tenure) =

@@ -102,8 +102,9 @@ pub async fn reason_to_stay(
     let judge = |contents: Option<&Contents>| {
         guard::judge(&Case { live, consent, tenure, contents, goes_too: &goes_too }).err()
     };
-    if judge(None) != Some(Spared::Unseen) {
-        return Ok(judge(None));
+    let outright = judge(None);
+    if outright != Some(Spared::Unseen) {
+        return Ok(outright);
     }
     let contents = if orphan.is_namespace() || orphan.is_definition() {
         contents::of(connection, orphan.id()).await

@@ -25,7 +25,7 @@ use self::condition::{explain, is_stale};
 pub use self::native::{binds_on_first_use, class_of_unbound_claim};
 pub use self::promise::Promise;
 pub use self::silence::Missing;
-use super::{builtin, group_kind, id_of, split_api_version, text};
+use super::{builtin, group_kind, id_of, is_terminating, split_api_version, text};
 
 /// A verdict and its reason, which leaves out the object's name. It may quote an operator in full,
 /// so redact it, and only then make it [`brief`].
@@ -125,7 +125,7 @@ pub fn judge(object: &Value, hints: &Hints) -> Judgement {
     if is_assumed(hints.assumed, &id_of(object)) {
         return ready("it is assumed to be ready").by(Rule::Assumed);
     }
-    if !object["metadata"]["deletionTimestamp"].is_null() {
+    if is_terminating(object) {
         return waiting("it is being deleted").by(Rule::Existence);
     }
 

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use kadenz_api::{Instance, ObjectId, Wait, condition_type, reason};
+use kadenz_api::{Instance, ObjectId, condition_type, reason};
 use kadenz_cluster::connect::Connection;
-use kadenz_engine::Report;
+use kadenz_engine::{Report, describe_wait};
 use kadenz_render::Problem;
 
 use crate::change::actions::id_of;
@@ -21,7 +21,7 @@ pub async fn unread(connection: &Connection, report: &Report) -> Result<Vec<Prob
     for instance in &report.instances {
         let Some(status) = &instance.status else { continue };
         let failed = status.waiting_for.iter().filter(|wait| wait.error);
-        problems.extend(failed.map(|wait| could_not_look(instance.name(), &describe(wait))));
+        problems.extend(failed.map(|wait| could_not_look(instance.name(), &describe_wait(wait))));
         let children = status.children.iter().map(|child| child.id());
         passed_over.extend(children.filter(|child| !rehearsed.contains(child)));
     }
@@ -42,13 +42,6 @@ pub async fn unread(connection: &Connection, report: &Report) -> Result<Vec<Prob
 
 fn could_not_look(instance: &str, cause: &str) -> Problem {
     Problem::new(format!("could not look at all of {instance}: {cause}"))
-}
-
-fn describe(wait: &Wait) -> String {
-    match wait.object.name.as_str() {
-        "" => wait.reason.clone(),
-        _ => format!("{}: {}", wait.object, wait.reason),
-    }
 }
 
 /// Where the rehearsal came to a stop for a reason other than a failed read.
@@ -84,5 +77,5 @@ fn stop(
     // A child that is waited for tells of itself.
     let mut waits = instance.status.iter().flat_map(|status| &status.waiting_for);
     let wait = waits.find(|wait| !rehearsed.contains(&wait.object))?;
-    Some(format!("it would wait: {}", describe(wait)))
+    Some(format!("it would wait: {}", describe_wait(wait)))
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use kadenz_engine::is_crd;
 use kadenz_engine::object::health::{self, Hints, Promise};
 use kadenz_engine::object::{id_of, text, version_of};
 use kadenz_render::{Problem, yaml};
@@ -47,7 +48,7 @@ fn read_one(path: &Path) -> Result<Vec<Value>, Problem> {
 pub(super) fn judge(objects: &[Value], hints: Hints) -> Vec<Row> {
     let by_id: HashMap<_, _> = objects.iter().map(|object| (id_of(object), object)).collect();
     let crds: HashMap<_, _> = (objects.iter())
-        .filter(|it| id_of(it).is("apiextensions.k8s.io", "CustomResourceDefinition"))
+        .filter(|it| is_crd(&id_of(it)))
         .map(|crd| ((text(crd, "/spec/group"), text(crd, "/spec/names/kind")), crd))
         .collect();
 

@@ -157,7 +157,10 @@ pub(super) fn is_required(name: &str) -> bool {
 
 /// Whether all that the conditions vouch for is of an older generation.
 pub(super) fn are_stale(object: &Value, report: &Value) -> bool {
-    let all = listed(report);
+    are_all_stale(object, &listed(report))
+}
+
+fn are_all_stale(object: &Value, all: &[Condition]) -> bool {
     let ranks: [fn(&Condition) -> bool; 4] = [
         |it| it.name.is("ready"),
         |it| it.name.is(SUMMARIES),
@@ -186,7 +189,7 @@ pub(super) fn judge(object: &Value, report: &Value) -> Option<Health> {
     if let Some(reconciling) = holds("reconciling") {
         return Some(reconciling.waits());
     }
-    if are_stale(object, report) {
+    if are_all_stale(object, &all) {
         return Some(unobserved());
     }
 
