@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::names::annotation;
 use crate::wire::api_struct;
 use crate::{
-    Condition, HealthRule, HelmPolicy, IgnoredFields, InstanceStatus, ObjectReference, Patch,
-    condition_type,
+    Condition, HealthRule, HelmPolicy, IgnoredFields, InstanceStatus, ObjectId, ObjectReference,
+    Patch, condition_type,
 };
 
 api_struct! {
@@ -158,6 +158,10 @@ impl Instance {
 
     pub fn namespace_name(&self) -> &str {
         self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub fn id(&self) -> ObjectId {
+        ObjectId::instance(self.namespace_name(), self.name())
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {

@@ -13,7 +13,8 @@ use std::time::Duration;
 
 use kadenz_api::names::{self, label};
 use kadenz_api::{Instance, ObjectId};
-use kadenz_engine::{Observed, Target, object};
+use kadenz_object as object;
+use kadenz_object::{Observed, Target};
 use serde_json::Value;
 use tokio::sync::mpsc;
 

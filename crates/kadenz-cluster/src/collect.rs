@@ -12,8 +12,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::names::{self, label};
 use kadenz_api::{OperatorSpec, OperatorVersionSpec};
-use kadenz_engine::object::{self, text};
-use kadenz_engine::{Release, Target};
+use kadenz_object as object;
+use kadenz_object::{PublishedVersion, Target, text};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -144,7 +144,7 @@ async fn delete(connection: &Connection, object: &Value) -> Result<bool> {
 }
 
 /// Deletes a version, and gives what it takes to put it back.
-async fn remove(connection: &Connection, version: &Value) -> Result<Option<Release>> {
+async fn remove(connection: &Connection, version: &Value) -> Result<Option<PublishedVersion>> {
     let release = match releases::complete(connection, version).await {
         Ok(release) => release,
         Err(error) if error.is_transient() => return Err(error),
@@ -162,7 +162,7 @@ async fn remove(connection: &Connection, version: &Value) -> Result<Option<Relea
 }
 
 /// Labels the Secrets of a release's content, and gives them.
-async fn doom_content(connection: &Connection, release: &Release) -> Result<Vec<Value>> {
+async fn doom_content(connection: &Connection, release: &PublishedVersion) -> Result<Vec<Value>> {
     let doom = async |name: &str| {
         let target = Target::core("Secret", &release.namespace, name);
         match set_collectable(connection, &target, true).await {
@@ -201,7 +201,7 @@ async fn remove_operators(
     connection: &Connection,
     namespace: &str,
     versions: &[Value],
-    removed: &[Release],
+    removed: &[PublishedVersion],
 ) -> Result<BTreeMap<String, OperatorSpec>> {
     let gone: BTreeSet<_> = removed.iter().map(|release| release.name.as_str()).collect();
     let left = versions.iter().filter(|version| !gone.contains(name_of(version)));
@@ -216,7 +216,7 @@ async fn remove_operators(
 async fn restore(
     connection: &Connection,
     namespace: &str,
-    removed: &[Release],
+    removed: &[PublishedVersion],
     operators: &BTreeMap<String, OperatorSpec>,
 ) -> Result<()> {
     if removed.is_empty() && operators.is_empty() {

@@ -1,7 +1,8 @@
 //! The label that lets [a collection](crate::collect) delete an object once nothing refers to it.
 
 use kadenz_api::names::label;
-use kadenz_engine::{Target, object};
+use kadenz_object as object;
+use kadenz_object::Target;
 use serde_json::{Value, json};
 
 use crate::connect::Connection;

@@ -43,7 +43,7 @@ const LOG_IN_AGAIN: &str = "log in again, and check that `kubectl version` works
 
 /// Which cluster to reach. Whatever is absent comes from the environment, as with kubectl.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Target {
+pub struct ConnectOptions {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
     pub namespace: Option<String>,
@@ -120,7 +120,7 @@ impl ConnectError {
 
 impl Connection {
     /// Reads the kubeconfig, or else a pod's service account, and runs any credential plugin.
-    pub async fn open(target: &Target) -> Result<Self, ConnectError> {
+    pub async fn open(target: &ConnectOptions) -> Result<Self, ConnectError> {
         let profile = kubeconfig::load(target)?;
         let context = profile.context.clone();
         let unusable = |cause| ConnectError::Kubeconfig {
@@ -250,7 +250,7 @@ mod tests {
 
     use super::*;
 
-    fn target_for(folder: &Path, listener: &TcpListener) -> Target {
+    fn target_for(folder: &Path, listener: &TcpListener) -> ConnectOptions {
         let server = format!("http://{}", listener.local_addr().unwrap());
         let path = folder.join("config");
         let text = format!(
@@ -260,7 +260,7 @@ mod tests {
              contexts: [{{name: a, context: {{cluster: c, user: u, namespace: shop}}}}]\n"
         );
         std::fs::write(&path, text).unwrap();
-        Target { kubeconfig: Some(path), ..Target::default() }
+        ConnectOptions { kubeconfig: Some(path), ..ConnectOptions::default() }
     }
 
     fn listener() -> (tempfile::TempDir, TcpListener) {
@@ -271,7 +271,7 @@ mod tests {
     async fn a_silent_server_is_named_once_the_deadline_passes() {
         let (folder, listener) = listener();
         let request_timeout = Some(Duration::from_millis(50));
-        let target = Target { request_timeout, ..target_for(folder.path(), &listener) };
+        let target = ConnectOptions { request_timeout, ..target_for(folder.path(), &listener) };
         let connection = Connection::open(&target).await.unwrap();
         let expected = format!("cannot reach the cluster at {}: no answer", connection.server);
         assert!(connection.version().await.unwrap_err().to_string().starts_with(&expected));
@@ -282,7 +282,8 @@ mod tests {
     #[tokio::test]
     async fn an_unknown_context_lists_the_known_ones() {
         let (folder, listener) = listener();
-        let target = Target { context: Some("b".into()), ..target_for(folder.path(), &listener) };
+        let target =
+            ConnectOptions { context: Some("b".into()), ..target_for(folder.path(), &listener) };
         let error = Connection::open(&target).await.err().unwrap();
         assert_eq!((error.is_usage(), error.hint().as_str()), (true, "its contexts are a"));
     }
@@ -295,7 +296,7 @@ mod tests {
         connection.impersonating("deployer").unwrap().write_kubeconfig(&path).unwrap();
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
-        let target = Target { kubeconfig: Some(path), ..Target::default() };
+        let target = ConnectOptions { kubeconfig: Some(path), ..ConnectOptions::default() };
         let copy = Connection::open(&target).await.unwrap();
         assert_eq!((&copy.server, copy.namespace.as_str()), (&connection.server, "shop"));
         let identity = serde_json::json!(copy.profile.user);

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::ObjectId;
-use kadenz_engine::Target;
-use kadenz_engine::guard::Contents;
-use kadenz_engine::object::{id_of, split_api_version, text};
+use kadenz_object::guard::Contents;
+use kadenz_object::{Target, id_of, split_api_version, text};
 use serde_json::Value;
 
 use crate::connect::Connection;

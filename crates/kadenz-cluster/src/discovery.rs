@@ -7,9 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kadenz_api::names;
-use kadenz_engine::object::health::Promise;
-use kadenz_engine::object::{builtin, split_api_version, text};
-use kadenz_engine::{Kind, Target};
+use kadenz_object::health::StatusSchema;
+use kadenz_object::{Kind, Target, builtin, split_api_version, text};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -120,7 +119,7 @@ pub(crate) fn base_path(api_version: &str) -> String {
 }
 
 /// What a kind's schema promises, and when that was read.
-type Promised = (Arc<Promise>, Instant);
+type Promised = (Arc<StatusSchema>, Instant);
 
 /// What a connection has learnt. Every user may read it, so identities share it.
 #[derive(Default)]

@@ -1,9 +1,8 @@
 //! Why something asked of a cluster did not happen.
 
 use kadenz_api::FORMAT_REVISION;
-use kadenz_engine::Failure;
-use kadenz_engine::object::refusal::{self, Refusal};
-use kadenz_engine::object::text;
+use kadenz_object::refusal::Refusal;
+use kadenz_object::{RequestError, refusal, text};
 use serde_json::{Value, json};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -124,7 +123,7 @@ impl Error {
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for RequestError {
     fn from(error: Error) -> Self {
         let message = match error.hint {
             Some(hint) => format!("{}; hint: {hint}", error.message),

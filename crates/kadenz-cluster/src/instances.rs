@@ -1,8 +1,7 @@
 //! Reading and writing Instances. What is read here is not [hydrated](crate::store::hydrate).
 
 use kadenz_api::{Instance, InstanceSpec, InstanceStatus, names};
-use kadenz_engine::Target;
-use kadenz_engine::object::{id_of, text};
+use kadenz_object::{Target, id_of, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -12,8 +12,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kadenz_api::names::{SYSTEM_NAMESPACE, label};
 use kadenz_api::{Instance, ObjectId};
-use kadenz_engine::Target;
-use kadenz_engine::object::{self, text};
+use kadenz_object as object;
+use kadenz_object::{Target, text};
 use serde_json::{Value, json};
 
 pub use self::held::{Held, acquire};

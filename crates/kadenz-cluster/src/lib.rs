@@ -24,9 +24,8 @@ mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use futures::{StreamExt, TryStreamExt};
-
 pub use error::{Error, Result};
+use futures::{StreamExt, TryStreamExt};
 pub use supported::check_supported;
 
 /// How many requests one piece of work has under way at once.

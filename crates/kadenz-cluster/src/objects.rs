@@ -8,8 +8,7 @@ mod replace;
 
 use std::time::Duration;
 
-use kadenz_engine::Target;
-use kadenz_engine::object::{builtin, split_api_version, text};
+use kadenz_object::{Target, builtin, split_api_version, text};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use kadenz_api::{ObjectReference, OperatorSpec, OperatorVersionSpec, task_kind};
-use kadenz_engine::{Release, Target, object};
+use kadenz_object as object;
+use kadenz_object::{PublishedVersion, Target};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ use crate::{Error, Result, objects, releases, side_by_side};
 
 /// A package to publish.
 #[derive(Clone, Debug, Default)]
-pub struct Draft {
+pub struct Unpublished {
     /// What its parents' `resolved` fields call it.
     pub name: String,
     pub operator: OperatorSpec,
@@ -30,12 +31,12 @@ pub struct Draft {
 #[derive(Clone, Debug)]
 pub struct Publication {
     entries: Vec<Entry>,
-    root: Arc<Release>,
+    root: Arc<PublishedVersion>,
 }
 
 #[derive(Clone, Debug)]
 struct Entry {
-    release: Arc<Release>,
+    release: Arc<PublishedVersion>,
     operator: OperatorSpec,
     presence: Presence,
 }
@@ -57,7 +58,7 @@ impl Publication {
     pub async fn plan(
         connection: Option<&Connection>,
         namespace: &str,
-        mut drafts: Vec<Draft>,
+        mut drafts: Vec<Unpublished>,
     ) -> Result<Self> {
         let mut occupied = Occupied::new();
         if let Some(connection) = connection {
@@ -75,12 +76,12 @@ impl Publication {
         Self::arrange(namespace, drafts, occupied)
     }
 
-    fn arrange(namespace: &str, drafts: Vec<Draft>, mut occupied: Occupied) -> Result<Self> {
+    fn arrange(namespace: &str, drafts: Vec<Unpublished>, mut occupied: Occupied) -> Result<Self> {
         let mut renamed = HashMap::new();
         let mut entries = Vec::new();
-        for Draft { name: called, operator, spec, files, published } in drafts {
+        for Unpublished { name: called, operator, spec, files, published } in drafts {
             let mut release =
-                Release { namespace: namespace.into(), name: called.clone(), spec, files };
+                PublishedVersion { namespace: namespace.into(), name: called.clone(), spec, files };
             let mut presence = Presence::Kept;
             if !published {
                 rename_children(&mut release.spec, &renamed);
@@ -95,11 +96,11 @@ impl Publication {
     }
 
     /// Under their final names, children first and the root last.
-    pub fn releases(&self) -> Vec<Arc<Release>> {
+    pub fn releases(&self) -> Vec<Arc<PublishedVersion>> {
         self.entries.iter().map(|entry| Arc::clone(&entry.release)).collect()
     }
 
-    pub fn root(&self) -> &Arc<Release> {
+    pub fn root(&self) -> &Arc<PublishedVersion> {
         &self.root
     }
 
@@ -164,7 +165,11 @@ async fn write(
 }
 
 /// What holds the draft's names. The second is asked about only if the first does not hold the draft.
-async fn occupants(connection: &Connection, namespace: &str, draft: &Draft) -> Result<Occupied> {
+async fn occupants(
+    connection: &Connection,
+    namespace: &str,
+    draft: &Unpublished,
+) -> Result<Occupied> {
     let mut occupied = Occupied::new();
     for name in candidates(&draft.spec) {
         let Some(version) = objects::get(connection, &releases::target(namespace, &name)).await?
@@ -198,11 +203,14 @@ async fn presence_of(
 
 /// A version without a digest has only its plain name.
 fn candidates(spec: &OperatorVersionSpec) -> Vec<String> {
-    Release::names(spec).into_iter().take(if spec.digest.is_empty() { 1 } else { 2 }).collect()
+    PublishedVersion::names(spec)
+        .into_iter()
+        .take(if spec.digest.is_empty() { 1 } else { 2 })
+        .collect()
 }
 
 /// Names a release: as what already holds its content, or else with the first name that is free.
-fn place(release: &mut Release, occupied: &mut Occupied) -> Result<Presence> {
+fn place(release: &mut PublishedVersion, occupied: &mut Occupied) -> Result<Presence> {
     let names = candidates(&release.spec);
     for name in &names {
         if let Some((live, presence)) = occupied.get(name).filter(|(live, _)| holds(live, release))
@@ -229,7 +237,7 @@ fn place(release: &mut Release, occupied: &mut Occupied) -> Result<Presence> {
 }
 
 /// Whether a live version is this release: by its digest, or if KUDO or a user made it, by content.
-fn holds(live: &OperatorVersionSpec, release: &Release) -> bool {
+fn holds(live: &OperatorVersionSpec, release: &PublishedVersion) -> bool {
     if !live.digest.is_empty() {
         return live.digest == release.spec.digest;
     }
@@ -276,7 +284,7 @@ pub async fn copy(
 ) -> Result<Publication> {
     enum Visit {
         Enter(String),
-        Leave(Box<Draft>),
+        Leave(Box<Unpublished>),
     }
     let (mut drafts, mut seen) = (Vec::new(), HashSet::new());
     let mut visits = vec![Visit::Enter(name.into())];
@@ -297,16 +305,16 @@ pub async fn copy(
     Ok(publication)
 }
 
-async fn draft_of(connection: &Connection, namespace: &str, name: String) -> Result<Draft> {
+async fn draft_of(connection: &Connection, namespace: &str, name: String) -> Result<Unpublished> {
     let missing =
         || Error::refusal(format!("the OperatorVersion {namespace}/{name} does not exist"));
-    let Release { spec, files, .. } =
+    let PublishedVersion { spec, files, .. } =
         releases::read(connection, namespace, &name).await?.ok_or_else(missing)?;
     let operator =
         objects::get(connection, &releases::operator_target(namespace, &spec.operator.name))
             .await?;
     let operator = operator.and_then(|operator| OperatorSpec::deserialize(&operator["spec"]).ok());
-    Ok(Draft { name, operator: operator.unwrap_or_default(), spec, files, published: false })
+    Ok(Unpublished { name, operator: operator.unwrap_or_default(), spec, files, published: false })
 }
 
 #[cfg(test)]
@@ -315,21 +323,21 @@ mod tests {
 
     use super::*;
 
-    fn draft(name: &str, digest: &str, child: Option<&str>) -> Draft {
+    fn draft(name: &str, digest: &str, child: Option<&str>) -> Unpublished {
         let dependencies: Vec<_> =
             child.iter().map(|child| json!({"name": "c", "resolved": child})).collect();
         let spec = json!({
             "operator": {"name": name}, "version": "1.0.0", "digest": digest,
             "dependencies": dependencies, "parameters": [{"name": "A"}],
         });
-        Draft {
+        Unpublished {
             name: format!("{name}-1.0.0"),
             spec: serde_json::from_value(spec).unwrap(),
-            ..Draft::default()
+            ..Unpublished::default()
         }
     }
 
-    fn arrange(live: &[(&str, Draft)]) -> Publication {
+    fn arrange(live: &[(&str, Unpublished)]) -> Publication {
         let drafts = vec![draft("db", "d1", None), draft("shop", "s1", Some("db-1.0.0"))];
         let occupied =
             live.iter().map(|(name, it)| ((*name).into(), (it.spec.clone(), Presence::Kept)));

@@ -6,8 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kadenz_api::names::{self, label};
 use kadenz_api::{FORMAT_REVISION, ObjectId, OperatorSpec, OperatorVersionSpec};
-use kadenz_engine::object::{id_of, set_label};
-use kadenz_engine::{Release, Target};
+use kadenz_object::{PublishedVersion, Target, id_of, set_label};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -52,7 +51,11 @@ pub(crate) fn spec_of(version: &Value) -> Result<OperatorVersionSpec> {
     }
 }
 
-pub async fn read(connection: &Connection, namespace: &str, name: &str) -> Result<Option<Release>> {
+pub async fn read(
+    connection: &Connection,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<PublishedVersion>> {
     match objects::get(connection, &target(namespace, name)).await? {
         Some(version) => complete(connection, &version).await.map(Some),
         None => Ok(None),
@@ -60,7 +63,7 @@ pub async fn read(connection: &Connection, namespace: &str, name: &str) -> Resul
 }
 
 /// Adds its content to an OperatorVersion that has been read.
-pub async fn complete(connection: &Connection, version: &Value) -> Result<Release> {
+pub async fn complete(connection: &Connection, version: &Value) -> Result<PublishedVersion> {
     let (id, mut spec) = (id_of(version), spec_of(version)?);
     let mut files = BTreeMap::new();
     if !spec.content.is_empty() {
@@ -78,15 +81,15 @@ pub async fn complete(connection: &Connection, version: &Value) -> Result<Releas
         }
         spec.templates.extend(content.templates);
     }
-    Ok(Release { namespace: id.namespace, name: id.name, spec, files })
+    Ok(PublishedVersion { namespace: id.namespace, name: id.name, spec, files })
 }
 
-fn has_large_templates(release: &Release) -> bool {
+fn has_large_templates(release: &PublishedVersion) -> bool {
     release.spec.templates.values().map(String::len).sum::<usize>() > INLINE_TEMPLATES
 }
 
 /// The name of the Secret that a new release needs; empty if it needs none.
-pub(crate) fn content_name(release: &Release) -> String {
+pub(crate) fn content_name(release: &PublishedVersion) -> String {
     if release.files.is_empty() && !has_large_templates(release) {
         return String::new();
     }
@@ -105,7 +108,10 @@ fn object(target: &Target, spec: &impl Serialize, collect: bool) -> Value {
 }
 
 /// Writes the release's content, if it has any. What is there under that name is the same.
-pub(crate) async fn write_content(connection: &Connection, release: &Release) -> Result<()> {
+pub(crate) async fn write_content(
+    connection: &Connection,
+    release: &PublishedVersion,
+) -> Result<()> {
     if release.spec.content.is_empty() {
         return Ok(());
     }
@@ -121,7 +127,11 @@ pub(crate) async fn write_content(connection: &Connection, release: &Release) ->
 }
 
 /// Writes the content, and then the OperatorVersion. One with the same digest may be there already.
-pub(crate) async fn write(connection: &Connection, release: &Release, collect: bool) -> Result<()> {
+pub(crate) async fn write(
+    connection: &Connection,
+    release: &PublishedVersion,
+    collect: bool,
+) -> Result<()> {
     write_content(connection, release).await?;
     let target = target(&release.namespace, &release.name);
     let mut spec = release.spec.clone();

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kadenz_engine::object::health::Promise;
-use kadenz_engine::object::{schema, split_api_version};
+use kadenz_object::health::StatusSchema;
+use kadenz_object::{schema, split_api_version};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -21,7 +21,7 @@ pub async fn promise(
     connection: &Connection,
     api_version: &str,
     kind: &str,
-) -> Result<Arc<Promise>> {
+) -> Result<Arc<StatusSchema>> {
     let key = (api_version.to_owned(), kind.to_owned());
     let known = lock(&connection.discovery.promises).get(&key).cloned();
     if let Some((promise, _)) = known.filter(|(_, read)| read.elapsed() < TRUST) {
@@ -35,12 +35,12 @@ pub async fn promise(
     let name = escape(&format!("{}.{group}", resource.plural));
     let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}");
     let promise = Arc::new(match Request::get(path).json(connection).await {
-        Ok(crd) => Promise::of_crd(&crd, version),
+        Ok(crd) => StatusSchema::of_crd(&crd, version),
         Err(error) if error.is_not_found() || error.is_forbidden() => {
-            let read = |document: &Value| Promise::of_openapi(document, group, version, kind);
+            let read = |document: &Value| StatusSchema::of_openapi(document, group, version, kind);
             match with_openapi(connection, api_version, read).await? {
                 Some(promise) => promise,
-                None if error.is_not_found() => Promise::default(),
+                None if error.is_not_found() => StatusSchema::default(),
                 None => {
                     return Err(Error::refusal(format!(
                         "the schema of {kind} is not published yet"

@@ -3,11 +3,8 @@
 use std::collections::BTreeMap;
 
 use kadenz_api::names::{self, label};
-use kadenz_api::{FORMAT_REVISION, Instance, InstanceStatus, InventoryEntry};
-use kadenz_engine::object::text;
-use kadenz_engine::{
-    Checkpoint, Rendered, RevisionRecord, Target, bequest_secret, checkpoint_secret,
-};
+use kadenz_api::{Instance, InstanceStatus, InventoryEntry};
+use kadenz_object::{Target, bequest_secret, text};
 use ring::rand::{SecureRandom, SystemRandom};
 use serde_json::{Value, json};
 
@@ -103,7 +100,7 @@ pub async fn read_values(
     secret.map(|secret| blob::entries(&secret).into_iter().map(as_text).collect()).transpose()
 }
 
-/// Keeps a revision or a checkpoint.
+/// Keeps a record, compressed and chunked, in place of what the Secret held.
 pub async fn write_record(
     connection: &Connection,
     owner: &Owner,
@@ -117,89 +114,44 @@ pub async fn write_record(
         .map(drop)
 }
 
-/// What a rollback to `revision` restores.
-pub async fn revision(
-    connection: &Connection,
-    namespace: &str,
-    instance: &str,
-    revision: u32,
-) -> Result<Option<RevisionRecord>> {
-    let name = kadenz_engine::revision_secret(instance, revision);
-    match Owner::named(namespace, instance)
-        .family()
-        .read::<RevisionRecord>(connection, &name)
-        .await?
-    {
-        Some(record) if record.format_revision > FORMAT_REVISION => Err(Error::newer_format(
-            &format!("revision {revision} of {instance}"),
-            record.format_revision,
-        )),
-        other => Ok(other),
-    }
-}
-
-pub async fn read_render(
+/// Keeps a record unless the Secret exists, and tells whether it did.
+pub async fn create_record(
     connection: &Connection,
     owner: &Owner,
     name: &str,
-) -> Result<Option<Rendered>> {
-    let kept = owner.family_of(name)?.read(connection, name).await?;
-    Ok(kept.map(|rendered| Rendered { stored: Some(name.into()), ..rendered }))
+    record: &impl serde::Serialize,
+) -> Result<bool> {
+    owner.family_of(name)?.write(connection, name, &blob::pack(record)?, Existing::Keep).await
 }
 
-/// Keeps a render, unless one is kept under that name already. Gives the one that is kept.
-pub async fn keep_render(
+/// Keeps a record that outlives its Instance, and goes when the objects in `owners` have.
+pub async fn write_record_owned_by(
     connection: &Connection,
     owner: &Owner,
     name: &str,
-    rendered: Rendered,
-) -> Result<Rendered> {
-    if owner
-        .family_of(name)?
-        .write(connection, name, &blob::pack(&rendered)?, Existing::Keep)
-        .await?
-    {
-        return Ok(Rendered { stored: Some(name.into()), ..rendered });
-    }
-    let kept = read_render(connection, owner, name).await?;
-    kept.ok_or_else(|| Error::transient(format!("the Secret {name} was deleted while it was read")))
-}
-
-pub async fn read_checkpoint(connection: &Connection, owner: &Owner) -> Result<Option<Checkpoint>> {
-    owner.family().read(connection, &checkpoint_secret(&owner.instance)).await
-}
-
-/// Keeps what matters of the named renders for a later Instance of the same name.
-pub async fn bequeath(
-    connection: &Connection,
-    owner: &Owner,
-    renders: &[String],
-    heirs: &[Value],
+    record: &impl serde::Serialize,
+    owners: Vec<Value>,
 ) -> Result<()> {
-    let found =
-        side_by_side(renders.iter().map(|name| read_render(connection, owner, name))).await?;
-    let mut bequest: Vec<_> =
-        found.into_iter().flatten().filter_map(Rendered::into_bequest).collect();
-    if bequest.is_empty() {
-        return Ok(());
-    }
-
-    // What an earlier Instance left may serve claims that this one never knew.
-    let (name, mut owners) = (bequest_secret(&owner.instance), heirs.to_vec());
-    if let Some(earlier) = owner.family().get(connection, &name).await? {
-        let theirs = earlier["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-        owners.extend(theirs.filter(|it| !heirs.is_empty() && !heirs.contains(it)).cloned());
-        let mut renders = read_bequest(connection, owner).await?;
-        renders.retain(|render| !bequest.contains(render));
-        bequest.extend(renders.into_iter().take(kadenz_engine::HISTORY));
-    }
-    let family = Family { owners, ..owner.family() };
-    family.write(connection, &name, &blob::pack(&bequest)?, Existing::Replace).await.map(drop)
+    let family = Family { owners, ..owner.family_of(name)? };
+    family.write(connection, name, &blob::pack(record)?, Existing::Replace).await.map(drop)
 }
 
-pub async fn read_bequest(connection: &Connection, owner: &Owner) -> Result<Vec<Rendered>> {
-    let bequest = owner.family().read(connection, &bequest_secret(&owner.instance)).await?;
-    Ok(bequest.unwrap_or_default())
+pub async fn read_record<T: serde::de::DeserializeOwned>(
+    connection: &Connection,
+    owner: &Owner,
+    name: &str,
+) -> Result<Option<T>> {
+    owner.family_of(name)?.read(connection, name).await
+}
+
+/// The owner references of a record's Secret, if there is one.
+pub async fn owners_of_record(
+    connection: &Connection,
+    owner: &Owner,
+    name: &str,
+) -> Result<Option<Vec<Value>>> {
+    let secret = owner.family_of(name)?.get(connection, name).await?;
+    Ok(secret.map(|secret| kadenz_object::owner_references(&secret).to_vec()))
 }
 
 pub fn new_key() -> Result<Vec<u8>> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http_body_util::BodyExt;
-use kadenz_engine::object;
+use kadenz_object as object;
 use kube::client::Body;
 use serde::Deserialize;
 use serde_json::Value;

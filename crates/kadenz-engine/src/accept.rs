@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use kadenz_api::{Accepted, ExecutionStatus, RunKind, names, plan_name, reason};
+use kadenz_object::{PublishedVersion, hash, patch};
 
+use crate::Fault;
 use crate::admit::{self, Proposal};
 use crate::inputs::Inputs;
-use crate::object::patch;
 use crate::pass::{Flow, Pass, Stop};
 use crate::values::Values;
-use crate::{Fault, Release, hash};
 
 impl Pass<'_> {
     /// Gives the inputs of the accepted spec, and whether a newer spec waits behind the running plan.
@@ -63,13 +63,13 @@ impl Pass<'_> {
         Ok((self.inputs(release, &values)?, false))
     }
 
-    pub(crate) fn wanted_release(&mut self) -> Flow<Arc<Release>> {
+    pub(crate) fn wanted_release(&mut self) -> Flow<Arc<PublishedVersion>> {
         let (namespace, name) = self.instance.version_key();
         let found = if name.is_empty() { None } else { self.release(namespace, name)? };
         found.ok_or_else(|| missing_release(namespace, name).into())
     }
 
-    pub(crate) fn accepted_release(&mut self) -> Flow<Option<Arc<Release>>> {
+    pub(crate) fn accepted_release(&mut self) -> Flow<Option<Arc<PublishedVersion>>> {
         let Some(accepted) = self.status.accepted.clone() else { return Ok(None) };
         self.release(&accepted.operator_version_namespace, &accepted.operator_version)
     }
@@ -101,7 +101,7 @@ impl Pass<'_> {
     }
 
     /// Taking over a release that Helm installed is an upgrade, so install hooks must not run.
-    fn replaces_helm_release(&mut self, release: &Release) -> Flow<bool> {
+    fn replaces_helm_release(&mut self, release: &PublishedVersion) -> Flow<bool> {
         let request = &self.instance.spec.request;
         let is_new = request.id != self.status.request_seen;
         let is_due = self.status.accepted.as_ref().is_none_or(|it| is_new && !it.deployed);
@@ -112,7 +112,11 @@ impl Pass<'_> {
     }
 
     /// The next revision, before it is stored.
-    pub(crate) fn next_accepted(&self, release: &Release, proposal: &Proposal) -> Accepted {
+    pub(crate) fn next_accepted(
+        &self,
+        release: &PublishedVersion,
+        proposal: &Proposal,
+    ) -> Accepted {
         let mut accepted = proposal.last.cloned().unwrap_or_default();
         accepted.revision += 1;
         accepted.operator = release.spec.operator.name.clone();
@@ -133,7 +137,7 @@ impl Pass<'_> {
 
     fn begin_revision(
         &mut self,
-        release: &Release,
+        release: &PublishedVersion,
         proposal: &Proposal,
         mut plans: Vec<String>,
         changed: Vec<String>,
@@ -170,7 +174,7 @@ impl Pass<'_> {
     }
 
     /// The plan that makes up for one that never completed.
-    fn owed_plan(&self, release: &Release) -> String {
+    fn owed_plan(&self, release: &PublishedVersion) -> String {
         let candidates: &[&str] = match &self.status.accepted {
             Some(accepted) if accepted.deployed && !accepted.upgraded => {
                 &[plan_name::UPGRADE, plan_name::UPDATE]
@@ -183,7 +187,7 @@ impl Pass<'_> {
         admit::first_of(&release.spec, candidates)
     }
 
-    pub(crate) fn take_request(&mut self, release: &Release) {
+    pub(crate) fn take_request(&mut self, release: &PublishedVersion) {
         let request = &self.instance.spec.request;
         if request.id == self.status.request_seen {
             return;
@@ -222,7 +226,7 @@ impl Pass<'_> {
     }
 
     /// The inputs of the accepted spec, for `cleanup`. Secret values that are gone read as empty.
-    pub(crate) fn accepted_inputs(&mut self, release: Arc<Release>) -> Flow<Inputs> {
+    pub(crate) fn accepted_inputs(&mut self, release: Arc<PublishedVersion>) -> Flow<Inputs> {
         let waits = self.waits.len();
         let values = match self.values_of(self.instance, &release.spec) {
             Err(Stop::Wait | Stop::Fatal(_)) => Values::default(),
@@ -233,7 +237,7 @@ impl Pass<'_> {
     }
 }
 
-fn is_release(accepted: &Accepted, release: &Release) -> bool {
+fn is_release(accepted: &Accepted, release: &PublishedVersion) -> bool {
     accepted.operator_version == release.name
         && accepted.operator_version_namespace == release.namespace
 }

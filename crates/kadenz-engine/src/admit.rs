@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::plan_name::{CLEANUP, DEPLOY, UPDATE, UPGRADE};
 use kadenz_api::{Accepted, OperatorVersionSpec, Parameter, reason, task_kind};
-use kadenz_render::{params, suggest};
+use kadenz_object::{hash, suggest};
+use kadenz_render::params;
 
 use crate::values::Values;
-use crate::{Fault, Origin, hash};
+use crate::{Fault, Origin};
 
 /// A spec, beside the last one that was accepted.
 pub(crate) struct Proposal<'a> {

@@ -2,8 +2,8 @@
 
 use kadenz_api::condition_type::{DRIFTED, READY, RECONCILING, STALLED};
 use kadenz_api::{Condition, ExecutionStatus, FORMAT_REVISION, Wait, build, reason};
+use kadenz_object::health;
 
-use crate::object::health;
 use crate::pass::{Notes, Pass};
 use crate::{Decision, Fault};
 

@@ -16,10 +16,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use kadenz_api::{InstanceSpec, InstanceStatus};
+use kadenz_object::Target;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Checkpoint, Fault, Query, Target};
+use crate::{Checkpoint, Fault, Query};
 
 /// Who drives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +84,7 @@ pub enum Write {
         target: Target,
         patch: Value,
     },
-    /// In the foreground if the kind [has dependents](crate::object::builtin::has_dependents).
+    /// In the foreground if the kind [has dependents](kadenz_object::builtin::has_dependents).
     /// Not found is success.
     Delete {
         target: Target,
@@ -112,14 +113,14 @@ pub enum Write {
         name: Option<String>,
     },
     /// Keeps [what matters](crate::Rendered::into_bequest) of these stored renders in the
-    /// Instance's [bequest](crate::bequest_secret), which goes when its `owners` have.
+    /// Instance's [bequest](kadenz_object::bequest_secret), which goes when its `owners` have.
     Bequeath {
         renders: Vec<String>,
         owners: Vec<Value>,
     },
     /// Publishes a release and its descendants in the namespace `to`, under
-    /// [its names](crate::Release::names).
-    CopyRelease {
+    /// [its names](kadenz_object::PublishedVersion::names).
+    CopyOperatorVersion {
         namespace: String,
         name: String,
         to: String,

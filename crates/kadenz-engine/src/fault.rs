@@ -66,7 +66,7 @@ impl Fault {
     }
 
     /// A template, or a Handlebars string of the package, did not render.
-    pub(crate) fn rendering(problem: kadenz_render::Problem) -> Self {
+    pub(crate) fn rendering(problem: kadenz_object::Problem) -> Self {
         let line = problem.line;
         let origin = problem.file.map_or(Origin::Unknown, |file| Origin::Template { file, line });
         let reason = reasons::RENDERING.into();

@@ -7,16 +7,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kadenz_api::{ParameterType, parse_bool};
-use kadenz_render::{Context, Param, Problem, references, yaml};
+use kadenz_object::{Problem, PublishedVersion, hash, yaml};
+use kadenz_render::{Context, Param, references};
 use serde_json::Value;
 
 use crate::pass::{Flow, Pass, ask};
 use crate::values::Values;
-use crate::{Fault, Lineage, Origin, Query, Release, RenderJob, Rendered, Source, hash};
+use crate::{Fault, Lineage, Origin, Query, RenderJob, Rendered, Source};
 
 #[derive(Clone)]
 pub(crate) struct Inputs {
-    pub release: Arc<Release>,
+    pub release: Arc<PublishedVersion>,
     pub context: Context,
     secret_params: BTreeSet<String>,
     /// By dependency and output.
@@ -163,7 +164,11 @@ fn decoy_value(value: Value) -> Value {
 
 impl Pass<'_> {
     /// The accepted plain values, with the secret ones of `values`. Outputs are added later.
-    pub(crate) fn inputs(&mut self, release: Arc<Release>, values: &Values) -> Flow<Inputs> {
+    pub(crate) fn inputs(
+        &mut self,
+        release: Arc<PublishedVersion>,
+        values: &Values,
+    ) -> Flow<Inputs> {
         let spec = &release.spec;
         let accepted = self.status.accepted.as_ref().map(|accepted| &accepted.parameters);
         let params = spec.parameters.iter().map(|parameter| {
@@ -193,7 +198,7 @@ impl Pass<'_> {
     /// A render that cannot be repeated is kept only if `store`.
     pub(crate) fn render(
         &mut self,
-        release: &Arc<Release>,
+        release: &Arc<PublishedVersion>,
         source: Source,
         context: Context,
         store: bool,
@@ -205,7 +210,7 @@ impl Pass<'_> {
     pub(crate) fn render_after(
         &mut self,
         lineage: Lineage,
-        release: &Arc<Release>,
+        release: &Arc<PublishedVersion>,
         source: Source,
         context: Context,
         store: bool,

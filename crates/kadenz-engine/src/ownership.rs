@@ -4,13 +4,15 @@ use std::fmt;
 
 use kadenz_api::names::{self, annotation, label};
 use kadenz_api::{Instance, ObjectId, Sharing, User, build, reason};
+use kadenz_object as object;
+use kadenz_object::guard::RELEASE_NAME;
+use kadenz_object::{
+    Observed, Target, fields, is_data, is_namespace, is_namespace_or_crd, owner_references,
+};
 use serde_json::{Value, json};
 
-use crate::helm::marks::RELEASE_NAME;
-use crate::object::{self, fields};
-use crate::observed::{is_data, is_foundation, is_namespace};
 use crate::pass::{Flow, Pass, Stop};
-use crate::{Fault, Observed, Target, Write};
+use crate::{Fault, Write};
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Owner {
@@ -43,10 +45,6 @@ impl fmt::Display for Owner {
 pub(crate) fn reference_to(instance: &Instance) -> Value {
     let (name, uid) = (instance.name(), instance.metadata.uid.as_deref().unwrap_or_default());
     json!({"apiVersion": names::API_VERSION, "kind": "Instance", "name": name, "uid": uid})
-}
-
-pub(crate) fn owner_references(live: &Value) -> &[Value] {
-    live.pointer("/metadata/ownerReferences").and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
 impl Pass<'_> {
@@ -124,7 +122,7 @@ impl Pass<'_> {
         match &owner {
             Owner::Us | Owner::Inherited => return Ok(None),
             _ if is_namespace(id) => return Ok(None),
-            Owner::Instance(_) if is_foundation(id) => return Ok(None),
+            Owner::Instance(_) if is_namespace_or_crd(id) => return Ok(None),
             Owner::Instance(other) => {
                 match self.holder(other, id)?.map(|holder| self.take_from(holder, id, live)) {
                     Some(Ok(earlier)) => return Ok(Some(earlier)),

@@ -9,14 +9,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kadenz_api::{Instance, InstanceStatus, InventoryEntry, ObjectId, Request, Wait, build};
+use kadenz_object::redact::Redactor;
+use kadenz_object::{Kind, Observed, PublishedVersion, Target};
 use serde_json::Value;
 
 use crate::children::{Backlog, Records};
-use crate::object::redact::Redactor;
-use crate::{
-    Action, Answer, Decision, Event, Fault, Kind, Mode, Observed, Outcome, Query, Release, Target,
-    World, Write,
-};
+use crate::{Action, Answer, Decision, Event, Fault, Mode, Outcome, Query, World, Write};
 
 /// Why something is not done.
 #[derive(Debug)]
@@ -192,7 +190,7 @@ impl<'a> Pass<'a> {
     }
 
     pub fn glance(&mut self, target: &Target) -> Flow<Option<Arc<Observed>>> {
-        ask!(self, Object, Query::Glance(target.clone()))
+        ask!(self, Object, Query::Fresh(target.clone()))
     }
 
     pub fn list(
@@ -229,8 +227,12 @@ impl<'a> Pass<'a> {
         ask!(self, Kind, Query::Kind { api_version: api_version.into(), kind: kind.into() })
     }
 
-    pub fn release(&mut self, namespace: &str, name: &str) -> Flow<Option<Arc<Release>>> {
-        ask!(self, Release, Query::Release { namespace: namespace.into(), name: name.into() })
+    pub fn release(&mut self, namespace: &str, name: &str) -> Flow<Option<Arc<PublishedVersion>>> {
+        ask!(
+            self,
+            OperatorVersion,
+            Query::OperatorVersion { namespace: namespace.into(), name: name.into() }
+        )
     }
 
     pub fn other(

@@ -14,16 +14,17 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use kadenz_api::names;
+use kadenz_object::{Kind, Problem, PublishedVersion, hash, yaml};
 use kadenz_render::references::{self, References};
-use kadenz_render::{Context, Draw, Problem, params, yaml};
+use kadenz_render::{Context, Draw, params};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Kind, Lineage, Release, hash};
+use crate::Lineage;
 
 #[derive(Debug)]
 pub struct RenderJob {
-    pub release: Arc<Release>,
+    pub release: Arc<PublishedVersion>,
     pub source: Source,
     /// Its `name` and `namespace` are the Instance's.
     pub context: Context,
@@ -119,7 +120,7 @@ pub struct Rendered {
 
 impl RenderJob {
     pub(crate) fn new(
-        release: Arc<Release>,
+        release: Arc<PublishedVersion>,
         source: Source,
         context: Context,
         store: bool,
@@ -218,7 +219,7 @@ impl Hash for RenderJob {
     }
 }
 
-fn template_text<'a>(release: &'a Release, source: &Source) -> Option<&'a str> {
+fn template_text<'a>(release: &'a PublishedVersion, source: &Source) -> Option<&'a str> {
     let (Source::Template(file) | Source::ParameterFile(file)) = source else { return None };
     release.spec.templates.get(file).map(String::as_str)
 }

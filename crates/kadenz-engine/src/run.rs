@@ -4,12 +4,13 @@ use kadenz_api::ExecutionStatus::{self, Complete, FatalError, InProgress, NeverR
 use kadenz_api::{
     PhaseStatus, Plan, PlanStatus, Run, RunKind, StepStatus, build, plan_name, reason,
 };
+use kadenz_object::{PublishedVersion, hash};
 
+use crate::Fault;
 use crate::admit::check_manual_plan;
 use crate::conditions::shorten;
 use crate::inputs::Inputs;
 use crate::pass::{Flow, Pass, Stop};
-use crate::{Fault, Release, hash};
 
 /// A plan's status, with every part in `status`.
 pub(crate) fn outline(name: &str, plan: &Plan, status: ExecutionStatus) -> PlanStatus {
@@ -36,7 +37,7 @@ impl Pass<'_> {
     }
 
     /// Starts the plan that the last change queued, or that a user asked for. Tells whether it did.
-    pub(crate) fn start_next(&mut self, release: &Release) -> Flow<bool> {
+    pub(crate) fn start_next(&mut self, release: &PublishedVersion) -> Flow<bool> {
         let last = self.status.run.as_ref().filter(|run| run.status == Complete);
         if let Some((next, rest)) = last.and_then(|run| run.queued.split_first()) {
             self.start_run(release, &next.clone(), RunKind::Change, rest.to_vec());
@@ -62,7 +63,7 @@ impl Pass<'_> {
 
     pub(crate) fn start_run(
         &mut self,
-        release: &Release,
+        release: &PublishedVersion,
         plan: &str,
         kind: RunKind,
         queued: Vec<String>,

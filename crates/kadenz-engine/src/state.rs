@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use kadenz_api::{
     Accepted, ExecutionStatus, FORMAT_REVISION, Revision, Sharing, StoredSecret, build, names,
 };
+use kadenz_object::{PublishedVersion, hash};
 
 use crate::admit::is_chart;
 use crate::pass::{Flow, Pass, all};
 use crate::values::Values;
-use crate::{Release, RevisionRecord, Stored, Write, hash};
+use crate::{RevisionRecord, Stored, Write};
 
 /// How many revisions a root keeps.
 pub const HISTORY: usize = 10;
@@ -65,7 +66,7 @@ impl Pass<'_> {
     /// nothing that cannot be restored.
     pub(crate) fn add_revision(
         &mut self,
-        release: &Release,
+        release: &PublishedVersion,
         mut accepted: Accepted,
         values: &Values,
         plan: Option<&String>,

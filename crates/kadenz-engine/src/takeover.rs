@@ -8,15 +8,15 @@ use kadenz_api::names::{annotation, label};
 use kadenz_api::{
     Instance, PlanStatus, Run, RunKind, TaskSite, build, plan_name, reason, task_kind,
 };
+use kadenz_object as object;
+use kadenz_object::{Observed, PublishedVersion, Target, pipe};
 use serde_json::json;
 
 use crate::admit::Proposal;
 use crate::inputs::Inputs;
-use crate::object::{self, pipe};
 use crate::ownership::Owner;
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::task::{Draft, sites, stage_of};
-use crate::{Observed, Release, Target};
 
 /// Whether KUDO has run a plan of the Instance, and kadenz has not yet taken it over. Until it
 /// has, a change of the spec would be mistaken for what is already installed.
@@ -82,7 +82,7 @@ impl Pass<'_> {
         Ok(())
     }
 
-    fn resume_kudo_run(&mut self, release: &Release) {
+    fn resume_kudo_run(&mut self, release: &PublishedVersion) {
         let execution = &self.instance.spec.plan_execution;
         self.status.execution_seen = self.execution_token().unwrap_or_default();
         let kind_of = |plan: &str| match plan {

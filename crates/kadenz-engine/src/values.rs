@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kadenz_api::{Instance, KeyReference, OperatorVersionSpec, ParameterSource, reason};
+use kadenz_object::Target;
 use serde_json::Value;
 
+use crate::Fault;
 use crate::pass::{Flow, Pass, all};
-use crate::{Fault, Target};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Values {

@@ -6,66 +6,33 @@
 use std::sync::Arc;
 
 use kadenz_api::{Instance, InventoryEntry, ObjectId};
+use kadenz_object as object;
+use kadenz_object::guard::Contents;
+use kadenz_object::{Kind, Observed, PublishedVersion, RequestError, Target};
 use serde_json::Value;
 
-use crate::guard::Contents;
-use crate::observed::is_crd;
-use crate::{Checkpoint, Observed, Release, RenderJob, Rendered, object};
-
-/// An object, and the API version through which to reach it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Target {
-    pub id: ObjectId,
-    /// Without the group. If the server does not serve it, any version of the kind will do.
-    pub version: String,
-}
-
-impl Target {
-    pub fn new(id: ObjectId, version: &str) -> Self {
-        Self { id, version: version.into() }
-    }
-
-    /// An object of the core API.
-    pub fn core(kind: &str, namespace: &str, name: &str) -> Self {
-        Self::new(ObjectId::new("", kind, namespace, name), "v1")
-    }
-
-    pub fn instance(namespace: &str, name: &str) -> Self {
-        Self::new(ObjectId::instance(namespace, name), "v1beta1")
-    }
-
-    pub fn of(entry: &InventoryEntry) -> Self {
-        Self::new(entry.object.clone(), &entry.version)
-    }
-
-    pub fn api_version(&self) -> String {
-        match self.id.group.as_str() {
-            "" => self.version.clone(),
-            group => format!("{group}/{}", self.version),
-        }
-    }
-}
+use crate::{Checkpoint, RenderJob, Rendered};
 
 /// A question. Unless it says otherwise, a change of its answer must wake the Instance that asked,
 /// no answer is older than our own last write, and "absent" is the server's word, not a cache's.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Query {
-    /// An OperatorVersion with its content: [`Answer::Release`].
-    Release { namespace: String, name: String },
+    /// An OperatorVersion with its content: [`Answer::OperatorVersion`].
+    OperatorVersion { namespace: String, name: String },
     /// Whether the server serves a kind in exactly this version: [`Answer::Kind`].
     /// "No" comes from fresh discovery, and wakes nobody.
     Kind { api_version: String, kind: String },
     /// A kind as a user names it to kubectl, such as `cm` or `Deployment.apps`: [`Answer::Kind`].
     NamedKind(String),
-    /// What a custom kind's schema says of its status: [`Answer::Promise`].
-    Promise { api_version: String, kind: String },
+    /// What a custom kind's schema says of its status: [`Answer::StatusSchema`].
+    StatusSchema { api_version: String, kind: String },
     /// An object that is ours or is about to be, [slim](Observed::slim): [`Answer::Object`].
     /// An object of a kind that the server lacks is absent.
     Object(Target),
     /// Anyone's object, [whole](Observed::whole): [`Answer::Object`].
     Content(Target),
     /// As `Content`, read afresh and not watched.
-    Glance(Target),
+    Fresh(Target),
     /// The last state seen of a Job or Pod of ours that has since been deleted: [`Answer::Object`].
     Departed(ObjectId),
     /// [`Answer::Instance`]. Unless `sure`, a cache's "absent" will do: a create follows, and the
@@ -96,10 +63,10 @@ pub enum Query {
 
 #[derive(Clone, Debug)]
 pub enum Answer {
-    Release(Option<Arc<Release>>),
+    OperatorVersion(Option<Arc<PublishedVersion>>),
     Kind(Option<Kind>),
     Flag(bool),
-    Promise(Arc<object::health::Promise>),
+    StatusSchema(Arc<object::health::StatusSchema>),
     Object(Option<Arc<Observed>>),
     Instance(Option<Arc<Instance>>),
     Inventory(Arc<Vec<InventoryEntry>>),
@@ -107,47 +74,11 @@ pub enum Answer {
     Contents(Arc<Contents>),
     Checkpoint(Option<Arc<Checkpoint>>),
     Bytes(Arc<Vec<u8>>),
-    Rendered(Result<Arc<Rendered>, kadenz_render::Problem>),
+    Rendered(Result<Arc<Rendered>, kadenz_object::Problem>),
     /// `Err` says why the file will never be had: it is missing, or too large.
     File(Result<Arc<Vec<u8>>, String>),
     /// The question could not be answered, for now. Forbidden is this, and never "absent".
-    Failed(Failure),
-}
-
-/// A kind that the server serves.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
-pub struct Kind {
-    pub api_version: String,
-    pub kind: String,
-    pub namespaced: bool,
-}
-
-impl Kind {
-    /// The kind of a CRD, in each version that it serves. Any other object defines none.
-    pub fn defined_by(crd: &Value) -> Vec<Self> {
-        let (spec, is_crd) = (&crd["spec"], is_crd(&object::id_of(crd)));
-        let listed = spec["versions"].as_array().into_iter().flatten();
-        let served = listed.filter(|version| version["served"] != false).map(|it| &it["name"]);
-        // A CRD of `v1beta1` may name its only version in another field.
-        let versions =
-            served.chain([&spec["version"]]).filter_map(Value::as_str).filter(|_| is_crd);
-        let kind = |version| Self {
-            api_version: format!("{}/{version}", object::text(spec, "/group")),
-            kind: object::text(spec, "/names/kind").into(),
-            namespaced: spec["scope"] != "Cluster",
-        };
-        versions.map(kind).collect()
-    }
-}
-
-/// A request that did not succeed.
-#[derive(Clone, Debug, Default)]
-pub struct Failure {
-    /// The HTTP status; 0 if there was no reply.
-    pub code: u16,
-    pub message: String,
-    /// The server's `Status`, if it sent one.
-    pub status: Value,
+    Failed(RequestError),
 }
 
 /// How a write ended.
@@ -156,7 +87,7 @@ pub enum Outcome {
     /// The reply to an `Apply`, `Create` or `Patch`; it may be slim.
     Written(Arc<Observed>),
     Done,
-    Failed(Failure),
+    Failed(RequestError),
 }
 
 /// What is known during one reconciliation of one Instance.

@@ -7,7 +7,7 @@ use std::io::{self, Read};
 
 use flate2::read::MultiGzDecoder;
 use flate2::{Compression, GzBuilder};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use tar::{Archive, Builder, EntryType, Header};
 
 use crate::{Error, Files, limits};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 /// One or more faults, reported together.
 #[derive(Clone, Debug)]

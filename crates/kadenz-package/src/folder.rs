@@ -6,7 +6,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use crate::archive::{Budget, is_resource_fork};
 use crate::error::shown;

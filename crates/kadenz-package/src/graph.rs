@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kadenz_api::FORMAT_REVISION;
 use kadenz_fetch::sha256;
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use ring::digest::{Context, SHA256};
 
 use crate::Package;

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use crate::error::shown;
 use crate::{Error, Files, archive, folder};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kadenz_render::{Problem, yaml};
+use kadenz_object::{Problem, yaml};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;

@@ -1,8 +1,8 @@
 //! Takes logins out of the addresses of dependencies, before the files that name them are published.
 
 use kadenz_fetch::address;
-use kadenz_render::Problem;
-use kadenz_render::yaml::{self, Kind, Node};
+use kadenz_object::yaml::{Kind, Node};
+use kadenz_object::{Problem, yaml};
 
 use crate::source::tree;
 use crate::{Error, Files};

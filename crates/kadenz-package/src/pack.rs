@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use crate::archive::Budget;
 use crate::error::shown;
@@ -66,7 +66,7 @@ fn base_name(path: &str) -> &str {
 fn earlier_archives(files: &Files, name: &str) -> Vec<String> {
     let definitions = files.iter().filter(|(path, _)| base_name(path) == "operator.yaml");
     let definitions: Vec<_> =
-        definitions.filter_map(|(_, bytes)| kadenz_render::yaml::decode(bytes).ok()).collect();
+        definitions.filter_map(|(_, bytes)| kadenz_object::yaml::decode(bytes).ok()).collect();
     let prefix = format!("{name}-");
     let is_leftover = |path: &&String| {
         let file = base_name(path);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kadenz_api::{OperatorSpec, OperatorVersionSpec};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 /// File contents by their `/`-separated relative path.
 pub type Files = BTreeMap<String, Vec<u8>>;

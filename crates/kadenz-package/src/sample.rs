@@ -1,7 +1,8 @@
 //! Renders templates with no Instance at hand: with defaults, and stand-ins for all else.
 
 use kadenz_api::{Parameter, ParameterType};
-use kadenz_render::{Context, Param, Problem, references};
+use kadenz_object::Problem;
+use kadenz_render::{Context, Param, references};
 
 use crate::Package;
 

@@ -4,17 +4,16 @@ use std::path::Path;
 use std::str::FromStr;
 
 use kadenz_api::{Maintainer, Plan, Task, names};
-use kadenz_render::Problem;
-use kadenz_render::yaml::{self, Node};
+use kadenz_object::yaml::Node;
+use kadenz_object::{Problem, yaml};
 use serde::Serialize;
 use serde_json::{Value, json};
 use yaml_edit::{Document, YamlFile};
 
 use crate::error::shown;
 use crate::format::{self, OPERATOR_FILE, PARAMS_FILE};
-use crate::{Error, Files, Package, folder, version};
-
 pub use crate::format::{TASK_KINDS, TYPES};
+use crate::{Error, Files, Package, folder, version};
 
 /// What a new package says of itself. Empty text is left out.
 #[derive(Debug, Default, Serialize)]

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use kadenz_api::{FORMAT_REVISION, OperatorSpec, OperatorVersionSpec, task_kind};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use serde::{Deserialize, Serialize};
 
 use crate::format::{Additions, Edge, Request, Source};

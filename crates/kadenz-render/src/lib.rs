@@ -9,14 +9,11 @@ pub mod go;
 mod hbs;
 pub mod limits;
 pub mod params;
-mod problem;
 pub mod references;
 mod template;
 pub mod version;
-pub mod yaml;
 
 pub use context::{Context, Output, Param, Site};
 pub use draws::Draw;
 pub use hbs::{render_parameter, render_value};
-pub use problem::{Problem, suggest};
 pub use template::{render, render_again};

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use kadenz_api::{Parameter, ParameterType, parse_bool};
+use kadenz_object::yaml::{Kind, Node};
+use kadenz_object::{Problem, suggest, yaml};
 
-use crate::yaml::{self, Kind, Node};
-use crate::{Param, Problem, suggest};
+use crate::Param;
 
 /// Checks a value against its parameter's type and `enum`. An empty value always passes.
 ///

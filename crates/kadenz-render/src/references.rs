@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use kadenz_object::Problem;
 use serde_json::Value;
 
 use crate::hbs::{self, Template};
-use crate::{Problem, template};
+use crate::template;
 
 /// What the template `file` reads. It fails if the template cannot be parsed.
 pub fn of(file: &str, text: &str) -> Result<References, Problem> {

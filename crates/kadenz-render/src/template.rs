@@ -1,8 +1,9 @@
 //! Chooses a template's language by its file name.
 
+use kadenz_object::Problem;
 use serde_json::{Map, Value, json};
 
-use crate::{Context, Output, Problem, go, hbs, params};
+use crate::{Context, Output, go, hbs, params};
 
 /// Renders `text`: as Handlebars if `file` ends in `.hbs`, and otherwise as a Go template.
 pub fn render(file: &str, text: &str, context: &Context) -> Result<Output, Problem> {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use kadenz_fetch::address;
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use crate::output::clean_line;
 
@@ -13,7 +13,7 @@ pub fn source_of(problem: &Problem) -> Option<String> {
     problem.line?;
     let path = Path::new(problem.file.as_ref()?);
     std::fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST)?;
-    let text = kadenz_render::yaml::decode(&std::fs::read(path).ok()?).ok()?;
+    let text = kadenz_object::yaml::decode(&std::fs::read(path).ok()?).ok()?;
     is_public(path, &text).then_some(text)
 }
 

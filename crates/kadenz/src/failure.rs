@@ -10,7 +10,7 @@ use console::style;
 use kadenz_cluster::connect::{self, ConnectError};
 use kadenz_cluster::crds::CrdError;
 use kadenz_fetch::address;
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use crate::excerpt::{excerpt, source_of};
 use crate::output::{self, clean};

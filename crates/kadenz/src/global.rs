@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kadenz_api::names;
-use kadenz_cluster::connect::{Connection, Target};
+use kadenz_cluster::connect::{ConnectOptions, Connection};
 use tokio::time::Instant;
 
 use crate::failure::{self, Failure, Result};
@@ -88,20 +88,20 @@ impl Global {
     }
 
     /// The one cluster to work on.
-    pub fn target(&self) -> Result<Target> {
+    pub fn target(&self) -> Result<ConnectOptions> {
         Ok(self.target_in(self.context()?))
     }
 
     /// One target for each distinct `--context`, or the current context if none was given.
-    pub fn targets(&self) -> Vec<Target> {
+    pub fn targets(&self) -> Vec<ConnectOptions> {
         let mut seen = std::collections::BTreeSet::new();
         let distinct = self.contexts.iter().filter(|name| seen.insert(*name));
         let named: Vec<_> = distinct.map(|name| self.target_in(Some(name))).collect();
         if named.is_empty() { vec![self.target_in(None)] } else { named }
     }
 
-    fn target_in(&self, context: Option<&str>) -> Target {
-        Target {
+    fn target_in(&self, context: Option<&str>) -> ConnectOptions {
+        ConnectOptions {
             kubeconfig: self.kubeconfig.clone(),
             context: context.map(Into::into),
             namespace: self.namespace.clone(),

@@ -24,7 +24,7 @@ impl Format {
         let unwritable = |error| Failure::failed(format!("cannot format the output: {error}"));
         Ok(match self {
             Self::Json => serde_json::to_string_pretty(value).map_err(unwritable)? + "\n",
-            Self::Yaml => kadenz_render::yaml::to_string(value)?,
+            Self::Yaml => kadenz_object::yaml::to_string(value)?,
         })
     }
 

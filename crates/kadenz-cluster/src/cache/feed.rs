@@ -5,8 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kadenz_api::{Instance, ObjectId};
-use kadenz_engine::Observed;
-use kadenz_engine::object::text;
+use kadenz_object::{Observed, text};
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::task::AbortHandle;

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use serde_saphyr::DuplicateKeyPolicy;
 
-use super::{ConnectError, Target};
+use super::{ConnectError, ConnectOptions};
 
 /// The fields of a cluster or a user that name a file.
 const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
@@ -36,7 +36,7 @@ pub(super) struct Origin {
     pub name: String,
 }
 
-pub(super) fn load(target: &Target) -> Result<Profile, ConnectError> {
+pub(super) fn load(target: &ConnectOptions) -> Result<Profile, ConnectError> {
     let paths = target.kubeconfig.clone().map_or_else(default_paths, |path| vec![path]);
     let mut profile = match from_files(&paths, target.context.as_deref()) {
         Err(unset @ ConnectError::NotConfigured(_)) if target.context.is_none() => {

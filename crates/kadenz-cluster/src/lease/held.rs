@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use kadenz_engine::object::text;
+use kadenz_object::text;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::AbortHandle;

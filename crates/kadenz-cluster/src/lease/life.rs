@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-use kadenz_engine::Target;
-use kadenz_engine::object::text;
+use kadenz_object::{Target, text};
 use kube::client::Body;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};

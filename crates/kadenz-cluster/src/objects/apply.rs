@@ -4,8 +4,7 @@
 //! applying has caused is then dealt with, and the object is sent again. A dry run takes the same
 //! course, so it tells what the real one would do.
 
-use kadenz_engine::Target;
-use kadenz_engine::object::{builtin, fields, refusal, text, wire};
+use kadenz_object::{Target, builtin, fields, refusal, text, wire};
 use serde_json::Value;
 
 use super::{get, send, served};

@@ -1,7 +1,6 @@
 //! Making room for an object that cannot be changed in place.
 
-use kadenz_engine::Target;
-use kadenz_engine::object::{id_of, refusal, replace};
+use kadenz_object::{Target, id_of, refusal, replace};
 use serde_json::{Value, json};
 
 use super::{Selection, create, delete, delete_as, patch, select};

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use kadenz_api::{ChildRecord, ChildState, Dependency, Instance, ObjectId, build, reason};
+use kadenz_object::{PublishedVersion, Target};
 
 use super::wanted::check_name;
 use super::{Wanted, graph};
 use crate::inputs::Inputs;
 use crate::pass::{Flow, Pass, Stop, all, worst};
 use crate::values::{self, Values};
-use crate::{Fault, Origin, Release, Target, reasons};
+use crate::{Fault, Origin, reasons};
 
 /// A dependency that is switched on: its place as written, and those that it waits for.
 pub(crate) struct Link {
@@ -89,7 +90,7 @@ impl Pass<'_> {
     }
 
     /// Asks at once what the walk would otherwise ask link by link, starting over for each answer.
-    fn ask_about_begun(&mut self, release: &Release) -> Flow {
+    fn ask_about_begun(&mut self, release: &PublishedVersion) -> Flow {
         let begun = self.children.select(|it| !it.task && it.state != ChildState::Pending);
         let names: BTreeSet<_> = begun.iter().map(|record| &record.name).collect();
         let asked = self.asks.len();

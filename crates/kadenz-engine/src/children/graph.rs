@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kadenz_api::{Dependency, reason};
+use kadenz_object::PublishedVersion;
 use petgraph::graph::DiGraph;
 
 use crate::pass::{Flow, Pass, all};
-use crate::{Fault, Release, reasons};
+use crate::{Fault, reasons};
 
 /// Each with its position as written, and after all that it needs.
 pub(super) fn in_order(declared: &[Dependency]) -> Result<Vec<(usize, &Dependency)>, Fault> {
@@ -37,7 +38,7 @@ pub(super) fn in_order(declared: &[Dependency]) -> Result<Vec<(usize, &Dependenc
 impl Pass<'_> {
     /// The command line checks what it publishes. A root whose release was written by hand is
     /// checked here, before any child is made.
-    pub(crate) fn check_graph(&mut self, root: &Arc<Release>) -> Flow {
+    pub(crate) fn check_graph(&mut self, root: &Arc<PublishedVersion>) -> Flow {
         if !root.spec.digest.is_empty() || self.instance.parent().is_some() {
             return Ok(());
         }
@@ -69,7 +70,10 @@ impl Pass<'_> {
     }
 }
 
-fn find_cycle(root: &str, releases: &BTreeMap<String, Arc<Release>>) -> Option<Vec<String>> {
+fn find_cycle(
+    root: &str,
+    releases: &BTreeMap<String, Arc<PublishedVersion>>,
+) -> Option<Vec<String>> {
     let children = |name: &str| {
         releases.get(name).iter().flat_map(|it| it.spec.child_versions()).collect::<Vec<_>>()
     };

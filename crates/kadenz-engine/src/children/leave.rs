@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use kadenz_api::names::annotation;
 use kadenz_api::{ChildRecord, ChildState, Instance, ObjectId, Request, Sharing, build, reason};
+use kadenz_object as object;
 use serde_json::json;
 
 use super::shared::set_sharing;
 use crate::pass::{Flow, Pass, Stop, all};
-use crate::{Fault, Write, object};
+use crate::{Fault, Write};
 
 /// How many removed children a status remembers.
 const FORMER_KEPT: usize = 200;

@@ -9,13 +9,14 @@ use std::sync::Arc;
 
 use kadenz_api::names::annotation;
 use kadenz_api::{Instance, Policy, Request, Sharing, User, build, reason};
+use kadenz_object::{PublishedVersion, hash};
 use kadenz_render::version::{self, Range};
 
 use super::{Wanted, policy};
+use crate::Fault;
 use crate::accept::missing_release;
 use crate::inputs::Inputs;
 use crate::pass::{Flow, Pass};
-use crate::{Fault, Release, hash};
 
 /// Whether a user's `range` admits a version. A range may be the very text of one that is not semver.
 fn admits(range: &str, text: &str) -> bool {
@@ -217,7 +218,7 @@ impl Pass<'_> {
     fn should_move(
         &self,
         wanted: &Wanted,
-        running: &Release,
+        running: &PublishedVersion,
         is_user: bool,
         others: &Sharing,
     ) -> Result<bool, Fault> {

@@ -9,6 +9,7 @@ use kadenz_api::{
     ChildRecord, ChildState, Instance, InstanceSpec, KeyReference, ObjectId, ObjectReference,
     ParameterSource, Patch, Policy, Request, build, reason,
 };
+use kadenz_object::{PublishedVersion, Target, hash};
 use serde_json::{Value, json};
 
 use super::policy;
@@ -16,12 +17,12 @@ use crate::accept::missing_release;
 use crate::inputs::Inputs;
 use crate::pass::{Flow, Pass, Stop};
 use crate::values::{self, Values};
-use crate::{Continuity, Fault, Lineage, Release, Source, Stored, Target, Write, hash};
+use crate::{Continuity, Fault, Lineage, Source, Stored, Write};
 
 pub(super) struct Wanted {
     pub record: ChildRecord,
     /// In the parent's release's namespace.
-    pub release: Arc<Release>,
+    pub release: Arc<PublishedVersion>,
     pub values: Values,
     pub patches: Vec<Patch>,
     /// Only what [`policy::hand_down`] sets.
@@ -48,7 +49,11 @@ pub(super) fn check_name(record: &ChildRecord) -> Result<(), Fault> {
 }
 
 impl Pass<'_> {
-    pub(super) fn child_release(&mut self, inputs: &Inputs, name: &str) -> Flow<Arc<Release>> {
+    pub(super) fn child_release(
+        &mut self,
+        inputs: &Inputs,
+        name: &str,
+    ) -> Flow<Arc<PublishedVersion>> {
         let namespace = &inputs.release.namespace;
         Ok(self.release(namespace, name)?.ok_or_else(|| missing_release(namespace, name))?)
     }
@@ -171,7 +176,7 @@ impl Pass<'_> {
     /// A child in another namespace gets its own copy of its release, which outlives ours.
     pub(super) fn publish_for(
         &mut self,
-        release: &Release,
+        release: &PublishedVersion,
         namespace: &str,
         current: &ObjectReference,
     ) -> Flow<ObjectReference> {
@@ -182,12 +187,12 @@ impl Pass<'_> {
             reference.namespace = release.namespace.clone();
         } else if release.namespace != namespace {
             let mut found = None;
-            for name in Release::names(&release.spec) {
+            for name in PublishedVersion::names(&release.spec) {
                 let copy = if found.is_none() { self.release(namespace, &name)? } else { None };
                 found = found.or(copy.filter(|copy| copy.spec.digest == release.spec.digest));
             }
             let Some(copy) = found else {
-                let write = Write::CopyRelease {
+                let write = Write::CopyOperatorVersion {
                     namespace: release.namespace.clone(),
                     name: release.name.clone(),
                     to: namespace.into(),

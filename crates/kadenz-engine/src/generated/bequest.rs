@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kadenz_api::{Instance, InventoryEntry, ObjectId, Sharing, StoredSecret, names};
+use kadenz_object as object;
+use kadenz_object::{bequest_secret, pods};
 use serde_json::{Value, json};
 
-use super::{Continuity, Lineage, bequest_secret};
-use crate::object::{self, pods};
+use super::{Continuity, Lineage};
 use crate::ownership::reference_to;
 use crate::pass::{Flow, Pass, all};
 use crate::{Source, Write};

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use kadenz_object as object;
+use kadenz_object::is_secret;
 use kadenz_render::Draw;
 use serde_json::Value;
 
-use crate::observed::is_secret;
-use crate::{Rendered, object};
+use crate::Rendered;
 
 /// It has no namespace, which a restore may change. A parameter has only a path.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

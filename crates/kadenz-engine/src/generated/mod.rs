@@ -15,15 +15,16 @@ mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kadenz_api::names::{self, annotation, label};
+use kadenz_api::names::{annotation, label};
 use kadenz_api::{Dialect, ObjectId};
-use kadenz_render::{Draw, Problem};
+use kadenz_object as object;
+use kadenz_object::{Problem, Target, hash, is_secret};
+use kadenz_render::Draw;
 use serde_json::Value;
 
 use self::leaves::{Leaves, Place};
 use self::splice::keep_differing;
-use crate::observed::is_secret;
-use crate::{RenderJob, Rendered, Source, Target, hash, object};
+use crate::{RenderJob, Rendered, Source};
 
 /// What becomes of the values that were generated before a render.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -60,11 +61,6 @@ pub struct Past {
     pub live: Vec<Value>,
     /// Those of [`Lineage::earlier`] that exist, and then the bequest.
     pub renders: Vec<Rendered>,
-}
-
-/// The Secret in which a removed Instance leaves what it generated, as a list of renders.
-pub fn bequest_secret(instance: &str) -> String {
-    names::state_secret(instance, "generated")
 }
 
 /// The warning for a Secret whose `keys` get new random values unasked.

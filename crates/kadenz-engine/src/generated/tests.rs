@@ -1,14 +1,15 @@
 use std::sync::Arc;
 
+use kadenz_object::PublishedVersion;
 use kadenz_render::Context;
 use serde_json::{from_value, json};
 
 use super::*;
-use crate::{ChartInput, Release};
+use crate::ChartInput;
 
 fn job(source: Source, text: &str, continuity: Continuity) -> RenderJob {
     let spec = from_value(json!({"templates": {"s.yaml": text}})).unwrap();
-    let release = Arc::new(Release { spec, ..Release::default() });
+    let release = Arc::new(PublishedVersion { spec, ..PublishedVersion::default() });
     let lineage =
         Lineage { continuity, adopts: true, in_force: Some("last".into()), ..Lineage::default() };
     RenderJob::new(release, source, Context::default(), true, lineage)

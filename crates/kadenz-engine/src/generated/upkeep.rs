@@ -2,11 +2,11 @@
 //! of a value, or to overwrite one.
 
 use kadenz_api::{InventoryEntry, names};
+use kadenz_object::{Target, is_secret};
 
-use crate::observed::is_secret;
+use crate::Write;
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::task::Desired;
-use crate::{Target, Write};
 
 impl Pass<'_> {
     /// For a Secret that another part hands over. We may have stored a render of it before that

@@ -5,11 +5,9 @@ use std::sync::Arc;
 use kadenz_api::{
     HelmSection, Phase, Plan, RunKind, Step, Task, TaskSpec, build, plan_name, task_kind,
 };
+use kadenz_object::{PublishedVersion, hooks, is_namespace_or_crd};
 use serde_json::Value;
 
-use crate::Release;
-use crate::object::hooks;
-use crate::observed::is_foundation;
 use crate::pass::Pass;
 
 const PHASES: [(&str, HelmSection); 3] = [
@@ -29,19 +27,22 @@ impl Pass<'_> {
     pub(crate) fn leaves_release_to_helm(&self) -> bool {
         let has_begun = self.status.run.iter().any(|run| run.kind == RunKind::Cleanup);
         let mut main =
-            self.inventory.values().filter(|it| !it.incidental && !is_foundation(&it.object));
+            self.inventory.values().filter(|it| !it.incidental && !is_namespace_or_crd(&it.object));
         self.helm_release().follows_helm && !has_begun && main.next().is_none()
     }
 
     /// A chart whose own files mention no delete hook has no `cleanup` plan. It gets one here if
     /// its values have brought such a hook.
-    pub(crate) fn with_delete_hooks(&self, release: Arc<Release>) -> Arc<Release> {
+    pub(crate) fn with_delete_hooks(
+        &self,
+        release: Arc<PublishedVersion>,
+    ) -> Arc<PublishedVersion> {
         if !self.helm_release().has_delete_hooks
             || release.spec.plans.contains_key(plan_name::CLEANUP)
         {
             return release;
         }
-        let mut release = Release::clone(&release);
+        let mut release = PublishedVersion::clone(&release);
         let mut plan = build!(Plan { strategy: "serial" });
         for (name, section) in PHASES {
             if release.spec.task(name).is_none() {

@@ -2,16 +2,16 @@
 
 use jiff::Timestamp;
 use kadenz_api::{DriftPolicy, HelmSection, RunKind, TaskSite, build, plan_name};
-use kadenz_render::yaml;
+use kadenz_object as object;
+use kadenz_object::{Observed, Target, hooks, yaml};
 use serde_json::{Value, json};
 
 use super::delete_hooks;
 use super::record::{self, DEPLOYED, FAILED, Record, SUPERSEDED};
 use super::revision::FORBIDDEN;
 use crate::inputs::Inputs;
-use crate::object::{self, hooks};
 use crate::pass::{Flow, Pass, all};
-use crate::{HISTORY, Observed, Outcome, Query, Source, Target, Write};
+use crate::{HISTORY, Outcome, Query, Source, Write};
 
 /// How the records stand to the accepted revision.
 enum Standing {

@@ -1,12 +1,13 @@
 //! The end of a release: its records go with the Instance, or with `--orphan` it becomes Helm's.
 
 use kadenz_api::names::label;
+use kadenz_object as object;
+use kadenz_object::{Observed, Target, fields, tidy};
 use serde_json::json;
 
 use super::record::{self, Record};
-use crate::object::{self, fields, tidy};
+use crate::Write;
 use crate::pass::{Flow, Pass, Stop, all};
-use crate::{Observed, Target, Write};
 
 impl Pass<'_> {
     pub(crate) fn leave_helm_release(&mut self) -> Flow {

@@ -1,14 +1,14 @@
 //! The label and annotations by which Helm knows the objects of a release.
 
 use kadenz_api::HelmRelease;
+use kadenz_object as object;
+use kadenz_object::guard::{RELEASE_NAME, RELEASE_NAMESPACE};
+use kadenz_object::hooks;
 use serde_json::Value;
 
-use crate::object::{self, hooks};
 use crate::pass::Pass;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
-pub(crate) const RELEASE_NAME: &str = "meta.helm.sh/release-name";
-pub(crate) const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
 /// Whether `live` has the marks that `desired` has. They are no part of an object's hash, so that
 /// turning records on or off runs no Job again.

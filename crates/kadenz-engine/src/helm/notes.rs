@@ -1,13 +1,14 @@
 //! A chart's `NOTES.txt`, in the form in which anyone who may read the Instance may see it.
 
+use kadenz_object as object;
+use kadenz_object::is_secret;
+use kadenz_object::redact::Redactor;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::inputs::Inputs;
-use crate::object::redact::Redactor;
-use crate::observed::is_secret;
 use crate::pass::{Flow, Pass};
-use crate::{object, values};
+use crate::values;
 
 /// A status is small, and is read often.
 const NOTES_BYTES: usize = 16 << 10;

@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 use kadenz_api::{HelmSection, ObjectId, PostHooks, Task, TaskSite, plan_name};
+use kadenz_object as object;
+use kadenz_object::{hooks, is_namespace_or_crd};
 
 use crate::inputs::Inputs;
-use crate::object::{self, hooks};
-use crate::observed::is_foundation;
 use crate::pass::{Flow, Pass, Stop};
 
 impl Pass<'_> {
@@ -65,6 +65,6 @@ impl Pass<'_> {
         // Each phase of a chart is named after its task.
         self.runs_post_hooks_early()
             && section(&site.phase) == Some(HelmSection::Main)
-            && !is_foundation(id)
+            && !is_namespace_or_crd(id)
     }
 }

@@ -8,10 +8,11 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use kadenz_api::names::label;
+use kadenz_object as object;
+use kadenz_object::Target;
 use serde_json::{Value, json};
 
-use crate::object;
-use crate::{Target, values};
+use crate::values;
 
 pub(super) const DEPLOYED: &str = "deployed";
 pub(super) const SUPERSEDED: &str = "superseded";

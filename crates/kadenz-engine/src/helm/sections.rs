@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use kadenz_api::{CrdPolicy, HelmSection, Task, TaskSite, names, plan_name};
-use kadenz_render::yaml;
+use kadenz_object as object;
+use kadenz_object::{Target, hash, hooks, yaml};
 use serde_json::{Value, json};
 
 use crate::inputs::Inputs;
-use crate::object::{self, hooks};
 use crate::pass::{Flow, Pass};
 use crate::task::Draft;
-use crate::{ChartInput, Fault, Rendered, Source, Target, hash, values};
+use crate::{ChartInput, Fault, Rendered, Source, values};
 
 /// The API server cuts a `generateName` to this length, and adds five characters.
 const GENERATED_PREFIX: usize = 58;

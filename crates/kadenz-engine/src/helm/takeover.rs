@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::{HelmRelease, InventoryEntry, build, names};
-use kadenz_render::yaml;
+use kadenz_object as object;
+use kadenz_object::{Target, yaml};
 use serde_json::{Value, json};
 
 use super::record::{self, Record};
 use crate::conditions::abridge;
-use crate::object;
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::task::Draft;
 use crate::values::Values;
-use crate::{Fault, Stored, Target};
+use crate::{Fault, Stored};
 
 impl Pass<'_> {
     /// Keeps the values of the release, unless others are given.

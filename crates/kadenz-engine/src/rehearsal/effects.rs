@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use kadenz_api::names::annotation::PRUNE;
 use kadenz_api::{Instance, ObjectId, Request};
+use kadenz_object::{Observed, PublishedVersion, Target, fields, is_config};
 use serde_json::{Value, json};
 
 use super::overlay::{REHEARSED, View};
 use super::{Change, Effect, Rehearsal, UNKNOWN};
-use crate::object::fields;
-use crate::observed::is_config;
-use crate::{Action, Answer, Observed, Outcome, Query, Release, Stored, Target, World, Write};
+use crate::{Action, Answer, Outcome, Query, Stored, World, Write};
 
 /// What a round's writes are about, as the round saw it.
 #[derive(Default)]
@@ -28,9 +27,9 @@ impl Rehearsal {
     pub(super) fn look_before(&self, view: &View, actions: &[Action]) -> Before {
         let mut before = Before::default();
         let release = |namespace: &str, name: &str| match view
-            .answer(&Query::Release { namespace: namespace.into(), name: name.into() })
+            .answer(&Query::OperatorVersion { namespace: namespace.into(), name: name.into() })
         {
-            Some(Answer::Release(found)) => found,
+            Some(Answer::OperatorVersion(found)) => found,
             _ => None,
         };
         for action in actions {
@@ -55,14 +54,14 @@ impl Rehearsal {
                     }
                     if is_config(&target.id)
                         && let Some(Answer::Object(Some(whole))) =
-                            view.answer(&Query::Glance(target.clone()))
+                            view.answer(&Query::Fresh(target.clone()))
                     {
                         before.configs.insert(target.id.clone(), whole);
                     }
                 }
-                Write::CopyRelease { namespace, name, to } => {
-                    let names =
-                        release(namespace, name).map(|original| Release::names(&original.spec));
+                Write::CopyOperatorVersion { namespace, name, to } => {
+                    let names = release(namespace, name)
+                        .map(|original| PublishedVersion::names(&original.spec));
                     let free = names.into_iter().flatten().find(|name| release(to, name).is_none());
                     before.copies.extend(free.map(|free| ((name.clone(), to.clone()), free)));
                 }
@@ -153,7 +152,7 @@ impl Rehearsal {
             Write::Store { namespace, name, content: Stored::Values(values), .. } => {
                 self.overlay.store_values(&namespace, &name, &values);
             }
-            Write::CopyRelease { namespace, name, to } => {
+            Write::CopyOperatorVersion { namespace, name, to } => {
                 if let Some(copy) = before.copies.get(&(name.clone(), to.clone())) {
                     self.overlay.copies.get_mut().insert((to, copy.clone()), (namespace, name));
                 }

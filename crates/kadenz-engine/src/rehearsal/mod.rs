@@ -14,17 +14,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kadenz_api::{Instance, ObjectId, PlanExecution, names, plan_name, reason};
+use kadenz_object::{PublishedVersion, Target, is_namespace_or_crd};
 
 use self::overlay::{Overlay, View};
 use self::relay::{Leg, Relay};
 pub use self::report::{Change, Depth, Effect, Report};
 use crate::children::Backlog;
 use crate::decide::decide_with_backlog;
-use crate::observed::is_foundation;
 use crate::tree::{id_of, is_claimed, wanted_twice};
 use crate::{
-    Action, Answer, Assumed, Decision, Fault, Mode, Next, Outcome, Query, Release, Target, World,
-    is_left_by_kudo,
+    Action, Answer, Assumed, Decision, Fault, Mode, Next, Outcome, Query, World, is_left_by_kudo,
 };
 
 /// Stands for an output that does not exist until something has really been applied.
@@ -81,7 +80,7 @@ impl Rehearsal {
     }
 
     /// Releases that are not yet published.
-    pub fn with_releases(mut self, releases: Vec<Arc<Release>>) -> Self {
+    pub fn with_releases(mut self, releases: Vec<Arc<PublishedVersion>>) -> Self {
         self.overlay
             .releases
             .extend(releases.into_iter().map(|it| ((it.namespace.clone(), it.name.clone()), it)));
@@ -341,7 +340,7 @@ fn rendered_twice(tree: &[Arc<Instance>]) -> Option<(Arc<Instance>, Fault)> {
     for (part, status) in statuses.filter(|(part, _)| part.is_ready()) {
         let claimed = status.inventory.iter().filter(|it| is_claimed(it));
         for id in claimed.map(|entry| &entry.object) {
-            let is_exclusive = !is_foundation(id) && !id.name.contains(UNKNOWN);
+            let is_exclusive = !is_namespace_or_crd(id) && !id.name.contains(UNKNOWN);
             if let Some(other) = first.insert(id, id_of(part)).filter(|_| is_exclusive) {
                 let takes_over = tree.first().is_some_and(|root| root.spec.request.take_over);
                 return (!takes_over)

@@ -7,17 +7,16 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kadenz_api::{Instance, ObjectId};
+use kadenz_object as object;
+use kadenz_object::guard::Contents;
+use kadenz_object::redact::Redactor;
+use kadenz_object::{
+    Kind, Observed, PublishedVersion, Target, builtin, convert, is_config, is_crd,
+};
 use serde_json::{Value, json};
 
 use super::Depth;
-use crate::guard::Contents;
-use crate::object::redact::Redactor;
-use crate::object::{self, builtin, convert};
-use crate::observed::{is_config, is_crd};
-use crate::{
-    Answer, Assumed, Kind, Observed, Outcome, Query, Release, RenderJob, Rendered, Source, Target,
-    World,
-};
+use crate::{Answer, Assumed, Outcome, Query, RenderJob, Rendered, Source, World};
 
 /// The UID of what does not really exist.
 pub(super) const REHEARSED: &str = "00000000-0000-0000-0000-000000000000";
@@ -28,7 +27,7 @@ pub(super) struct Overlay {
     /// `None` is deleted.
     pub instances: BTreeMap<ObjectId, Option<Arc<Instance>>>,
     pub objects: BTreeMap<ObjectId, Option<Arc<Observed>>>,
-    pub releases: BTreeMap<(String, String), Arc<Release>>,
+    pub releases: BTreeMap<(String, String), Arc<PublishedVersion>>,
     /// Releases that would be copied, by their new namespace and name: where they come from.
     pub copies: RefCell<BTreeMap<(String, String), (String, String)>>,
     /// By kind and name: objects with generated values that no real run has made.
@@ -131,22 +130,22 @@ impl<'a> View<'a> {
         let key = (namespace.to_owned(), name.to_owned());
         let original = self.overlay.copies.borrow().get(&key).cloned();
         if let Some((from, name)) = original {
-            let answer = self.answer(&Query::Release { namespace: from.clone(), name })?;
-            let Answer::Release(Some(release)) = answer else { return Some(answer) };
+            let answer = self.answer(&Query::OperatorVersion { namespace: from.clone(), name })?;
+            let Answer::OperatorVersion(Some(release)) = answer else { return Some(answer) };
             let children = release
                 .spec
                 .child_versions()
                 .map(|it| ((key.0.clone(), it.clone()), (from.clone(), it)));
             self.overlay.copies.borrow_mut().extend(children);
-            return Some(Answer::Release(Some(Arc::new(Release {
+            return Some(Answer::OperatorVersion(Some(Arc::new(PublishedVersion {
                 namespace: key.0,
                 name: key.1,
-                ..Release::clone(&release)
+                ..PublishedVersion::clone(&release)
             }))));
         }
         match self.overlay.releases.get(&key) {
             None if self.overlay.depth != Depth::Offline => self.real(query),
-            found => Some(Answer::Release(found.cloned())),
+            found => Some(Answer::OperatorVersion(found.cloned())),
         }
     }
 
@@ -240,9 +239,9 @@ impl World for View<'_> {
     fn answer(&self, query: &Query) -> Option<Answer> {
         let depth = self.overlay.depth;
         match query {
-            Query::Release { namespace, name } => self.release(query, namespace, name),
+            Query::OperatorVersion { namespace, name } => self.release(query, namespace, name),
             Query::Kind { api_version, kind } => self.kind(query, api_version, kind),
-            Query::Object(target) | Query::Content(target) | Query::Glance(target) => {
+            Query::Object(target) | Query::Content(target) | Query::Fresh(target) => {
                 self.object(query, target)
             }
             Query::Render(job) => self.render(query, job),
@@ -274,7 +273,7 @@ impl World for View<'_> {
             }))),
             Query::Key { .. } if depth == Depth::Offline => Some(Answer::Bytes(Arc::default())),
             Query::NamedKind(_) | Query::Key { .. } | Query::Inventory { .. } => self.real(query),
-            Query::Promise { .. } => Some(Answer::Promise(Arc::default())),
+            Query::StatusSchema { .. } => Some(Answer::StatusSchema(Arc::default())),
             Query::NamespaceTerminating(_) => Some(Answer::Flag(false)),
             Query::Departed(_) => Some(Answer::Object(None)),
             Query::File { .. } => Some(Answer::File(Ok(Arc::new(

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use kadenz_api::{Instance, ObjectId, TaskSite};
+use kadenz_object::Target;
+use kadenz_object::redact::Redactor;
 use serde_json::Value;
 
-use crate::object::redact::Redactor;
-use crate::{Fault, Target};
+use crate::Fault;
 
 /// How much of the real world a rehearsal looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

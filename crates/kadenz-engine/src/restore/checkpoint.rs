@@ -10,10 +10,11 @@ use kadenz_api::names::{self, annotation};
 use kadenz_api::{
     ChildState, FormerIdentity, Instance, InstanceSpec, InstanceStatus, ObjectId, Sharing, build,
 };
+use kadenz_object::hash;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Action, Decision, Outcome, Stored, World, Write, hash};
+use crate::{Action, Decision, Outcome, Stored, World, Write};
 
 /// Stands for the UID of an object that has not been seen since a restore.
 pub const UNSEEN: &str = "restored";

@@ -10,14 +10,14 @@ mod reclaim;
 use std::sync::Arc;
 
 use kadenz_api::{ExecutionStatus, FORMAT_REVISION, Instance, names, reason};
+use kadenz_object as object;
+use kadenz_object::{Target, is_job, is_secret, owner_references};
 
 pub(crate) use self::checkpoint::renew;
 pub use self::checkpoint::{Checkpoint, UNSEEN, checkpoint_secret};
 use crate::inputs::Inputs;
-use crate::observed::{is_job, is_secret};
-use crate::ownership::owner_references;
 use crate::pass::{Flow, Notes, Pass, Stop, all, ask};
-use crate::{Fault, Query, Target, object, revision_secret};
+use crate::{Fault, Query, revision_secret};
 
 fn lacks_status(instance: &Instance) -> bool {
     instance.status.as_ref().is_none_or(|status| status.accepted.is_none())

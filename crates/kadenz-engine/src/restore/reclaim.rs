@@ -2,17 +2,14 @@
 
 use kadenz_api::names::annotation;
 use kadenz_api::{InventoryEntry, ObjectId, Sharing};
+use kadenz_object::guard::{RELEASE_NAMESPACE, helm_release_of};
+use kadenz_object::{Observed, Target, fields, is_namespace_or_crd, owner_references};
 use serde_json::{Value, json};
 
 use super::UNSEEN;
-use crate::guard::helm_release_of;
-use crate::helm::marks::RELEASE_NAMESPACE;
 use crate::inputs::Inputs;
-use crate::object::fields;
-use crate::observed::is_foundation;
-use crate::ownership::{Owner, owner_references};
+use crate::ownership::Owner;
 use crate::pass::{Flow, Pass};
-use crate::{Observed, Target};
 
 impl Pass<'_> {
     /// Does nothing unless the object is seen for the first time since a restore.
@@ -26,7 +23,7 @@ impl Pass<'_> {
         if entry.uid != UNSEEN || live.is_terminating() {
             return Ok(());
         }
-        let changes = match is_foundation(id) {
+        let changes = match is_namespace_or_crd(id) {
             true => self.user_marks(live),
             false => self.owner_marks(id, live)?,
         };

@@ -3,24 +3,24 @@
 //! A changed fingerprint is only a suspicion. The object is then rendered again and compared.
 
 use kadenz_api::{DriftPolicy, InventoryEntry, ObjectId};
+use kadenz_object as object;
+use kadenz_object::{Observed, Target, fields, is_job, is_namespace_or_crd};
 use serde_json::json;
 
 use crate::conditions::abridge;
 use crate::inputs::Inputs;
-use crate::object::{self, fields};
-use crate::observed::{is_foundation, is_job};
 use crate::ownership::Owner;
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::task::Desired;
 use crate::tree::is_claimed;
-use crate::{Observed, Target, UNSEEN, reasons};
+use crate::{UNSEEN, reasons};
 
 impl Pass<'_> {
     pub(super) fn watch_objects(&mut self, inputs: &Inputs) -> Flow {
         let counts = |it: &InventoryEntry| is_claimed(it) && !it.expired && !is_job(&it.object);
         let (mut entries, others): (Vec<_>, Vec<_>) =
             self.inventory.values().cloned().partition(counts);
-        entries.sort_by_key(|entry| (entry.stage, !is_foundation(&entry.object)));
+        entries.sort_by_key(|entry| (entry.stage, !is_namespace_or_crd(&entry.object)));
         let lives = all(entries.iter().map(|entry| self.object(&Target::of(entry))))?;
         all(others.iter().map(|entry| self.catch_up(inputs, entry)))?;
         self.new_lane();
@@ -68,7 +68,7 @@ impl Pass<'_> {
         let Some(live) = live else { return self.restore(inputs, entry) };
         self.reclaim(Some(inputs), entry, live)?;
         if let Owner::Instance(owner) = self.owner(id, live)
-            && !is_foundation(id)
+            && !is_namespace_or_crd(id)
             && !self.contest(inputs, entry, &owner, live)?
         {
             return Ok(());
@@ -79,7 +79,7 @@ impl Pass<'_> {
         {
             self.let_go(&Target::of(entry), live, json!({"ownerReferences": others}))?;
         }
-        let shared = is_foundation(id)
+        let shared = is_namespace_or_crd(id)
             && live.annotation(kadenz_api::names::annotation::HASH) != Some(&entry.hash)
             && self.foundation_users(id, Some(live)).users.len() > 1;
         let same = self.is_intact(entry, live) && entry.replicas == live.replicas();
@@ -185,7 +185,7 @@ impl Pass<'_> {
         };
         let Some(whole) = self.glance(&desired.target)? else { return Ok(()) };
         let mut wanted = self.cede(inputs, &desired, &whole, &[])?;
-        if is_foundation(id) {
+        if is_namespace_or_crd(id) {
             // These are its first user's.
             let labels =
                 wanted.pointer_mut("/metadata/labels").and_then(|labels| labels.as_object_mut());

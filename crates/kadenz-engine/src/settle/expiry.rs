@@ -1,9 +1,9 @@
 //! Removes one-off objects some time after their phase completed.
 
 use kadenz_api::parse_duration;
+use kadenz_object::Target;
+use kadenz_object::guard::Consent;
 
-use crate::Target;
-use crate::guard::Consent;
 use crate::pass::{Flow, Pass, Stop, all};
 
 impl Pass<'_> {

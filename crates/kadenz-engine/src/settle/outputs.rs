@@ -1,14 +1,14 @@
 //! Works out an Instance's outputs. Plain ones go in its status, and secret ones in a Secret.
 
 use kadenz_api::{ObjectId, Output, OutputSource, names, reason};
+use kadenz_object as object;
+use kadenz_object::{Target, hash, is_secret, path};
 use serde_json::Value;
 
 use crate::inputs::Inputs;
-use crate::object::{self, path};
-use crate::observed::is_secret;
 use crate::pass::{Flow, Pass, all};
 use crate::values::{self, Values};
-use crate::{Fault, Origin, Stored, Target, UNKNOWN, hash};
+use crate::{Fault, Origin, Stored, UNKNOWN};
 
 impl Pass<'_> {
     pub(super) fn publish_outputs(&mut self, inputs: &Inputs) -> Flow {

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use kadenz_api::{ChildRecord, ObjectId, plan_name, reason, task_kind};
+use kadenz_object as object;
+use kadenz_object::guard::Consent;
+use kadenz_object::{Observed, Target, exclusive, is_data, is_namespace_or_crd};
 
 use crate::children::child_id;
-use crate::guard::Consent;
 use crate::inputs::Inputs;
-use crate::object::{self, exclusive};
-use crate::observed::{is_data, is_foundation};
 use crate::pass::{Flow, Pass, all, ask};
 use crate::task::sites;
-use crate::{Fault, Observed, Query, Target, values};
+use crate::{Fault, Query, values};
 
 /// How many evictions a status lists.
 const EVICTIONS_KEPT: usize = 500;
@@ -27,7 +27,7 @@ impl Pass<'_> {
         }
         let candidates = if is_owed { self.unclaimed(inputs, allowed)? } else { Vec::new() };
         let dropped = self.mark_dropped(dependencies, &candidates);
-        let stays = |id: &ObjectId| !allowed || is_data(id) || is_foundation(id);
+        let stays = |id: &ObjectId| !allowed || is_data(id) || is_namespace_or_crd(id);
         let (stay, go): (Vec<_>, Vec<_>) = candidates.into_iter().partition(stays);
         stay.iter().chain(dropped.iter().filter(|_| !allowed)).for_each(|id| self.retain(id));
 

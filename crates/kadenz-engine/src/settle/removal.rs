@@ -6,14 +6,13 @@ use std::collections::BTreeMap;
 
 use kadenz_api::names::annotation;
 use kadenz_api::{InventoryEntry, ObjectId, Sharing, build};
+use kadenz_object::guard::Consent;
+use kadenz_object::{Observed, Target, builtin, is_data, is_namespace, is_namespace_or_crd};
 use serde_json::{Value, json};
 
-use crate::guard::Consent;
-use crate::object::builtin;
-use crate::observed::{is_data, is_foundation, is_namespace};
+use crate::Query;
 use crate::ownership::Owner;
 use crate::pass::{Flow, Pass, Stop, all};
-use crate::{Observed, Query, Target};
 
 impl Pass<'_> {
     /// Notes something that stays although it is no longer wanted.
@@ -54,7 +53,9 @@ impl Pass<'_> {
                 && (id.namespace != self.namespace()
                     || self.is_forbidden(&Query::Object(target.clone())));
             match self.object(&target) {
-                Ok(Some(live)) if is_foundation(id) => self.leave_foundation(&target, &live)?,
+                Ok(Some(live)) if is_namespace_or_crd(id) => {
+                    self.leave_foundation(&target, &live)?
+                }
                 Ok(Some(live)) => self.remove_object(&entry, &live)?,
                 Ok(None) => {
                     self.status.retained.retain(|other| other != id);
@@ -93,10 +94,7 @@ impl Pass<'_> {
 
     fn consent(&self) -> Consent {
         let (request, is_leaving) = (&self.instance.spec.request, self.instance.is_leaving());
-        Consent {
-            data: is_leaving && request.delete_data,
-            foundations: is_leaving && request.purge,
-        }
+        Consent { data: is_leaving && request.delete_data, purge: is_leaving && request.purge }
     }
 
     fn remove_object(&mut self, entry: &InventoryEntry, live: &Observed) -> Flow {

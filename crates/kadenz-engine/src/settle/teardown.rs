@@ -8,14 +8,13 @@ use kadenz_api::names::{annotation, label};
 use kadenz_api::{
     ChildRecord, InventoryEntry, ObjectId, Run, RunKind, Sharing, build, plan_name, reason,
 };
-
+use kadenz_object as object;
+use kadenz_object::{Observed, Target, is_crd, is_data, is_namespace, is_namespace_or_crd, pods};
 use serde_json::Value;
 
 use crate::conditions::{Verdict, abridge};
-use crate::object::{self, pods};
-use crate::observed::{is_crd, is_data, is_foundation, is_namespace};
 use crate::pass::{Flow, Pass, Stop, all, ask};
-use crate::{Fault, Observed, Query, Target, Write};
+use crate::{Fault, Query, Write};
 
 impl Pass<'_> {
     pub(crate) fn tear_down(&mut self) -> Flow<Verdict> {
@@ -35,7 +34,7 @@ impl Pass<'_> {
             listed => listed?,
         }
         let own = ObjectId::new("", "Namespace", "", self.namespace());
-        let mut objects = self.recorded(|id| !is_data(id) && !is_foundation(id));
+        let mut objects = self.recorded(|id| !is_data(id) && !is_namespace_or_crd(id));
         objects.extend(self.children.select(|record| record.task).iter().map(ChildRecord::id));
         self.remove_in_order(objects)?;
         self.leave_helm_release()?;
@@ -223,7 +222,7 @@ impl Pass<'_> {
     /// The namespace is going, and with it perhaps our rights. What lies outside it gets one try.
     fn abandon(&mut self) -> Flow {
         let mut outside =
-            self.recorded(|id| id.namespace != self.namespace() && !is_foundation(id));
+            self.recorded(|id| id.namespace != self.namespace() && !is_namespace_or_crd(id));
         outside.extend(
             self.children.select(|it| it.namespace != self.namespace()).iter().map(ChildRecord::id),
         );
@@ -236,7 +235,9 @@ impl Pass<'_> {
             return Err(Stop::Wait);
         }
         let own = ObjectId::new("", "Namespace", "", self.namespace());
-        self.recorded(|id| is_foundation(id) && *id != own).iter().for_each(|id| self.retain(id));
+        self.recorded(|id| is_namespace_or_crd(id) && *id != own)
+            .iter()
+            .for_each(|id| self.retain(id));
         self.status.retained.retain(|id| id.namespace != own.name);
         let left: Vec<_> = self.status.retained.iter().map(|id| format!("{id:#}")).collect();
         if !left.is_empty() {

@@ -7,15 +7,14 @@ use kadenz_api::names::annotation;
 use kadenz_api::{
     Dialect, InventoryEntry, ObjectId, Task, TaskSite, build, parse_duration, plan_name, reason,
 };
-
+use kadenz_object as object;
+use kadenz_object::{Observed, Target, builtin, is_crd, is_namespace_or_crd, order, pods};
 use serde_json::json;
 
 use super::{Desired, Draft, stage_of};
 use crate::inputs::Inputs;
-use crate::object::{self, builtin, order, pods};
-use crate::observed::{is_crd, is_foundation};
 use crate::pass::{Flow, Pass, Stop, all, worst};
-use crate::{Fault, Observed, Target, reasons};
+use crate::{Fault, reasons};
 
 /// A KUDO package's tasks and files go as they are listed.
 pub(super) fn orders_kinds(inputs: &Inputs) -> bool {
@@ -31,8 +30,9 @@ impl Pass<'_> {
         since: Timestamp,
     ) -> Flow {
         let drafts = self.drafts(inputs, site, task, true)?;
-        let comes_first =
-            |draft: &&Draft| draft.hook.is_none() && is_foundation(&object::id_of(&draft.object));
+        let comes_first = |draft: &&Draft| {
+            draft.hook.is_none() && is_namespace_or_crd(&object::id_of(&draft.object))
+        };
         let (foundations, others): (Vec<_>, Vec<_>) = drafts.iter().partition(comes_first);
         let mut applied = BTreeSet::new();
         for group in [foundations, others] {

@@ -8,15 +8,15 @@ use std::collections::BTreeMap;
 
 use kadenz_api::names::annotation;
 use kadenz_api::{Dialect, InventoryEntry, ObjectId};
+use kadenz_object as object;
+use kadenz_object::{Observed, Target, hash, is_secret, pods};
 use serde_json::{Value, json};
 
 use super::Desired;
 use super::apply::orders_kinds;
 use crate::inputs::Inputs;
-use crate::object::{self, pods};
-use crate::observed::is_secret;
 use crate::pass::{Flow, Pass, Stop, all};
-use crate::{Observed, Outcome, Target, Write, hash};
+use crate::{Outcome, Write};
 
 /// Digests by `Kind/name`.
 type Digests = BTreeMap<String, String>;

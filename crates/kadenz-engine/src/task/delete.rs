@@ -1,13 +1,13 @@
 //! Tasks that delete objects: Delete, a Toggle that is off, and the end of a chart.
 
 use kadenz_api::{Task, TaskSite, reason, task_kind};
+use kadenz_object as object;
+use kadenz_object::guard::Consent;
+use kadenz_object::{Observed, Target, is_data, is_namespace_or_crd};
 
-use crate::guard::Consent;
 use crate::inputs::Inputs;
-use crate::object;
-use crate::observed::{is_data, is_foundation};
 use crate::pass::{Flow, Pass, Stop, all};
-use crate::{Fault, Observed, Target, Write};
+use crate::{Fault, Write};
 
 impl Pass<'_> {
     pub(super) fn delete_task(&mut self, inputs: &Inputs, site: &TaskSite, task: &Task) -> Flow {
@@ -31,7 +31,8 @@ impl Pass<'_> {
                 self.children.remove(id);
                 continue;
             };
-            let sharing = self.foundation_users(id, Some(&**live).filter(|_| is_foundation(id)));
+            let sharing =
+                self.foundation_users(id, Some(&**live).filter(|_| is_namespace_or_crd(id)));
             let owner = self.owner(id, live);
             let is_spared = object::is_kept(&live.value)
                 || sharing.standalone
@@ -79,7 +80,7 @@ impl Pass<'_> {
     /// Never done: a later pass finds the object gone.
     pub(crate) fn delete(&mut self, target: &Target, live: &Observed) -> Flow {
         // Another user may be joining a Namespace or CRD.
-        self.start_deleting(target, live, is_foundation(&target.id))?;
+        self.start_deleting(target, live, is_namespace_or_crd(&target.id))?;
         let finalizers = live.value["metadata"]["finalizers"].as_array().into_iter().flatten();
         let held: Vec<_> = finalizers
             .filter_map(|it| it.as_str())
@@ -95,10 +96,9 @@ impl Pass<'_> {
 
     /// Between a chart's delete hooks, its own objects go.
     pub(super) fn remove_chart_objects(&mut self) -> Flow {
-        let own = self
-            .inventory
-            .values()
-            .filter(|it| !it.incidental && !is_data(&it.object) && !is_foundation(&it.object));
+        let own = self.inventory.values().filter(|it| {
+            !it.incidental && !is_data(&it.object) && !is_namespace_or_crd(&it.object)
+        });
         let ids = own.map(|entry| entry.object.clone()).collect();
         self.remove_in_order(ids)
     }

@@ -2,15 +2,17 @@
 
 use kadenz_api::Dialect;
 use kadenz_api::names::{annotation, label};
+use kadenz_object as object;
+use kadenz_object::hooks::Hook;
+use kadenz_object::{
+    Target, builtin, convert, hash, is_config, is_namespace_or_crd, is_secret, pods, tidy,
+};
 use serde_json::Value;
 
 use super::source::Draft;
 use crate::inputs::Inputs;
-use crate::object::hooks::Hook;
-use crate::object::{self, builtin, convert, pods, tidy};
-use crate::observed::{is_config, is_foundation, is_secret};
 use crate::pass::{Flow, Pass};
-use crate::{Fault, Target, hash, reasons};
+use crate::{Fault, reasons};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Desired {
@@ -79,7 +81,7 @@ impl Pass<'_> {
         });
         tidy::tidy(&mut object);
         // Every Instance that declares the same Namespace or CRD gets the same hash.
-        let impersonal = is_foundation(&id).then(|| tidy::canonical(&object));
+        let impersonal = is_namespace_or_crd(&id).then(|| tidy::canonical(&object));
         add_labels(&mut object);
         object::set_label(&mut object, label::MANAGED, "true");
         if spec.dialect != Dialect::Plain {

@@ -1,12 +1,13 @@
 //! Judges a live object, with the hints that only the cluster can give.
 
 use kadenz_api::{ObjectId, TaskSite, Wait, build};
+use kadenz_object::health::{Health, Hints, Judgement};
+use kadenz_object::{Observed, Target, health};
 
 use super::{Desired, once};
 use crate::inputs::Inputs;
-use crate::object::health::{self, Health, Hints, Judgement};
 use crate::pass::{Flow, Pass, Stop, ask};
-use crate::{Fault, Observed, Query, Target, reasons};
+use crate::{Fault, Query, reasons};
 
 impl<'a> Pass<'a> {
     /// The rules of the user and the package.
@@ -39,9 +40,9 @@ impl<'a> Pass<'a> {
         let mut hints = self.health_hints(inputs);
 
         let query =
-            Query::Promise { api_version: target.api_version(), kind: target.id.kind.clone() };
+            Query::StatusSchema { api_version: target.api_version(), kind: target.id.kind.clone() };
         let promise = if health::needs_promise(&live.value) {
-            Some(ask!(self, Promise, query)?)
+            Some(ask!(self, StatusSchema, query)?)
         } else {
             None
         };

@@ -12,11 +12,10 @@ mod source;
 mod survey;
 
 pub(crate) use desired::Desired;
-pub(crate) use source::Draft;
-pub(crate) use survey::{sites, stage_of};
-
 use jiff::Timestamp;
 use kadenz_api::{HelmSection, TaskSite, plan_name, task_kind};
+pub(crate) use source::Draft;
+pub(crate) use survey::{sites, stage_of};
 
 use crate::inputs::Inputs;
 use crate::pass::{Flow, Pass, Stop};
@@ -32,7 +31,7 @@ impl Pass<'_> {
                 format!("step {} names task {name}, which is not defined", site.step),
             )
             .hint(
-                match kadenz_render::suggest(
+                match kadenz_object::suggest(
                     name,
                     inputs.release.spec.tasks.iter().map(|it| &*it.name),
                 ) {

@@ -6,15 +6,15 @@
 
 use kadenz_api::names::annotation;
 use kadenz_api::{Dialect, TaskSite};
+use kadenz_object as object;
+use kadenz_object::health::{Health, Hints};
+use kadenz_object::{Observed, health, is_job, replace};
 use serde_json::Value;
 
 use super::Desired;
 use crate::inputs::Inputs;
-use crate::object::health::{self, Health, Hints};
-use crate::object::{self, replace};
-use crate::observed::is_job;
 use crate::pass::{Flow, Pass, Stop, all, ask};
-use crate::{Action, Fault, Observed, Query, Write, reasons};
+use crate::{Action, Fault, Query, Write, reasons};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Gate {

@@ -2,13 +2,13 @@
 
 use kadenz_api::names::annotation;
 use kadenz_api::{PipeEntry, Task, TaskSite};
+use kadenz_object::{Target, pipe};
 use serde_json::Value;
 
 use super::{Desired, Draft};
 use crate::inputs::Inputs;
-use crate::object::pipe;
 use crate::pass::{Flow, Pass, Stop, all, ask};
-use crate::{Fault, Query, Target, reasons};
+use crate::{Fault, Query, reasons};
 
 fn fault(task: &Task, cause: impl std::fmt::Display) -> Fault {
     Fault::new(reasons::PIPE, format!("task {}: {cause}", task.name))

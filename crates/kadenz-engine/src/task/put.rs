@@ -7,6 +7,11 @@ mod replies;
 
 use kadenz_api::names::{annotation, label};
 use kadenz_api::{Dialect, ObjectId, Sharing, TaskSite};
+use kadenz_object as object;
+use kadenz_object::guard::helm_release_of;
+use kadenz_object::{
+    Observed, is_crd, is_namespace_or_crd, is_secret, order, owner_references, replace,
+};
 use serde_json::{Value, json};
 
 use super::Desired;
@@ -14,13 +19,10 @@ use super::apply::orders_kinds;
 use super::config::Stamps;
 use super::once::Gate;
 use crate::admit::is_chart;
-use crate::guard::helm_release_of;
 use crate::inputs::Inputs;
-use crate::object::{self, order, replace};
-use crate::observed::{is_crd, is_foundation, is_secret};
-use crate::ownership::{Owner, owner_references};
+use crate::ownership::Owner;
 use crate::pass::{Flow, Pass, Stop};
-use crate::{Action, Observed, Outcome, Write};
+use crate::{Action, Outcome, Write};
 
 impl Pass<'_> {
     /// Writes the object if need be. `Ok` tells whether its health is still to be awaited.
@@ -171,7 +173,7 @@ impl Pass<'_> {
         siblings: &[Desired],
     ) -> Flow<bool> {
         let id = &desired.target.id;
-        let users = is_foundation(id).then(|| self.foundation_users(id, Some(live)).users);
+        let users = is_namespace_or_crd(id).then(|| self.foundation_users(id, Some(live)).users);
         let marked = match &users {
             Some(users) => users.iter().any(|user| user.uid == self.uid()),
             None => {
@@ -273,7 +275,7 @@ impl Pass<'_> {
             references.push(self.owner_reference(!controlled));
             object["metadata"]["ownerReferences"] = references.into();
         }
-        if is_foundation(id) {
+        if is_namespace_or_crd(id) {
             self.join_users(&mut object, self.foundation_users(id, live), live);
         }
         let carried = self
@@ -281,7 +283,7 @@ impl Pass<'_> {
             .get(id)
             .and_then(|entry| serde_json::from_str::<Value>(&entry.carried).ok());
         match (live, carried) {
-            (Some(live), _) if is_foundation(id) => {
+            (Some(live), _) if is_namespace_or_crd(id) => {
                 object["metadata"]["resourceVersion"] = live.resource_version().into()
             }
             (None, Some(old)) => replace::carry_over(&mut object, &old),

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use kadenz_api::{
     Dialect, HelmSection, OperatorVersionSpec, Patch, Task, TaskSite, build, task_kind,
 };
+use kadenz_object as object;
+use kadenz_object::hooks::Hook;
+use kadenz_object::{is_secret, patch, pipe};
 use kadenz_render::{Context, Site};
 use serde_json::Value;
 
 use crate::inputs::Inputs;
-use crate::object::hooks::Hook;
-use crate::object::{self, patch, pipe};
-use crate::observed::is_secret;
 use crate::pass::{Flow, Pass, all};
 use crate::{Fault, Origin, Rendered, Source, reasons};
 

@@ -4,16 +4,15 @@ use kadenz_api::names::label;
 use kadenz_api::{
     HelmSection, OperatorVersionSpec, ParameterType, Task, TaskSite, build, plan_name, task_kind,
 };
-use kadenz_render::yaml;
+use kadenz_object as object;
+use kadenz_object::{Target, health, is_crd, is_namespace_or_crd, patch, yaml};
 
 use super::source::{self, Draft};
 use crate::admit::is_chart;
 use crate::inputs::Inputs;
-use crate::object::{self, health, patch};
-use crate::observed::{is_crd, is_foundation};
 use crate::pass::{Flow, Pass, Stop, all};
 use crate::walk::is_serial;
-use crate::{Fault, Origin, Target, reasons};
+use crate::{Fault, Origin, reasons};
 
 const RENAMED: &str = "installed under another name";
 
@@ -99,10 +98,11 @@ impl Pass<'_> {
             let live = self.object(&target)?.filter(|live| !live.is_terminating());
             let Some(live) = live else { return Ok(false) };
             let is_handed_over = self.check_owner(&target.id, &live)?.is_some();
-            Ok(is_foundation(&target.id)
+            Ok(is_namespace_or_crd(&target.id)
                 || (is_handed_over && object::label(&live.value, label::OPERATOR) == operator))
         }))?;
-        let has_own_objects = drafts.iter().any(|it| !is_foundation(&object::id_of(&it.object)));
+        let has_own_objects =
+            drafts.iter().any(|it| !is_namespace_or_crd(&object::id_of(&it.object)));
         if plan == plan_name::DEPLOY && has_own_objects && !inherited.contains(&false) {
             self.status.run.iter_mut().for_each(|run| run.done.push(RENAMED.into()));
         }

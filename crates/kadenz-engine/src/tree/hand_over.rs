@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use kadenz_api::names::annotation;
 use kadenz_api::{Instance, InventoryEntry, ObjectId, reason};
+use kadenz_object::Observed;
 
 use super::{Line, has_had_its_turn, id_of, is_claimed, stays};
+use crate::Fault;
 use crate::ownership::Owner;
 use crate::pass::{Flow, Pass, all};
-use crate::{Fault, Observed};
 
 /// Another part of our tree, and how it stands to an object.
 pub(crate) struct Holder {
@@ -151,9 +152,10 @@ impl Pass<'_> {
             return Ok(false);
         }
         let lasting = self.inventory.values().filter(|it| is_claimed(it));
-        let targets: Vec<_> = lasting.map(crate::Target::of).collect();
+        let targets: Vec<_> = lasting.map(kadenz_object::Target::of).collect();
         let found = all(targets.iter().map(|target| {
-            let live = self.object(target)?.filter(|_| !crate::observed::is_foundation(&target.id));
+            let live =
+                self.object(target)?.filter(|_| !kadenz_object::is_namespace_or_crd(&target.id));
             match live.map(|live| self.owner(&target.id, &live)) {
                 Some(Owner::Instance(other)) => Ok(self.holder(&other, &target.id)?.is_some()),
                 _ => Ok(false),

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use kadenz_api::names::annotation;
 use kadenz_api::{Instance, ObjectId};
+use kadenz_object::hash;
 
 use super::id_of;
-use crate::hash;
 use crate::pass::{Flow, Pass, all};
 
 fn due_of(child: &Instance) -> &str {

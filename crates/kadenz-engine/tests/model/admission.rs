@@ -12,7 +12,7 @@ const PARAMETERS: &str = "[{name: PLAIN}, {name: COUNT, value-type: integer}, {n
 const PLANS: &str = "deploy update upgrade scale rotate cleanup";
 
 fn yaml(text: &str) -> Value {
-    kadenz_render::yaml::value(text).expect("YAML")
+    kadenz_object::yaml::value(text).expect("YAML")
 }
 
 /// An Instance `app`, whose every plan runs one Job.

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use kadenz_api::names::{self, annotation};
 use kadenz_api::{Instance, ObjectId};
-use kadenz_engine::guard::Contents;
-use kadenz_engine::object::{self, builtin};
-use kadenz_engine::{Answer, Kind, Observed, Outcome, Query, Release, Target, Write};
+use kadenz_engine::{Answer, Outcome, Query, Write};
+use kadenz_object as object;
+use kadenz_object::guard::Contents;
+use kadenz_object::{Kind, Observed, PublishedVersion, Target, builtin};
 use serde_json::{Value, json};
 
 use crate::state::State;
@@ -20,7 +21,7 @@ pub const CONFLICT: u16 = 409;
 pub struct Cluster {
     pub instances: BTreeMap<ObjectId, Arc<Instance>>,
     pub objects: BTreeMap<ObjectId, Arc<Observed>>,
-    pub releases: BTreeMap<(String, String), Arc<Release>>,
+    pub releases: BTreeMap<(String, String), Arc<PublishedVersion>>,
     /// Counts every change.
     pub version: u64,
     /// What changed since the driver last looked.
@@ -43,16 +44,21 @@ pub fn owners_of(live: &Observed) -> &[Value] {
 }
 
 impl Cluster {
-    pub fn publish(&mut self, namespace: &str, spec: &Value) -> Arc<Release> {
+    pub fn publish(&mut self, namespace: &str, spec: &Value) -> Arc<PublishedVersion> {
         let spec = serde_json::from_value(spec.clone()).expect("an OperatorVersion");
-        let [name, _] = Release::names(&spec);
-        let release = Release { namespace: namespace.into(), name, spec, ..Release::default() };
+        let [name, _] = PublishedVersion::names(&spec);
+        let release = PublishedVersion {
+            namespace: namespace.into(),
+            name,
+            spec,
+            ..PublishedVersion::default()
+        };
         let release = Arc::new(release);
         self.releases.insert((namespace.into(), release.name.clone()), release.clone());
         release
     }
 
-    pub fn release_of(&self, instance: &Instance) -> Arc<Release> {
+    pub fn release_of(&self, instance: &Instance) -> Arc<PublishedVersion> {
         let (namespace, name) = instance.version_key();
         self.releases[&(namespace.into(), name.into())].clone()
     }
@@ -145,15 +151,15 @@ impl Cluster {
     /// The answer, unless finding it may take a write or a render.
     pub fn read(&self, query: &Query) -> Option<Answer> {
         Some(match query {
-            Query::Release { namespace, name } => {
-                Answer::Release(self.releases.get(&(namespace.clone(), name.clone())).cloned())
-            }
+            Query::OperatorVersion { namespace, name } => Answer::OperatorVersion(
+                self.releases.get(&(namespace.clone(), name.clone())).cloned(),
+            ),
             Query::Kind { api_version, kind } => Answer::Kind(Some(Kind {
                 api_version: api_version.clone(),
                 kind: kind.clone(),
                 namespaced: builtin::is_namespaced(object::split_api_version(api_version).0, kind),
             })),
-            Query::Object(target) | Query::Content(target) | Query::Glance(target) => {
+            Query::Object(target) | Query::Content(target) | Query::Fresh(target) => {
                 Answer::Object(self.objects.get(&target.id).cloned())
             }
             Query::Instance { namespace, name, .. } => {
@@ -167,7 +173,7 @@ impl Cluster {
                 Answer::Objects(Arc::new(listed.map(|(_, it)| it.value.clone()).collect()))
             }
             Query::Departed(_) => Answer::Object(None),
-            Query::Promise { .. } => Answer::Promise(Arc::default()),
+            Query::StatusSchema { .. } => Answer::StatusSchema(Arc::default()),
             Query::NamespaceTerminating(_) => Answer::Flag(false),
             Query::Contents(holder) => {
                 let instances = self.instances.keys();
@@ -224,7 +230,7 @@ impl Cluster {
             Write::Forget { namespace, instance, name } => {
                 self.forget(namespace, instance, name.as_deref());
             }
-            Write::CopyRelease { namespace, name, to } => self.copy(namespace, name, to),
+            Write::CopyOperatorVersion { namespace, name, to } => self.copy(namespace, name, to),
             Write::Collect { .. } => {}
             Write::Mark(metadata) => {
                 let patch = json!({"metadata": metadata});

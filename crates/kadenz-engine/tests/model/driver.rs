@@ -10,8 +10,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kadenz_api::{Instance, InstanceStatus, ObjectId};
 use kadenz_engine::{
-    Action, Answer, Failure, Mode, Next, Outcome, Query, World, Write, decide, is_mere_progress,
+    Action, Answer, Mode, Next, Outcome, Query, World, Write, decide, is_mere_progress,
 };
+use kadenz_object::RequestError;
 
 use crate::cluster::{CONFLICT, Cluster};
 use crate::dice::Dice;
@@ -77,7 +78,7 @@ enum Fate {
 
 fn subject(query: &Query) -> Option<ObjectId> {
     match query {
-        Query::Object(target) | Query::Content(target) | Query::Glance(target) => {
+        Query::Object(target) | Query::Content(target) | Query::Fresh(target) => {
             Some(target.id.clone())
         }
         Query::Instance { namespace, name, .. } => Some(ObjectId::instance(namespace, name)),
@@ -291,8 +292,11 @@ impl Driver {
                 if !matches!(action.write, Write::Apply { .. }) {
                     pass.lanes[lane].clear();
                 }
-                let failure =
-                    Failure { code, message: format!("status {code}"), ..Failure::default() };
+                let failure = RequestError {
+                    code,
+                    message: format!("status {code}"),
+                    ..RequestError::default()
+                };
                 pass.outcomes
                     .extend((code != CONFLICT).then_some((action.id, Outcome::Failed(failure))));
             }

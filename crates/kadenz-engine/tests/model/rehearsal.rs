@@ -5,9 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use kadenz_api::{Instance, InstanceSpec, ObjectId, ObjectReference, build};
-use kadenz_engine::{
-    Answer, Depth, Effect, Mode, Outcome, Query, Rehearsal, Release, Report, World,
-};
+use kadenz_engine::{Answer, Depth, Effect, Mode, Outcome, Query, Rehearsal, Report, World};
+use kadenz_object::PublishedVersion;
 use serde_json::{Value, json};
 
 use crate::dice::seeds;
@@ -44,7 +43,8 @@ fn rehearse_with(
     let mut root = root.clone();
     root.metadata.generation = root.metadata.generation.map(|generation| generation + 1);
     // Each look at a link of a chain is then a question, which can be counted.
-    let is_given = |it: &&Arc<Release>| it.namespace == "a" && it.spec.operator.name != "link";
+    let is_given =
+        |it: &&Arc<PublishedVersion>| it.namespace == "a" && it.spec.operator.name != "link";
     let releases = driver.cluster.releases.values().filter(is_given);
     let mut rehearsal =
         Rehearsal::new(root, depth, driver.now()).with_releases(releases.cloned().collect());

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::names::{annotation, label};
 use kadenz_api::{Instance, ObjectId, Sharing};
-use kadenz_engine::{Write, object};
+use kadenz_engine::Write;
+use kadenz_object as object;
 use serde_json::Value;
 
 use crate::cluster::{Cluster, id_of, is_rolled_out, owners_of, uid};

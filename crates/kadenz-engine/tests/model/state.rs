@@ -7,10 +7,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kadenz_api::ObjectId;
 use kadenz_api::names::{self, label};
-use kadenz_engine::{
-    Checkpoint, HISTORY, Past, RenderJob, Rendered, Stored, bequest_secret, object,
-};
-use kadenz_render::Problem;
+use kadenz_engine::{Checkpoint, HISTORY, Past, RenderJob, Rendered, Stored};
+use kadenz_object as object;
+use kadenz_object::{Problem, bequest_secret};
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, owners_of, uid};

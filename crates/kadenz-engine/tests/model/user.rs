@@ -7,10 +7,9 @@ use serde_json::json;
 
 use crate::cluster::{Cluster, id_of};
 use crate::driver::Driver;
-use crate::expected;
 use crate::graphs::VERSIONS;
 use crate::losses::Losses;
-use crate::rules;
+use crate::{expected, rules};
 
 pub struct User<'a> {
     pub driver: &'a mut Driver,

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use kadenz_fetch::{Access, Login, Tls, address};
-use kadenz_render::Problem;
-use kadenz_render::yaml::{self, Node};
+use kadenz_object::yaml::Node;
+use kadenz_object::{Problem, yaml};
 use url::Url;
 
 use crate::error::shown;

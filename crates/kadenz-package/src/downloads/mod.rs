@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use kadenz_fetch::oci::{self, Pushed, Reference};
 use kadenz_fetch::{Access, Cache, Cause, Client, Limits, address, sha256};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use url::Url;
 
 use self::helm_repositories::HelmRepository;

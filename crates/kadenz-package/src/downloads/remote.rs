@@ -1,7 +1,7 @@
 //! An address together with what its server needs of us.
 
 use kadenz_fetch::{Access, address};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use url::Url;
 
 /// It displays without a login or a query.

@@ -2,7 +2,7 @@
 
 use kadenz_api::{Dependency, HealthRule, OperatorVersionSpec, Output, names, task_kind};
 use kadenz_fetch::{address, oci};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -13,7 +13,7 @@ mod shape;
 use std::collections::BTreeMap;
 
 use kadenz_api::{Dialect, ObjectReference, OperatorSpec, OperatorVersionSpec, build, plan_name};
-use kadenz_render::{Problem, yaml};
+use kadenz_object::{Problem, yaml};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

@@ -1,8 +1,8 @@
 //! Turns `params.yaml` into the parameters of an OperatorVersion.
 
 use kadenz_api::{Dialect, OperatorVersionSpec, Parameter, ParameterType};
-use kadenz_render::Problem;
-use kadenz_render::yaml::Node;
+use kadenz_object::Problem;
+use kadenz_object::yaml::Node;
 use serde::Deserialize;
 
 use super::read::Document;

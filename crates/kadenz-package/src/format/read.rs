@@ -4,8 +4,9 @@
 
 use std::collections::HashMap;
 
-use kadenz_render::yaml::{self, Key, Kind, Node};
-use kadenz_render::{Problem, params};
+use kadenz_object::yaml::{Key, Kind, Node};
+use kadenz_object::{Problem, yaml};
+use kadenz_render::params;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 

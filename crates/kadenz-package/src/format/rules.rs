@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kadenz_api::{Dialect, HealthRule, Output, Patch, Task, names, task_kind};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use super::{TASK_KINDS, listed};
 use crate::{Files, Package, Part, Place, version};

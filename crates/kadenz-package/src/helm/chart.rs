@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kadenz_render::{Problem, yaml};
+use kadenz_object::{Problem, yaml};
 use serde::Deserialize;
 use serde_json::Value;
 

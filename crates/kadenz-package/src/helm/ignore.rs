@@ -1,7 +1,7 @@
 //! The rules of a `.helmignore` file, read as Helm reads them.
 
 use glob::{MatchOptions, Pattern};
-use kadenz_render::{Problem, yaml};
+use kadenz_object::{Problem, yaml};
 
 use crate::source::tree::file_name;
 

@@ -1,7 +1,7 @@
 //! Gives a chart the subcharts that its `charts/` lacks, as `helm dependency build` would, in memory.
 
 use kadenz_fetch::{address, sha256};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use serde_json::{Value, json};
 
 use super::chart::{Chart, DEPTH, METADATA, at_root, scalar};

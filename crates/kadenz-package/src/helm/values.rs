@@ -3,7 +3,7 @@
 //! Each flag is one assignment. Everything after its first `=` is the value, so commas, dots,
 //! braces and newlines need no escaping. Messages never quote a value.
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use serde_json::{Map, Value};
 
 use crate::Error;
@@ -57,7 +57,7 @@ pub fn combine(
 /// Values as the text of a chart's `values` parameter.
 pub fn parameter_text(values: &Value) -> String {
     // JSON is YAML too, should the writer ever refuse.
-    kadenz_render::yaml::to_string(values).unwrap_or_else(|_| values.to_string())
+    kadenz_object::yaml::to_string(values).unwrap_or_else(|_| values.to_string())
 }
 
 /// Every value in `values` that is neither a list nor a mapping.
@@ -179,7 +179,7 @@ mod tests {
         ] {
             let values = combine(Value::Null, &[], &[flag.into()], &[]).unwrap();
             assert_eq!(values, expected, "{flag}");
-            assert_eq!(kadenz_render::yaml::value(&parameter_text(&values)).unwrap(), expected);
+            assert_eq!(kadenz_object::yaml::value(&parameter_text(&values)).unwrap(), expected);
         }
     }
 

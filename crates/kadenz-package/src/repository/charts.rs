@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use kadenz_render::Problem;
-use kadenz_render::yaml::{self, Node};
+use kadenz_object::yaml::Node;
+use kadenz_object::{Problem, yaml};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use kadenz_api::Maintainer;
 use kadenz_fetch::address;
-use kadenz_render::{Problem, yaml};
+use kadenz_object::{Problem, yaml};
 use serde::{Deserialize, Serialize};
 
 use crate::error::shown;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
 use kadenz_fetch::address;
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use url::Url;
 
 use self::charts::ChartIndex;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use super::open::Candidate;
 use super::solve::Solution;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use kadenz_fetch::address;
 use kadenz_fetch::oci::{self, Reference};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use super::Options;
 use super::choice::{self, Rule};

@@ -21,7 +21,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use kadenz_api::OperatorVersion;
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use self::assemble::Purpose;
 use self::offer::Offer;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use kadenz_api::Dialect;
 use kadenz_fetch::oci::Reference;
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use super::catalog::Catalog;
 use super::open::{self, Candidate, open};

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use super::catalog::Catalog;
 use super::subcharts::Downloader;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use kadenz_api::{Dependency, Dialect, Task, names};
-use kadenz_render::{Context, Problem, params};
+use kadenz_object::Problem;
+use kadenz_render::{Context, params};
 use serde_json::Value;
 
 use crate::format::{Edge, listed};

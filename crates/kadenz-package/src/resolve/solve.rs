@@ -10,7 +10,7 @@ use std::fmt;
 use std::ops::Bound;
 use std::sync::Arc;
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use pubgrub::{
     Dependencies, DependencyProvider, DerivationTree, External, PackageResolutionStatistics,
     PubGrubError, Ranges,

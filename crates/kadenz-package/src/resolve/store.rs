@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use kadenz_fetch::{address, oci};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use super::Options;
 use super::catalog::{self, Catalog, Listed, Listing};

@@ -1,6 +1,6 @@
 //! Downloads the subcharts that a chart lacks, as any other chart is downloaded and locked.
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use super::catalog::{Catalog, chart_source};
 use super::offer::Offer;

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use kadenz_api::{Dependency, Dialect, Parameter, ParameterType, parse_bool};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use kadenz_render::references::{self, OutputReference, References};
 use serde_json::Value;
 

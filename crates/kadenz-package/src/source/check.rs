@@ -4,7 +4,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 
 use kadenz_api::names::{annotation, check_namespace_name};
 use kadenz_api::{parse_duration, task_kind};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use serde_json::{Value, json};
 
 use super::plain::{Located, identity, items, text};

@@ -6,8 +6,8 @@
 
 use std::collections::BTreeSet;
 
-use kadenz_render::Problem;
-use kadenz_render::yaml::{self, Node};
+use kadenz_object::yaml::Node;
+use kadenz_object::{Problem, yaml};
 
 use super::flux::ORIGINAL_KUSTOMIZATION;
 use super::kustomize::FILE_NAMES;

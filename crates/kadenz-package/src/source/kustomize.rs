@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use super::check;
 use super::plain::{self, Located};

@@ -15,7 +15,7 @@ pub(crate) mod tree;
 use std::fs;
 use std::path::Path;
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use tempfile::TempDir;
 
 pub use self::check::{check_name, repeats_in};
@@ -66,7 +66,7 @@ pub fn kind(path: &Path) -> Result<Kind, Error> {
 fn is_package(folder: &Path) -> bool {
     let Ok(bytes) = tree::read_one(&folder.join("operator.yaml")) else { return false };
     let starts = |text: &str, key| text.lines().any(|line| line.starts_with(key));
-    let text = kadenz_render::yaml::decode(&bytes).unwrap_or_default();
+    let text = kadenz_object::yaml::decode(&bytes).unwrap_or_default();
     !(starts(&text, "kind:") && starts(&text, "metadata:"))
 }
 

@@ -1,7 +1,7 @@
 //! Builds the packages whose objects are not templates of ours.
 
 use kadenz_api::{Dialect, ObjectReference, Phase, Plan, Step, Task, plan_name, task_kind};
-use kadenz_render::{Problem, yaml};
+use kadenz_object::{Problem, yaml};
 use serde_json::Value;
 
 use crate::{Package, Part, Place};

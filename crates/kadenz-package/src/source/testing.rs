@@ -56,7 +56,7 @@ pub(crate) fn output_of(command: &mut Command) -> String {
 
 /// Fails unless `objects` are those of `manifest`, in any order.
 pub(crate) fn assert_same_objects(mut objects: Vec<Value>, manifest: &str) {
-    let parsed = kadenz_render::yaml::objects(manifest).unwrap();
+    let parsed = kadenz_object::yaml::objects(manifest).unwrap();
     let mut expected: Vec<_> = parsed.into_iter().map(|(_, object)| object).collect();
     for list in [&mut objects, &mut expected] {
         list.sort_by(|left, right| identity(left).cmp(&identity(right)));

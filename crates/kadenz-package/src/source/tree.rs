@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use kadenz_render::{Problem, yaml};
+use kadenz_object::{Problem, yaml};
 use serde_json::Value;
 
 use crate::archive::Budget;

@@ -272,7 +272,7 @@ proptest! {
 
     #[test]
     fn any_quoted_default_is_kept(text in "(?s).{0,40}") {
-        let params = format!("parameters: [{{name: A, default: {}}}]", kadenz_render::yaml::quote(&text));
+        let params = format!("parameters: [{{name: A, default: {}}}]", kadenz_object::yaml::quote(&text));
         let operator = "name: p\noperatorVersion: 1";
         let files = crate::source::testing::files(&[("operator.yaml", operator), ("params.yaml", &params)]);
         let loaded = crate::format::parse(&files, "p").unwrap();

@@ -160,8 +160,8 @@ impl Site {
     }
 
     /// Problems with their hints, one a line, with paths relative to this folder.
-    fn shown<'a>(&self, problems: impl IntoIterator<Item = &'a kadenz_render::Problem>) -> String {
-        let line = |problem: &kadenz_render::Problem| {
+    fn shown<'a>(&self, problems: impl IntoIterator<Item = &'a kadenz_object::Problem>) -> String {
+        let line = |problem: &kadenz_object::Problem| {
             format!("{problem} [{}]\n", problem.hint.as_deref().unwrap_or_default())
         };
         problems.into_iter().map(line).collect::<String>().replace(&self.text(""), "")

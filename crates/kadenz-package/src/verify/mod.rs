@@ -7,7 +7,7 @@ mod templates;
 use std::collections::HashSet;
 use std::path::Path;
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 pub use self::parameters::StyleCheck;
 use crate::location::Location;

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::str::FromStr;
 
 use kadenz_api::Parameter;
-use kadenz_render::{Problem, params};
+use kadenz_object::Problem;
+use kadenz_render::params;
 
 use super::Report;
 use crate::format::{Details, Presentation, TYPES, listed, repeated};

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::task_kind;
+use kadenz_object::{Problem, yaml};
 use kadenz_render::references::{self, References};
-use kadenz_render::{Context, Problem, Site, params, yaml};
+use kadenz_render::{Context, Site, params};
 use serde_json::Value;
 
 use super::Report;

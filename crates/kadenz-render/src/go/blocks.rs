@@ -3,8 +3,9 @@
 //! The parser takes a missing `end` for granted, drops all text after a stray one, and recurses
 //! without bound on `else if`. It also trims the space after `{{- /* … */}}`, which Go keeps.
 
+use kadenz_object::Problem;
+
 use super::Result;
-use crate::Problem;
 use crate::limits::TEMPLATE_DEPTH;
 
 /// `else if` and `else with` branches that are open at once.

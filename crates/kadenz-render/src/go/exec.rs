@@ -5,13 +5,13 @@
 use gotmpl::parse::{
     BranchNode, Expr, ListNode, Node, Number, PipeNode, Pos, SmolStr, TemplateNode,
 };
+use kadenz_object::Problem;
 
 use super::functions::{self, Call};
 use super::parse::Template;
 use super::run::Run;
 use super::value::Value;
 use super::{Options, Result, printf};
-use crate::Problem;
 
 /// Blocks and `template` calls that are running at once.
 const DEPTH: usize = 1_000;

@@ -1,12 +1,12 @@
 //! Values to and from JSON, as Go's `encoding/json` converts them.
 
+use kadenz_object::Problem;
 use serde_json::Value as Json;
 
 use super::Result;
 use super::functions::layout;
 use super::run::Run;
 use super::value::{ListKind, Value};
-use crate::Problem;
 
 /// What a node of a JSON tree costs beyond the visit.
 const NODE_BYTES: usize = 96;

@@ -14,13 +14,14 @@ mod references;
 mod run;
 #[cfg(test)]
 mod tests;
-pub(crate) mod to_yaml;
 mod value;
 
 use std::collections::BTreeMap;
 
+use kadenz_object::Problem;
+
 use crate::references::References;
-use crate::{Draw, Output, Problem};
+use crate::{Draw, Output};
 
 type Result<T, E = Problem> = std::result::Result<T, E>;
 

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gotmpl::TemplateError;
 use gotmpl::parse::{BranchNode, Expr, ListNode, Node, Parser, PipeNode};
+use kadenz_object::Problem;
 
 use super::{Options, Result, blocks, functions};
-use crate::Problem;
 
 pub struct Template {
     pub main: ListNode,

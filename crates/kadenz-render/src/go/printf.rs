@@ -4,13 +4,13 @@ use std::iter::Peekable;
 use std::str::Chars;
 use std::sync::LazyLock;
 
+use kadenz_object::Problem;
 use regex::Regex;
 
 use super::Result;
 use super::functions::layout;
 use super::run::Run;
 use super::value::Value;
-use crate::Problem;
 
 /// The largest width or precision.
 const WIDEST: usize = 10_000;

@@ -7,10 +7,12 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use kadenz_object::Problem;
+
 use super::Result;
 use super::value::{Entries, List, ListKind, Map, Value};
 use crate::draws::Draws;
-use crate::{Draw, Problem, limits};
+use crate::{Draw, limits};
 
 /// How deeply lists and maps may nest.
 const VALUE_DEPTH: usize = 200;

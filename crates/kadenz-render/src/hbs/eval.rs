@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
+use kadenz_object::Problem;
+use kadenz_object::yaml::{Kind, Node};
 use serde_json::Value;
 
 use super::helpers::{self, Action, Helper};
 use super::syntax::{Block, BlockKind, Expr, Item, Path, Start, Template};
 use crate::draws::Draws;
-use crate::yaml::{Kind, Node};
-use crate::{Draw, Output, Problem, limits};
+use crate::{Draw, Output, limits};
 
 pub(super) struct Run<'a> {
     variables: &'a Node,
@@ -277,7 +278,7 @@ impl<'a> Run<'a> {
                     self.draws.note(helper.name(), String::new(), vec![text]);
                 }
                 self.spend(result.weight())?;
-                if result.depth() > limits::YAML_DEPTH {
+                if result.depth() > kadenz_object::yaml::limits::YAML_DEPTH {
                     return Err(failed(helper, arguments, "the result is nested too deeply").into());
                 }
                 Ok(Cow::Owned(result))

@@ -3,12 +3,13 @@
 use std::cmp::Ordering;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use kadenz_object::yaml;
+use kadenz_object::yaml::{Key, Kind, Node};
 use ring::digest::{SHA256, digest};
 use ring::rand::{SecureRandom, SystemRandom};
 use serde_json::{Number, Value};
 
 use crate::limits;
-use crate::yaml::{self, Key, Kind, Node};
 
 type Result<T = Node> = std::result::Result<T, String>;
 type Function = fn(&[Node]) -> Result;

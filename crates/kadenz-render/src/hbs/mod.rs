@@ -9,13 +9,14 @@ mod outline;
 mod reads;
 mod syntax;
 
+use kadenz_object::Problem;
+use kadenz_object::yaml::{Key, Kind, Node};
 use serde_json::Value;
 
 use self::eval::Run;
 pub(crate) use self::reads::references;
 pub(crate) use self::syntax::Template;
-use crate::yaml::{Key, Kind, Node};
-use crate::{Context, Draw, Output, Problem, params};
+use crate::{Context, Draw, Output, params};
 
 pub(crate) fn render(
     text: &str,

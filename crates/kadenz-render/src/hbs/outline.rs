@@ -5,7 +5,9 @@
 
 use std::collections::VecDeque;
 
-use crate::{Problem, limits};
+use kadenz_object::Problem;
+
+use crate::limits;
 
 /// The parser's time grows with the square of a run of backslashes.
 const LONGEST_BACKSLASH_RUN: usize = 256;

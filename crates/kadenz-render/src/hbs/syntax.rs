@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use handlebars::template::{BlockParam, HelperTemplate, Parameter, TemplateElement};
 use handlebars::{PathSeg, TemplateErrorReason};
+use kadenz_object::Problem;
+use kadenz_object::yaml::Node;
 
 use super::helpers::{self, Action, Helper};
 use super::outline;
-use crate::Problem;
-use crate::yaml::Node;
 
 const VARIABLES: [&str; 11] = [
     "Params",

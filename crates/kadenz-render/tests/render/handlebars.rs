@@ -1,7 +1,8 @@
 //! Handlebars: variables, blocks, helpers, errors and limits.
 
 use kadenz_api::ParameterType::{Array, Boolean, Integer, Map, Number, String as Text};
-use kadenz_render::{Output, Problem, Site, render};
+use kadenz_object::Problem;
+use kadenz_render::{Output, Site, render};
 
 use crate::context;
 

@@ -6,7 +6,6 @@ mod packages;
 mod params;
 mod properties;
 mod references;
-mod yaml;
 
 use kadenz_api::ParameterType;
 use kadenz_render::{Context, Param};

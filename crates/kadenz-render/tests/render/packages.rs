@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use kadenz_render::yaml::{self, Node};
+use kadenz_object::yaml;
+use kadenz_object::yaml::Node;
 use kadenz_render::{Context, Param, Site, params, references, render};
 
 fn templates(folder: &Path, found: &mut Vec<PathBuf>) {

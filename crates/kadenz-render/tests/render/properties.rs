@@ -1,7 +1,8 @@
 //! Seeded properties: values survive every trip through YAML, and no input causes a panic.
 
 use kadenz_api::ParameterType;
-use kadenz_render::yaml::{self, Node};
+use kadenz_object::yaml;
+use kadenz_object::yaml::Node;
 use kadenz_render::{params, references, render, render_parameter};
 use proptest::prelude::*;
 use proptest::sample::select;

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kadenz_api::{Instance, InstanceStatus, InventoryEntry, ObjectId, Sharing};
-use kadenz_engine::{Target, UNSEEN};
+use kadenz_engine::UNSEEN;
+use kadenz_object::Target;
 use serde::Serialize;
 
 use super::spec;
@@ -267,7 +268,7 @@ mod tests {
         for (name, expected) in [("data-db-10", true), ("data-db-x-0", false), ("data-db-", false)]
         {
             let claim = ObjectId::new("", "PersistentVolumeClaim", "default", name);
-            assert_eq!(kadenz_engine::object::pods::is_claim_of(&set, &claim), expected, "{name}");
+            assert_eq!(kadenz_object::pods::is_claim_of(&set, &claim), expected, "{name}");
         }
     }
 }

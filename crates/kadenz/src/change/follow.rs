@@ -10,8 +10,8 @@ use console::style;
 use jiff::Timestamp;
 use kadenz_api::{ExecutionStatus, Instance, condition_type, reason};
 use kadenz_cluster::connect::Connection;
-use kadenz_controller::{Session, Update};
-use kadenz_engine::Release;
+use kadenz_driver::{Session, Update};
+use kadenz_object::PublishedVersion;
 use tokio::time::Instant;
 
 use self::fate::Fate;
@@ -52,7 +52,11 @@ pub struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    pub async fn follow(mut self, root: Instance, releases: Vec<Arc<Release>>) -> Result<Followed> {
+    pub async fn follow(
+        mut self,
+        root: Instance,
+        releases: Vec<Arc<PublishedVersion>>,
+    ) -> Result<Followed> {
         let id = actions::id_of(&root);
         let start = Session::start(self.connection, root.clone(), releases);
         // A signal must find its handler before any Lease is taken.

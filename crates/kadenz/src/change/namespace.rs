@@ -6,8 +6,10 @@ use kadenz_api::names::annotation;
 use kadenz_api::{ObjectId, Sharing};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::objects;
-use kadenz_engine::{Report, Target, object};
-use kadenz_render::{Context, Param, Problem, yaml};
+use kadenz_engine::Report;
+use kadenz_object as object;
+use kadenz_object::{Problem, Target, yaml};
+use kadenz_render::{Context, Param};
 use serde_json::{Value, json};
 
 use super::propose::Proposal;

@@ -7,8 +7,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use kadenz_api::{Instance, InventoryEntry, ObjectId};
 use kadenz_cluster::connect::{self, Connection};
 use kadenz_cluster::{contents, crds, instances, objects, store};
-use kadenz_engine::guard::{self, Case, Consent, Spared, Tenure};
-use kadenz_engine::{Target, is_foundation, object};
+use kadenz_object as object;
+use kadenz_object::guard::{Case, Consent, Ownership, Spared};
+use kadenz_object::{Target, guard, is_namespace_or_crd};
 
 use super::actions::{Action, Actions, Snapshot};
 use crate::failure::{Failure, Result};
@@ -26,7 +27,7 @@ pub struct Site {
 }
 
 impl Site {
-    pub async fn open(target: &connect::Target, instance: &str) -> Result<Self> {
+    pub async fn open(target: &connect::ConnectOptions, instance: &str) -> Result<Self> {
         let connection = Connection::open(target).await?;
         let reads = async {
             let live = instances::get(&connection, &connection.namespace, instance);
@@ -121,15 +122,15 @@ pub async fn why_spared(
     id: &ObjectId,
     deletes_data: bool,
 ) -> Option<Spared> {
-    let target = is_foundation(id).then(|| Target::new(id.clone(), "v1"))?;
+    let target = is_namespace_or_crd(id).then(|| Target::new(id.clone(), "v1"))?;
     let live = objects::get(connection, &target).await.ok()??;
     let contents = contents::of(connection, id).await.ok();
-    let (consent, tenure) =
-        (Consent { data: deletes_data, foundations: true }, Tenure::Disregarded);
+    let (consent, ownership) =
+        (Consent { data: deletes_data, purge: true }, Ownership::Disregarded);
     guard::judge(&Case {
         live: &live,
         consent,
-        tenure,
+        ownership,
         contents: contents.as_ref(),
         goes_too: &|_| false,
     })

@@ -6,9 +6,8 @@
 use std::path::PathBuf;
 
 use kadenz_api::{HealthRule, IgnoredFields, Patch, PatchTarget, build};
-use kadenz_engine::object::{health, patch, text};
-use kadenz_render::Problem;
-use kadenz_render::yaml::{self, Node};
+use kadenz_object::yaml::Node;
+use kadenz_object::{Problem, health, patch, text, yaml};
 
 use super::values::read_file;
 use crate::failure::{self, Failure, Result};

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use kadenz_api::{Dialect, Instance, reason};
 use kadenz_cluster::connect::Connection;
 use kadenz_engine::{Depth, Effect, Fault, Origin, Rehearsal, Report, reasons};
+use kadenz_object::Problem;
 use kadenz_package::{Package, Part, Place, source};
-use kadenz_render::Problem;
 
 use super::propose::Proposal;
 use super::spec;
@@ -29,7 +29,7 @@ const OF_THE_RUN: [&str; 5] = [
 impl Proposal {
     /// Without a connection, the cluster is taken to be empty.
     pub async fn rehearse(&self, connection: Option<&Connection>, depth: Depth) -> Result<Report> {
-        Ok(kadenz_controller::rehearse(connection, self.rehearsal(depth)).await?)
+        Ok(kadenz_driver::rehearse(connection, self.rehearsal(depth)).await?)
     }
 
     pub fn rehearsal(&self, depth: Depth) -> Rehearsal {

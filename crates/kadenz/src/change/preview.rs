@@ -10,11 +10,11 @@ use kadenz_api::{Instance, InstanceSpec, ObjectId};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::crds;
 use kadenz_cluster::objects::{self, Applied};
-use kadenz_engine::object;
-use kadenz_engine::object::redact::{self, Redactor};
-use kadenz_engine::object::replace::{self, Replacement};
-use kadenz_engine::{Depth, Effect, Report, Target};
-use kadenz_render::Problem;
+use kadenz_engine::{Depth, Effect, Report};
+use kadenz_object as object;
+use kadenz_object::redact::Redactor;
+use kadenz_object::replace::Replacement;
+use kadenz_object::{Problem, Target, redact, replace};
 use serde_json::{Value, json};
 
 use super::actions::{self, Action};

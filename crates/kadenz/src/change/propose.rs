@@ -170,7 +170,8 @@ impl Change {
             }
             Edit::Rollback { to } => {
                 let revision = rules::rollback_target(&live, *to)?;
-                let record = store::revision(connection, live.namespace_name(), name, revision);
+                let record =
+                    kadenz_driver::read_revision(connection, live.namespace_name(), name, revision);
                 let (record, held) = tokio::join!(record, held_values(connection, Some(&live)));
                 let lost = || Failure::failed(format!("the Secret of revision {revision} is gone"));
                 let mut draft = Draft { spec: live.spec, secrets: Values::new() };
@@ -328,7 +329,7 @@ async fn configured(
     let next = async {
         let Some(graph) = graph_of(connection, &asked.package).await? else { return Ok(None) };
         let cluster = (site.crds != crds::State::Missing).then_some(connection);
-        let publication = kadenz_controller::publication(cluster, namespace, &graph).await?;
+        let publication = kadenz_driver::publication(cluster, namespace, &graph).await?;
         Ok(Some((graph, publication)))
     };
     let (next, held) = tokio::try_join!(next, held_values(connection, live.as_ref()))?;
@@ -381,7 +382,7 @@ impl Proposal {
         graph: &Graph,
         asked: &Configure,
     ) -> Result<Self> {
-        let publication = kadenz_controller::publication(None, namespace, graph).await?;
+        let publication = kadenz_driver::publication(None, namespace, graph).await?;
         let package = publication.root().spec.clone();
         let (graph, publication) = (Some(graph.clone()), Some(publication));
         let mut proposal = Self { graph, publication, ..fresh(namespace, name) };

@@ -31,7 +31,7 @@ pub async fn publish_only(
     let proposal = Proposal::offline(name, instance, graph, asked).await?;
     let need =
         namespace::need(namespace::look(&connection).await?, asked, &proposal, &Report::default())?;
-    let publication = kadenz_controller::publication(Some(&connection), name, graph).await?;
+    let publication = kadenz_driver::publication(Some(&connection), name, graph).await?;
 
     let mut outcome = Outcome::new(connection.context.clone());
     if let Need::Create(_) = need {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use kadenz_api::{Instance, ObjectId, Request};
-use kadenz_cluster::connect::{Connection, Target};
+use kadenz_cluster::connect::{ConnectOptions, Connection};
 use kadenz_cluster::{crds, instances, lease, releases};
 use kadenz_engine::{Depth, Effect, is_left_by_kudo};
 
@@ -34,14 +34,14 @@ const REPAIR_PAUSES: [Duration; 3] =
 struct Run<'a> {
     change: &'a Change,
     global: &'a Global,
-    target: Target,
+    target: ConnectOptions,
     /// Whether other clusters take the same change.
     is_one_of_many: bool,
     patience: Patience,
     began: Instant,
     connection: Option<Connection>,
     before: Snapshot,
-    at_risk: Vec<kadenz_engine::Target>,
+    at_risk: Vec<kadenz_object::Target>,
     /// The objects that the check of a new spec would write.
     planned: Vec<ObjectId>,
     /// The tree as it was last seen.
@@ -60,7 +60,7 @@ impl Change {
             )
             .hint("leave out --no-wait, or run this once for each cluster"));
         }
-        let start = |target: Target| Run {
+        let start = |target: ConnectOptions| Run {
             change: self,
             global,
             is_one_of_many,
@@ -440,7 +440,7 @@ async fn collect(connection: &Connection) {
 
 /// Reports the objects that an Instance's tree has in each cluster, and changes nothing.
 pub async fn list(global: &Global, instance: &str, format: Option<Format>) -> Result {
-    let one = async |target: Target| {
+    let one = async |target: ConnectOptions| {
         let mut outcome = Outcome::new(target.context.clone().unwrap_or_default());
         let listed = async {
             let site = Site::open(&target, instance).await?;

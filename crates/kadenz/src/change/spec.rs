@@ -8,8 +8,8 @@ use kadenz_api::{
     OperatorVersionSpec, ParameterSource, Patch, PostHooks, build, names, task_kind,
 };
 use kadenz_engine::RevisionRecord;
+use kadenz_object::{Problem, yaml};
 use kadenz_package::helm;
-use kadenz_render::{Problem, yaml};
 
 use super::values::{Given, Values};
 use crate::failure::{Failure, Result};

@@ -7,7 +7,7 @@ use kadenz_api::Instance;
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::crds::CrdError;
 use kadenz_cluster::kudo;
-use kadenz_controller::{Session, Update};
+use kadenz_driver::{Session, Update};
 use kadenz_engine::is_left_by_kudo;
 
 use crate::failure::{Failure, Result};

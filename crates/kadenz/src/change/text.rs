@@ -1,9 +1,9 @@
 //! The difference between two forms of an object, as text that holds no secret data. Pure.
 
 use kadenz_api::names::{annotation, label};
-use kadenz_engine::object::redact::Redactor;
-use kadenz_engine::object::{self, pods};
-use kadenz_render::yaml;
+use kadenz_object as object;
+use kadenz_object::redact::Redactor;
+use kadenz_object::{pods, yaml};
 use serde_json::{Value, json};
 use similar::TextDiff;
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use kadenz_object::{Problem, yaml};
 use kadenz_package::Place;
-use kadenz_render::{Problem, limits, params, yaml};
+use kadenz_render::{limits, params};
 
 use crate::failure::{Failure, Result};
 

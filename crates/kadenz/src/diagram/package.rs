@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use kadenz_api::{OperatorVersionSpec, plan_name, task_kind};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use super::{Diagram, Node};
 

@@ -2,7 +2,7 @@
 //!
 //! Logs and termination messages are never quoted, since programs print secrets there.
 
-use kadenz_engine::object::{id_of, text};
+use kadenz_object::{id_of, text};
 use serde_json::Value;
 
 use super::{Evidence, claim_names, containers, items};

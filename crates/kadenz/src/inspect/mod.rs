@@ -6,8 +6,7 @@ pub mod scrub;
 use kadenz_api::ObjectId;
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::objects;
-use kadenz_engine::Target;
-use kadenz_engine::object::{id_of, text};
+use kadenz_object::{Target, id_of, text};
 use serde_json::Value;
 
 /// What could be read about one object.

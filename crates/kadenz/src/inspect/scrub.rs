@@ -2,8 +2,8 @@
 
 use kadenz_api::names::annotation;
 use kadenz_api::{OperatorVersionSpec, parse_bool};
-use kadenz_engine::object::redact::Redactor;
-use kadenz_engine::object::remove_annotation;
+use kadenz_object::redact::Redactor;
+use kadenz_object::remove_annotation;
 use serde_json::{Value, json};
 
 const HIDDEN: &str = "[redacted]";
@@ -52,7 +52,7 @@ impl Scrubber {
                 self.learn_by_name(object);
                 let parameters = object["spec"]["parameters"].as_object().into_iter().flatten();
                 let structured = parameters
-                    .filter_map(|(_, text)| kadenz_render::yaml::value(text.as_str()?).ok());
+                    .filter_map(|(_, text)| kadenz_object::yaml::value(text.as_str()?).ok());
                 structured.for_each(|value| self.learn_by_name(&value));
                 for patch in super::items(object, "/spec/patches") {
                     self.redactor.add_object(&json!({"apiVersion": "v1", "kind": "Secret", "stringData": patch["merge"]["stringData"]}));

@@ -8,9 +8,10 @@ use kadenz_api::names::{GROUP, annotation};
 use kadenz_api::{ObjectId, Sharing};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{contents, objects};
-use kadenz_engine::guard::{self, Case, Consent, Contents, Spared, Tenure};
-use kadenz_engine::object::{self, id_of, text, version_of};
-use kadenz_engine::{Target, helm_record_selector};
+use kadenz_engine::helm_record_selector;
+use kadenz_object as object;
+use kadenz_object::guard::{Case, Consent, Contents, Ownership, Spared};
+use kadenz_object::{Target, guard, id_of, text, version_of};
 use serde_json::Value;
 
 use crate::failure::Result;
@@ -97,10 +98,10 @@ pub async fn reason_to_stay(
     {
         return Ok(Some(Spared::Kept));
     }
-    let tenure = Tenure::Orphaned { has_release: has_helm_release(connection, live).await? };
+    let ownership = Ownership::Orphaned { has_release: has_helm_release(connection, live).await? };
     let goes_too = |inner: &Value| going.contains(text(inner, "/metadata/uid"));
     let judge = |contents: Option<&Contents>| {
-        guard::judge(&Case { live, consent, tenure, contents, goes_too: &goes_too }).err()
+        guard::judge(&Case { live, consent, ownership, contents, goes_too: &goes_too }).err()
     };
     let outright = judge(None);
     if outright != Some(Spared::Unseen) {

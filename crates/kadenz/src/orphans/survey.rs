@@ -89,7 +89,7 @@ impl Survey {
                 self.unseen.insert(api_version);
                 continue;
             };
-            let (group, version) = kadenz_engine::object::split_api_version(&api_version);
+            let (group, version) = kadenz_object::split_api_version(&api_version);
             for served in list.resources {
                 let can = |verb: &str| served.verbs.iter().any(|it| it == verb);
                 if can("list") && can("delete") && served.kind != "Event" {

@@ -3,7 +3,7 @@
 use kadenz_api::Instance;
 use kadenz_api::names::{GROUP, SYSTEM_NAMESPACE};
 use kadenz_cluster::lease::Share;
-use kadenz_engine::object::text;
+use kadenz_object::text;
 use serde_json::{Value, json};
 
 /// Selects the Deployments and pods of every controller.

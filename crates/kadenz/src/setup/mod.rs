@@ -9,8 +9,7 @@ use kadenz_api::names::SYSTEM_NAMESPACE;
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::crds::CrdError;
 use kadenz_cluster::{kudo, objects};
-use kadenz_engine::Target;
-use kadenz_engine::object::{id_of, version_of};
+use kadenz_object::{Target, id_of, version_of};
 use serde_json::Value;
 
 use self::manifests::{CONTROLLER_SELECTOR, Controller};

@@ -5,7 +5,7 @@ use kadenz_api::Instance;
 use kadenz_api::names::{FINALIZER, SYSTEM_NAMESPACE};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{instances, objects};
-use kadenz_engine::object::{id_of, text};
+use kadenz_object::{id_of, text};
 use kube::runtime::wait::{await_condition, conditions};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};

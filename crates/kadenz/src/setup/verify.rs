@@ -4,10 +4,9 @@ use kadenz_api::FORMAT_REVISION;
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::crds::{self, CrdError, State};
 use kadenz_cluster::{lease, objects};
-use kadenz_engine::object::fields::differences;
-use kadenz_engine::object::health::{Health, Hints, judge};
-use kadenz_engine::object::id_of;
-use kadenz_render::Problem;
+use kadenz_object::fields::differences;
+use kadenz_object::health::{Health, Hints, judge};
+use kadenz_object::{Problem, id_of};
 
 use super::manifests::{self, Controller};
 use super::target;

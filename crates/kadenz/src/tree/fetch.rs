@@ -48,7 +48,7 @@ pub async fn instance(connection: &Connection, name: &str) -> Result<Instance> {
     }
     let others = api.list_metadata(&ListParams::default().limit(500)).await;
     let others: Vec<_> = others.into_iter().flatten().map(|other| other.name_any()).collect();
-    let hint = match kadenz_render::suggest(name, others.iter().map(String::as_str)) {
+    let hint = match kadenz_object::suggest(name, others.iter().map(String::as_str)) {
         Some(other) => format!("did you mean {other}?"),
         None => "`kadenz get instances -A` lists the Instances of every namespace".into(),
     };

@@ -14,7 +14,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use kadenz_api::{ChildRecord, Instance, InstanceStatus, ObjectId};
-
 pub use state::{State, describe as describe_wait};
 
 /// The answer to looking an Instance up.

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use kadenz_api::{ObjectId, Wait};
-use kadenz_engine::object::health;
+use kadenz_object::health;
 
 use super::{State, Tree};
 

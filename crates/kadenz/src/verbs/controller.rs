@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use kadenz_cluster::crds::{self, CrdError};
 use kadenz_cluster::kudo;
 use kadenz_cluster::lease::{self, Share};
-use kadenz_controller::resident::{self, Options};
+use kadenz_controller::Options;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::{Failure, Result};
@@ -76,7 +76,7 @@ impl Args {
             },
             identity: pod.unwrap_or_else(lease::identity),
         };
-        Ok(resident::run(&connection, &options, shutdown).await?)
+        Ok(kadenz_controller::run(&connection, &options, shutdown).await?)
     }
 }
 

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::objects;
-use kadenz_engine::guard::Consent;
-use kadenz_engine::object::text;
-use kadenz_render::Problem;
+use kadenz_object::guard::Consent;
+use kadenz_object::{Problem, text};
 use serde_json::json;
 
 use crate::failure::{self, Exit, Failure, Result};
@@ -50,7 +49,7 @@ impl Args {
             ));
         }
         let namespace = (!self.all_namespaces).then_some(connection.namespace.as_str());
-        let consent = Consent { data: self.delete_data, foundations: self.purge };
+        let consent = Consent { data: self.delete_data, purge: self.purge };
 
         let (mut results, mut problems, mut going) = (Vec::new(), Vec::new(), BTreeSet::new());
         for orphan in survey.orphans(namespace) {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use kadenz_api::names::{self, SYSTEM_NAMESPACE};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::crds::{self, State};
+use kadenz_object::Problem;
 use kadenz_package::repository::Config;
-use kadenz_render::Problem;
 use serde_json::{Value, json};
 
 use crate::failure::{self, Exit, Failure, Result};

@@ -2,7 +2,7 @@
 
 use kadenz_api::{PlanExecution, build, plan_name};
 use kadenz_engine::{Change, Depth, Effect};
-use kadenz_render::yaml;
+use kadenz_object::yaml;
 use serde_json::{Value, json};
 
 use crate::change::flags::PatchArgs;
@@ -72,7 +72,7 @@ impl Args {
         let rehearsal = proposal
             .rehearsal(Depth::Offline)
             .with_capabilities(self.kube_version.unwrap_or_default(), self.api_versions);
-        let report = kadenz_controller::rehearse(None, rehearsal).await?;
+        let report = kadenz_driver::rehearse(None, rehearsal).await?;
         proposal.judge(&report, Some(&asked.given))?;
         report.warnings.iter().for_each(failure::warn);
 

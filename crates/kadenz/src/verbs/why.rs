@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use kadenz_api::{Instance, ObjectId, reason};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::store;
-use kadenz_engine::object::order::{self, Tier};
+use kadenz_object::order;
+use kadenz_object::order::Tier;
 use serde_json::Value;
 
 use super::status::note_if_unattended;
@@ -120,7 +121,7 @@ impl<'a> Inquiry<'a> {
     }
 
     /// What is wrong behind one object.
-    pub async fn findings(&mut self, target: &kadenz_engine::Target) -> Vec<Finding> {
+    pub async fn findings(&mut self, target: &kadenz_object::Target) -> Vec<Finding> {
         let mut evidence = Evidence::gather(self.connection, target).await;
         self.gaps.append(&mut evidence.gaps);
         // Events about cluster-scoped objects are kept in `default`.

@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use kadenz_api::InventoryEntry;
 use kadenz_api::names::label;
+use kadenz_object as object;
+use kadenz_object::{Observed, fields, is_config, patch};
 use serde_json::Value;
 
-use crate::Observed;
 use crate::inputs::Inputs;
-use crate::object::{self, fields, patch};
-use crate::observed::is_config;
 use crate::pass::{Flow, Pass};
 use crate::task::Desired;
 

@@ -1,11 +1,13 @@
 //! No Instance removes a version or a field from a CRD that someone else uses.
 
 use kadenz_api::names::annotation;
+use kadenz_object as object;
+use kadenz_object::Observed;
 use serde_json::{Value, json};
 
+use crate::Query;
 use crate::pass::{Flow, Pass, ask};
 use crate::task::Desired;
-use crate::{Observed, Query, object};
 
 const KEEPS_ALL: &str = "x-kubernetes-preserve-unknown-fields";
 
@@ -40,7 +42,9 @@ impl Pass<'_> {
 
     /// A resource of someone else's that would lose data, or its API version, to the CRD `new`.
     fn victim(&mut self, new: &Value, old: &Value) -> Flow<Option<String>> {
-        let Some(kind) = crate::Kind::defined_by(old).into_iter().next() else { return Ok(None) };
+        let Some(kind) = kadenz_object::Kind::defined_by(old).into_iter().next() else {
+            return Ok(None);
+        };
         let query = Query::List {
             api_version: kind.api_version,
             kind: kind.kind,

@@ -1,14 +1,15 @@
 //! Leaves a workload's `replicas` to its autoscaler.
 
 use kadenz_api::ObjectId;
+use kadenz_object as object;
+use kadenz_object::{Observed, Target, fields};
 use serde_json::Value;
 
 use crate::admit::is_chart;
 use crate::inputs::Inputs;
-use crate::object::{self, fields};
 use crate::pass::{Flow, Pass, all};
 use crate::task::Desired;
-use crate::{Answer, Observed, Query, Target};
+use crate::{Answer, Query};
 
 const AUTOSCALER: &str = "HorizontalPodAutoscaler";
 const API_VERSION: &str = "autoscaling/v2";

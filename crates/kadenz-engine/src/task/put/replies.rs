@@ -1,18 +1,17 @@
 //! What follows from the server's reply to an apply: a warning, another try, a fault or a replacement.
 
 use kadenz_api::{Dialect, ObjectId, Wait, build, reason};
+use kadenz_object::guard::Consent;
+use kadenz_object::refusal::Refusal;
+use kadenz_object::replace::Replacement;
+use kadenz_object::{Observed, RequestError, is_job, is_secret, redact, refusal, replace};
 use serde_json::{Value, json};
 
 use crate::conditions::{abridge, shorten};
-use crate::guard::Consent;
 use crate::inputs::Inputs;
-use crate::object::redact;
-use crate::object::refusal::{self, Refusal};
-use crate::object::replace::{self, Replacement};
-use crate::observed::{is_job, is_secret};
 use crate::pass::{Flow, Pass, Stop, worst};
 use crate::task::Desired;
-use crate::{Failure, Fault, Observed, Write, reasons};
+use crate::{Fault, Write, reasons};
 
 /// How many warnings of one object a status keeps.
 const WARNINGS_KEPT: usize = 10;
@@ -44,7 +43,7 @@ impl Pass<'_> {
         desired: &Desired,
         live: Option<&Observed>,
         object: Value,
-        failure: &Failure,
+        failure: &RequestError,
     ) -> Stop {
         let id = &desired.target.id;
         if let Some(live) = live {

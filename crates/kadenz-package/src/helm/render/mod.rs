@@ -10,7 +10,7 @@ mod subcharts;
 
 use std::path::PathBuf;
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use serde_json::{Value, json};
 
 use super::chart::{Chart, Crds};

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use serde_json::Value;
 
 use super::{Request, as_problem, program};

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use kadenz_api::{Dependency, HealthRule, plan_name};
-use kadenz_render::{Problem, yaml};
+use kadenz_object::{Problem, yaml};
 use petgraph::algo::tarjan_scc;
 use petgraph::graph::DiGraph;
 use serde_json::{Value, json};

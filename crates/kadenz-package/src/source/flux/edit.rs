@@ -4,7 +4,7 @@
 
 use std::net::Ipv6Addr;
 
-use kadenz_render::{Problem, yaml};
+use kadenz_object::{Problem, yaml};
 use serde_json::Value;
 use url::Host;
 use yaml_edit::YamlFile;

@@ -8,7 +8,7 @@ mod tests;
 
 use std::path::Path;
 
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -115,7 +115,7 @@ fn list_from(folder: &Path, file: &Path, fallback: &str) -> Result<Listing, Erro
 
 fn helm_releases(file: &Path) -> Result<Vec<Located>, Error> {
     let name = shown(file);
-    let content = kadenz_render::yaml::decode(&tree::read_one(file)?)
+    let content = kadenz_object::yaml::decode(&tree::read_one(file)?)
         .map_err(|problem| problem.in_file(&name))?;
     let mut found = plain::parse(&content, &name)?;
     found.retain(|located| text(&located.object, "/kind") == RELEASE_KIND);

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use kadenz_render::{Problem, yaml};
+use kadenz_object::{Problem, yaml};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;

@@ -100,7 +100,7 @@ fn each_run_starts_from_the_originals() {
     assert_eq!(read("kustomization.yaml"), TOP.replace("  - db\n  - cache\n", ""));
     assert_eq!(read("base/helmrepository.yaml"), REPOSITORY.replace("127.0.0.1", "[fd00::1]"));
     let cleanup = serde_json::json!({"releases": [{"name": "db", "namespace": "shop"}, {"name": "redis", "namespace": "shop"}]});
-    assert_eq!(kadenz_render::yaml::value(&read("helmrelease_cleanup.yaml")).unwrap(), cleanup);
+    assert_eq!(kadenz_object::yaml::value(&read("helmrelease_cleanup.yaml")).unwrap(), cleanup);
     for name in ["kustomization.yaml", "kustomization-orig.yaml", "helmrelease_cleanup.yaml"] {
         assert_eq!(
             fs::metadata(root.path().join(name)).unwrap().permissions().mode() & 0o777,

@@ -10,7 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use kadenz_render::{Problem, go, yaml};
+use kadenz_object::{Problem, yaml};
+use kadenz_render::go;
 
 use super::plain::{self, Located};
 use super::{check, program, tree};

@@ -3,8 +3,9 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
+use kadenz_object::Problem;
+
 use super::{Call, Function, Result, Value, fixed, printf, variadic};
-use crate::Problem;
 
 pub const FUNCTIONS: &[Function] = &[
     // With arguments of their own these two stop early, so the executor runs them.

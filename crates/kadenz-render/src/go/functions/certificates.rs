@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 use data_encoding::BASE64;
+use kadenz_object::Problem;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, DnValue,
     ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose, SanType,
@@ -11,7 +12,6 @@ use rcgen::{
 use yasna::tags::{TAG_IA5STRING, TAG_PRINTABLESTRING, TAG_UTF8STRING};
 
 use super::{Call, Function, Result, Value, encodings, fixed, keys, random};
-use crate::Problem;
 use crate::go::value::Certificate;
 
 /// A thousand years.

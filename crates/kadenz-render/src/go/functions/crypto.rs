@@ -4,10 +4,10 @@ use aes::Aes256;
 use aes::cipher::block_padding::Pkcs7;
 use aes::cipher::{BlockDecryptMut, BlockEncryptMut, KeyIvInit};
 use data_encoding::BASE64;
+use kadenz_object::Problem;
 use ring::{digest, hmac};
 
 use super::{Call, Function, Result, Value, encodings, fixed, random};
-use crate::Problem;
 
 const BLOCK: usize = 16;
 

@@ -3,7 +3,7 @@
 use data_encoding::{BASE32, BASE64, Encoding};
 
 use super::{Call, Function, Result, Value, fixed};
-use crate::go::{json, to_yaml};
+use crate::go::json;
 use crate::limits;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -14,7 +14,11 @@ pub const FUNCTIONS: &[Function] = &[
     fixed("toJson", 1, |c| Ok(json::text(c.run, c.value(0), false)?.into())),
     fixed("toPrettyJson", 1, |c| Ok(json::text(c.run, c.value(0), true)?.into())),
     fixed("toYaml", 1, |c| {
-        Ok(to_yaml::bounded(&json::export(c.run, c.value(0), 0)?, limits::RENDERED_BYTES).into())
+        Ok(kadenz_object::yaml::to_go_yaml_within(
+            &json::export(c.run, c.value(0), 0)?,
+            limits::RENDERED_BYTES,
+        )
+        .into())
     }),
 ];
 

@@ -8,11 +8,11 @@ use crypto_primes::hazmat::{SetBits, SmallFactorsSieveFactory};
 use crypto_primes::{Flavor, is_prime, sieve_and_find};
 use data_encoding::BASE64;
 use getrandom::SysRng;
+use kadenz_object::Problem;
 use yasna::Tag;
 use yasna::models::ObjectIdentifier;
 
 use super::{Call, Function, Result, encodings, fixed};
-use crate::Problem;
 
 pub const RSA_LABEL: &str = "RSA PRIVATE KEY";
 const P256: [u64; 7] = [1, 2, 840, 10045, 3, 1, 7];

@@ -1,9 +1,10 @@
 //! Lists. None of these changes its argument.
 
+use kadenz_object::Problem;
+
 use super::numbers::to_int;
 use super::types::deep_equal;
 use super::{Call, Function, Result, Value, fixed, variadic};
-use crate::Problem;
 use crate::go::value::ListKind;
 use crate::limits::RANGE_ITEMS;
 

@@ -24,10 +24,11 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
+use kadenz_object::Problem;
+
 use super::run::Run;
 use super::value::{Map, Value};
 use super::{Options, Result, printf};
-use crate::Problem;
 
 pub struct Function {
     name: &'static str,

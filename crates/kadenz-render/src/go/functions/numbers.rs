@@ -1,7 +1,8 @@
 //! Arithmetic on 64-bit integers, which wraps as Go's does. What is not a number counts as 0.
 
+use kadenz_object::Problem;
+
 use super::{Call, Function, Result, Value, fixed, variadic};
-use crate::Problem;
 
 pub const FUNCTIONS: &[Function] = &[
     fixed("atoi", 1, |c| Ok(Value::Int(c.str(0)?.parse().unwrap_or(0)))),

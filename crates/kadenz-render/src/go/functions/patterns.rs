@@ -1,9 +1,9 @@
 //! Regular expressions in Go's syntax.
 
+use kadenz_object::Problem;
 use regex::{Captures, Regex, RegexBuilder};
 
 use super::{Call, Function, Result, Value, fixed};
-use crate::Problem;
 use crate::go::value::ListKind;
 
 /// Sizes that a compiled pattern may have, with the cost of a searched byte at each.

@@ -1,9 +1,9 @@
 //! Random text, from the system's secure source. Each use makes the render unrepeatable.
 
+use kadenz_object::Problem;
 use ring::rand::{SecureRandom, SystemRandom};
 
 use super::{Call, Function, Result, Value, fixed};
-use crate::Problem;
 
 pub const FUNCTIONS: &[Function] = &[
     fixed("randAlphaNum", 1, |c| text(c, u8::is_ascii_alphanumeric)),

@@ -1,7 +1,8 @@
 //! Trimming, cutting, quoting and splitting text. Positions count bytes, as in Go.
 
+use kadenz_object::Problem;
+
 use super::{Call, Function, Result, Value, fixed, printf, variadic};
-use crate::Problem;
 
 pub const FUNCTIONS: &[Function] = &[
     fixed("hello", 0, |_| Ok("Hello!".into())),

@@ -1,7 +1,8 @@
 //! Defaults, choices and reflection.
 
+use kadenz_object::Problem;
+
 use super::{Function, Result, Run, Value, fixed, variadic};
-use crate::Problem;
 
 pub const FUNCTIONS: &[Function] = &[
     variadic("default", 1, |c| Ok(c.value(usize::from(c.value(1).is_true())).clone())),

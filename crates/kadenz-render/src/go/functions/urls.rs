@@ -1,9 +1,9 @@
 //! `urlParse` and `urlJoin`. Like Go's `net/url`, and unlike a browser, they normalise nothing.
 
+use kadenz_object::Problem;
 use percent_encoding::{percent_decode_str, percent_encode_byte};
 
 use super::{Call, Function, Result, Value, fixed};
-use crate::Problem;
 
 pub const FUNCTIONS: &[Function] = &[fixed("urlParse", 1, parse), fixed("urlJoin", 1, join)];
 

@@ -4,8 +4,9 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::rc::Rc;
 
+use kadenz_object::Problem;
+
 use super::{Call, Function, Result, Value, fixed};
-use crate::Problem;
 
 /// The longest version or constraint.
 const BYTES: usize = 1024;

@@ -31,7 +31,8 @@ fn helm_reads_each_type_of_key() {
 #[test]
 fn a_certificate_that_we_sign_with_helms_authority_verifies() {
     use rustls::client::danger::ServerCertVerifier;
-    use rustls::pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject};
+    use rustls::pki_types::pem::PemObject;
+    use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 
     let made = helm(&[r#"{{ with genCA "theirs" 2 }}{{ .Cert }}|{{ .Key }}{{ end }}"#]);
     let authority = made.expect("helm makes an authority").remove(0);

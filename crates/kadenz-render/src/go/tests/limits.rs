@@ -69,7 +69,7 @@ fn the_deepest_templates_and_values_fit_the_stack() {
 
 /// A panic is caught, and reported as a bug.
 fn survives(template: &str) -> bool {
-    let bug = |problem: crate::Problem| problem.message.contains("a bug in kadenz");
+    let bug = |problem: kadenz_object::Problem| problem.message.contains("a bug in kadenz");
     !run(template).is_err_and(bug) && !references("t.yaml", template).is_err_and(bug)
 }
 

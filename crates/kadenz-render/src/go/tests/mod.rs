@@ -8,10 +8,11 @@ mod references;
 
 use std::collections::BTreeMap;
 
+use kadenz_object::Problem;
 use serde_json::{Value, json};
 
 use super::{Options, expand, render};
-use crate::{Context, Output, Param, Problem};
+use crate::{Context, Output, Param};
 
 fn data() -> Value {
     json!({

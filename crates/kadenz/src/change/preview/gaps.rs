@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use kadenz_api::{Instance, ObjectId, condition_type, reason};
 use kadenz_cluster::connect::Connection;
 use kadenz_engine::{Report, describe_wait};
-use kadenz_render::Problem;
+use kadenz_object::Problem;
 
 use crate::change::actions::id_of;
 use crate::failure::Result;

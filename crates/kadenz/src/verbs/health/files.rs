@@ -3,10 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use kadenz_engine::is_crd;
-use kadenz_engine::object::health::{self, Hints, Promise};
-use kadenz_engine::object::{id_of, text, version_of};
-use kadenz_render::{Problem, yaml};
+use kadenz_object::health::{Hints, StatusSchema};
+use kadenz_object::{Problem, health, id_of, is_crd, text, version_of, yaml};
 use serde_json::Value;
 
 use super::Row;
@@ -55,7 +53,7 @@ pub(super) fn judge(objects: &[Value], hints: Hints) -> Vec<Row> {
     let row = |object: &Value| {
         let id = id_of(object);
         let crd = crds.get(&(id.group.as_str(), id.kind.as_str()));
-        let promise = crd.map(|crd| Promise::of_crd(crd, version_of(object)));
+        let promise = crd.map(|crd| StatusSchema::of_crd(crd, version_of(object)));
         let class = health::class_of_unbound_claim(object).and_then(|class| by_id.get(&class));
         let waits_for_consumer = class.is_some_and(|class| health::binds_on_first_use(class));
 

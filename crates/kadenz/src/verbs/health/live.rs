@@ -4,8 +4,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use kadenz_api::{Instance, InventoryEntry, ObjectId};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{objects, releases, schema, store};
-use kadenz_engine::Target;
-use kadenz_engine::object::health::{self, Hints, Rule};
+use kadenz_object::health::{Hints, Rule};
+use kadenz_object::{Target, health};
 use serde_json::{Value, json};
 
 use super::Row;

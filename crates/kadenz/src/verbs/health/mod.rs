@@ -6,7 +6,8 @@ mod live;
 use std::path::PathBuf;
 
 use kadenz_api::ObjectId;
-use kadenz_engine::object::health::{self, Health, Hints, Judgement};
+use kadenz_object::health;
+use kadenz_object::health::{Health, Hints, Judgement};
 use serde::Serialize;
 
 use crate::change::flags::{assumed_ready, read_health_rules};

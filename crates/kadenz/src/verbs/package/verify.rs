@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use kadenz_engine::object::{health, patch, path};
+use kadenz_object::{Problem, health, patch, path};
 use kadenz_package::verify::{Report, StyleCheck};
 use kadenz_package::{Options, Package, Part};
-use kadenz_render::Problem;
 use serde_json::{Value, json};
 
 use crate::failure::{self, Exit, Failure, Result};

@@ -1,0 +1,106 @@
+//! What all the passes of one process share.
+
+use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use kadenz_api::{Instance, ObjectId};
+use kadenz_cluster::cache::{Cache, Reader};
+use kadenz_cluster::connect::{Connection, Gate};
+use kadenz_cluster::{Error, Result, lock};
+use kadenz_engine::Mode;
+use tokio::time::Instant;
+
+use crate::events::Events;
+use crate::id_of;
+use crate::library::Library;
+use crate::metrics::Metrics;
+
+/// How long an unused client or release is kept.
+pub(crate) const IDLE: Duration = Duration::from_secs(600);
+/// Only a forged cycle of parents is longer.
+const MAX_DEPTH: usize = 4096;
+
+pub struct Driver {
+    /// The driver's own identity. It cannot write until it is given a gate.
+    pub connection: Connection,
+    pub cache: Cache,
+    pub mode: Mode,
+    /// Every Instance must name an account.
+    pub multi_tenant: bool,
+    pub library: Library,
+    pub events: Events,
+    pub metrics: Arc<Metrics>,
+    /// Writes that succeeded, statuses included.
+    pub writes: AtomicU64,
+    accounts: Mutex<HashMap<String, (Connection, Instant)>>,
+}
+
+impl Driver {
+    pub fn new(connection: &Connection, cache: Cache, mode: Mode) -> Self {
+        Self {
+            connection: connection.gated(Arc::new(|| false)),
+            cache,
+            mode,
+            multi_tenant: false,
+            library: Library::default(),
+            events: Events::start(connection.clone()),
+            metrics: Arc::default(),
+            writes: AtomicU64::new(0),
+            accounts: Mutex::default(),
+        }
+    }
+
+    /// A connection as a ServiceAccount.
+    pub fn account(&self, namespace: &str, name: &str) -> Result<Connection> {
+        let user = format!("system:serviceaccount:{namespace}:{name}");
+        if let Some((connection, used)) = lock(&self.accounts).get_mut(&user) {
+            *used = Instant::now();
+            return Ok(connection.clone());
+        }
+        let connection = self
+            .connection
+            .impersonating(&user)
+            .map_err(|error| Error::refusal(error.to_string()))?;
+        let mut accounts = lock(&self.accounts);
+        accounts.retain(|_, (_, used)| used.elapsed() < IDLE);
+        accounts.insert(user, (connection.clone(), Instant::now()));
+        Ok(connection)
+    }
+
+    /// The Instance whose lock covers `instance`: its highest ancestor in an unbroken line of
+    /// those that this process `drives`. The line ends with the namespace, since a controller may
+    /// see no other.
+    pub fn lock_root(&self, instance: &Instance, drives: impl Fn(&Instance) -> bool) -> ObjectId {
+        let parent = |child: &Instance| {
+            let (namespace, name) =
+                child.parent().filter(|(home, _)| *home == child.namespace_name())?;
+            self.cache
+                .last_instance(&ObjectId::instance(namespace, name))
+                .filter(|parent| drives(parent))
+        };
+        let line = std::iter::successors(parent(instance), |child| parent(child));
+        id_of(line.take(MAX_DEPTH).last().as_deref().unwrap_or(instance))
+    }
+}
+
+/// Whether an Instance may be driven now.
+pub enum Admission {
+    /// Yes, for as long as the gate is open.
+    Drive(Gate),
+    /// Someone else drives it for now. Ask again after this time at the latest.
+    Wait(Duration),
+    /// It is not this process's to drive.
+    Leave,
+}
+
+/// Decides which Instances a runner drives.
+pub trait Host: Send + Sync + 'static {
+    fn admit(
+        &self,
+        driver: &Driver,
+        instance: &Instance,
+        reader: &Reader,
+    ) -> impl Future<Output = Result<Admission>> + Send;
+}

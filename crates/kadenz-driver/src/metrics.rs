@@ -1,0 +1,163 @@
+//! Prometheus metrics. No label names an Instance, so their number does not grow with the fleet.
+
+use std::sync::atomic::Ordering;
+
+use jiff::Timestamp;
+use kadenz_api::{InstanceStatus, PlanStatus, StepStatus};
+use kadenz_cluster::connect::Counters;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+type Labels = Vec<(&'static str, String)>;
+
+pub struct Metrics {
+    pub leader: Gauge,
+    pub queue_depth: Gauge,
+    pub pass_seconds: Histogram,
+    plans: Family<Labels, Counter>,
+    step_seconds: Family<Labels, Histogram>,
+    errors: Family<Labels, Counter>,
+    requests: Family<Labels, Counter>,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            leader: Gauge::default(),
+            queue_depth: Gauge::default(),
+            pass_seconds: Histogram::new(exponential_buckets(0.001, 4.0, 9)),
+            plans: Family::default(),
+            step_seconds: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.1, 3.0, 10))
+            }),
+            errors: Family::default(),
+            requests: Family::default(),
+        }
+    }
+}
+
+/// Plan names come from packages, and the encoder does not escape them.
+fn label(text: &str) -> String {
+    text.chars()
+        .take(63)
+        .map(|c| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '_' })
+        .collect()
+}
+
+impl Metrics {
+    /// `kind` is `read`, `write` or `reconcile`.
+    pub fn error(&self, kind: &str) {
+        self.errors.get_or_create(&vec![("kind", kind.into())]).inc();
+    }
+
+    /// Counts and logs what ended between two stored statuses.
+    pub fn progress(&self, old: &InstanceStatus, new: &InstanceStatus, now: Timestamp) {
+        let Some(run) = &new.run else { return };
+        let _plan = tracing::info_span!("plan", plan = run.plan).entered();
+        let plan = new.plan_status.get(&run.plan);
+        let before = old
+            .plan_status
+            .get(&run.plan)
+            .filter(|old| Some(&old.uid) == plan.map(|plan| &plan.uid));
+        for (phase, step) in ended(plan)
+            .filter(|(phase, step)| !ended(before).any(|(p, s)| p == *phase && s.name == step.name))
+        {
+            let seconds = step
+                .started_at
+                .map_or(0.0, |start| now.duration_since(start).as_secs_f64().max(0.0));
+            self.step_seconds.get_or_create(&vec![("plan", label(&run.plan))]).observe(seconds);
+            let _step = tracing::info_span!("step", phase, step = step.name).entered();
+            tracing::debug!(seconds, status = %step.status, "the step ended");
+        }
+        let had_ended =
+            old.run.as_ref().is_some_and(|old| old.uid == run.uid && old.status.is_terminal());
+        if run.status.is_terminal() && !had_ended {
+            self.plans
+                .get_or_create(&vec![
+                    ("plan", label(&run.plan)),
+                    ("status", run.status.to_string()),
+                ])
+                .inc();
+        }
+    }
+
+    /// The OpenMetrics text.
+    pub fn encode(&self, requests: &Counters) -> String {
+        for ((verb, code), count) in requests.read() {
+            let labels = vec![("verb", verb.into()), ("code", code.to_string())];
+            self.requests.get_or_create(&labels).inner().store(count, Ordering::Relaxed);
+        }
+        let mut registry = Registry::with_prefix("kadenz");
+        registry.register("leader", "Whether this process holds the Lease", self.leader.clone());
+        registry.register(
+            "queue_depth",
+            "Instances that wait for their turn",
+            self.queue_depth.clone(),
+        );
+        registry.register(
+            "reconcile_duration_seconds",
+            "How long reconciliations took",
+            self.pass_seconds.clone(),
+        );
+        registry.register("plans", "Plans that ended", self.plans.clone());
+        registry.register(
+            "step_duration_seconds",
+            "How long steps took",
+            self.step_seconds.clone(),
+        );
+        registry.register(
+            "errors",
+            "Reads, writes and reconciliations that failed",
+            self.errors.clone(),
+        );
+        registry.register("api_requests", "Requests to the API server", self.requests.clone());
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
+        text
+    }
+}
+
+/// The steps that are over, each with its phase's name.
+fn ended(plan: Option<&PlanStatus>) -> impl Iterator<Item = (&str, &StepStatus)> {
+    let phases = plan.into_iter().flat_map(|plan| &plan.phases);
+    let steps = phases.flat_map(|phase| phase.steps.iter().map(|step| (phase.name.as_str(), step)));
+    steps.filter(|(_, step)| step.status.is_terminal())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn status(uid: &str, state: &str) -> InstanceStatus {
+        let step = json!({"name": "app", "status": state, "startedAt": "1970-01-01T00:00:00Z"});
+        let plan = json!({"uid": uid, "phases": [{"name": "main", "steps": [step]}]});
+        let run = json!({"plan": "a\"b", "uid": uid, "status": state});
+        serde_json::from_value(json!({"run": run, "planStatus": {"a\"b": plan}})).unwrap()
+    }
+
+    #[test]
+    fn each_run_and_step_is_counted_once_when_it_ends() {
+        let metrics = Metrics::default();
+        let history = [
+            status("1", "IN_PROGRESS"),
+            status("1", "COMPLETE"),
+            status("1", "COMPLETE"),
+            status("2", "COMPLETE"),
+        ];
+        for pair in history.windows(2) {
+            metrics.progress(&pair[0], &pair[1], Timestamp::from_second(4).unwrap());
+        }
+        let text = metrics.encode(&Counters::default());
+        assert!(
+            text.contains("kadenz_plans_total{plan=\"a_b\",status=\"COMPLETE\"} 2\n"),
+            "{text}"
+        );
+        assert!(text.contains("kadenz_step_duration_seconds_sum{plan=\"a_b\"} 8.0\n"), "{text}");
+    }
+}

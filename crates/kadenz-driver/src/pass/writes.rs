@@ -1,0 +1,277 @@
+//! Carrying out the engine's actions. Each write passes through the cache, whether it worked or not.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use futures::StreamExt;
+use kadenz_api::{Instance, ObjectId, names};
+use kadenz_cluster::objects::{self, Apply};
+use kadenz_cluster::{Error, Result, instances, lock, publish, releases, store};
+use kadenz_engine::{Action, Stored, Write};
+use kadenz_object::{Observed, Target, bequest_secret};
+use serde_json::{Value, json};
+
+use super::Clients;
+
+const LANES_AT_ONCE: usize = 16;
+
+/// What a write may have changed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Touch {
+    Object(ObjectId),
+    /// Any state of some Instance.
+    State,
+    Releases,
+}
+
+impl Touch {
+    pub fn kind(&self) -> &str {
+        match self {
+            Self::Object(id) => &id.kind,
+            Self::State => "Secret",
+            Self::Releases => "OperatorVersion",
+        }
+    }
+}
+
+pub(super) struct Done {
+    pub id: String,
+    pub touch: Touch,
+    pub result: Result<Option<Arc<Observed>>>,
+    /// Of an apply that succeeded.
+    pub warnings: Option<Vec<String>>,
+}
+
+/// Runs lanes side by side, each up to its first failure that is not of an apply. `Finish` is left
+/// to [`finish`].
+pub(super) async fn run(
+    clients: &Clients<'_>,
+    instance: &Instance,
+    lanes: Vec<Vec<Action>>,
+) -> Vec<Done> {
+    let lanes: Vec<_> = lanes.into_iter().map(|lane| run_lane(clients, instance, lane)).collect();
+    futures::stream::iter(lanes).buffer_unordered(LANES_AT_ONCE).concat().await
+}
+
+async fn run_lane(clients: &Clients<'_>, instance: &Instance, lane: Vec<Action>) -> Vec<Done> {
+    let mut done = Vec::new();
+    // Once the server has not listened, the lane's other writes do not wait their turn to find that.
+    let mut unheard: Option<Error> = None;
+    for Action { id, write } in lane {
+        if matches!(write, Write::Finish { .. }) {
+            break;
+        }
+        let target = target_of(&write, instance);
+        let mut warnings = None;
+        let result = match &unheard {
+            Some(error) => Err(error.clone()),
+            None => Box::pin(perform(clients, instance, &write, &mut warnings)).await,
+        };
+        let cache = &clients.driver.cache;
+        match (&target, &result) {
+            (_, Err(error)) if error.is_fenced() || unheard.is_some() => {}
+            (Some(target), Ok(Some(reply))) => cache.offer(target, reply, Some(&clients.id())),
+            (Some(target), _) => cache.doubt(target),
+            (None, _) => {}
+        }
+        // The server's message may quote a secret value. The engine reports it, with those removed.
+        let code = result.as_ref().err().map(|error| error.code);
+        tracing::debug!(
+            object = target.as_ref().map(|it| format!("{:#}", it.id)),
+            failed = code,
+            "{}",
+            verb_of(&write)
+        );
+        let touch = match (target, &write) {
+            (Some(target), _) => Touch::Object(target.id),
+            (None, Write::Forget { .. }) => Touch::State,
+            (None, _) => Touch::Releases,
+        };
+        let error = result.as_ref().err().cloned();
+        done.push(Done {
+            id,
+            touch,
+            result: result.map(|reply| reply.map(|it| Arc::new(Observed::slim(it)))),
+            warnings,
+        });
+        match error {
+            None => drop(clients.driver.writes.fetch_add(1, Ordering::Relaxed)),
+            Some(error) if error.is_fenced() || !matches!(write, Write::Apply { .. }) => break,
+            Some(error) => unheard = Some(error).filter(Error::is_unheard),
+        }
+    }
+    done
+}
+
+/// The one object that a write changes, if it is one.
+fn target_of(write: &Write, instance: &Instance) -> Option<Target> {
+    match write {
+        Write::Apply { target, .. }
+        | Write::Create { target, .. }
+        | Write::Patch { target, .. }
+        | Write::Delete { target, .. }
+        | Write::MakeRoom { target, .. } => Some(target.clone()),
+        Write::Store { namespace, name, .. }
+        | Write::Forget { namespace, name: Some(name), .. } => {
+            Some(Target::core("Secret", namespace, name))
+        }
+        Write::Bequeath { .. } => Some(Target::core(
+            "Secret",
+            instance.namespace_name(),
+            &bequest_secret(instance.name()),
+        )),
+        Write::Hold | Write::Mark(_) | Write::Finish { .. } => Some(instances::target_of(instance)),
+        Write::Forget { .. } | Write::CopyOperatorVersion { .. } | Write::Collect { .. } => None,
+    }
+}
+
+fn verb_of(write: &Write) -> &'static str {
+    match write {
+        Write::Apply { .. } => "apply",
+        Write::Create { .. } => "create",
+        Write::Patch { .. } => "patch",
+        Write::Delete { .. } | Write::MakeRoom { .. } | Write::Finish { .. } => "delete",
+        Write::Store { .. } | Write::Bequeath { .. } | Write::Mark(_) => "store state",
+        Write::Forget { .. } => "forget state",
+        Write::CopyOperatorVersion { .. } => "copy a release",
+        Write::Collect { .. } => "collect releases",
+        Write::Hold => "add the finalizer",
+    }
+}
+
+/// Gives the object as it now is, if the server told.
+async fn perform(
+    clients: &Clients<'_>,
+    instance: &Instance,
+    write: &Write,
+    warnings: &mut Option<Vec<String>>,
+) -> Result<Option<Value>> {
+    let actor = clients.actor();
+    match write {
+        Write::Apply { target, object, lenient } => {
+            let options = Apply { lenient: *lenient, dry_run: false };
+            let applied = objects::apply(actor, target, object, options).await?;
+            *warnings = Some(applied.warnings);
+            return Ok(Some(applied.object));
+        }
+        Write::Create { target, object } => {
+            return objects::create(actor, target, object, false).await.map(Some);
+        }
+        Write::Patch { target, patch } => {
+            return objects::patch(actor, target, patch).await.map(Some);
+        }
+        Write::Hold => return instances::set_finalizer(&clients.own, instance, true).await,
+        Write::Mark(metadata) => {
+            let (target, patch) = (instances::target_of(instance), json!({"metadata": metadata}));
+            return objects::patch(&clients.own, &target, &patch).await.map(Some);
+        }
+        Write::Bequeath { renders, owners } => {
+            crate::state::bequeath(&clients.own, &clients.owner, renders, owners).await?;
+        }
+        Write::Delete { target, uid, resource_version } => {
+            objects::delete(actor, target, uid, resource_version.as_deref()).await?;
+        }
+        Write::MakeRoom { target, uid, replacement, keep_pods } => {
+            objects::make_room(actor, target, uid, replacement, *keep_pods).await?;
+        }
+        Write::Store { namespace, instance, name, content } => {
+            let (connection, owner) = clients.keeper(namespace, instance);
+            match content {
+                Stored::Values(values) => {
+                    drop(store::write_values(connection, &owner, name, values).await?)
+                }
+                Stored::Revision(record) => {
+                    store::write_record(connection, &owner, name, record).await?
+                }
+                Stored::Checkpoint(record) => {
+                    store::write_record(connection, &owner, name, record).await?
+                }
+            }
+        }
+        Write::Forget { namespace, instance, name } => {
+            let (connection, owner) = clients.keeper(namespace, instance);
+            if owner == clients.owner {
+                lock(&clients.renders).forget(name.as_deref());
+            }
+            store::forget(connection, &owner, name.as_deref()).await?;
+        }
+        Write::CopyOperatorVersion { namespace, name, to } => {
+            for release in publish::copy(actor, namespace, name, to).await?.releases() {
+                clients.driver.cache.doubt(&releases::target(to, &release.name));
+            }
+        }
+        Write::Collect { namespace } => collect(clients, namespace).await?,
+        Write::Finish { .. } => {}
+    }
+    Ok(None)
+}
+
+/// An identity that may not collect leaves that to the next one that may.
+async fn collect(clients: &Clients<'_>, namespace: &str) -> Result<()> {
+    match releases::collect(clients.actor(), namespace).await {
+        Err(error) if error.is_forbidden() => {
+            tracing::debug!("not collecting OperatorVersions: {error}");
+            Ok(())
+        }
+        other => other,
+    }
+}
+
+/// Ends the Instance. Gives what went wrong after it was gone, which nobody will try again.
+pub(super) async fn finish(
+    clients: &Clients<'_>,
+    instance: &Instance,
+    namespace_uid: Option<&str>,
+) -> Result<Vec<String>> {
+    let (target, namespace) = (instances::target_of(instance), instance.namespace_name());
+    store::forget(&clients.own, &clients.owner, None).await?;
+    let uid = clients.owner.uid.as_deref().unwrap_or_default();
+    let removal = async {
+        if instance.spec.request.orphan {
+            // The objects that we may not change still name the Instance as their owner.
+            insist(|| objects::delete_alone(&clients.own, &target, uid)).await?;
+        }
+        if instance.metadata.finalizers.iter().flatten().any(|name| name == names::FINALIZER) {
+            instances::set_finalizer(&clients.own, instance, false).await?;
+        }
+        if instance.metadata.deletion_timestamp.is_some() || instance.spec.request.orphan {
+            return Ok(());
+        }
+        insist(|| objects::delete(&clients.own, &target, uid, None)).await
+    };
+    let removal = removal.await;
+    clients.driver.cache.doubt(&target);
+    removal?;
+    clients.driver.writes.fetch_add(1, Ordering::Relaxed);
+
+    let mut leftovers = Vec::new();
+    // A parent in the same namespace still refers to its child's version.
+    if instance.parent().is_none_or(|(home, _)| home != namespace)
+        && let Err(error) = insist(|| collect(clients, namespace)).await
+    {
+        leftovers
+            .push(format!("cannot delete the unused OperatorVersions of {namespace}: {error}"));
+    }
+    let home = Target::core("Namespace", "", namespace);
+    if let Some(uid) = namespace_uid
+        && let Err(error) = insist(|| objects::delete(clients.actor(), &home, uid, None)).await
+        && !error.is_conflict()
+    {
+        leftovers.push(format!("cannot delete the Namespace {namespace}: {error}"));
+    }
+    Ok(leftovers)
+}
+
+/// Tries a few times, for work that no later pass will take up.
+async fn insist<F: Future<Output = Result<()>>>(work: impl Fn() -> F) -> Result<()> {
+    for pause in [100, 500, 2000, 5000] {
+        match work().await {
+            Err(error) if error.is_transient() => {
+                tokio::time::sleep(Duration::from_millis(pause)).await
+            }
+            other => return other,
+        }
+    }
+    work().await
+}

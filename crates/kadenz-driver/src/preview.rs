@@ -1,0 +1,63 @@
+//! What a command finds out before it writes anything.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kadenz_cluster::cache::{Cache, Scope};
+use kadenz_cluster::connect::Connection;
+use kadenz_cluster::publish::{Publication, Unpublished};
+use kadenz_cluster::store::Owner;
+use kadenz_cluster::{Error, Result};
+use kadenz_engine::{Answer, Mode, Query, Rehearsal, Report};
+use kadenz_package::{Graph, Package};
+
+use crate::driver::Driver;
+use crate::pass::{Clients, Knowledge, renders};
+
+/// Chooses the names of a graph's packages in `namespace`. Without a connection, it is empty.
+pub async fn publication(
+    connection: Option<&Connection>,
+    namespace: &str,
+    graph: &Graph,
+) -> Result<Publication> {
+    let draft = |package: &Arc<Package>| Unpublished {
+        name: package.version_name(),
+        operator: package.operator.clone(),
+        spec: package.spec.clone(),
+        files: package.files.clone(),
+        published: package.published.is_some(),
+    };
+    Publication::plan(connection, namespace, graph.packages.iter().map(draft).collect()).await
+}
+
+/// Runs a rehearsal to its end. It reads as the user, and cannot write.
+pub async fn rehearse(connection: Option<&Connection>, rehearsal: Rehearsal) -> Result<Report> {
+    let Some(connection) = connection else { return conclude(rehearsal, offline).await };
+    let (cache, _) = Cache::new(connection, Scope::Namespace, Duration::from_secs(60));
+    let mut driver = Driver::new(connection, cache, Mode::Rehearsal);
+    driver.connection = connection.read_only();
+    let reader = driver.cache.reader(Arc::default());
+    let clients =
+        Clients::new(&driver, &reader, Owner::named("", ""), driver.connection.clone(), None);
+    conclude(rehearsal, |query| clients.answer(query)).await
+}
+
+async fn conclude<F: Future<Output = Result<Answer>>>(
+    mut rehearsal: Rehearsal,
+    answer: impl Fn(Query) -> F,
+) -> Result<Report> {
+    let mut knowledge = Knowledge::default();
+    loop {
+        match rehearsal.advance(&knowledge) {
+            Ok(report) => return Ok(report),
+            Err(queries) => knowledge.learn(queries, &answer).await?,
+        }
+    }
+}
+
+async fn offline(query: Query) -> Result<Answer> {
+    match query {
+        Query::Render(job) => Ok(Answer::Rendered(renders::offline(&job).await?.map(Arc::new))),
+        _ => Err(Error::refusal("this cannot be told without a cluster")),
+    }
+}

@@ -1,0 +1,178 @@
+//! Taking one tree to its end, in a command's own process.
+//!
+//! A session drives the Instances that no live controller serves, and follows the others. It takes
+//! a tree's lock only when there is something to write, so a run with nothing to do writes nothing.
+
+mod conductor;
+mod locks;
+mod members;
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+
+use kadenz_api::{Instance, ObjectId};
+use kadenz_cluster::connect::Connection;
+use kadenz_cluster::{Error, Result, lock};
+use kadenz_engine::Fault;
+use kadenz_object::PublishedVersion;
+use tokio::sync::{Notify, oneshot};
+use tokio::task::JoinHandle;
+
+use self::conductor::Conductor;
+use crate::driver::Driver;
+use crate::id_of;
+
+/// News from a [`Session`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Update {
+    /// Some Instance of the tree has changed.
+    Changed,
+    /// Something holds the session itself up.
+    Note(String),
+    /// A Warning event of an Instance that the session drives.
+    Warning(ObjectId, String),
+    /// The root is gone, or has come to rest for its current spec, and nothing is left to run.
+    Settled,
+}
+
+/// What the session's task shows to the command.
+#[derive(Default)]
+struct Board {
+    state: Mutex<State>,
+    news: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    instances: HashMap<ObjectId, Arc<Instance>>,
+    /// The root as it was just before it went.
+    departed_root: Option<Arc<Instance>>,
+    faults: HashMap<ObjectId, Fault>,
+    controller: Option<String>,
+    updates: VecDeque<Update>,
+    end: Option<Result<()>>,
+}
+
+impl Board {
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        change(&mut lock(&self.state));
+        self.news.notify_one();
+    }
+
+    fn tell(&self, update: Update) {
+        self.change(|state| {
+            if !state.updates.contains(&update) {
+                state.updates.push_back(update);
+            }
+        });
+    }
+
+    fn instance(&self, id: &ObjectId) -> Option<Arc<Instance>> {
+        lock(&self.state).instances.get(id).cloned()
+    }
+}
+
+pub struct Session {
+    root: ObjectId,
+    board: Arc<Board>,
+    driver: Arc<Driver>,
+    /// Dropping it stops the task.
+    stop: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
+
+impl Session {
+    /// Drives the tree beneath `root`, or follows the live controller that does, and takes over if
+    /// that one dies. `releases` spare it the reading of what was just published.
+    pub async fn start(
+        connection: &Connection,
+        root: Instance,
+        releases: Vec<Arc<PublishedVersion>>,
+    ) -> Result<Self> {
+        Self::open(connection, root, Some(releases)).await
+    }
+
+    /// Follows the tree beneath `root`, and never writes.
+    pub async fn follow(connection: &Connection, root: Instance) -> Result<Self> {
+        Self::open(connection, root, None).await
+    }
+
+    async fn open(
+        connection: &Connection,
+        root: Instance,
+        releases: Option<Vec<Arc<PublishedVersion>>>,
+    ) -> Result<Self> {
+        let board = Arc::new(Board::default());
+        let conductor = Conductor::open(connection, &root, releases, Arc::clone(&board)).await?;
+        let (driver, (stop, stopped)) = (conductor.driver(), oneshot::channel());
+        Ok(Self {
+            root: id_of(&root),
+            board,
+            driver,
+            stop,
+            task: tokio::spawn(conductor.run(stopped)),
+        })
+    }
+
+    /// Waits for news. It is cancel-safe, and repeats the end once that has come.
+    pub async fn next(&mut self) -> Result<Update> {
+        loop {
+            let has_stopped = self.task.is_finished();
+            {
+                let mut state = lock(&self.board.state);
+                if let Some(update) = state.updates.pop_front() {
+                    return Ok(update);
+                }
+                if let Some(end) = state.end.clone() {
+                    return end.map(|()| Update::Settled);
+                }
+            }
+            if has_stopped {
+                return Err(Error::refusal("kadenz met an internal error").hint("please report it"));
+            }
+            tokio::select! {
+                () = self.board.news.notified() => {}
+                _ = &mut self.task => {}
+            }
+        }
+    }
+
+    /// An Instance of the tree, with its whole inventory.
+    pub fn get(&self, id: &ObjectId) -> Option<Arc<Instance>> {
+        self.board.instance(id)
+    }
+
+    /// `None` once it is gone.
+    pub fn root(&self) -> Option<Arc<Instance>> {
+        self.get(&self.root)
+    }
+
+    /// The root as it was last seen, even if it is gone.
+    pub fn last_root(&self) -> Option<Arc<Instance>> {
+        self.root().or_else(|| lock(&self.board.state).departed_root.clone())
+    }
+
+    /// The live controller that drives the root.
+    pub fn controller(&self) -> Option<String> {
+        lock(&self.board.state).controller.clone()
+    }
+
+    /// What stalled an Instance, if that happened in this session.
+    pub fn fault(&self, id: &ObjectId) -> Option<Fault> {
+        lock(&self.board.state).faults.get(id).cloned()
+    }
+
+    /// How many objects and statuses the session has written.
+    pub fn writes(&self) -> u64 {
+        self.driver.writes.load(Ordering::Relaxed)
+    }
+
+    /// Stops, publishes the events that are waiting, and releases the locks.
+    pub async fn close(self) {
+        drop(self.stop);
+        if !self.task.is_finished() {
+            let _ = self.task.await;
+        }
+    }
+}

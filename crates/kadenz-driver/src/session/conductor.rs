@@ -1,0 +1,406 @@
+//! The task behind a session: it grows the tree, takes locks, and tells when all is done.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::future::join_all;
+use kadenz_api::{Instance, ObjectId};
+use kadenz_cluster::cache::{Access, Cache, Pin, Scope, Signal};
+use kadenz_cluster::connect::Connection;
+use kadenz_cluster::lease::{self, Claim, Controller, Held};
+use kadenz_cluster::{Error, Result, instances, lock, side_by_side, store};
+use kadenz_engine::Mode;
+use kadenz_object::PublishedVersion;
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::locks::{Lock, Remit};
+use super::members::{Members, Waves, is_at_rest};
+use super::{Board, Update};
+use crate::driver::Driver;
+use crate::library::Library;
+use crate::pass::Report;
+use crate::runner::{Happening, Runner};
+use crate::{Id, id_of};
+
+const WATCH_SPAN: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// How often a controller that is followed is checked for life.
+const PULSE: Duration = Duration::from_secs(2);
+/// A refusal counts once it has come so often: a server that is starting refuses everything.
+const TRIES: u32 = 6;
+
+/// The end of something that the session asked for beside its passes.
+enum Errand {
+    Locked(ObjectId, Result<Held>),
+    /// As they were at that time, or later.
+    Controllers(Instant, Result<Vec<Controller>>),
+}
+
+pub(super) struct Conductor {
+    connection: Connection,
+    root: Id,
+    root_uid: Option<String>,
+    runner: Runner<Remit>,
+    board: Arc<Board>,
+    waves: Waves,
+    /// The watches on Instances, by namespace.
+    pins: HashMap<String, Pin>,
+    /// Members whose last pass was cut short, and how many refusals each has met in a row.
+    troubled: HashMap<Id, u32>,
+    /// By the name of its Lease: when each controller that is followed was last seen to renew it.
+    heartbeats: HashMap<String, Instant>,
+    errands: JoinSet<Errand>,
+    contended: Arc<tokio::sync::Notify>,
+    last_note: String,
+}
+
+impl Conductor {
+    /// Without `releases`, it only follows.
+    pub async fn open(
+        connection: &Connection,
+        root: &Instance,
+        releases: Option<Vec<Arc<PublishedVersion>>>,
+        board: Arc<Board>,
+    ) -> Result<Self> {
+        let id = Id::new(id_of(root));
+        let (cache, signals) = Cache::new(connection, Scope::Namespace, WATCH_SPAN);
+        let pins = [(id.namespace.clone(), cache.watch_instances(&id.namespace))].into();
+        cache.offer(&instances::target_of(root), &serde_json::json!(root), None);
+        let mut controllers = lease::controllers(connection).await?;
+        controllers.retain(|it| it.live);
+        let heartbeats = controllers.iter().map(|it| (it.name.clone(), Instant::now())).collect();
+        let remit = Remit {
+            may_write: releases.is_some(),
+            members: Mutex::new(Members::new(id.clone())),
+            controllers: Mutex::new(controllers),
+            locks: Mutex::default(),
+        };
+        board.change(|state| state.controller = remit.controller_of(root));
+        let mut driver = Driver::new(connection, cache, Mode::Direct);
+        driver.library = Library::seeded(releases.unwrap_or_default());
+        let mut conductor = Self {
+            connection: connection.clone(),
+            root: id,
+            root_uid: root.metadata.uid.clone(),
+            runner: Runner::new(driver, remit, signals, LONGEST_PAUSE),
+            board,
+            waves: Waves::default(),
+            pins,
+            troubled: HashMap::new(),
+            heartbeats,
+            errands: JoinSet::new(),
+            contended: Arc::default(),
+            last_note: String::new(),
+        };
+        conductor.survey(root).await?;
+        conductor.check_pulse();
+        Ok(conductor)
+    }
+
+    pub fn driver(&self) -> Arc<Driver> {
+        Arc::clone(&self.runner.driver)
+    }
+
+    /// Reads the root's ancestors, whose lock covers it, and the tree as it stands.
+    async fn survey(&mut self, root: &Instance) -> Result<()> {
+        let root = Arc::new(root.clone());
+        let (mut line, mut seen) = (vec![Arc::clone(&root)], Vec::new());
+        while let Some((namespace, name)) = line.first().and_then(|child| child.parent())
+            && let parent = Id::new(ObjectId::instance(namespace, name))
+            && !seen.contains(&parent)
+        {
+            seen.push(parent.clone());
+            line = self.read(vec![parent]).await?;
+        }
+        let mut level = vec![root];
+        while !level.is_empty() {
+            let mut children = Vec::new();
+            for instance in level {
+                children.extend(self.show(&id_of(&instance), Some(instance)).await);
+            }
+            level = self.read(children).await?;
+        }
+        self.restart_waves();
+        Ok(())
+    }
+
+    /// Those of `ids` that exist and can be read.
+    async fn read(&mut self, ids: Vec<Id>) -> Result<Vec<Arc<Instance>>> {
+        ids.iter().for_each(|id| self.pin(id));
+        let (reader, connection) =
+            (&self.runner.driver.cache.reader(self.root.clone()), &self.connection);
+        let reads = ids.into_iter().map(|id| async move {
+            match reader.instance(Access::Shared(connection), &id, false).await {
+                Err(error) if !error.is_transient() => Ok(None),
+                other => other,
+            }
+        });
+        Ok(side_by_side(reads).await?.into_iter().flatten().collect())
+    }
+
+    fn pin(&mut self, id: &ObjectId) {
+        let cache = &self.runner.driver.cache;
+        self.pins
+            .entry(id.namespace.clone())
+            .or_insert_with(|| cache.watch_instances(&id.namespace));
+    }
+
+    /// Shows a member's new state, and gives the members that it brings.
+    async fn show(&self, id: &ObjectId, instance: Option<Arc<Instance>>) -> Vec<Id> {
+        let is_impostor =
+            |instance: &Instance| *id == *self.root && instance.metadata.uid != self.root_uid;
+        let mut instance = instance.filter(|instance| !is_impostor(instance));
+        if let Some(instance) = &mut instance
+            && instance.status.as_ref().is_some_and(|status| !status.inventory_secret.is_empty())
+            && let Err(error) = store::hydrate(&self.connection, Arc::make_mut(instance)).await
+        {
+            tracing::debug!("showing {id:#} without its inventory: {error}");
+        }
+        let added =
+            instance.as_ref().map(|instance| lock(&self.runner.host.members).extend(instance));
+        self.board.change(|state| match instance {
+            Some(instance) => drop(state.instances.insert(id.clone(), instance)),
+            None => {
+                let last = state.instances.remove(id).filter(|_| *id == *self.root);
+                state.departed_root = last.or(state.departed_root.take());
+            }
+        });
+        self.board.tell(Update::Changed);
+        added.unwrap_or_default()
+    }
+
+    pub async fn run(mut self, stopped: oneshot::Receiver<()>) {
+        let end = tokio::select! {
+            end = self.conduct() => Some(end),
+            _ = stopped => None,
+        };
+        self.errands.abort_all();
+        while let Some(errand) = self.errands.join_next().await {
+            if let Ok(Errand::Locked(_, Ok(held))) = errand {
+                held.release().await;
+            }
+        }
+        self.runner.halt().await;
+        let locks = std::mem::take(&mut *lock(&self.runner.host.locks));
+        if !locks.values().any(|lock| matches!(lock, Lock::Held(held) if held.is_lost())) {
+            self.runner.flush().await;
+        }
+        let held = locks
+            .into_values()
+            .filter_map(|lock| if let Lock::Held(held) = lock { Some(held) } else { None });
+        tokio::join!(join_all(held.map(Held::release)), self.runner.driver.events.flush());
+        self.board.change(|state| state.end = end);
+    }
+
+    async fn conduct(&mut self) -> Result<()> {
+        loop {
+            self.waves.advance().iter().for_each(|id| self.runner.wake(id));
+            if self.is_settled() {
+                return Ok(());
+            }
+            tokio::select! {
+                happening = self.runner.next() => match happening {
+                    Happening::Signal(Signal::Wake(id)) => self.wake(&id),
+                    Happening::Signal(Signal::Instance(id, instance)) => self.changed(id, instance).await,
+                    Happening::Passed(id, report) => self.passed(&id, *report)?,
+                },
+                Some(Ok(errand)) = self.errands.join_next() => self.returned(errand)?,
+                () = self.contended.notified() => {}
+            }
+        }
+    }
+
+    fn is_settled(&self) -> bool {
+        if !self.runner.is_idle() || !self.waves.are_over() || !self.troubled.is_empty() {
+            return false;
+        }
+        let root = self.board.instance(&self.root);
+        let own_lock =
+            root.as_ref().map(|root| self.runner.host.lock_root(&self.runner.driver, root));
+        // Two sessions may each hold a shared Instance that the other wants. Neither waits for that.
+        let is_awaited = |(top, lock): (&ObjectId, &Lock)| match lock {
+            Lock::Wanted => true,
+            Lock::Contended => Some(top) == own_lock.as_ref(),
+            Lock::Held(_) | Lock::Impossible => false,
+        };
+        root.is_none_or(|root| is_at_rest(&root))
+            && !lock(&self.runner.host.locks).iter().any(is_awaited)
+    }
+
+    fn wake(&mut self, id: &Id) {
+        if lock(&self.runner.host.members).contains(id) && !self.waves.holds(id) {
+            self.runner.wake(id);
+        }
+    }
+
+    fn restart_waves(&mut self) {
+        self.waves = lock(&self.runner.host.members).waves();
+    }
+
+    async fn changed(&mut self, id: Id, instance: Option<Arc<Instance>>) {
+        if !lock(&self.runner.host.members).contains(&id) {
+            return;
+        }
+        let mut added = self.show(&id, instance).await;
+        while let Some(child) = added.pop() {
+            self.pin(&child);
+            if let Some(known) = self.runner.driver.cache.last_instance(&child) {
+                added.extend(self.show(&child, Some(known)).await);
+            }
+            self.wake(&child);
+        }
+    }
+
+    fn passed(&mut self, id: &Id, report: Report) -> Result<()> {
+        let member = ObjectId::clone(id);
+        report
+            .warnings
+            .into_iter()
+            .for_each(|text| self.board.tell(Update::Warning(member.clone(), text)));
+        self.board.change(|state| state.faults.extend(report.fault.map(|fault| (member, fault))));
+        let refusals = self.troubled.remove(id).unwrap_or_default();
+        match report.error {
+            None => self.waves.passed(id),
+            Some(error) if error.is_fenced() => {
+                self.troubled.insert(id.clone(), refusals);
+                self.want_lock(id);
+            }
+            Some(error) if error.is_transient() => {
+                self.troubled.insert(id.clone(), refusals);
+                self.note(format!("{error}; trying again"));
+            }
+            // Its parent's status tells what cannot be read.
+            Some(_) if !report.driven && *id != self.root => self.waves.passed(id),
+            Some(error) if refusals + 1 >= TRIES => return Err(error.context(id)),
+            Some(_) => drop(self.troubled.insert(id.clone(), refusals + 1)),
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, note: String) {
+        if self.last_note != note {
+            self.last_note.clone_from(&note);
+            self.board.tell(Update::Note(note));
+        }
+    }
+
+    fn want_lock(&mut self, id: &ObjectId) {
+        let (driver, remit) = (&self.runner.driver, Arc::clone(&self.runner.host));
+        let Some(top) =
+            driver.cache.last_instance(id).map(|instance| remit.lock_root(driver, &instance))
+        else {
+            return;
+        };
+        match lock(&remit.locks).entry(top.clone()) {
+            std::collections::hash_map::Entry::Occupied(known) if !matches!(known.get(), Lock::Held(held) if held.is_lost()) =>
+            {
+                return;
+            }
+            entry => drop(entry.insert_entry(Lock::Wanted)),
+        }
+        let (connection, board, contended) =
+            (self.connection.clone(), Arc::clone(&self.board), Arc::clone(&self.contended));
+        self.errands.spawn(async move {
+            let waiting = |holder: &str| {
+                lock(&remit.locks).insert(top.clone(), Lock::Contended);
+                board.tell(Update::Note(format!(
+                    "waiting for the lock of {}, held by {holder}",
+                    top.name
+                )));
+                contended.notify_one();
+            };
+            let held =
+                lease::acquire(&connection, Claim::tree(&top, &lease::identity()), waiting).await;
+            Errand::Locked(top, held)
+        });
+    }
+
+    fn check_pulse(&mut self) {
+        if self.runner.host.may_write && !lock(&self.runner.host.controllers).is_empty() {
+            let connection = self.connection.clone();
+            self.errands.spawn(async move {
+                tokio::time::sleep(PULSE).await;
+                Errand::Controllers(Instant::now(), lease::controllers(&connection).await)
+            });
+        }
+    }
+
+    fn returned(&mut self, errand: Errand) -> Result<()> {
+        match errand {
+            Errand::Locked(top, held) => self.locked(top, held)?,
+            Errand::Controllers(asked, found) => {
+                // A server that cannot be reached says nothing about the controller.
+                found.iter().for_each(|found| self.drop_dead_controllers(asked, found));
+                self.check_pulse();
+            }
+        }
+        Ok(())
+    }
+
+    fn locked(&mut self, top: ObjectId, held: Result<Held>) -> Result<()> {
+        let state = match held {
+            Ok(held) => Some(Lock::Held(held)),
+            Err(error) if error.is_namespace_gone() => Some(Lock::Impossible),
+            Err(error) if error.is_transient() => {
+                self.note(format!("{error}; trying again"));
+                None
+            }
+            Err(error) => return Err(refused_lock(&top, error)),
+        };
+        let (driver, remit) = (&self.runner.driver, &self.runner.host);
+        // The last holder may have written more than the watch has told yet.
+        let instances: Vec<_> = lock(&self.board.state).instances.values().cloned().collect();
+        for instance in instances.iter().filter(|instance| remit.lock_root(driver, instance) == top)
+        {
+            driver.cache.doubt(&instances::target_of(instance));
+        }
+        match state {
+            Some(state) => drop(lock(&remit.locks).insert(top, state)),
+            None => drop(lock(&remit.locks).remove(&top)),
+        }
+        self.restart_waves();
+        Ok(())
+    }
+
+    /// A controller is dead once its Lease is given up, or has stood still for its duration.
+    fn drop_dead_controllers(&mut self, asked: Instant, found: &[Controller]) {
+        let remit = Arc::clone(&self.runner.host);
+        let root = self.board.instance(&self.root);
+        let has_changed = {
+            let mut known = lock(&remit.controllers);
+            let before = known.len();
+            known.retain_mut(|old| {
+                let new = found.iter().find(|it| it.name == old.name && it.is_held);
+                let (Some(new), Some(heartbeat)) = (new, self.heartbeats.get_mut(&old.name)) else {
+                    return false;
+                };
+                if new.version != old.version {
+                    (*old, *heartbeat) = (new.clone(), Instant::now());
+                }
+                asked.saturating_duration_since(*heartbeat) < lease::DURATION
+            });
+            known.len() != before
+        };
+        let controller = root.and_then(|root| remit.controller_of(&root));
+        let gone = std::mem::replace(&mut lock(&self.board.state).controller, controller.clone())
+            .filter(|_| controller.is_none());
+        if has_changed {
+            gone.into_iter().for_each(|gone| {
+                self.note(format!("the controller {gone} has stopped, so this command carries on"))
+            });
+            self.restart_waves();
+        }
+    }
+}
+
+fn refused_lock(top: &ObjectId, error: Error) -> Error {
+    let hint = format!(
+        "a run without a controller needs to get, create, update and delete Leases in {}",
+        top.namespace
+    );
+    let error = error.context(format!("cannot lock {top}"));
+    if error.is_forbidden() { error.hint(hint) } else { error }
+}

@@ -1,0 +1,1 @@
+//! Internal to kadenz: what a user can ask.
