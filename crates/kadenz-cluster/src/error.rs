@@ -81,6 +81,21 @@ impl Error {
         self
     }
 
+    /// The HTTP status; 0 if there was no reply, or if kadenz itself refused.
+    pub fn code(&self) -> u16 {
+        self.code
+    }
+
+    /// The server's `Status`; null if it sent none.
+    pub fn status(&self) -> &Value {
+        &self.status
+    }
+
+    /// What to try.
+    pub fn hint_text(&self) -> Option<&str> {
+        self.hint.as_deref()
+    }
+
     pub fn is_not_found(&self) -> bool {
         self.code == 404
     }
