@@ -60,6 +60,7 @@ pub(crate) fn is_from_kubernetes(object: &Value) -> bool {
         ("" | "events.k8s.io", "Event") => true,
         _ => false,
     };
+
     // The first manager need not be the maker, so only an object that no one else wrote counts.
     let managers = items(object, "/metadata/managedFields");
     let is_control_plane = |entry: &Value| {

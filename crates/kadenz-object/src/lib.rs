@@ -1,7 +1,34 @@
-//! What kadenz knows about Kubernetes objects, as pure functions over their JSON.
+//! Internal to kadenz: what it knows about Kubernetes objects, as pure functions over their JSON.
 //!
-//! Objects come from users' templates and from clusters, so no function here assumes a shape:
-//! a field of the wrong type reads as absent, and nothing panics.
+//! | Question | Module |
+//! |---|---|
+//! | Is it ready? | [`health`] |
+//! | May it be deleted? | [`guard`] |
+//! | Has it drifted, and who manages a field? | [`fields`] |
+//! | In which form and order is it applied? | [`tidy`], [`convert`], [`patch`], [`order`] |
+//! | Is a refused write worth another try? | [`refusal`], [`replace`] |
+//! | What of it may be shown? | [`redact`] |
+//! | What does this manifest say? | [`yaml`] |
+//!
+//! [`Problem`] is the diagnostic that every crate gives for a fault in a user's file.
+//!
+//! # Guarantees
+//!
+//! - Nothing here does I/O or reads a clock.
+//! - Objects come from users' templates and from clusters, so no function assumes a shape: a field
+//!   of the wrong type reads as absent, and nothing panics.
+//!
+//! # Example
+//!
+//! ```
+//! use kadenz_object::health::{Health, Hints, judge};
+//! use kadenz_object::{id_of, yaml};
+//!
+//! let job = yaml::value("{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}}")?;
+//! assert!(id_of(&job).is("batch", "Job"));
+//! assert!(matches!(judge(&job, &Hints::default()).health, Health::Waiting(_)));
+//! # Ok::<(), kadenz_object::Problem>(())
+//! ```
 
 pub mod builtin;
 pub mod convert;
@@ -21,11 +48,13 @@ pub mod pipe;
 pub mod pods;
 mod problem;
 mod published;
+mod quantity;
 pub mod redact;
 pub mod refusal;
 pub mod replace;
 mod request_error;
 pub mod schema;
+mod secret;
 mod state;
 mod target;
 #[cfg(test)]
@@ -105,6 +134,9 @@ pub fn is_kept(object: &Value) -> bool {
     says(names::annotation::KEEP, "true") || says("helm.sh/resource-policy", "keep")
 }
 
+/// Where client-side `kubectl apply` keeps a copy of the whole object, secret data included.
+pub const KUBECTL_LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 /// Annotations that record who applied an object and when, and are no part of its content.
 const PER_RUN: [&str; 7] = [
     names::annotation::PLAN,
@@ -121,7 +153,7 @@ fn group_kind(object: &Value) -> (&str, &str) {
 }
 
 /// The list at a JSON pointer; empty if there is none.
-fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
+pub fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
     value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
@@ -156,8 +188,4 @@ fn take(value: &mut Value, path: &[&str]) -> Option<Value> {
     let (last, parents) = path.split_last()?;
     let parent = parents.iter().try_fold(value, |value, key| value.get_mut(key))?;
     parent.as_object_mut()?.remove(*last)
-}
-
-fn sha256(bytes: &[u8]) -> String {
-    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
 }

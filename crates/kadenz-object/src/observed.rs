@@ -28,7 +28,7 @@ impl Observed {
         let value = &mut observed.value;
         let id = crate::id_of(value);
         remove(value.get_mut("metadata"), &["managedFields"]);
-        let copies = [annotation::LAST_APPLIED, "kubectl.kubernetes.io/last-applied-configuration"];
+        let copies = [annotation::LAST_APPLIED, crate::KUBECTL_LAST_APPLIED];
         remove(value.pointer_mut("/metadata/annotations"), &copies);
         remove(pods::template_mut(value), &["spec"]);
         if is_config(&id) {

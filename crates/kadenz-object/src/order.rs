@@ -8,7 +8,7 @@ use super::{builtin, group_kind, items};
 /// What one tier holds may need, or be bound by, what the earlier ones hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tier {
-    Foundation,
+    NamespaceOrCrd,
     /// Classes, quotas and policies, which count only for what is made after them.
     Setting,
     Account,
@@ -33,7 +33,7 @@ pub fn tier(id: &ObjectId) -> Tier {
         _ if !builtin::is_builtin(&id.group) => Tier::Custom,
         _ if id.group == "admissionregistration.k8s.io" => Tier::Webhook,
         _ if builtin::has_dependents(id) => Tier::Workload,
-        "Namespace" | "CustomResourceDefinition" => Tier::Foundation,
+        "Namespace" | "CustomResourceDefinition" => Tier::NamespaceOrCrd,
         "ServiceAccount" => Tier::Account,
         "ClusterRole" | "Role" => Tier::Role,
         "ClusterRoleBinding" | "RoleBinding" => Tier::Binding,

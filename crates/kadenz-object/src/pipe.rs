@@ -36,6 +36,7 @@ pub fn pod(mut rendered: Value, name: &str, entries: &[PipeEntry]) -> Result<Val
             return Err(format!("pipe key {} gives the same name as an earlier key", entry.key));
         }
     }
+
     let mut waiter = json!({
         "name": WAITER,
         "image": "busybox:stable",
@@ -48,6 +49,7 @@ pub fn pod(mut rendered: Value, name: &str, entries: &[PipeEntry]) -> Result<Val
     if let Some(context) = rendered.pointer("/spec/initContainers/0/securityContext") {
         put(&mut waiter, &["securityContext"], context.clone());
     }
+
     put(&mut rendered, &["spec", "containers"], json!([waiter]));
     put(&mut rendered, &["spec", "restartPolicy"], "OnFailure".into());
     put(&mut rendered, &["metadata", "name"], name.into());

@@ -4,7 +4,7 @@ use kadenz_api::{ObjectId, names};
 use md5::{Digest, Md5};
 use serde_json::{Map, Value, json};
 
-use super::{annotation, group_kind, items, items_mut, put, sha256, take, text, tidy};
+use super::{annotation, group_kind, hash, items, items_mut, put, secret, take, text};
 
 pub fn template(workload: &Value) -> Option<&Value> {
     workload.pointer(template_pointer(workload)?).filter(|template| template.is_object())
@@ -122,6 +122,7 @@ fn as_kudo_hashes(object: &Value) -> Option<Value> {
     if annotation(&object, names::annotation::SKIP_HASH).is_some() {
         return None;
     }
+
     let mut metadata = json!({
         "annotations": {},
         "deletionGracePeriodSeconds": 0,
@@ -136,6 +137,7 @@ fn as_kudo_hashes(object: &Value) -> Option<Value> {
             put(&mut metadata, &["labels", key], value.clone());
         }
     }
+
     for field in ["data", "binaryData", "stringData"] {
         if object[field].as_object().is_none_or(Map::is_empty) {
             take(&mut object, &[field]);
@@ -155,10 +157,10 @@ pub fn content_digest(object: &Value) -> String {
     }
     let mut folded = json!({"data": object["data"], "stringData": object["stringData"]});
     if object["stringData"].is_object() {
-        tidy::fold_string_data(&mut folded);
+        secret::fold_string_data(&mut folded);
     }
     let or_empty = |map: &Value| map.as_object().cloned().unwrap_or_default();
     let mut content = json!([or_empty(&folded["data"]), or_empty(&object["binaryData"])]);
     content.sort_all_objects();
-    sha256(content.to_string().as_bytes())
+    hash::of(None, content.to_string().as_bytes())
 }

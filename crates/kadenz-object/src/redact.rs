@@ -14,7 +14,8 @@ use super::group_kind;
 use crate::yaml;
 use crate::yaml::{Kind, Node};
 
-const HIDDEN: &str = "[redacted]";
+/// What stands in place of a secret value.
+pub const HIDDEN: &str = "[redacted]";
 /// Hiding shorter pieces would garble every message, and show what they are.
 const SHORTEST: usize = 4;
 

@@ -19,6 +19,7 @@ pub fn carry_over(desired: &mut Value, live: &Value) {
     }
     let (Some(spec), old) = (desired.get_mut("spec"), &live["spec"]) else { return };
     let kind = text(spec, "/type").to_owned();
+
     let address = text(old, "/clusterIP");
     let asks = !text(spec, "/clusterIP").is_empty() || !items(spec, "/clusterIPs").is_empty();
     let same_family =
@@ -32,6 +33,7 @@ pub fn carry_over(desired: &mut Value, live: &Value) {
             put(spec, &["clusterIPs"], addresses.cloned().collect());
         }
     }
+
     if !matches!(kind.as_str(), "NodePort" | "LoadBalancer") {
         return;
     }
@@ -53,6 +55,7 @@ pub fn carry_over(desired: &mut Value, live: &Value) {
             put(port, &["nodePort"], number.into());
         }
     }
+
     if kind == "LoadBalancer"
         && spec["externalTrafficPolicy"] == "Local"
         && let Some(number) = old["healthCheckNodePort"].as_i64()

@@ -5,11 +5,12 @@
 
 use std::collections::HashMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-use super::fields::quantity;
-use super::{PER_RUN, builtin, group_kind, items, pods, put, remove_annotation, take, text};
+use super::secret::fold_string_data;
+use super::{
+    PER_RUN, builtin, group_kind, items, pods, put, quantity, remove_annotation, take, text,
+};
 
 const SERVER_SET: [&str; 8] = [
     "creationTimestamp",
@@ -35,6 +36,7 @@ pub fn tidy(object: &mut Value) {
         unique(metadata, "finalizers", Value::to_string, |_, _| {});
         unique(metadata, "ownerReferences", Value::to_string, |_, _| {});
     }
+
     if !builtin::is_builtin(&group) {
         return;
     }
@@ -44,6 +46,7 @@ pub fn tidy(object: &mut Value) {
     for claim in pods::claim_templates_mut(object) {
         take(claim, &["status"]);
     }
+
     match (group.as_str(), kind.as_str()) {
         ("", "Secret") => fold_string_data(object),
         ("", "ServiceAccount") => unique(object, "secrets", name, |_, _| {}),
@@ -121,29 +124,6 @@ fn drop_nulls(value: &mut Value, field: &str) {
             !item.is_null()
         }),
         _ => {}
-    }
-}
-
-/// A value that is not a string stays in `stringData`, for the server to refuse.
-pub(super) fn fold_string_data(secret: &mut Value) {
-    for encoded in secret.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
-        if let Value::String(encoded) = encoded.1 {
-            encoded.retain(|character| !matches!(character, '\r' | '\n'));
-        }
-    }
-    if !secret["stringData"].is_object()
-        || !(secret["data"].is_object() || secret["data"].is_null())
-    {
-        return;
-    }
-    let Some(Value::Object(plain)) = take(secret, &["stringData"]) else { return };
-    for (key, value) in plain {
-        match value {
-            Value::String(text) => {
-                put(secret, &["data", &key], BASE64_STANDARD.encode(text).into())
-            }
-            other => put(secret, &["stringData", &key], other),
-        }
     }
 }
 

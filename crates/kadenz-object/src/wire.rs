@@ -33,6 +33,7 @@ fn tell_ports_apart(container: &mut Value, warnings: &mut Vec<String>) {
         let key = port_key(port, "containerPort");
         ports.iter().filter(|other| port_key(other, "containerPort") == key).count() > 1
     };
+
     let all = ports.clone();
     ports.retain_mut(|port| {
         if !is_repeated(&all, port) {

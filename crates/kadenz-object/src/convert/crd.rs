@@ -16,6 +16,7 @@ pub(super) fn convert(crd: &mut Value) -> Result<(), String> {
     mark_unapproved(crd);
     let spec = crd.get_mut("spec").ok_or("this one has no spec")?;
     let preserve = take(spec, &["preserveUnknownFields"]) != Some(Value::Bool(false));
+
     let version = take(spec, &["version"]).filter(Value::is_string);
     if items(spec, "/versions").is_empty() {
         let name = version.ok_or("this one names no version")?;
@@ -33,6 +34,7 @@ pub(super) fn convert(crd: &mut Value) -> Result<(), String> {
             }
         }
     }
+
     for version in items_mut(spec, "/versions") {
         put_default(version, &["served"], false);
         put_default(version, &["storage"], false);
@@ -47,6 +49,7 @@ pub(super) fn convert(crd: &mut Value) -> Result<(), String> {
             }
         }
     }
+
     if let Some(conversion) = spec.get_mut("conversion") {
         let reviews = take(conversion, &["conversionReviewVersions"]);
         if conversion["strategy"] == "Webhook" {
@@ -85,6 +88,7 @@ fn structural(schema: &mut Value, preserve: bool) {
     if !schema.is_object() {
         return;
     }
+
     let alternatives = [items(schema, "/anyOf"), items(schema, "/oneOf")].concat();
     let mut types: Vec<_> = alternatives.iter().map(|one| text(one, "/type")).collect();
     types.sort_unstable();
@@ -93,12 +97,14 @@ fn structural(schema: &mut Value, preserve: bool) {
         take(schema, &["oneOf"]);
         put(schema, &[INT_OR_STRING], true.into());
     }
+
     // Dropping an alternative that cannot be structural accepts more, and loses no data.
     for junctor in ["allOf", "anyOf", "oneOf", "not"] {
         if !only_validates(&schema[junctor], schema) {
             take(schema, &[junctor]);
         }
     }
+
     if text(schema, "/type").is_empty() && schema[INT_OR_STRING] != true {
         if schema["properties"].is_object() || schema["additionalProperties"].is_object() {
             put(schema, &["type"], "object".into());
@@ -108,6 +114,7 @@ fn structural(schema: &mut Value, preserve: bool) {
             put(schema, &[PRESERVE], true.into());
         }
     }
+
     if schema["type"] == "array" && !schema["items"].is_object() {
         put(schema, &["items"], json!({}));
     }
@@ -121,6 +128,7 @@ fn structural(schema: &mut Value, preserve: bool) {
     if preserve && schema["type"] == "object" && !schema["additionalProperties"].is_object() {
         put(schema, &[PRESERVE], true.into());
     }
+
     for (keyword, inner) in schema.as_object_mut().into_iter().flatten() {
         match (keyword.as_str(), inner) {
             ("properties", Value::Object(fields)) => {

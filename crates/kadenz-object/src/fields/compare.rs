@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::quantity;
 use crate::tidy::{is_string_map, port_key, tidy};
-use crate::{PER_RUN, builtin, group_kind, items, remove_annotation, take};
+use crate::{PER_RUN, builtin, group_kind, items, quantity, remove_annotation, take};
 
 /// The paths at which `live` departs from `desired`, such as `spec.ports[80/TCP].name`. Values
 /// are never given. What the server or others added is no difference.

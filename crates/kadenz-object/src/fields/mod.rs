@@ -6,7 +6,6 @@ mod managers;
 mod merge;
 mod obstacles;
 mod owners;
-pub(super) mod quantity;
 
 pub use cede::{has_placeholder, is_scaled_by_a_controller, keep_filled, keep_ignored};
 pub use compare::differences;
@@ -16,7 +15,7 @@ pub use merge::predict;
 pub use obstacles::{Clearance, clearance};
 use serde_json::Value;
 
-use super::{PER_RUN, items, sha256, take};
+use super::{PER_RUN, hash, items, take};
 
 /// A short hash of the fields that kadenz's apply owns, and of their values; empty if it owns
 /// none. It changes when someone edits or removes one of them, and at no other time.
@@ -35,7 +34,7 @@ pub fn fingerprint(live: &Value) -> String {
     };
     walk.visit(&entry["fieldsV1"], live);
     walk.lines.sort_unstable();
-    let mut hash = sha256(walk.lines.join("\n").as_bytes());
+    let mut hash = hash::of(None, walk.lines.join("\n").as_bytes());
     hash.truncate(16);
     hash
 }

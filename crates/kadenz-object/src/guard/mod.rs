@@ -7,8 +7,8 @@ mod adoption;
 #[cfg(test)]
 mod tests;
 
-use kadenz_api::ObjectId;
 use kadenz_api::names::{self, annotation, label};
+use kadenz_api::{ObjectId, Sharing};
 use serde_json::Value;
 
 pub use self::adoption::{
@@ -79,7 +79,7 @@ pub enum Spared {
 pub fn judge(case: &Case) -> Result<(), Spared> {
     let Case { live, consent, .. } = case;
     let id = crate::id_of(live);
-    if crate::is_kept(live) {
+    if crate::is_kept(live) || was_there_first(live, case.ownership) {
         return Err(Spared::Kept);
     }
     if let Some(adopter) = adoption::adopter(live, case.ownership) {
@@ -111,6 +111,14 @@ pub fn judge(case: &Case) -> Result<(), Spared> {
         Some(inner) if is_data(&crate::id_of(inner)) && !consent.data => Err(Spared::HoldsData),
         Some(inner) => Err(Spared::Holds(crate::id_of(inner))),
     }
+}
+
+/// An orphan that existed before any Instance used it was never kadenz's to remove.
+fn was_there_first(live: &Value, ownership: Ownership) -> bool {
+    let users = crate::annotation(live, annotation::USERS);
+    matches!(ownership, Ownership::Orphaned { .. })
+        && users.is_some()
+        && Sharing::parse(users).standalone
 }
 
 /// A StatefulSet owns its claims under one retention policy, and an operator may make any of its

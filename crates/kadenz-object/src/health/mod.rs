@@ -11,9 +11,9 @@ mod general;
 mod idle;
 mod library;
 mod native;
-mod promise;
 mod rule;
 mod silence;
+mod status_schema;
 mod workload;
 
 use std::fmt;
@@ -22,9 +22,11 @@ use kadenz_api::{HealthRule, ObjectId};
 use serde_json::Value;
 
 use self::condition::{explain, is_stale};
-pub use self::native::{binds_on_first_use, class_of_unbound_claim};
-pub use self::promise::StatusSchema;
+pub use self::native::{
+    ClassLookup, binds_on_first_use, class_of_unbound_claim, waits_for_consumer,
+};
 pub use self::silence::Missing;
+pub use self::status_schema::StatusSchema;
 use super::{builtin, group_kind, id_of, is_terminating, split_api_version, text};
 
 /// A verdict and its reason, which leaves out the object's name. It may quote an operator in full,

@@ -86,6 +86,25 @@ pub fn class_of_unbound_claim(object: &Value) -> Option<ObjectId> {
         .then(|| ObjectId::new("storage.k8s.io", "StorageClass", "", class))
 }
 
+/// What looking up the StorageClass of an unbound claim gave.
+#[derive(Clone, Copy, Debug)]
+pub enum ClassLookup<'a> {
+    Found(&'a Value),
+    Absent,
+    /// Rights in one namespace do not show classes.
+    Unreadable,
+}
+
+/// The value for [`Hints::waits_for_consumer`]. A class that cannot be read counts, since the
+/// claim's pod still has to start.
+pub fn waits_for_consumer(class: ClassLookup) -> bool {
+    match class {
+        ClassLookup::Found(class) => binds_on_first_use(class),
+        ClassLookup::Absent => false,
+        ClassLookup::Unreadable => true,
+    }
+}
+
 pub fn binds_on_first_use(class: &Value) -> bool {
     class["volumeBindingMode"] == "WaitForFirstConsumer"
 }

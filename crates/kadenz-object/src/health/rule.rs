@@ -216,6 +216,7 @@ fn evaluate(source: &str, object: &Value) -> Result<bool, String> {
     if declared.iter().any(Result::is_err) {
         return Err("could not be evaluated".into());
     }
+
     let result = context.resolve(&program);
     if spent.load(Ordering::Relaxed) > budget {
         return Err("is too costly for this object".into());

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-pub(super) fn equal(one: &Value, other: &Value) -> bool {
+pub(crate) fn equal(one: &Value, other: &Value) -> bool {
     nanos(one).is_some_and(|one| Some(one) == nanos(other))
 }
 
 /// Whether `field`, inside `parent`, holds a quantity. Elsewhere `1.10` and `1.1` are different texts.
-pub(super) fn is_at(parent: &str, field: &str) -> bool {
+pub(crate) fn is_at(parent: &str, field: &str) -> bool {
     matches!(
         parent,
         "capacity"
