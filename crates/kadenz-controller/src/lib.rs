@@ -15,7 +15,7 @@ use kadenz_cluster::cache::{Cache, Pin, Reader, Scope, Signal};
 use kadenz_cluster::connect::{Connection, Gate};
 use kadenz_cluster::lease::{self, Claim, Held, Share};
 use kadenz_cluster::{Error, Result, lock, objects};
-use kadenz_driver::{Admission, Driver, Happening, Host, Runner};
+use kadenz_driver::{Admission, Driver, Host, Runner, RunnerEvent};
 use kadenz_engine::Mode;
 use kadenz_object::{Observed, Target};
 use serde_json::json;
@@ -26,7 +26,7 @@ use self::probes::Probes;
 const WATCH_SPAN: Duration = Duration::from_secs(240);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// How often the holder of a tree's lock is checked for life.
-const PULSE: Duration = Duration::from_secs(1);
+const LIVENESS_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -113,7 +113,7 @@ async fn campaign(connection: &Connection, options: &Options, probes: &Probes) -
             return Err(error.context("cannot take the controller's Lease").hint(hint));
         }
         tracing::warn!("cannot take the controller's Lease: {error}");
-        tokio::time::sleep(PULSE).await;
+        tokio::time::sleep(LIVENESS_INTERVAL).await;
     }
 }
 
@@ -167,7 +167,7 @@ async fn lead(runner: &mut Runner<Leader>, probes: &Probes) -> Result<Infallible
     try_join_all(pins.iter().map(Pin::filled)).await.map_err(refused)?;
     probes.set_ready();
     loop {
-        if let Happening::Signal(Signal::Wake(id)) = runner.next().await {
+        if let RunnerEvent::Signal(Signal::Wake(id)) = runner.next().await {
             runner.wake(&id);
         }
     }
@@ -229,6 +229,6 @@ impl Host for Leader {
                 ),
             }
         }
-        Ok(Admission::Wait(PULSE))
+        Ok(Admission::Wait(LIVENESS_INTERVAL))
     }
 }

@@ -12,13 +12,11 @@ use kadenz_cluster::{Error, Result, lock};
 use kadenz_engine::Mode;
 use tokio::time::Instant;
 
+use crate::IDLE;
 use crate::events::Events;
-use crate::id_of;
-use crate::library::Library;
 use crate::metrics::Metrics;
+use crate::versions::VersionCache;
 
-/// How long an unused client or release is kept.
-pub(crate) const IDLE: Duration = Duration::from_secs(600);
 /// Only a forged cycle of parents is longer.
 const MAX_DEPTH: usize = 4096;
 
@@ -29,7 +27,7 @@ pub struct Driver {
     pub mode: Mode,
     /// Every Instance must name an account.
     pub multi_tenant: bool,
-    pub library: Library,
+    pub library: VersionCache,
     pub events: Events,
     pub metrics: Arc<Metrics>,
     /// Writes that succeeded, statuses included.
@@ -44,7 +42,7 @@ impl Driver {
             cache,
             mode,
             multi_tenant: false,
-            library: Library::default(),
+            library: VersionCache::default(),
             events: Events::start(connection.clone()),
             metrics: Arc::default(),
             writes: AtomicU64::new(0),
@@ -59,6 +57,7 @@ impl Driver {
             *used = Instant::now();
             return Ok(connection.clone());
         }
+
         let connection = self
             .connection
             .impersonating(&user)
@@ -81,7 +80,7 @@ impl Driver {
                 .filter(|parent| drives(parent))
         };
         let line = std::iter::successors(parent(instance), |child| parent(child));
-        id_of(line.take(MAX_DEPTH).last().as_deref().unwrap_or(instance))
+        line.take(MAX_DEPTH).last().as_deref().unwrap_or(instance).id()
     }
 }
 

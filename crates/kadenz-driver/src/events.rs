@@ -1,14 +1,20 @@
 //! Publishing Kubernetes events in the background. No pass waits for one, and a lost one is only logged.
+//!
+//! These are core Events. kube-runtime's `Recorder` writes to `events.k8s.io`, where the built-in
+//! `edit` and `admin` roles may not, so it would lose the events of most commands.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Event as CoreEvent, EventSource};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kadenz_api::{Instance, names};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::objects;
 use kadenz_engine::Event;
 use kadenz_object as object;
 use kadenz_object::Target;
+use kube::Resource;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -51,11 +57,9 @@ impl Events {
         } else {
             tracing::info!(reason = event.reason, "{}", event.message);
         }
-        if self
-            .0
-            .try_send(Job::Publish(object_for(instance, event, Timestamp::now()).to_string()))
-            .is_err()
-        {
+
+        let object = json!(object_for(instance, event, Timestamp::now()));
+        if self.0.try_send(Job::Publish(object.to_string())).is_err() {
             tracing::debug!("dropping an event, because too many are waiting");
         }
     }
@@ -79,30 +83,26 @@ async fn create(connection: Connection, event: String) {
     }
 }
 
-fn object_for(instance: &Instance, event: &Event, now: Timestamp) -> Value {
+fn object_for(instance: &Instance, event: &Event, now: Timestamp) -> CoreEvent {
     let (namespace, name) = (instance.namespace_name(), instance.name());
     let message = event.message.get(..event.message.floor_char_boundary(MESSAGE_BYTES));
-    let time = format!("{now:.0}");
-    json!({
-        "apiVersion": "v1",
-        "kind": "Event",
-        // As with client-go, the names of one Instance's events sort by time.
-        "metadata": {"namespace": namespace, "name": format!("{name}.{:x}", now.as_nanosecond())},
-        "involvedObject": {
-            "apiVersion": names::API_VERSION,
-            "kind": "Instance",
-            "namespace": namespace,
-            "name": name,
-            "uid": instance.metadata.uid,
+    CoreEvent {
+        metadata: ObjectMeta {
+            namespace: Some(namespace.into()),
+            // As with client-go, the names of one Instance's events sort by time.
+            name: Some(format!("{name}.{:x}", now.as_nanosecond())),
+            ..ObjectMeta::default()
         },
-        "type": if event.warning { "Warning" } else { "Normal" },
-        "reason": event.reason,
-        "message": message,
-        "source": {"component": names::FIELD_MANAGER},
-        "firstTimestamp": time,
-        "lastTimestamp": time,
-        "count": 1,
-    })
+        involved_object: instance.object_ref(&()),
+        type_: Some(if event.warning { "Warning" } else { "Normal" }.into()),
+        reason: Some(event.reason.clone()),
+        message: message.map(Into::into),
+        source: Some(EventSource { component: Some(names::FIELD_MANAGER.into()), host: None }),
+        first_timestamp: Some(Time(now)),
+        last_timestamp: Some(Time(now)),
+        count: Some(1),
+        ..CoreEvent::default()
+    }
 }
 
 #[cfg(test)]
@@ -115,8 +115,11 @@ mod tests {
             Event {
                 warning: true, reason: "Why".into(), message: format!("a{}", "é".repeat(900))
             };
-        let object =
-            object_for(&Instance::new("db", Default::default()), &event, Timestamp::UNIX_EPOCH);
+        let object = json!(object_for(
+            &Instance::new("db", Default::default()),
+            &event,
+            Timestamp::UNIX_EPOCH
+        ));
         assert_eq!(object::text(&object, "/message").len(), MESSAGE_BYTES - 1);
         assert_eq!(
             (&object["type"], &object["lastTimestamp"]),

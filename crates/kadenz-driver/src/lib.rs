@@ -1,11 +1,41 @@
-//! Internal to kadenz: runs the engine against a cluster
+//! Internal to kadenz: the loop round the engine, for one tree or for all.
 //!
-//! A [`Session`] does so for one tree, and [`resident::run`] for every Instance. Both feed one
-//! runner, whose unit of work is a pass: one reconciliation of one Instance.
+//! The unit of work is a *pass*: one reconciliation of one Instance. A pass answers the engine's
+//! queries from the cluster, makes the writes that the engine decides, and stores the status.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Take one tree to its end, in a command's own process | [`Session`] |
+//! | Serve every Instance that a [`Host`] admits | [`Runner`] |
+//! | Learn what a change would do, with no write | [`rehearse`] |
+//!
+//! # Guarantees
+//!
+//! - An Instance has one pass at a time, and a wake that comes during one is not lost.
+//! - A write needs the Lease of the tree or of the controller, at the moment that it is sent.
+//! - A status replaces only the status that the pass began from.
+//! - A driver may be dropped at any point. Another carries on from the stored status.
+//!
+//! # Example
+//!
+//! ```no_run
+//! use kadenz_api::Instance;
+//! use kadenz_cluster::connect::Connection;
+//! use kadenz_driver::{Session, Update};
+//!
+//! async fn is_ready_in_the_end(connection: &Connection, root: Instance) -> kadenz_cluster::Result<bool> {
+//!     let mut session = Session::start(connection, root, Vec::new()).await?;
+//!     while session.next().await? != Update::Settled {}
+//!
+//!     let is_ready = session.root().is_some_and(|root| root.is_ready());
+//!     session.close().await;
+//!     Ok(is_ready)
+//! }
+//! ```
 
+mod blocking;
 mod driver;
 mod events;
-mod library;
 mod metrics;
 mod pass;
 mod preview;
@@ -13,20 +43,21 @@ mod queue;
 mod runner;
 mod session;
 mod state;
+mod versions;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use driver::{Admission, Driver, Host};
-use kadenz_api::{Instance, ObjectId};
+use kadenz_api::ObjectId;
 pub use metrics::Metrics;
 pub use preview::{publication, rehearse};
-pub use runner::{Happening, Runner};
+pub use runner::{Runner, RunnerEvent};
 pub use session::{Session, Update};
 pub use state::read_revision;
 
 /// An Instance's identity, as queues and watches share it.
 type Id = Arc<ObjectId>;
 
-fn id_of(instance: &Instance) -> ObjectId {
-    ObjectId::instance(instance.namespace_name(), instance.name())
-}
+/// How long an unused connection or OperatorVersion is kept.
+const IDLE: Duration = Duration::from_secs(600);

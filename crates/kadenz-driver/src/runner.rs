@@ -26,7 +26,7 @@ const SLOW: Duration = Duration::from_secs(5);
 const AT_ONCE_WITH_SLOW: usize = 48;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub enum Happening {
+pub enum RunnerEvent {
     /// The runner wakes nobody by itself: that is for its owner to decide.
     Signal(Signal),
     Passed(Id, Box<Report>),
@@ -40,7 +40,7 @@ pub struct Runner<H> {
     memories: HashMap<Id, Box<Memory>>,
     running: JoinSet<(Id, Box<Memory>, Report)>,
     /// When each running pass turns slow.
-    brisk: HashMap<Id, Instant>,
+    slow_at: HashMap<Id, Instant>,
 }
 
 impl<H: Host> Runner<H> {
@@ -57,7 +57,7 @@ impl<H: Host> Runner<H> {
             queue: Queue::new(longest_pause),
             memories: HashMap::new(),
             running: JoinSet::new(),
-            brisk: HashMap::new(),
+            slow_at: HashMap::new(),
         }
     }
 
@@ -71,49 +71,35 @@ impl<H: Host> Runner<H> {
     }
 
     /// Cancel-safe. Passes start only while this is polled.
-    pub async fn next(&mut self) -> Happening {
+    pub async fn next(&mut self) -> RunnerEvent {
         loop {
-            // Wakes that are already here merge with the turns that are about to start.
-            if let Ok(signal) = self.signals.try_recv() {
-                return Happening::Signal(signal);
-            }
-            let due = self.start_due();
+            let now = Instant::now();
+            self.slow_at.retain(|_, time| *time > now);
+            let has_room = self.slow_at.len() < AT_ONCE && self.running.len() < AT_ONCE_WITH_SLOW;
+            let next_slow = self.slow_at.values().min().copied();
+            self.driver.metrics.queue_depth.set(self.queue.depth().try_into().unwrap_or(i64::MAX));
+
             tokio::select! {
-                Some(signal) = self.signals.recv() => return Happening::Signal(signal),
+                // Wakes that are already here merge with the passes that are about to start.
+                biased;
+                Some(signal) = self.signals.recv() => return RunnerEvent::Signal(signal),
+                Some(id) = self.queue.start(), if has_room => self.spawn(id),
                 Some(Ok((id, memory, report))) = self.running.join_next() => {
-                    self.brisk.remove(&id);
-                    self.queue.finish(&id, report.again, Instant::now());
+                    self.slow_at.remove(&id);
+                    self.queue.finish(&id, report.again);
                     if !memory.is_empty() {
                         self.memories.insert(id.clone(), memory);
                     }
-                    return Happening::Passed(id, Box::new(report));
+                    return RunnerEvent::Passed(id, Box::new(report));
                 }
-                () = sleep_until(due) => {}
+                () = sleep_until(next_slow.unwrap_or(now + SLOW)), if !has_room => {}
             }
         }
     }
 
-    /// Gives the time at which there may be more to start.
-    fn start_due(&mut self) -> Instant {
-        let now = Instant::now();
-        let timer = self.queue.tick(now);
-        self.brisk.retain(|_, slow_at| *slow_at > now);
-        while self.brisk.len() < AT_ONCE
-            && self.running.len() < AT_ONCE_WITH_SLOW
-            && let Some(id) = self.queue.start()
-        {
-            self.brisk.insert(id.clone(), now + SLOW);
-            self.spawn(id);
-        }
-        self.driver.metrics.queue_depth.set(self.queue.depth().try_into().unwrap_or(i64::MAX));
-        timer
-            .into_iter()
-            .chain(self.brisk.values().copied())
-            .min()
-            .unwrap_or(now + Duration::from_secs(3600))
-    }
-
     fn spawn(&mut self, id: Id) {
+        self.slow_at.insert(id.clone(), Instant::now() + SLOW);
+
         let (driver, host) = (Arc::clone(&self.driver), Arc::clone(&self.host));
         let mut memory = self.memories.remove(&id).unwrap_or_default();
         let span = tracing::info_span!("instance", namespace = id.namespace, instance = id.name);

@@ -3,9 +3,9 @@
 //! A session drives the Instances that no live controller serves, and follows the others. It takes
 //! a tree's lock only when there is something to write, so a run with nothing to do writes nothing.
 
-mod conductor;
 mod locks;
 mod members;
+mod task;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::Ordering;
@@ -19,9 +19,8 @@ use kadenz_object::PublishedVersion;
 use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinHandle;
 
-use self::conductor::Conductor;
+use self::task::SessionTask;
 use crate::driver::Driver;
-use crate::id_of;
 
 /// News from a [`Session`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,9 +37,9 @@ pub enum Update {
 
 /// What the session's task shows to the command.
 #[derive(Default)]
-struct Board {
+struct SharedState {
     state: Mutex<State>,
-    news: Notify,
+    changed: Notify,
 }
 
 #[derive(Default)]
@@ -54,13 +53,13 @@ struct State {
     end: Option<Result<()>>,
 }
 
-impl Board {
+impl SharedState {
     fn change(&self, change: impl FnOnce(&mut State)) {
         change(&mut lock(&self.state));
-        self.news.notify_one();
+        self.changed.notify_one();
     }
 
-    fn tell(&self, update: Update) {
+    fn notify(&self, update: Update) {
         self.change(|state| {
             if !state.updates.contains(&update) {
                 state.updates.push_back(update);
@@ -75,7 +74,7 @@ impl Board {
 
 pub struct Session {
     root: ObjectId,
-    board: Arc<Board>,
+    shared: Arc<SharedState>,
     driver: Arc<Driver>,
     /// Dropping it stops the task.
     stop: oneshot::Sender<()>,
@@ -84,13 +83,13 @@ pub struct Session {
 
 impl Session {
     /// Drives the tree beneath `root`, or follows the live controller that does, and takes over if
-    /// that one dies. `releases` spare it the reading of what was just published.
+    /// that one dies. `versions` spare it the reading of what was just published.
     pub async fn start(
         connection: &Connection,
         root: Instance,
-        releases: Vec<Arc<PublishedVersion>>,
+        versions: Vec<Arc<PublishedVersion>>,
     ) -> Result<Self> {
-        Self::open(connection, root, Some(releases)).await
+        Self::open(connection, root, Some(versions)).await
     }
 
     /// Follows the tree beneath `root`, and never writes.
@@ -101,18 +100,12 @@ impl Session {
     async fn open(
         connection: &Connection,
         root: Instance,
-        releases: Option<Vec<Arc<PublishedVersion>>>,
+        versions: Option<Vec<Arc<PublishedVersion>>>,
     ) -> Result<Self> {
-        let board = Arc::new(Board::default());
-        let conductor = Conductor::open(connection, &root, releases, Arc::clone(&board)).await?;
-        let (driver, (stop, stopped)) = (conductor.driver(), oneshot::channel());
-        Ok(Self {
-            root: id_of(&root),
-            board,
-            driver,
-            stop,
-            task: tokio::spawn(conductor.run(stopped)),
-        })
+        let shared = Arc::new(SharedState::default());
+        let task = SessionTask::open(connection, &root, versions, Arc::clone(&shared)).await?;
+        let (driver, (stop, stopped)) = (task.driver(), oneshot::channel());
+        Ok(Self { root: root.id(), shared, driver, stop, task: tokio::spawn(task.run(stopped)) })
     }
 
     /// Waits for news. It is cancel-safe, and repeats the end once that has come.
@@ -120,7 +113,7 @@ impl Session {
         loop {
             let has_stopped = self.task.is_finished();
             {
-                let mut state = lock(&self.board.state);
+                let mut state = lock(&self.shared.state);
                 if let Some(update) = state.updates.pop_front() {
                     return Ok(update);
                 }
@@ -132,7 +125,7 @@ impl Session {
                 return Err(Error::refusal("kadenz met an internal error").hint("please report it"));
             }
             tokio::select! {
-                () = self.board.news.notified() => {}
+                () = self.shared.changed.notified() => {}
                 _ = &mut self.task => {}
             }
         }
@@ -140,7 +133,7 @@ impl Session {
 
     /// An Instance of the tree, with its whole inventory.
     pub fn get(&self, id: &ObjectId) -> Option<Arc<Instance>> {
-        self.board.instance(id)
+        self.shared.instance(id)
     }
 
     /// `None` once it is gone.
@@ -150,17 +143,17 @@ impl Session {
 
     /// The root as it was last seen, even if it is gone.
     pub fn last_root(&self) -> Option<Arc<Instance>> {
-        self.root().or_else(|| lock(&self.board.state).departed_root.clone())
+        self.root().or_else(|| lock(&self.shared.state).departed_root.clone())
     }
 
     /// The live controller that drives the root.
     pub fn controller(&self) -> Option<String> {
-        lock(&self.board.state).controller.clone()
+        lock(&self.shared.state).controller.clone()
     }
 
     /// What stalled an Instance, if that happened in this session.
     pub fn fault(&self, id: &ObjectId) -> Option<Fault> {
-        lock(&self.board.state).faults.get(id).cloned()
+        lock(&self.shared.state).faults.get(id).cloned()
     }
 
     /// How many objects and statuses the session has written.

@@ -1,4 +1,4 @@
-//! The releases that a process has read. Each is read once, and again if its spec changes.
+//! The OperatorVersions that a process has read. Each is read once, and again if its spec changes.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -9,16 +9,16 @@ use kadenz_object::PublishedVersion;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::driver::IDLE;
+use crate::IDLE;
 
 type Key = (String, String);
-/// A release, and the UID and generation of the OperatorVersion that it was read from.
+/// An OperatorVersion with its content, and the UID and generation of the object that it was read from.
 type Slot = tokio::sync::Mutex<Option<([Value; 2], Arc<PublishedVersion>)>>;
 
 #[derive(Default)]
-pub struct Library {
+pub struct VersionCache {
     /// What this process has just published. With a digest, it cannot change.
-    seeds: HashMap<Key, Arc<PublishedVersion>>,
+    published: HashMap<Key, Arc<PublishedVersion>>,
     slots: Mutex<HashMap<Key, (Arc<Slot>, Instant)>>,
 }
 
@@ -26,12 +26,12 @@ fn stamp(version: &Value) -> [Value; 2] {
     ["uid", "generation"].map(|field| version["metadata"][field].clone())
 }
 
-impl Library {
-    pub fn seeded(releases: Vec<Arc<PublishedVersion>>) -> Self {
-        let fixed = releases.into_iter().filter(|release| !release.spec.digest.is_empty());
-        let seeds =
-            fixed.map(|release| ((release.namespace.clone(), release.name.clone()), release));
-        Self { seeds: seeds.collect(), ..Self::default() }
+impl VersionCache {
+    pub fn with_published(versions: Vec<Arc<PublishedVersion>>) -> Self {
+        let fixed = versions.into_iter().filter(|version| !version.spec.digest.is_empty());
+        let published =
+            fixed.map(|version| ((version.namespace.clone(), version.name.clone()), version));
+        Self { published: published.collect(), ..Self::default() }
     }
 
     pub async fn get(
@@ -42,29 +42,31 @@ impl Library {
         name: &str,
     ) -> Result<Option<Arc<PublishedVersion>>> {
         let key = (namespace.to_owned(), name.to_owned());
-        if let (Access::Shared(_), Some(seed)) = (access, self.seeds.get(&key)) {
-            return Ok(Some(Arc::clone(seed)));
+        if let (Access::Shared(_), Some(known)) = (access, self.published.get(&key)) {
+            return Ok(Some(Arc::clone(known)));
         }
+
         let Some(metadata) = reader.version(access, namespace, name).await? else {
             return Ok(None);
         };
         let Access::Shared(connection) = access else {
             return Ok(releases::read(access.connection(), namespace, name).await?.map(Arc::new));
         };
+
         let slot = self.slot(key);
         let mut slot = slot.lock().await;
-        if let Some((_, release)) =
+        if let Some((_, version)) =
             slot.as_ref().filter(|(known, _)| *known == stamp(&metadata.value))
         {
-            return Ok(Some(Arc::clone(release)));
+            return Ok(Some(Arc::clone(version)));
         }
-        let Some(version) = objects::get(connection, &releases::target(namespace, name)).await?
-        else {
+
+        let Some(live) = objects::get(connection, &releases::target(namespace, name)).await? else {
             return Ok(None);
         };
-        let release = Arc::new(releases::complete(connection, &version).await?);
-        *slot = Some((stamp(&version), Arc::clone(&release)));
-        Ok(Some(release))
+        let version = Arc::new(releases::complete(connection, &live).await?);
+        *slot = Some((stamp(&live), Arc::clone(&version)));
+        Ok(Some(version))
     }
 
     fn slot(&self, key: Key) -> Arc<Slot> {

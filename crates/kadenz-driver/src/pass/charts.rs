@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 
 use super::Clients;
 use super::lookups::Lookups;
-use super::renders::{Attempt, blocking};
+use crate::blocking::{Attempt, blocking};
 
 /// Each run of Helm takes a core and tens of megabytes.
 static HELM: LazyLock<Semaphore> = LazyLock::new(|| {

@@ -123,10 +123,12 @@ impl Record {
         else {
             return Ok(Stored { holds: true, ..Stored::default() });
         };
+
         let old_secret = inventory_secret(&self.live).to_owned();
         let packed =
             store::dehydrate(&clients.own, &clients.owner, status.clone(), &old_secret).await?;
         let outcome = self.write(clients, &packed).await?;
+
         if outcome.wrote {
             clients.driver.writes.fetch_add(1, Ordering::Relaxed);
             clients.driver.metrics.progress(
@@ -164,6 +166,7 @@ impl Record {
                 Err(error) if error.is_fenced() => return Err(error),
                 Err(error) => error,
             };
+
             cache.doubt(&target);
             if !error.is_conflict() && !error.is_not_found() {
                 return Err(error.context("cannot store the status"));

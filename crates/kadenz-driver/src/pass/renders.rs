@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use kadenz_cluster::{Error, Result, lock, objects, side_by_side};
+use kadenz_cluster::{Result, lock, objects, side_by_side};
 use kadenz_engine::{ChartInput, Past, RenderJob, Rendered, Source};
-use kadenz_object::Problem;
 
 use super::{Clients, charts};
-
-/// A render, or why the package does not give one.
-pub(super) type Attempt<T> = std::result::Result<T, Problem>;
+use crate::blocking::{Attempt, blocking};
+use crate::state;
 
 /// The renders of an Instance that has work to do.
 #[derive(Default)]
@@ -63,12 +61,14 @@ async fn render(clients: &Clients<'_>, job: &Arc<RenderJob>) -> Result<Attempt<R
             settled => return Ok(settled),
         }
     }
+
     let (namespace, instance) = (&job.context.namespace, &job.context.name);
     let name = job.stored_name(&clients.key(namespace, instance, job.store).await?);
     let (connection, owner) = clients.keeper(namespace, instance);
-    if let Some(kept) = crate::state::read_render(connection, &owner, &name).await? {
+    if let Some(kept) = state::read_render(connection, &owner, &name).await? {
         return Ok(Ok(kept));
     }
+
     let attempt = match &job.source {
         Source::Chart(input) => Box::pin(chart(clients, job, input)).await?,
         _ => {
@@ -78,7 +78,7 @@ async fn render(clients: &Clients<'_>, job: &Arc<RenderJob>) -> Result<Attempt<R
     };
     match attempt {
         Ok(rendered) if job.store => {
-            crate::state::keep_render(connection, &owner, &name, rendered).await.map(Ok)
+            state::keep_render(connection, &owner, &name, rendered).await.map(Ok)
         }
         other => Ok(other),
     }
@@ -110,13 +110,9 @@ async fn past(clients: &Clients<'_>, job: &RenderJob, fresh: &Rendered) -> Resul
 
     let (names, inherits) = job.ancestors(fresh, &live);
     let (renders, bequest) = tokio::try_join!(
-        side_by_side(names.iter().map(|name| crate::state::read_render(connection, &owner, name))),
+        side_by_side(names.iter().map(|name| state::read_render(connection, &owner, name))),
         async {
-            if inherits {
-                crate::state::read_bequest(connection, &owner).await
-            } else {
-                Ok(Vec::new())
-            }
+            if inherits { state::read_bequest(connection, &owner).await } else { Ok(Vec::new()) }
         },
     )?;
     let renders = renders.into_iter().flatten().chain(bequest).collect();
@@ -133,11 +129,4 @@ pub(crate) async fn offline(job: &Arc<RenderJob>) -> Result<Attempt<Rendered>> {
             blocking(move || job.run()).await
         }
     }
-}
-
-pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T> {
-    let failed = |_| Error::refusal("rendering met an internal error").hint("please report it");
-    tokio::task::spawn_blocking(work).await.map_err(failed)
 }

@@ -20,7 +20,14 @@ pub(super) enum Lock {
     Impossible,
 }
 
-pub(super) struct Remit {
+impl Lock {
+    pub fn is_lost(&self) -> bool {
+        matches!(self, Self::Held(held) if held.is_lost())
+    }
+}
+
+/// Admits the members of a session's tree that no controller serves.
+pub(super) struct SessionHost {
     pub may_write: bool,
     pub members: Mutex<Members>,
     /// Those that were live when the session began, and still are.
@@ -29,7 +36,7 @@ pub(super) struct Remit {
     pub locks: Mutex<HashMap<ObjectId, Lock>>,
 }
 
-impl Remit {
+impl SessionHost {
     pub fn controller_of(&self, instance: &Instance) -> Option<String> {
         let controllers = lock(&self.controllers);
         controllers.iter().find(|it| it.share().has(instance)).map(|it| it.holder.clone())
@@ -40,7 +47,7 @@ impl Remit {
     }
 }
 
-impl Host for Remit {
+impl Host for SessionHost {
     async fn admit(&self, driver: &Driver, instance: &Instance, _: &Reader) -> Result<Admission> {
         if !self.may_write
             || self.controller_of(instance).is_some()

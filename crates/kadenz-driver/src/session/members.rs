@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use kadenz_api::{Instance, ObjectId, condition_type, reason};
 
-use crate::{Id, id_of};
+use crate::Id;
 
 struct Member {
     depth: usize,
@@ -31,13 +31,13 @@ impl Members {
             parent.as_ref().is_some_and(|parent| parents.contains(parent))
         };
         self.0
-            .get(&id_of(instance))
+            .get(&instance.id())
             .is_some_and(|member| member.parents.as_ref().is_none_or(is_claimed))
     }
 
     /// Adds the Instances that a member lists, and gives those that are new or newly claimed.
     pub fn extend(&mut self, instance: &Instance) -> Vec<Id> {
-        let id = id_of(instance);
+        let id = instance.id();
         let (Some(member), Some(status), true) =
             (self.0.get(&id), &instance.status, self.includes(instance))
         else {
@@ -49,6 +49,7 @@ impl Members {
             .inventory
             .iter()
             .filter(|entry| entry.object.is_instance() && !entry.uid.is_empty());
+
         let mut added = Vec::new();
         for (child, is_private) in
             children.chain(applied.map(|entry| (entry.object.clone(), false)))
@@ -67,12 +68,12 @@ impl Members {
     }
 
     /// Every member, the deepest first.
-    pub fn waves(&self) -> Waves {
+    pub fn initial_order(&self) -> InitialOrder {
         let mut by_depth = BTreeMap::<_, Vec<_>>::new();
         self.0
             .iter()
             .for_each(|(id, member)| by_depth.entry(member.depth).or_default().push(id.clone()));
-        Waves {
+        InitialOrder {
             held: self.0.keys().cloned().collect(),
             later: by_depth.into_values().collect(),
             current: HashSet::new(),
@@ -83,13 +84,13 @@ impl Members {
 /// A first turn for each member, children before parents: with no controller about, a child's
 /// `Ready` may be long out of date.
 #[derive(Default)]
-pub(super) struct Waves {
+pub(super) struct InitialOrder {
     current: HashSet<Id>,
     later: Vec<Vec<Id>>,
     held: HashSet<Id>,
 }
 
-impl Waves {
+impl InitialOrder {
     /// Whether its turn is still to come.
     pub fn holds(&self, id: &ObjectId) -> bool {
         self.held.contains(id)
@@ -181,14 +182,14 @@ mod tests {
 
     #[test]
     fn a_parent_gets_its_first_turn_after_all_its_children() {
-        let mut waves = tree().waves();
-        assert_eq!((waves.advance().len(), waves.holds(&id("root"))), (2, true));
-        waves.passed(&id("db"));
-        assert_eq!(waves.advance(), []);
-        waves.passed(&id("certs"));
-        assert_eq!((waves.advance(), waves.are_over()), (vec![id("root")], false));
-        waves.passed(&id("root"));
-        assert!(waves.are_over());
+        let mut initial_order = tree().initial_order();
+        assert_eq!((initial_order.advance().len(), initial_order.holds(&id("root"))), (2, true));
+        initial_order.passed(&id("db"));
+        assert_eq!(initial_order.advance(), []);
+        initial_order.passed(&id("certs"));
+        assert_eq!((initial_order.advance(), initial_order.are_over()), (vec![id("root")], false));
+        initial_order.passed(&id("root"));
+        assert!(initial_order.are_over());
     }
 
     #[test]

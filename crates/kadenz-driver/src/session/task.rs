@@ -1,6 +1,7 @@
 //! The task behind a session: it grows the tree, takes locks, and tells when all is done.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -16,88 +17,90 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::locks::{Lock, Remit};
-use super::members::{Members, Waves, is_at_rest};
-use super::{Board, Update};
+use super::locks::{Lock, SessionHost};
+use super::members::{InitialOrder, Members, is_at_rest};
+use super::{SharedState, Update};
+use crate::Id;
 use crate::driver::Driver;
-use crate::library::Library;
 use crate::pass::Report;
-use crate::runner::{Happening, Runner};
-use crate::{Id, id_of};
+use crate::runner::{Runner, RunnerEvent};
+use crate::versions::VersionCache;
 
 const WATCH_SPAN: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// How often a controller that is followed is checked for life.
-const PULSE: Duration = Duration::from_secs(2);
+const LIVENESS_INTERVAL: Duration = Duration::from_secs(2);
 /// A refusal counts once it has come so often: a server that is starting refuses everything.
 const TRIES: u32 = 6;
 
-/// The end of something that the session asked for beside its passes.
-enum Errand {
+/// The result of a task that runs beside the passes.
+enum TaskResult {
     Locked(ObjectId, Result<Held>),
     /// As they were at that time, or later.
     Controllers(Instant, Result<Vec<Controller>>),
 }
 
-pub(super) struct Conductor {
+pub(super) struct SessionTask {
     connection: Connection,
     root: Id,
     root_uid: Option<String>,
-    runner: Runner<Remit>,
-    board: Arc<Board>,
-    waves: Waves,
+    runner: Runner<SessionHost>,
+    shared: Arc<SharedState>,
+    initial_order: InitialOrder,
     /// The watches on Instances, by namespace.
     pins: HashMap<String, Pin>,
     /// Members whose last pass was cut short, and how many refusals each has met in a row.
-    troubled: HashMap<Id, u32>,
+    failing: HashMap<Id, u32>,
     /// By the name of its Lease: when each controller that is followed was last seen to renew it.
     heartbeats: HashMap<String, Instant>,
-    errands: JoinSet<Errand>,
+    tasks: JoinSet<TaskResult>,
     contended: Arc<tokio::sync::Notify>,
     last_note: String,
 }
 
-impl Conductor {
-    /// Without `releases`, it only follows.
+impl SessionTask {
+    /// Without `versions`, it only follows.
     pub async fn open(
         connection: &Connection,
         root: &Instance,
-        releases: Option<Vec<Arc<PublishedVersion>>>,
-        board: Arc<Board>,
+        versions: Option<Vec<Arc<PublishedVersion>>>,
+        shared: Arc<SharedState>,
     ) -> Result<Self> {
-        let id = Id::new(id_of(root));
+        let id = Id::new(root.id());
         let (cache, signals) = Cache::new(connection, Scope::Namespace, WATCH_SPAN);
         let pins = [(id.namespace.clone(), cache.watch_instances(&id.namespace))].into();
         cache.offer(&instances::target_of(root), &serde_json::json!(root), None);
+
         let mut controllers = lease::controllers(connection).await?;
         controllers.retain(|it| it.live);
         let heartbeats = controllers.iter().map(|it| (it.name.clone(), Instant::now())).collect();
-        let remit = Remit {
-            may_write: releases.is_some(),
+        let host = SessionHost {
+            may_write: versions.is_some(),
             members: Mutex::new(Members::new(id.clone())),
             controllers: Mutex::new(controllers),
             locks: Mutex::default(),
         };
-        board.change(|state| state.controller = remit.controller_of(root));
+        shared.change(|state| state.controller = host.controller_of(root));
+
         let mut driver = Driver::new(connection, cache, Mode::Direct);
-        driver.library = Library::seeded(releases.unwrap_or_default());
-        let mut conductor = Self {
+        driver.library = VersionCache::with_published(versions.unwrap_or_default());
+        let mut task = Self {
             connection: connection.clone(),
             root: id,
             root_uid: root.metadata.uid.clone(),
-            runner: Runner::new(driver, remit, signals, LONGEST_PAUSE),
-            board,
-            waves: Waves::default(),
+            runner: Runner::new(driver, host, signals, LONGEST_PAUSE),
+            shared,
+            initial_order: InitialOrder::default(),
             pins,
-            troubled: HashMap::new(),
+            failing: HashMap::new(),
             heartbeats,
-            errands: JoinSet::new(),
+            tasks: JoinSet::new(),
             contended: Arc::default(),
             last_note: String::new(),
         };
-        conductor.survey(root).await?;
-        conductor.check_pulse();
-        Ok(conductor)
+        task.read_tree(root).await?;
+        task.poll_controllers();
+        Ok(task)
     }
 
     pub fn driver(&self) -> Arc<Driver> {
@@ -105,7 +108,7 @@ impl Conductor {
     }
 
     /// Reads the root's ancestors, whose lock covers it, and the tree as it stands.
-    async fn survey(&mut self, root: &Instance) -> Result<()> {
+    async fn read_tree(&mut self, root: &Instance) -> Result<()> {
         let root = Arc::new(root.clone());
         let (mut line, mut seen) = (vec![Arc::clone(&root)], Vec::new());
         while let Some((namespace, name)) = line.first().and_then(|child| child.parent())
@@ -115,15 +118,16 @@ impl Conductor {
             seen.push(parent.clone());
             line = self.read(vec![parent]).await?;
         }
+
         let mut level = vec![root];
         while !level.is_empty() {
             let mut children = Vec::new();
             for instance in level {
-                children.extend(self.show(&id_of(&instance), Some(instance)).await);
+                children.extend(self.show(&instance.id(), Some(instance)).await);
             }
             level = self.read(children).await?;
         }
-        self.restart_waves();
+        self.restart_initial_order();
         Ok(())
     }
 
@@ -159,65 +163,69 @@ impl Conductor {
         {
             tracing::debug!("showing {id:#} without its inventory: {error}");
         }
+
         let added =
             instance.as_ref().map(|instance| lock(&self.runner.host.members).extend(instance));
-        self.board.change(|state| match instance {
+        self.shared.change(|state| match instance {
             Some(instance) => drop(state.instances.insert(id.clone(), instance)),
             None => {
                 let last = state.instances.remove(id).filter(|_| *id == *self.root);
                 state.departed_root = last.or(state.departed_root.take());
             }
         });
-        self.board.tell(Update::Changed);
+        self.shared.notify(Update::Changed);
         added.unwrap_or_default()
     }
 
     pub async fn run(mut self, stopped: oneshot::Receiver<()>) {
         let end = tokio::select! {
-            end = self.conduct() => Some(end),
+            end = self.drive() => Some(end),
             _ = stopped => None,
         };
-        self.errands.abort_all();
-        while let Some(errand) = self.errands.join_next().await {
-            if let Ok(Errand::Locked(_, Ok(held))) = errand {
+
+        self.tasks.abort_all();
+        while let Some(result) = self.tasks.join_next().await {
+            if let Ok(TaskResult::Locked(_, Ok(held))) = result {
                 held.release().await;
             }
         }
+
         self.runner.halt().await;
         let locks = std::mem::take(&mut *lock(&self.runner.host.locks));
-        if !locks.values().any(|lock| matches!(lock, Lock::Held(held) if held.is_lost())) {
+        if !locks.values().any(Lock::is_lost) {
             self.runner.flush().await;
         }
+
         let held = locks
             .into_values()
             .filter_map(|lock| if let Lock::Held(held) = lock { Some(held) } else { None });
         tokio::join!(join_all(held.map(Held::release)), self.runner.driver.events.flush());
-        self.board.change(|state| state.end = end);
+        self.shared.change(|state| state.end = end);
     }
 
-    async fn conduct(&mut self) -> Result<()> {
+    async fn drive(&mut self) -> Result<()> {
         loop {
-            self.waves.advance().iter().for_each(|id| self.runner.wake(id));
+            self.initial_order.advance().iter().for_each(|id| self.runner.wake(id));
             if self.is_settled() {
                 return Ok(());
             }
             tokio::select! {
-                happening = self.runner.next() => match happening {
-                    Happening::Signal(Signal::Wake(id)) => self.wake(&id),
-                    Happening::Signal(Signal::Instance(id, instance)) => self.changed(id, instance).await,
-                    Happening::Passed(id, report) => self.passed(&id, *report)?,
+                event = self.runner.next() => match event {
+                    RunnerEvent::Signal(Signal::Wake(id)) => self.wake(&id),
+                    RunnerEvent::Signal(Signal::Instance(id, instance)) => self.changed(id, instance).await,
+                    RunnerEvent::Passed(id, report) => self.passed(&id, *report)?,
                 },
-                Some(Ok(errand)) = self.errands.join_next() => self.returned(errand)?,
+                Some(Ok(result)) = self.tasks.join_next() => self.task_ended(result)?,
                 () = self.contended.notified() => {}
             }
         }
     }
 
     fn is_settled(&self) -> bool {
-        if !self.runner.is_idle() || !self.waves.are_over() || !self.troubled.is_empty() {
+        if !self.runner.is_idle() || !self.initial_order.are_over() || !self.failing.is_empty() {
             return false;
         }
-        let root = self.board.instance(&self.root);
+        let root = self.shared.instance(&self.root);
         let own_lock =
             root.as_ref().map(|root| self.runner.host.lock_root(&self.runner.driver, root));
         // Two sessions may each hold a shared Instance that the other wants. Neither waits for that.
@@ -231,13 +239,13 @@ impl Conductor {
     }
 
     fn wake(&mut self, id: &Id) {
-        if lock(&self.runner.host.members).contains(id) && !self.waves.holds(id) {
+        if lock(&self.runner.host.members).contains(id) && !self.initial_order.holds(id) {
             self.runner.wake(id);
         }
     }
 
-    fn restart_waves(&mut self) {
-        self.waves = lock(&self.runner.host.members).waves();
+    fn restart_initial_order(&mut self) {
+        self.initial_order = lock(&self.runner.host.members).initial_order();
     }
 
     async fn changed(&mut self, id: Id, instance: Option<Arc<Instance>>) {
@@ -259,23 +267,24 @@ impl Conductor {
         report
             .warnings
             .into_iter()
-            .for_each(|text| self.board.tell(Update::Warning(member.clone(), text)));
-        self.board.change(|state| state.faults.extend(report.fault.map(|fault| (member, fault))));
-        let refusals = self.troubled.remove(id).unwrap_or_default();
+            .for_each(|text| self.shared.notify(Update::Warning(member.clone(), text)));
+        self.shared.change(|state| state.faults.extend(report.fault.map(|fault| (member, fault))));
+
+        let refusals = self.failing.remove(id).unwrap_or_default();
         match report.error {
-            None => self.waves.passed(id),
+            None => self.initial_order.passed(id),
             Some(error) if error.is_fenced() => {
-                self.troubled.insert(id.clone(), refusals);
+                self.failing.insert(id.clone(), refusals);
                 self.want_lock(id);
             }
             Some(error) if error.is_transient() => {
-                self.troubled.insert(id.clone(), refusals);
+                self.failing.insert(id.clone(), refusals);
                 self.note(format!("{error}; trying again"));
             }
             // Its parent's status tells what cannot be read.
-            Some(_) if !report.driven && *id != self.root => self.waves.passed(id),
+            Some(_) if !report.driven && *id != self.root => self.initial_order.passed(id),
             Some(error) if refusals + 1 >= TRIES => return Err(error.context(id)),
-            Some(_) => drop(self.troubled.insert(id.clone(), refusals + 1)),
+            Some(_) => drop(self.failing.insert(id.clone(), refusals + 1)),
         }
         Ok(())
     }
@@ -283,30 +292,28 @@ impl Conductor {
     fn note(&mut self, note: String) {
         if self.last_note != note {
             self.last_note.clone_from(&note);
-            self.board.tell(Update::Note(note));
+            self.shared.notify(Update::Note(note));
         }
     }
 
     fn want_lock(&mut self, id: &ObjectId) {
-        let (driver, remit) = (&self.runner.driver, Arc::clone(&self.runner.host));
+        let (driver, host) = (&self.runner.driver, Arc::clone(&self.runner.host));
         let Some(top) =
-            driver.cache.last_instance(id).map(|instance| remit.lock_root(driver, &instance))
+            driver.cache.last_instance(id).map(|instance| host.lock_root(driver, &instance))
         else {
             return;
         };
-        match lock(&remit.locks).entry(top.clone()) {
-            std::collections::hash_map::Entry::Occupied(known) if !matches!(known.get(), Lock::Held(held) if held.is_lost()) =>
-            {
-                return;
-            }
+        match lock(&host.locks).entry(top.clone()) {
+            Entry::Occupied(known) if !known.get().is_lost() => return,
             entry => drop(entry.insert_entry(Lock::Wanted)),
         }
-        let (connection, board, contended) =
-            (self.connection.clone(), Arc::clone(&self.board), Arc::clone(&self.contended));
-        self.errands.spawn(async move {
+
+        let (connection, shared, contended) =
+            (self.connection.clone(), Arc::clone(&self.shared), Arc::clone(&self.contended));
+        self.tasks.spawn(async move {
             let waiting = |holder: &str| {
-                lock(&remit.locks).insert(top.clone(), Lock::Contended);
-                board.tell(Update::Note(format!(
+                lock(&host.locks).insert(top.clone(), Lock::Contended);
+                shared.notify(Update::Note(format!(
                     "waiting for the lock of {}, held by {holder}",
                     top.name
                 )));
@@ -314,27 +321,27 @@ impl Conductor {
             };
             let held =
                 lease::acquire(&connection, Claim::tree(&top, &lease::identity()), waiting).await;
-            Errand::Locked(top, held)
+            TaskResult::Locked(top, held)
         });
     }
 
-    fn check_pulse(&mut self) {
+    fn poll_controllers(&mut self) {
         if self.runner.host.may_write && !lock(&self.runner.host.controllers).is_empty() {
             let connection = self.connection.clone();
-            self.errands.spawn(async move {
-                tokio::time::sleep(PULSE).await;
-                Errand::Controllers(Instant::now(), lease::controllers(&connection).await)
+            self.tasks.spawn(async move {
+                tokio::time::sleep(LIVENESS_INTERVAL).await;
+                TaskResult::Controllers(Instant::now(), lease::controllers(&connection).await)
             });
         }
     }
 
-    fn returned(&mut self, errand: Errand) -> Result<()> {
-        match errand {
-            Errand::Locked(top, held) => self.locked(top, held)?,
-            Errand::Controllers(asked, found) => {
+    fn task_ended(&mut self, result: TaskResult) -> Result<()> {
+        match result {
+            TaskResult::Locked(top, held) => self.locked(top, held)?,
+            TaskResult::Controllers(asked, found) => {
                 // A server that cannot be reached says nothing about the controller.
                 found.iter().for_each(|found| self.drop_dead_controllers(asked, found));
-                self.check_pulse();
+                self.poll_controllers();
             }
         }
         Ok(())
@@ -350,27 +357,29 @@ impl Conductor {
             }
             Err(error) => return Err(refused_lock(&top, error)),
         };
-        let (driver, remit) = (&self.runner.driver, &self.runner.host);
+
+        let (driver, host) = (&self.runner.driver, &self.runner.host);
         // The last holder may have written more than the watch has told yet.
-        let instances: Vec<_> = lock(&self.board.state).instances.values().cloned().collect();
-        for instance in instances.iter().filter(|instance| remit.lock_root(driver, instance) == top)
+        let instances: Vec<_> = lock(&self.shared.state).instances.values().cloned().collect();
+        for instance in instances.iter().filter(|instance| host.lock_root(driver, instance) == top)
         {
             driver.cache.doubt(&instances::target_of(instance));
         }
+
         match state {
-            Some(state) => drop(lock(&remit.locks).insert(top, state)),
-            None => drop(lock(&remit.locks).remove(&top)),
+            Some(state) => drop(lock(&host.locks).insert(top, state)),
+            None => drop(lock(&host.locks).remove(&top)),
         }
-        self.restart_waves();
+        self.restart_initial_order();
         Ok(())
     }
 
     /// A controller is dead once its Lease is given up, or has stood still for its duration.
     fn drop_dead_controllers(&mut self, asked: Instant, found: &[Controller]) {
-        let remit = Arc::clone(&self.runner.host);
-        let root = self.board.instance(&self.root);
+        let host = Arc::clone(&self.runner.host);
+        let root = self.shared.instance(&self.root);
         let has_changed = {
-            let mut known = lock(&remit.controllers);
+            let mut known = lock(&host.controllers);
             let before = known.len();
             known.retain_mut(|old| {
                 let new = found.iter().find(|it| it.name == old.name && it.is_held);
@@ -384,14 +393,15 @@ impl Conductor {
             });
             known.len() != before
         };
-        let controller = root.and_then(|root| remit.controller_of(&root));
-        let gone = std::mem::replace(&mut lock(&self.board.state).controller, controller.clone())
+
+        let controller = root.and_then(|root| host.controller_of(&root));
+        let gone = std::mem::replace(&mut lock(&self.shared.state).controller, controller.clone())
             .filter(|_| controller.is_none());
         if has_changed {
             gone.into_iter().for_each(|gone| {
                 self.note(format!("the controller {gone} has stopped, so this command carries on"))
             });
-            self.restart_waves();
+            self.restart_initial_order();
         }
     }
 }
