@@ -1,1 +1,21 @@
-//! Internal to kadenz: what a user can ask.
+//! What a user can ask of kadenz, as a library. It is internal, and has no stable API.
+//!
+//! An operation takes a plain request, and gives a typed result and progress events. It never
+//! prints, prompts, exits or handles a signal, and it reads neither standard input nor the
+//! environment.
+
+#![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
+
+mod cluster;
+pub mod error;
+pub mod health;
+pub mod inspect;
+pub mod orphans;
+pub mod setup;
+pub mod tree;
+pub mod values_secret;
+
+pub use kadenz_cluster::connect::Connection;
+
+pub use self::cluster::Cluster;
+pub use self::error::{Error, ErrorKind, Result};

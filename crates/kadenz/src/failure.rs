@@ -7,10 +7,11 @@ use std::path::Path;
 
 use clap::error::{ContextKind, ContextValue};
 use console::style;
-use kadenz_cluster::connect::{self, ConnectError};
+use kadenz_cluster::connect::ConnectError;
 use kadenz_cluster::crds::CrdError;
 use kadenz_fetch::address;
 use kadenz_object::Problem;
+use kadenz_ops::ErrorKind;
 
 use crate::excerpt::{excerpt, source_of};
 use crate::output::{self, clean};
@@ -99,30 +100,40 @@ impl From<Vec<Problem>> for Failure {
     }
 }
 
-impl From<ConnectError> for Failure {
-    fn from(error: ConnectError) -> Self {
-        let failure = if error.is_usage() { Self::usage(&error) } else { Self::failed(&error) };
-        failure.hint(error.hint())
+impl From<ErrorKind> for Exit {
+    fn from(kind: ErrorKind) -> Self {
+        match kind {
+            ErrorKind::Invalid => Self::Usage,
+            ErrorKind::Failed | ErrorKind::Cancelled => Self::Failed,
+            ErrorKind::TimedOut => Self::TimedOut,
+        }
     }
 }
 
-impl From<CrdError> for Failure {
-    fn from(error: CrdError) -> Self {
-        error.hint().into_iter().fold(Self::failed(&error), Self::hint)
+impl From<kadenz_ops::Error> for Failure {
+    fn from(error: kadenz_ops::Error) -> Self {
+        Self::new(error.kind().into(), error.problems())
     }
 }
 
-impl From<kadenz_cluster::Error> for Failure {
-    fn from(error: kadenz_cluster::Error) -> Self {
-        error.hint.iter().fold(Self::failed(&error), Self::hint)
-    }
+/// An error that a verb meets by itself is shown as it is when an operation meets it.
+macro_rules! shown_as_by_an_operation {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                kadenz_ops::Error::from(error).into()
+            }
+        }
+    )*};
 }
 
-impl From<kube::Error> for Failure {
-    fn from(error: kube::Error) -> Self {
-        Self::failed(connect::explain(&error))
-    }
-}
+shown_as_by_an_operation!(
+    ConnectError,
+    CrdError,
+    kadenz_cluster::Error,
+    kadenz_package::Error,
+    kube::Error
+);
 
 /// Writes `warning: …` to standard error.
 pub fn warn(message: impl Display) {

@@ -7,7 +7,7 @@ use kadenz_package::downloads::{Downloads, Settings};
 use kadenz_package::source::manifests;
 use kadenz_package::{Graph, Options};
 
-use crate::failure::{self, Exit, Failure, Result};
+use crate::failure::{self, Failure, Result};
 use crate::global::Global;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -85,10 +85,4 @@ pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, kadenz_package::Error> + Send + 'static,
 ) -> Result<T> {
     Ok(tokio::task::spawn_blocking(work).await.map_err(Failure::failed)??)
-}
-
-impl From<kadenz_package::Error> for Failure {
-    fn from(error: kadenz_package::Error) -> Self {
-        Self::new(if error.usage { Exit::Usage } else { Exit::Failed }, error.problems)
-    }
 }

@@ -1,0 +1,38 @@
+//! The Secret in which kadenz keeps an Instance's secret values.
+//!
+//! It is one of the spec's `parametersFrom`, told from the user's own by its name. It never
+//! changes: other values get another Secret, so the spec changes exactly when a value does.
+
+use std::collections::BTreeMap;
+
+use kadenz_api::{Instance, InstanceSpec, ParameterSource, names};
+use kadenz_cluster::connect::Connection;
+use kadenz_cluster::store;
+
+use crate::Result;
+
+/// Parameter values by name.
+pub type Values = BTreeMap<String, String>;
+
+/// What the Instance's values Secret holds, if it has one.
+pub async fn read(connection: &Connection, instance: &Instance) -> Result<Option<Values>> {
+    let Some(secret) = name_in(instance.name(), &instance.spec) else { return Ok(None) };
+    Ok(store::read_values(connection, instance.namespace_name(), secret).await?)
+}
+
+/// The name of a new values Secret. `id` is a text that no earlier one has had.
+pub fn new_name(instance: &str, id: &str) -> String {
+    names::state_secret(instance, &format!("values-{id}"))
+}
+
+/// The values Secret that `spec` refers to.
+pub fn name_in<'a>(instance: &str, spec: &'a InstanceSpec) -> Option<&'a str> {
+    let source = spec.parameters_from.iter().rfind(|source| is_own(instance, source))?;
+    Some(&source.secret_ref.as_ref()?.name)
+}
+
+/// Whether `source` refers to a values Secret of this Instance.
+pub fn is_own(instance: &str, source: &ParameterSource) -> bool {
+    let prefix = new_name(instance, "");
+    source.secret_ref.as_ref().is_some_and(|secret| secret.name.starts_with(&prefix))
+}
