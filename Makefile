@@ -13,7 +13,7 @@ export PATH := $(TOOLS):$(PATH)
 
 SCRIPTS := .ci/run $(wildcard scripts/*.sh)
 
-.PHONY: help tools test lint demo conformance compat chaos bench image e2e-prepare e2e-kind
+.PHONY: help tools test lint docs demo conformance compat chaos bench dist image e2e-prepare e2e-kind
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -24,12 +24,15 @@ tools: ## Fetch the programs that the tests run, into a cache folder
 test: tools ## Run the unit tests, and the cluster tests in a sandbox
 	$(CARGO) test --locked --workspace --no-fail-fast
 
-lint: ## Check formatting, and lint the Rust code, the scripts and the workflow
+lint: ## Check formatting, and lint the Rust code, the scripts and the workflows
 	@scripts/tools.sh shellcheck actionlint
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	env shellcheck $(SCRIPTS)
 	env actionlint .github/workflows/*.yml
+
+docs: ## Renew the generated references, docs/cli.md and docs/crds.md
+	KADENZ_RENEW_DOCS=1 $(CARGO) test --locked --workspace --test manual references
 
 demo: ## Install Kafka, with ZooKeeper as its child, in a sandbox
 	@scripts/tools.sh kubectl
@@ -51,10 +54,13 @@ bench: ## Time a release build beside helmfile: ONLY="race latency fleet big-fle
 	@scripts/tools.sh helm helmfile
 	$(CARGO) bench --locked --package kadenz-tests --bench bench -- $(ONLY)
 
-image: ## Build the controller's container image: IMAGE=name
+dist: ## Pack a static binary, with checksums and a krew manifest, in target/dist: DOWNLOAD_URL=folder
+	@scripts/dist.sh
+
+image: ## Build the controller's container image: IMAGE=name, BINARY=one that is already built
 	@scripts/tools.sh helm
-	$(CARGO) build --locked --release --package kadenz
-	scripts/image-context.sh "$(CARGO_TARGET_DIR)/release/kadenz" "$(CARGO_TARGET_DIR)/image"
+	$(if $(BINARY),,$(CARGO) build --locked --release --package kadenz)
+	scripts/image-context.sh "$(or $(BINARY),$(CARGO_TARGET_DIR)/release/kadenz)" "$(CARGO_TARGET_DIR)/image"
 	docker build --tag "$(IMAGE)" "$(CARGO_TARGET_DIR)/image"
 
 e2e-prepare: ## Do all that e2e-kind needs a network for, and assemble images that need no registry

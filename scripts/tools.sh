@@ -86,13 +86,10 @@ from_release() {
   esac
 }
 
-# Unpacks the package without installing it, so that no service starts and root is not needed.
-from_debian() (
-  [[ $debian ]] && has apt-get && mkdir -p "$work/apt/"{lists,archives}/partial && cd "$work/apt" || exit 1
-  own_lists=(-o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD")
-  apt-get download "$debian" || { apt-get "${own_lists[@]}" update; apt-get "${own_lists[@]}" download "$debian"; } &&
-    dpkg-deb --extract ./*.deb root && cp "root/usr/bin/$1" "$work/program"
-)
+from_debian() {
+  [[ $debian ]] && "$(dirname "$0")/unpack-debian.sh" "$debian" "$work/debian" &&
+    cp "$work/debian/usr/bin/$1" "$work/program"
+}
 
 mkdir -p "${TOOLS:?name the folder for the programs}"
 scratch=$(mktemp -d)
