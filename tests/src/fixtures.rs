@@ -29,7 +29,7 @@ spec:
         - name: app
           image: app:1
 ",
-        steering(outcome)
+        outcome_annotation(outcome)
     )
 }
 
@@ -52,11 +52,11 @@ spec:
         - name: job
           image: job:1
 ",
-        steering(outcome)
+        outcome_annotation(outcome)
     )
 }
 
-fn steering(outcome: &str) -> String {
+fn outcome_annotation(outcome: &str) -> String {
     let is_delay = outcome.starts_with(|first: char| first.is_ascii_digit());
     let key = if is_delay { "ready-after" } else { "outcome" };
     format!("{{ sandbox.kadenz.dev/{key}: \"{outcome}\" }}")

@@ -30,7 +30,7 @@ pub(crate) fn on_exit(script: &str, arguments: &[&Path]) -> Child {
 }
 
 /// Leads the process group of every program that a test starts.
-static REAPER: LazyLock<Child> = LazyLock::new(|| on_exit("kill -s KILL -- -$$", &[]));
+static GROUP_LEADER: LazyLock<Child> = LazyLock::new(|| on_exit("kill -s KILL -- -$$", &[]));
 
 /// A command line: one text that is split as a shell would, with no expansion, or a list of words.
 pub trait Args {
@@ -85,7 +85,7 @@ impl Process {
     pub fn start(command: &mut Command) -> Self {
         let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
-        command.process_group(REAPER.id().cast_signed());
+        command.process_group(GROUP_LEADER.id().cast_signed());
         let program = Path::new(command.get_program()).file_name().unwrap_or_default();
         let words = [program].into_iter().chain(command.get_args());
         let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");

@@ -14,12 +14,13 @@ use crate::{Api, Output, Process, kadenz_binary};
 pub struct Sandbox {
     pub dir: PathBuf,
     pub(crate) connection: Arc<Connection>,
-    _janitor: Option<Janitor>,
+    _shutdown: Option<ShutdownGuard>,
 }
 
-struct Janitor(Child);
+/// A shell that runs `sandbox down` once its input closes.
+struct ShutdownGuard(Child);
 
-impl Drop for Janitor {
+impl Drop for ShutdownGuard {
     fn drop(&mut self) {
         // Waiting closes its input, which sets it to work.
         let _ = self.0.wait();
@@ -52,15 +53,15 @@ impl Sandbox {
     /// A new, empty cluster. Its folder's name has a space and an accent, as users' folders do.
     pub(crate) fn private(audit: &str) -> Self {
         let dir = tempfile::Builder::new().prefix("kadenz é ").tempdir().unwrap().keep();
-        let janitor = on_exit(r#""$1" sandbox down --dir "$2""#, &[&kadenz_binary(), &dir]);
-        Self::start(dir, audit, Some(Janitor(janitor)))
+        let shutdown = on_exit(r#""$1" sandbox down --dir "$2""#, &[&kadenz_binary(), &dir]);
+        Self::start(dir, audit, Some(ShutdownGuard(shutdown)))
     }
 
-    fn start(dir: PathBuf, audit: &str, janitor: Option<Janitor>) -> Self {
+    fn start(dir: PathBuf, audit: &str, shutdown: Option<ShutdownGuard>) -> Self {
         // With no deadline of ours: the first start may download the servers.
         let output = command(&dir).args(["up", "--audit", audit]).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        Self { connection: Connection::open(&dir.join("kubeconfig")), dir, _janitor: janitor }
+        Self { connection: Connection::open(&dir.join("kubeconfig")), dir, _shutdown: shutdown }
     }
 
     /// Runs `kadenz sandbox ACTION` on a private sandbox: `pause` is an outage, and `up` ends it.

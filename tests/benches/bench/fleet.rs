@@ -55,7 +55,7 @@ pub fn run(t: &Test, trees: usize, runs: usize) {
             t.write("pod.yaml", pod("ours").to_string());
             t.kadenz(format!("apply pod.yaml --instance pod -n {}", api.ns)).ok();
             let before = memory(controller.pid(), "VmRSS");
-            add_strangers(&api);
+            add_foreign_objects(&api);
             println!(
                 "    as someone else adds 10,000 ConfigMaps and 2,000 Pods: {before:.1} MiB, then {:.1} MiB",
                 memory(controller.pid(), "VmRSS")
@@ -109,7 +109,7 @@ fn pod(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
 }
 
-fn add_strangers(api: &Api) {
+fn add_foreign_objects(api: &Api) {
     floor::side_by_side(10_000, |index| {
         let (metadata, data) =
             (json!({"name": format!("other-{index}")}), json!({"text": "x".repeat(1024)}));

@@ -20,13 +20,13 @@ pub fn run(t: &Test) {
         let shape: stacks::Shape = (0..nodes).map(needs).collect();
         let ordered = stacks::dependencies(&shape, json!({"package": "../leaf"}));
         time(t, "each needs two others", nodes, &ordered);
-        time(t, "a tree of outputs", nodes, &relays(nodes, |node| node / 2));
-        time(t, "a chain of outputs", nodes, &relays(nodes, |node| node - 1));
+        time(t, "a tree of outputs", nodes, &output_readers(nodes, |node| node / 2));
+        time(t, "a chain of outputs", nodes, &output_readers(nodes, |node| node - 1));
     }
 }
 
 /// Each node but the first reads an output of its `source`.
-fn relays(nodes: usize, source: fn(usize) -> usize) -> String {
+fn output_readers(nodes: usize, source: fn(usize) -> usize) -> String {
     let node = |node: usize| {
         let uri =
             if node == 0 { "none".into() } else { format!("{{{{Deps.n{}.uri}}}}", source(node)) };

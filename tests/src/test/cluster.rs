@@ -121,7 +121,7 @@ impl Test {
     }
 
     /// Removes the namespaces and other cluster-wide objects whose names hold the test's.
-    fn tidy(&self) {
+    fn clean_up(&self) {
         let kinds = ["ns", "validatingwebhookconfigurations", "mutatingwebhookconfigurations"];
         for kind in kinds.into_iter().chain(["crd", "clusterrolebindings", "clusterroles"]) {
             let collection = self.resource(kind).collection("");
@@ -152,7 +152,7 @@ impl Drop for Test {
             self.check_conditions();
         }
         if self.api.is_some() && !self.private {
-            self.tidy();
+            self.clean_up();
         }
     }
 }

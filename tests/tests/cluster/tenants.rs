@@ -46,7 +46,7 @@ impl Cluster {
     }
 
     /// Gives an account of the test's namespace every right in the neighbour's.
-    fn invite(&self, account: &str) {
+    fn grant_neighbour(&self, account: &str) {
         self.t
             .kubectl(format!(
                 "-n $NS-b create rolebinding {account} --clusterrole cluster-admin --serviceaccount $NS:{account}"
@@ -133,7 +133,7 @@ fn an_output_reads_a_secret_only_if_the_account_may_though_the_controller_watche
     let t = &cluster.t;
     t.package("app", OUTPUT, &[("note.yaml.hbs", &note())]);
     granted_account(t, "friend", EVERYTHING);
-    cluster.invite("friend");
+    cluster.grant_neighbour("friend");
     t.kadenz("install ./app --instance b --service-account friend").ok();
     let version = t.get("instance/b").at("/spec/operatorVersion").to_string();
     t.apply(instance("a", &format!("operatorVersion: {version}")));
@@ -154,7 +154,7 @@ fn a_charts_lookup_is_made_as_the_account() {
     assert!(stalled.condition("Stalled").text("/message").contains("forbidden"), "{stalled}");
     cluster.assert_nothing_leaked();
 
-    cluster.invite("tenant");
+    cluster.grant_neighbour("tenant");
     cluster.t.kadenz("resume --instance a").ok();
     assert!(cluster.t.get("cm/copy").data("found").starts_with(PASSWORD_BASE64));
 }
@@ -232,7 +232,7 @@ fn a_version_of_another_namespace_is_followed_only_if_the_account_may_read_it() 
     cluster.wait_forbidden("get resource \\\"operatorversions");
     assert!(!t.exists("cm/a"));
 
-    cluster.invite("tenant");
+    cluster.grant_neighbour("tenant");
     t.kadenz("resume --instance a").ok();
     assert!(t.exists("cm/a"));
 }

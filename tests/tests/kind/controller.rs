@@ -62,7 +62,7 @@ fn the_other_replica_finishes_an_install_when_the_leader_is_killed() {
 
     // No replacement may start, or it could take the Lease instead of the other replica.
     let node = leader.text("/spec/nodeName");
-    let _cordon = Cordon::new(&t, node);
+    let _unschedulable = UnschedulableNode::new(&t, node);
     // A stopped process cannot act on the kubelet's SIGTERM, so it dies holding the Lease.
     let container = leader.text("/status/containerStatuses/0/containerID");
     let mut stop = Command::new("docker");
@@ -79,9 +79,9 @@ fn the_other_replica_finishes_an_install_when_the_leader_is_killed() {
 }
 
 /// Keeps new pods off a node while it lives.
-struct Cordon<'a>(&'a Test, String);
+struct UnschedulableNode<'a>(&'a Test, String);
 
-impl<'a> Cordon<'a> {
+impl<'a> UnschedulableNode<'a> {
     fn new(t: &'a Test, node: &str) -> Self {
         let node = format!("node/{node}");
         t.patch(&node, "spec: {unschedulable: true}");
@@ -89,7 +89,7 @@ impl<'a> Cordon<'a> {
     }
 }
 
-impl Drop for Cordon<'_> {
+impl Drop for UnschedulableNode<'_> {
     fn drop(&mut self) {
         self.0.try_patch(&self.1, "spec: {unschedulable: false}");
     }

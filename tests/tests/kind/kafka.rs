@@ -25,7 +25,7 @@ fn a_message_survives_scaling_a_roll_and_a_reinstall_on_zookeeper() {
     let mut modes = [0, 1, 2].map(mode);
     modes.sort();
     assert_eq!(modes, ["Mode: follower", "Mode: follower", "Mode: leader"]);
-    kafka.live();
+    kafka.run_lifecycle();
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn a_message_survives_scaling_a_roll_and_a_reinstall_on_kraft() {
     kafka.install();
     assert_eq!(kafka.t.names("instances"), ["events"]);
     kafka.t.kadenz(format!("update {WAIT} -p KRAFT=false")).exits(2).err("KRAFT");
-    kafka.live();
+    kafka.run_lifecycle();
 }
 
 struct Kafka {
@@ -74,7 +74,7 @@ impl Kafka {
         Self { t: cluster(), parameters, metadata, messages: 0 }
     }
 
-    fn live(&mut self) {
+    fn run_lifecycle(&mut self) {
         self.produce_and_consume();
         self.add_broker();
         self.roll();
@@ -120,13 +120,17 @@ impl Kafka {
     }
 
     fn add_broker(&mut self) {
-        let (brokers, nodes) = (self.lives(BROKERS), self.lives(self.metadata.1));
+        let (brokers, nodes) = (self.pod_identities(BROKERS), self.pod_identities(self.metadata.1));
         self.parameters["BROKER_COUNT"] = json!(3);
         self.change("update");
         assert!(self.t.get("pod/events-2").is_ready());
-        let mut now = self.lives(BROKERS);
+        let mut now = self.pod_identities(BROKERS);
         now.remove("events-2");
-        assert_eq!((now, self.lives(self.metadata.1)), (brokers, nodes), "a server restarted");
+        assert_eq!(
+            (now, self.pod_identities(self.metadata.1)),
+            (brokers, nodes),
+            "a server restarted"
+        );
     }
 
     /// A topic with three replicas can be made only if the new broker has joined.
@@ -143,7 +147,7 @@ impl Kafka {
     }
 
     fn roll(&mut self) {
-        let before = self.lives(BROKERS);
+        let before = self.pod_identities(BROKERS);
         self.parameters["BROKER_CONFIG"]["log.retention.hours"] = json!(72);
         self.change("update");
         for (name, (uid, _)) in before {
@@ -174,7 +178,7 @@ impl Kafka {
     }
 
     /// Each pod's UID and count of restarts, by name.
-    fn lives(&self, query: &str) -> BTreeMap<String, (String, Value)> {
+    fn pod_identities(&self, query: &str) -> BTreeMap<String, (String, Value)> {
         let life = |pod: &Value| {
             let restarts = pod.at("/status/containerStatuses/0/restartCount").clone();
             (pod.name().to_owned(), (pod.uid().to_owned(), restarts))

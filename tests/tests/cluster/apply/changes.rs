@@ -154,7 +154,7 @@ fn a_controller_restarts_a_workload_when_someone_elses_secret_changes() {
 }
 
 #[test]
-fn f13_replicas_that_an_autoscaler_set_are_left_alone() {
+fn replicas_that_an_autoscaler_set_are_left_alone() {
     let t = Test::new();
     t.write("m/a.yaml", deployment("web", "") + &autoscaler("web") + &deployment("fixed", ""));
     apply(&t, "--drift repair").ok();

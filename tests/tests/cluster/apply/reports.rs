@@ -10,7 +10,7 @@ use super::*;
 #[test]
 fn a_dry_run_gives_the_report_of_the_real_run_and_writes_nothing() {
     let t = Test::new();
-    let rehearse_and_apply = || {
+    let preview_and_apply = || {
         let mark = t.mark();
         let planned = apply(&t, "--dry-run").ok().json();
         t.audit().since(mark).no_writes();
@@ -20,10 +20,10 @@ fn a_dry_run_gives_the_report_of_the_real_run_and_writes_nothing() {
     };
     t.write("m/a.yaml", config_map("edited", "k: old"));
     let action = json!({"context": "test", "namespace": t.ns, "kind": "ConfigMap", "name": "edited", "action": "created"});
-    assert_eq!(rehearse_and_apply().json(), json!({"changed": true, "actions": [action]}));
+    assert_eq!(preview_and_apply().json(), json!({"changed": true, "actions": [action]}));
 
     t.write("m/b.yaml", config_map("same", "") + &config_map("dropped", "") + &claim("data"));
-    rehearse_and_apply();
+    preview_and_apply();
     t.edit("m/a.yaml", "old", "new");
     t.write("m/b.yaml", config_map("same", "") + &config_map("added", ""));
     let expected = [
@@ -33,8 +33,8 @@ fn a_dry_run_gives_the_report_of_the_real_run_and_writes_nothing() {
         "skipped PersistentVolumeClaim/data",
         "unchanged ConfigMap/same",
     ];
-    assert_eq!(actions(&rehearse_and_apply()), expected);
-    assert_eq!(rehearse_and_apply().json()["changed"], false);
+    assert_eq!(actions(&preview_and_apply()), expected);
+    assert_eq!(preview_and_apply().json()["changed"], false);
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn wait_until_it_says(t: &Test, text: &str) {
 }
 
 #[test]
-fn f11_a_webhook_that_does_not_answer_yet_is_retried() {
+fn a_webhook_that_does_not_answer_yet_is_retried() {
     let (t, answers) = (Test::new(), Arc::new(AtomicBool::new(false)));
     let is_up = answers.clone();
     let webhook = webhook(move || is_up.load(Ordering::SeqCst).then_some(true));

@@ -39,8 +39,8 @@ fn wait_until_the_widget_holds_its_instance(t: &Test) {
     });
 }
 
-both_ways! {
-    fn f9_f16_a_resource_comes_after_its_crd_and_is_gone_before_its_operator_is_touched(t) {
+under_each_driver! {
+    fn a_resource_comes_after_its_crd_and_is_gone_before_its_operator_is_touched(t) {
         operator_and_widget(t, "");
         t.kadenz("install ./shop --instance shop").ok();
         t.patch(WIDGET, "metadata: {finalizers: [example.org/operator]}");
@@ -67,7 +67,7 @@ both_ways! {
 }
 
 #[test]
-fn f10_a_resource_whose_crd_is_yet_to_come_is_not_yet_checkable() {
+fn a_resource_whose_crd_is_yet_to_come_is_not_yet_checkable() {
     let t = Test::new();
     operator_and_widget(&t, "");
     let note = "will be created, not yet checkable";

@@ -28,7 +28,7 @@ fn crd_with(fields: &str) -> String {
     WIDGET_CRD.replace("x-kubernetes-preserve-unknown-fields: true", &spec)
 }
 
-both_ways! {
+under_each_driver! {
     fn purge_spares_what_holds_anything_of_anyone_else(t) {
         t.write("op/all.yaml", format!("{WIDGET_CRD}{}{}", namespace("$NS-b"), namespace("$NS-c")));
         t.write("app/all.yaml", widget("orders"));

@@ -33,7 +33,7 @@ fn suspended_job() -> String {
     with_spec(&job("migrate", ""), "suspend: true")
 }
 
-both_ways! {
+under_each_driver! {
     fn a_dependant_starts_only_when_the_operator_says_so(t) {
         two_parts(t, &widget("w"));
         let mut apply = t.spawn(APPLY);

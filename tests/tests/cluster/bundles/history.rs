@@ -33,7 +33,7 @@ fn history(t: &Test, field: &str) -> Value {
     revisions.items("").iter().map(|revision| revision[field].clone()).collect()
 }
 
-both_ways! {
+under_each_driver! {
     fn an_upgrade_runs_dependencies_first_and_a_failure_stops_what_is_behind_it(t) {
         stack(t);
         t.kadenz("install ./shop --instance shop").ok();
@@ -59,7 +59,7 @@ both_ways! {
         assert_eq!(history(t, "status"), json!(["COMPLETE", "COMPLETE", "FATAL_ERROR", "COMPLETE"]));
     }
 
-    fn f18_a_rollback_restores_the_whole_tree_and_stands(t) {
+    fn a_rollback_restores_the_whole_tree_and_stands(t) {
         stack(t);
         t.kadenz("install ./shop --instance shop").ok();
         t.kadenz("update --instance shop -p TEXT=two").ok();

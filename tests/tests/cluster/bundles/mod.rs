@@ -1,7 +1,7 @@
 //! Packages with `dependencies`, from install to uninstall.
 
 /// Runs each function twice: with no controller, and under one that serves `$NS`, `$NS-b` and `$NS-c`.
-macro_rules! both_ways {
+macro_rules! under_each_driver {
     ($(fn $name:ident($t:ident) $body:block)*) => {$(
         mod $name {
             use super::*;

@@ -19,15 +19,15 @@ fn owner(t: &Test, object: &str) -> String {
     t.get(object).annotation("kadenz.dev/owner").split('/').nth(1).unwrap().into()
 }
 
-both_ways! {
+under_each_driver! {
     fn an_object_moves_to_a_later_part_and_back_with_its_uid(t) {
         let moving = orders("one") + &job("migrate", "");
         parts(t, &moving, "");
         t.kadenz(APPLY).ok();
         for (early, late, holder) in [("", &*moving, "shop-late"), (&*moving, "", "shop-early")] {
             parts(t, early, late);
-            let foretold = t.kadenz(format!("{APPLY} --dry-run -o json")).ok().lacks("deleted").json();
-            assert_eq!(t.kadenz(format!("{APPLY} -o json")).ok().lacks("warning").json(), foretold);
+            let preview_then_run = t.kadenz(format!("{APPLY} --dry-run -o json")).ok().lacks("deleted").json();
+            assert_eq!(t.kadenz(format!("{APPLY} -o json")).ok().lacks("warning").json(), preview_then_run);
             assert_eq!([owner(t, "cm/orders"), owner(t, "job/migrate")], [holder; 2]);
         }
         t.audit().never("delete cm").times("create cm/orders", 1).times("create job", 1);

@@ -2,7 +2,7 @@
 
 use super::*;
 
-both_ways! {
+under_each_driver! {
     fn each_node_starts_when_its_own_dependencies_are_ready(t) {
         server(t, "slow", "never-ready");
         note(t, "note", "");

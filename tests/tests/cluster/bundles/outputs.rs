@@ -24,7 +24,7 @@ fn chain(t: &Test, text: &str) {
 
 const LIVE: &str = "from: {apiVersion: v1, kind: ConfigMap, name: address, path: .data.host}";
 
-both_ways! {
+under_each_driver! {
     fn a_changed_output_updates_exactly_its_readers_in_order(t) {
         chain(t, "value: '{{Params.TEXT}}'");
         t.kadenz("install ./shop --instance shop").ok();

@@ -13,7 +13,7 @@ fn lose_renders(t: &Test) {
     renders.iter().for_each(|name| t.delete(&format!("secret/{name}")));
 }
 
-both_ways! {
+under_each_driver! {
     fn a_password_outlives_edits_parameters_and_its_render_until_it_is_regenerated(t) {
         let template = |more: &str| {
             let data = format!("{more} password: '{{{{ $p }}}}', url: '{{{{ $p }}}}@{{{{ .Params.HOST }}}}'");

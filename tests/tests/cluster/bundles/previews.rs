@@ -10,9 +10,9 @@ fn changes(report: &Value) -> BTreeSet<String> {
     rows.map(|row| ["/action", "/kind", "/name"].map(|key| row.text(key)).join(" ")).collect()
 }
 
-/// A dry run writes nothing, and foretells what the real one then reports.
+/// A dry run writes nothing, and predicts what the real one then reports.
 #[track_caller]
-fn foretold(t: &Test, command: &str) -> BTreeSet<String> {
+fn preview_then_run(t: &Test, command: &str) -> BTreeSet<String> {
     let mark = t.mark();
     let said = changes(&t.kadenz(format!("{command} --dry-run -o json")).ok().json());
     t.audit().since(mark).no_writes();
@@ -36,12 +36,12 @@ fn stack(t: &Test) {
 }
 
 #[test]
-fn a_dry_run_of_each_verb_foretells_the_whole_tree_and_writes_nothing() {
+fn a_dry_run_of_each_verb_predicts_the_whole_tree_and_writes_nothing() {
     let t = Test::new();
     stack(&t);
     let expect = |command: &str, changes: &[(&str, &str)]| {
         let expected = changes.iter().map(|(action, name)| format!("{action} ConfigMap {name}"));
-        assert_eq!(foretold(&t, command), expected.collect(), "{command}");
+        assert_eq!(preview_then_run(&t, command), expected.collect(), "{command}");
     };
     expect(
         "install ./shop --instance shop",
@@ -99,7 +99,7 @@ fn the_server_checks_a_childs_object_in_a_dry_run() {
 #[test]
 fn a_diff_says_which_secrets_change_and_shows_no_value() {
     let t = Test::new();
-    super::secrets::vaults(&t);
+    super::secrets::secret_chain(&t);
     // "walrus" in base64, as it starts a value.
     let masked = |output: Output| output.lacks("walrus").lacks("d2FscnVz").lacks("cGc6Ly93YWxy");
     masked(t.kadenz("diff ./shop --instance shop -p PASSWORD=walrus-one")).exits(4);

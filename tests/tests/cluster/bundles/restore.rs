@@ -75,7 +75,7 @@ fn assert_stalls(t: &Test, home: &Api, why: &str) {
     );
 }
 
-both_ways! {
+under_each_driver! {
     fn a_restored_tree_goes_on_where_it_was(t) {
         install(t);
         let (first, backup) = (password(t), Backup::of(t, &KINDS));

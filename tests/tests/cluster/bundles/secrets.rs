@@ -7,7 +7,7 @@ const OUTPUT: &str = "outputs: [{name: text, from: {apiVersion: v1, kind: Secret
 
 /// Only the root declares its parameter secret. It goes down two levels, comes back up as an
 /// output, and goes on to another namespace.
-pub fn vaults(t: &Test) {
+pub fn secret_chain(t: &Test) {
     t.package("vault", OUTPUT, &[("secret.yaml.hbs", SECRET)]);
     t.params("vault", "[{name: TEXT}]");
     t.package(
@@ -47,9 +47,9 @@ fn state(api: &Api, prefix: &str) -> usize {
     api.names("secrets").iter().filter(|name| name.starts_with(prefix)).count()
 }
 
-both_ways! {
+under_each_driver! {
     fn secret_values_stay_in_secrets_all_the_way_down_and_up(t) {
-        vaults(t);
+        secret_chain(t);
         let there = t.within("$NS-b");
         t.kadenz("install ./shop --instance shop -p PASSWORD=walrus-one").ok().lacks("walrus");
         assert_eq!(there.get("secret/shop-app").data("text"), "pg://walrus-one@db");
@@ -94,7 +94,7 @@ fn password(value: &str) -> String {
 fn an_instance_kept_in_git_follows_the_secret_that_it_names() {
     let t = Test::new();
     let mut controller = wide_controller(&t);
-    vaults(&t);
+    secret_chain(&t);
     t.kadenz("install ./shop --skip-instance").ok();
     t.apply(instance("parametersFrom: [{name: PASSWORD, secretKeyRef: {name: mine, key: key}}]"));
     t.wait_for("instance/shop", |it| it.condition("Ready").text("/message").contains("mine"));
@@ -136,7 +136,7 @@ fn later_sources_win_and_plain_parameters_win_over_all() {
 #[test]
 fn a_secret_parameter_written_openly_in_an_instance_is_refused() {
     let t = Test::new();
-    vaults(&t);
+    secret_chain(&t);
     t.kadenz("install ./shop --skip-instance").ok();
     t.apply(instance("parameters: {PASSWORD: walrus}"));
     let _controller = t.controller();

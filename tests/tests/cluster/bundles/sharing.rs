@@ -26,7 +26,7 @@ fn side_by_side(t: &Test, commands: &[String]) {
     }
 }
 
-both_ways! {
+under_each_driver! {
     fn one_instance_serves_two_namespaces_and_goes_with_its_last_user(t) {
         note(t, "queue", "");
         user(t, "app", "package: ../queue, parameters: {TEXT: hello}");

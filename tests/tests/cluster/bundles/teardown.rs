@@ -32,7 +32,7 @@ fn removes_in_reverse(t: &Test, start: impl FnOnce() -> Process) {
     assert_clean(t);
 }
 
-both_ways! {
+under_each_driver! {
     fn uninstall_removes_dependants_first_and_waits_until_they_are_gone(t) {
         removes_in_reverse(t, || t.spawn("uninstall --instance shop"));
     }
@@ -117,7 +117,7 @@ fn the_claim_of_a_child_outlives_it_unless_data_is_to_be_deleted() {
 }
 
 #[test]
-fn f12_a_deleted_namespace_ends_although_the_service_account_went_with_it() {
+fn a_deleted_namespace_ends_although_the_service_account_went_with_it() {
     let t = Test::new();
     let mut controller = wide_controller(&t);
     let b = t.namespace("$NS-b");

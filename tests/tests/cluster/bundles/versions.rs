@@ -13,7 +13,7 @@ fn version_of(t: &Test, instance: &str) -> String {
 }
 
 #[test]
-fn f15_private_children_get_a_version_each_and_a_shared_one_is_explained_first() {
+fn private_children_get_a_version_each_and_a_shared_one_is_explained_first() {
     let t = Test::new();
     let graph = |shared: bool| {
         publish(&t, "c", "0.1.0", "");

@@ -16,7 +16,7 @@ const EDGES: [(&str, &str); 4] =
 
 /// The namespace after one verb.
 #[derive(Clone)]
-pub struct Stage {
+pub struct Snapshot {
     pub verb: Verb,
     /// By `Kind/name`.
     pub objects: BTreeMap<String, Value>,
@@ -39,53 +39,60 @@ pub enum Rule {
     MoveKeepsObject,
 }
 
-pub fn check(stage: &Stage, undisturbed: &Stage) -> Vec<(Rule, String)> {
-    let mut breaches = compare(stage, undisturbed);
+pub fn check(snapshot: &Snapshot, undisturbed: &Snapshot) -> Vec<(Rule, String)> {
+    let mut breaches = compare(snapshot, undisturbed);
     for (dependant, dependency) in EDGES {
-        let (rule, breach) = match stage.verb {
-            Verb::Uninstall => (Rule::EndsInOrder, outlives(stage, dependant, dependency)),
+        let (rule, breach) = match snapshot.verb {
+            Verb::Uninstall => (Rule::EndsInOrder, outlives(snapshot, dependant, dependency)),
             // It writes only marks, which wait for nothing.
             Verb::Restore => continue,
             _ => {
-                let early = starts_early(stage, dependant, dependency);
-                (Rule::StartsInOrder, early.or_else(|| outruns_pod(stage, dependant, dependency)))
+                let early = starts_early(snapshot, dependant, dependency);
+                (
+                    Rule::StartsInOrder,
+                    early.or_else(|| precedes_ready_pod(snapshot, dependant, dependency)),
+                )
             }
         };
         breaches
             .extend(breach.map(|request| (rule, format!("{request}, which needs {dependency}"))));
     }
-    let touches = stage.requests.iter().filter(|it| it.is_by_kadenz() && it.name == FOREIGN);
+    let touches = snapshot.requests.iter().filter(|it| it.is_by_kadenz() && it.name == FOREIGN);
     breaches.extend(touches.map(|request| (Rule::ForeignIsUntouched, request.to_string())));
     let created = |resource: &str| {
-        stage
+        snapshot
             .made()
             .filter(|it| it.resource == resource && it.name == "db" && it.code == 201)
             .count()
     };
     // A rollback never downgrades a shared dependency.
-    if created("jobs") != usize::from(matches!(stage.verb, Verb::Install | Verb::Upgrade)) {
+    if created("jobs") != usize::from(matches!(snapshot.verb, Verb::Install | Verb::Upgrade)) {
         breaches.push((Rule::JobRunsOnce, format!("{} Jobs", created("jobs"))));
     }
-    if created("secrets") != usize::from(stage.verb == Verb::Install) {
+    if created("secrets") != usize::from(snapshot.verb == Verb::Install) {
         breaches.push((Rule::PasswordStays, "Secret/db was made again".into()));
     }
-    let loss = stage.made().find(|it| it.verb == "delete" && it.name == MOVED);
-    if let Some(request) = loss.filter(|_| stage.verb != Verb::Uninstall) {
+    let loss = snapshot.made().find(|it| it.verb == "delete" && it.name == MOVED);
+    if let Some(request) = loss.filter(|_| snapshot.verb != Verb::Uninstall) {
         breaches.push((Rule::MoveKeepsObject, request.to_string()));
     }
-    if stage.verb == Verb::Uninstall {
-        let left = stage.objects.iter().filter(|(_, it)| it.name() != FOREIGN);
+    if snapshot.verb == Verb::Uninstall {
+        let left = snapshot.objects.iter().filter(|(_, it)| it.name() != FOREIGN);
         breaches.extend(left.map(|(name, _)| (Rule::NothingLeaks, name.clone())));
     }
     for name in ["Secret/db", "Secret/shop-right"] {
-        if stage.objects.get(name).is_some_and(|it| it.data("password") != stage.first_password) {
+        if snapshot
+            .objects
+            .get(name)
+            .is_some_and(|it| it.data("password") != snapshot.first_password)
+        {
             breaches.push((Rule::PasswordStays, name.into()));
         }
     }
     breaches
 }
 
-impl Stage {
+impl Snapshot {
     /// The writes that succeeded during the verb.
     fn made(&self) -> impl Iterator<Item = &Request> {
         self.requests[self.begins_at..].iter().filter(|request| request.code < 300)
@@ -98,40 +105,48 @@ fn is_object_of(instance: &str, request: &Request) -> bool {
 }
 
 /// A write of the dependant that came before the dependency was ready for its last spec.
-fn starts_early<'a>(stage: &'a Stage, dependant: &str, dependency: &str) -> Option<&'a Request> {
+fn starts_early<'a>(
+    snapshot: &'a Snapshot,
+    dependant: &str,
+    dependency: &str,
+) -> Option<&'a Request> {
     let wish =
         |it: &Value| (it["spec"]["operatorVersion"].clone(), it["spec"]["parameters"].clone());
-    let wanted = wish(stage.objects.get(&format!("Instance/{dependency}"))?);
+    let wanted = wish(snapshot.objects.get(&format!("Instance/{dependency}"))?);
     let is_early = |write: &&Request| {
-        let earlier = stage.requests.iter().take_while(|it| it.time < write.time);
+        let earlier = snapshot.requests.iter().take_while(|it| it.time < write.time);
         let ready = earlier.filter(|it| it.name == dependency && it.instance.is_ready()).last();
         ready.is_none_or(|ready| wish(&ready.instance) != wanted)
     };
-    stage.made().filter(|it| it.is_by_kadenz() && is_object_of(dependant, it)).find(is_early)
+    snapshot.made().filter(|it| it.is_by_kadenz() && is_object_of(dependant, it)).find(is_early)
 }
 
 /// A write of the dependant that came before the node's last word on a new pod of the dependency.
 /// This holds whatever kadenz says of readiness.
-fn outruns_pod<'a>(stage: &'a Stage, dependant: &str, dependency: &str) -> Option<&'a Request> {
+fn precedes_ready_pod<'a>(
+    snapshot: &'a Snapshot,
+    dependant: &str,
+    dependency: &str,
+) -> Option<&'a Request> {
     let of_pods =
         |it: &&Request| it.resource == "pods" && it.name.starts_with(&format!("{dependency}-"));
-    let new = stage.made().filter(of_pods).filter(|it| it.subresource == "binding").last()?;
+    let new = snapshot.made().filter(of_pods).filter(|it| it.subresource == "binding").last()?;
     let is_word = |it: &&Request| it.name == new.name && it.subresource == "status";
-    let last_word = stage.made().filter(is_word).last()?;
-    let mut writes = stage.made().filter(|it| it.is_by_kadenz() && is_object_of(dependant, it));
+    let last_word = snapshot.made().filter(is_word).last()?;
+    let mut writes = snapshot.made().filter(|it| it.is_by_kadenz() && is_object_of(dependant, it));
     writes.find(|write| write.time < last_word.time)
 }
 
 /// A change of the dependant, by anyone, after the dependency began to go.
-fn outlives<'a>(stage: &'a Stage, dependant: &str, dependency: &str) -> Option<&'a Request> {
+fn outlives<'a>(snapshot: &'a Snapshot, dependant: &str, dependency: &str) -> Option<&'a Request> {
     let mut rest =
-        stage.made().skip_while(|it| it.verb != "delete" || !is_object_of(dependency, it));
+        snapshot.made().skip_while(|it| it.verb != "delete" || !is_object_of(dependency, it));
     rest.find(|it| is_object_of(dependant, it))
 }
 
-fn compare(stage: &Stage, undisturbed: &Stage) -> Vec<(Rule, String)> {
-    let (mut expected, mut breaches) = (essence(undisturbed), Vec::new());
-    for (name, content) in essence(stage) {
+fn compare(snapshot: &Snapshot, undisturbed: &Snapshot) -> Vec<(Rule, String)> {
+    let (mut expected, mut breaches) = (comparable(undisturbed), Vec::new());
+    for (name, content) in comparable(snapshot) {
         match expected.iter().position(|(other, _)| *other == name).map(|at| expected.remove(at)) {
             None => breaches.push((Rule::NothingLeaks, name)),
             Some((_, wanted)) if wanted == content => {}
@@ -147,14 +162,14 @@ fn compare(stage: &Stage, undisturbed: &Stage) -> Vec<(Rule, String)> {
 }
 
 /// Each object's name and content, without what differs between any two runs.
-fn essence(stage: &Stage) -> Vec<(String, Value)> {
+fn comparable(snapshot: &Snapshot) -> Vec<(String, Value)> {
     let mut objects = Vec::new();
-    for (name, it) in &stage.objects {
+    for (name, it) in &snapshot.objects {
         let keys: Vec<_> =
             it["data"].as_object().into_iter().flat_map(|data| data.keys()).collect();
         let content = match it.text("/kind") {
             // The lock of a killed command stays until the tree next has work to do.
-            "Lease" if stage.verb != Verb::Uninstall => continue,
+            "Lease" if snapshot.verb != Verb::Uninstall => continue,
             "Instance" => instance(it),
             "Secret" => json!(keys),
             "Job" => json!([it.is("Complete"), it["spec"]["template"]["spec"]]),
@@ -193,62 +208,68 @@ fn instance(it: &Value) -> Value {
 
 #[test]
 fn the_checker_finds_a_breach_of_each_rule() {
-    fn find(stage: &Stage, resource: &str, name: &str) -> usize {
-        let mut own = stage.requests.iter().enumerate().skip(stage.begins_at);
+    fn find(snapshot: &Snapshot, resource: &str, name: &str) -> usize {
+        let mut own = snapshot.requests.iter().enumerate().skip(snapshot.begins_at);
         own.find(|(_, it)| it.is_by_kadenz() && it.resource == resource && it.name == name)
             .unwrap()
             .0
     }
-    fn repeat(stage: &mut Stage, resource: &str, name: &str) -> usize {
-        stage.requests.push(stage.requests[find(stage, resource, name)].clone());
-        stage.requests.len() - 1
+    fn repeat(snapshot: &mut Snapshot, resource: &str, name: &str) -> usize {
+        snapshot.requests.push(snapshot.requests[find(snapshot, resource, name)].clone());
+        snapshot.requests.len() - 1
     }
-    fn set(stage: &mut Stage, name: &str, key: &str) {
-        stage.objects.get_mut(name).unwrap()["data"][key] = "b3RoZXI=".into();
+    fn set(snapshot: &mut Snapshot, name: &str, key: &str) {
+        snapshot.objects.get_mut(name).unwrap()["data"][key] = "b3RoZXI=".into();
     }
-    let hurry: fn(&mut Stage) = |stage| {
-        let at = find(stage, "configmaps", "shop");
-        stage.requests[at].time = stage.requests[find(stage, "deployments", "shop-left")].time;
+    let hurry: fn(&mut Snapshot) = |snapshot| {
+        let at = find(snapshot, "configmaps", "shop");
+        snapshot.requests[at].time =
+            snapshot.requests[find(snapshot, "deployments", "shop-left")].time;
     };
-    type Damage = fn(&mut Stage);
+    type Damage = fn(&mut Snapshot);
     let table: [(Verb, Rule, Damage); 13] = [
-        (Verb::Upgrade, Rule::MoveKeepsObject, |stage| {
-            let at = repeat(stage, "configmaps", MOVED);
-            stage.requests[at].verb = "delete".into();
+        (Verb::Upgrade, Rule::MoveKeepsObject, |snapshot| {
+            let at = repeat(snapshot, "configmaps", MOVED);
+            snapshot.requests[at].verb = "delete".into();
         }),
-        (Verb::Update, Rule::SameObjects, |stage| set(stage, "ConfigMap/shop", "colour")),
-        (Verb::Install, Rule::SameObjects, |stage| drop(stage.objects.remove("Job/db"))),
-        (Verb::Uninstall, Rule::NothingLeaks, |stage| {
-            drop(stage.objects.insert("Secret/db-2".into(), json!({})))
+        (Verb::Update, Rule::SameObjects, |snapshot| set(snapshot, "ConfigMap/shop", "colour")),
+        (Verb::Install, Rule::SameObjects, |snapshot| drop(snapshot.objects.remove("Job/db"))),
+        (Verb::Uninstall, Rule::NothingLeaks, |snapshot| {
+            drop(snapshot.objects.insert("Secret/db-2".into(), json!({})))
         }),
         (Verb::Install, Rule::StartsInOrder, hurry),
         (Verb::Upgrade, Rule::StartsInOrder, hurry),
-        (Verb::Install, Rule::StartsInOrder, |stage| {
+        (Verb::Install, Rule::StartsInOrder, |snapshot| {
             let is_word = |it: &&Request| {
                 it.resource == "pods" && it.subresource == "status" && it.code < 300
             };
-            let mut late = stage.requests.iter().rfind(is_word).unwrap().clone();
+            let mut late = snapshot.requests.iter().rfind(is_word).unwrap().clone();
             late.time = jiff::Timestamp::MAX;
-            stage.requests.push(late);
+            snapshot.requests.push(late);
         }),
-        (Verb::Install, Rule::PasswordStays, |stage| _ = repeat(stage, "secrets", "db")),
-        (Verb::Uninstall, Rule::EndsInOrder, |stage| _ = repeat(stage, "deployments", "shop-left")),
-        (Verb::Update, Rule::ForeignIsUntouched, |stage| {
-            let at = repeat(stage, "configmaps", "shop");
-            stage.requests[at].name = FOREIGN.into();
+        (Verb::Install, Rule::PasswordStays, |snapshot| _ = repeat(snapshot, "secrets", "db")),
+        (Verb::Uninstall, Rule::EndsInOrder, |snapshot| {
+            _ = repeat(snapshot, "deployments", "shop-left")
         }),
-        (Verb::Install, Rule::JobRunsOnce, |stage| _ = repeat(stage, "jobs", "db")),
-        (Verb::Upgrade, Rule::PasswordStays, |stage| set(stage, "Secret/db", "password")),
-        (Verb::Rollback, Rule::PasswordStays, |stage| set(stage, "Secret/shop-right", "password")),
+        (Verb::Update, Rule::ForeignIsUntouched, |snapshot| {
+            let at = repeat(snapshot, "configmaps", "shop");
+            snapshot.requests[at].name = FOREIGN.into();
+        }),
+        (Verb::Install, Rule::JobRunsOnce, |snapshot| _ = repeat(snapshot, "jobs", "db")),
+        (Verb::Upgrade, Rule::PasswordStays, |snapshot| set(snapshot, "Secret/db", "password")),
+        (Verb::Rollback, Rule::PasswordStays, |snapshot| {
+            set(snapshot, "Secret/shop-right", "password")
+        }),
     ];
-    for sound in &UNDISTURBED.stages {
+    for sound in &UNDISTURBED.snapshots {
         assert_eq!(check(sound, sound), [], "{:?}", sound.verb);
     }
     for (verb, rule, damage) in table {
-        let sound = &UNDISTURBED.stages[verb as usize];
-        let mut stage = sound.clone();
-        damage(&mut stage);
-        let mut broken: Vec<_> = check(&stage, sound).into_iter().map(|(rule, _)| rule).collect();
+        let sound = &UNDISTURBED.snapshots[verb as usize];
+        let mut snapshot = sound.clone();
+        damage(&mut snapshot);
+        let mut broken: Vec<_> =
+            check(&snapshot, sound).into_iter().map(|(rule, _)| rule).collect();
         broken.dedup();
         assert_eq!(broken, [rule], "{verb:?}");
     }

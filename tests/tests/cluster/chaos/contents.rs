@@ -34,18 +34,18 @@ fn kill_each_uninstall(t: &Test, pieces: usize) {
         t.kadenz("apply m --instance a").ok();
         let is_content = |it: &&Value| it["type"] == "kadenz.dev/content";
         assert_eq!(t.list("secrets").iter().filter(is_content).count(), pieces);
-        proxy.follow(move |call| match call.write {
+        proxy.inject(move |call| match call.write {
             Some(made) if made == at => Fault::HoldReply,
             Some(made) if made > at => Fault::Ignore,
             _ => Fault::None,
         });
         let mut process =
             Process::start(t.command("kadenz", uninstall).env("KUBECONFIG", &proxy.kubeconfig));
-        wait_until("the write or the end", || proxy.struck() > 0 || !process.is_running());
+        wait_until("the write or the end", || proxy.injected() > 0 || !process.is_running());
         drop(process);
         t.kadenz(uninstall).ok();
         assert_eq!(t.names("secrets"), [""; 0], "after write {at}");
-        if proxy.struck() == 0 {
+        if proxy.injected() == 0 {
             return assert!(at > 0, "no write was seen");
         }
     }
@@ -57,7 +57,7 @@ fn content_that_a_killed_uninstall_doomed_stays_once_it_is_wanted_again() {
     t.write("m/secret.yaml", secret("token", "hush"));
     t.kadenz("apply m --instance a").ok();
     let (proxy, mut is_dead) = (Proxy::start(&t), false);
-    proxy.follow(move |call| {
+    proxy.inject(move |call| {
         if is_dead {
             return Fault::Ignore;
         }
@@ -66,7 +66,7 @@ fn content_that_a_killed_uninstall_doomed_stays_once_it_is_wanted_again() {
     });
     let mut uninstall = t.command("kadenz", "uninstall --instance a");
     let process = Process::start(uninstall.env("KUBECONFIG", &proxy.kubeconfig));
-    wait_until("the version is deleted", || proxy.struck() > 0);
+    wait_until("the version is deleted", || proxy.injected() > 0);
     drop(process);
     let doomed = || {
         let is_doomed = |it: &&Value| it["metadata"]["labels"]["kadenz.dev/collect"] == "true";

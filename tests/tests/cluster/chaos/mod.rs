@@ -14,7 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::thread;
 
-/// Runs each case, a few at a time, and reports how many faults struck in all.
+/// Runs each case, a few at a time, and reports how many faults were injected in all.
 fn run_all<Case: std::fmt::Debug + Send>(
     what: &str,
     cases: Vec<Case>,
@@ -40,5 +40,5 @@ fn run_all<Case: std::fmt::Debug + Send>(
     let failed: Vec<_> = results.into_iter().filter_map(Result::err).collect();
     println!("{what}: {faults} faults in {runs} runs, of which {} failed", failed.len());
     assert!(failed.is_empty(), "{what}: {failed:?}");
-    assert!(faults > 0, "no fault struck");
+    assert!(faults > 0, "no fault was injected");
 }

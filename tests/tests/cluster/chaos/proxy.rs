@@ -28,7 +28,7 @@ use tokio_rustls::TlsConnector;
 
 type Fallible<T> = Result<T, Box<dyn Error + Send + Sync>>;
 type Body = UnsyncBoxBody<Bytes, hyper::Error>;
-type Plan = Box<dyn FnMut(&Call) -> Fault + Send>;
+type FaultPlan = Box<dyn FnMut(&Call) -> Fault + Send>;
 
 pub struct Call {
     /// The method and the path.
@@ -72,9 +72,9 @@ pub struct Proxy {
 struct Shared {
     server: String,
     tls: TlsConnector,
-    plan: Mutex<Plan>,
+    plan: Mutex<FaultPlan>,
     writes: AtomicUsize,
-    struck: AtomicUsize,
+    injected: AtomicUsize,
     /// Each request that the server has yet to answer holds a clone.
     under_way: Arc<()>,
     released: watch::Sender<()>,
@@ -100,7 +100,7 @@ impl Proxy {
             tls: Arc::new(tls.with_no_client_auth()).into(),
             plan: Mutex::new(Box::new(|_| Fault::None)),
             writes: 0.into(),
-            struck: 0.into(),
+            injected: 0.into(),
             under_way: Arc::default(),
             released: watch::Sender::new(()),
             log: Mutex::default(),
@@ -120,15 +120,15 @@ impl Proxy {
     }
 
     /// From now on `plan` gives each request its fault, and the counts start again.
-    pub fn follow(&self, plan: impl FnMut(&Call) -> Fault + Send + 'static) {
+    pub fn inject(&self, plan: impl FnMut(&Call) -> Fault + Send + 'static) {
         let mut current = self.shared.plan.lock().unwrap();
         *current = Box::new(plan);
         self.shared.writes.store(0, Ordering::SeqCst);
-        self.shared.struck.store(0, Ordering::SeqCst);
+        self.shared.injected.store(0, Ordering::SeqCst);
     }
 
-    pub fn behave(&self) {
-        self.follow(|_| Fault::None);
+    pub fn stop_injecting(&self) {
+        self.inject(|_| Fault::None);
     }
 
     pub fn writes(&self) -> usize {
@@ -136,12 +136,12 @@ impl Proxy {
     }
 
     /// How many faults have really happened.
-    pub fn struck(&self) -> usize {
-        self.shared.struck.load(Ordering::SeqCst)
+    pub fn injected(&self) -> usize {
+        self.shared.injected.load(Ordering::SeqCst)
     }
 
     /// Whether the server has answered every request that was let through.
-    pub fn is_calm(&self) -> bool {
+    pub fn is_idle(&self) -> bool {
         Arc::strong_count(&self.shared.under_way) == 1
     }
 
@@ -155,7 +155,7 @@ impl Drop for Proxy {
         if std::thread::panicking() {
             eprintln!("the proxy's faults:\n  {}", self.shared.log.lock().unwrap().join("\n  "));
         } else {
-            wait_until("the server has answered the proxy", || self.is_calm());
+            wait_until("the server has answered the proxy", || self.is_idle());
         }
     }
 }
@@ -173,7 +173,7 @@ impl Shared {
         }
     }
 
-    fn judge(&self, request: &Request<Incoming>) -> (Fault, String) {
+    fn choose_fault(&self, request: &Request<Incoming>) -> (Fault, String) {
         let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
         let writes = request.method() != Method::GET
             && !query.contains("dryRun")
@@ -188,14 +188,14 @@ impl Shared {
         (fault, format!("{:.3} {fault:?} {}", jiff::Timestamp::now(), call.line))
     }
 
-    fn strike(&self, note: &str) {
+    fn record_fault(&self, note: &str) {
         self.log.lock().unwrap().push(note.into());
-        self.struck.fetch_add(1, Ordering::SeqCst);
+        self.injected.fetch_add(1, Ordering::SeqCst);
     }
 
     async fn hold(&self, note: &str) {
         let mut released = self.released.subscribe();
-        self.strike(note);
+        self.record_fault(note);
         released.changed().await.unwrap();
     }
 
@@ -206,14 +206,14 @@ impl Shared {
         upstream: &mut Option<SendRequest<Full<Bytes>>>,
     ) -> Fallible<Response<Body>> {
         let mut under_way = self.under_way.clone();
-        let (fault, note) = self.judge(&request);
+        let (fault, note) = self.choose_fault(&request);
         let (head, body) = request.into_parts();
         let request = Request::from_parts(head, Full::new(body.collect().await?.to_bytes()));
         if let Fault::Refuse(code) = fault {
-            self.strike(&note);
+            self.record_fault(&note);
             return Ok(refusal(code)?);
         } else if let Fault::Throttle(seconds) = fault {
-            self.strike(&note);
+            self.record_fault(&note);
             let mut response = refusal(429)?;
             response.headers_mut().insert(RETRY_AFTER, seconds.into());
             return Ok(response);
@@ -241,7 +241,7 @@ impl Shared {
         *upstream = Some(sender);
         let response = response?;
         if fault == Fault::LoseReply {
-            self.strike(&note);
+            self.record_fault(&note);
             return Err("the reply is lost".into());
         } else if fault == Fault::HoldReply {
             self.hold(&note).await;
@@ -265,7 +265,7 @@ impl Shared {
             _ => return body.boxed_unsync(),
         };
         if !delay.is_zero() {
-            self.strike(&note);
+            self.record_fault(&note);
         }
         let late = body.into_data_stream().then(move |piece| async move {
             tokio::time::sleep(delay).await;
@@ -275,7 +275,7 @@ impl Shared {
         let passed = late.scan((0, true), move |(events, is_between), piece| {
             let is_over = *events >= limit && *is_between;
             if is_over {
-                self.strike(&note);
+                self.record_fault(&note);
             } else if let Ok(bytes) = &piece {
                 *events += bytes.iter().filter(|byte| **byte == b'\n').count();
                 *is_between = bytes.ends_with(b"\n");

@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 
 use kadenz_tests::*;
 
-use super::checker::{self, Stage};
+use super::checker::{self, Snapshot};
 use super::proxy::Proxy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,29 +51,30 @@ impl Verb {
 
 /// A run without faults, which every other is compared with.
 pub struct Undisturbed {
-    pub stages: Vec<Stage>,
+    pub snapshots: Vec<Snapshot>,
     /// For each verb.
     pub writes: Vec<usize>,
 }
 
 pub static UNDISTURBED: LazyLock<Undisturbed> = LazyLock::new(|| {
-    let (scene, mut stages, mut writes) = (Scene::new(Test::new()), Vec::new(), Vec::new());
+    let (scenario, mut snapshots, mut writes) =
+        (Scenario::new(Test::new()), Vec::new(), Vec::new());
     for verb in Verb::ALL {
-        scene.proxy.behave();
-        scene.prepare(verb);
-        scene.start(verb.command()).wait().ok();
-        writes.push(scene.proxy.writes());
-        stages.push(scene.stage(verb, stages.last()));
+        scenario.proxy.stop_injecting();
+        scenario.prepare(verb);
+        scenario.start(verb.command()).wait().ok();
+        writes.push(scenario.proxy.writes());
+        snapshots.push(scenario.snapshot(verb, snapshots.last()));
     }
-    Undisturbed { stages, writes }
+    Undisturbed { snapshots, writes }
 });
 
-pub struct Scene {
+pub struct Scenario {
     pub proxy: Proxy,
     test: Test,
 }
 
-impl Deref for Scene {
+impl Deref for Scenario {
     type Target = Test;
 
     fn deref(&self) -> &Test {
@@ -90,7 +91,7 @@ pub fn secret(name: &str, password: &str) -> String {
     )
 }
 
-impl Scene {
+impl Scenario {
     pub fn new(t: Test) -> Self {
         for version in ["1.0.0", "1.1.0"] {
             let folder = |name: &str| format!("{version}/{name}");
@@ -194,21 +195,21 @@ impl Scene {
     }
 
     /// Takes the tree through every verb, and checks each against the undisturbed run.
-    /// `disturb` runs the verb to its end, and gives the number of faults that struck.
-    pub fn play(&self, mut disturb: impl FnMut(Verb) -> usize) -> usize {
+    /// `disturb` runs the verb to its end, and gives the number of faults that were injected.
+    pub fn run_verbs(&self, mut disturb: impl FnMut(Verb) -> usize) -> usize {
         let (mut faults, mut last) = (0, None);
-        for (verb, expected) in Verb::ALL.into_iter().zip(&UNDISTURBED.stages) {
+        for (verb, expected) in Verb::ALL.into_iter().zip(&UNDISTURBED.snapshots) {
             self.prepare(verb);
             faults += disturb(verb);
-            let stage = self.stage(verb, last.as_ref());
-            let breaches = checker::check(&stage, expected);
+            let snapshot = self.snapshot(verb, last.as_ref());
+            let breaches = checker::check(&snapshot, expected);
             assert!(breaches.is_empty(), "{verb:?}: {breaches:#?}\n{}", self.audit().writes());
-            last = Some(stage);
+            last = Some(snapshot);
         }
         faults
     }
 
-    fn stage(&self, verb: Verb, last: Option<&Stage>) -> Stage {
+    fn snapshot(&self, verb: Verb, last: Option<&Snapshot>) -> Snapshot {
         let kinds = [
             "instances",
             "operatorversions",
@@ -231,9 +232,9 @@ impl Scene {
         objects.remove("ConfigMap/kube-root-ca.crt");
         let mut requests = self.audit().requests;
         requests.retain(|request| request.is_write() && request.namespace == self.ns);
-        let first = |stage: &Stage| stage.first_password.clone();
+        let first = |snapshot: &Snapshot| snapshot.first_password.clone();
         let password = objects.get("Secret/db").map(|secret| secret.data("password"));
-        Stage {
+        Snapshot {
             verb,
             first_password: last.map(first).or(password).unwrap_or_default(),
             begins_at: last.map_or(0, |last| last.requests.len()),

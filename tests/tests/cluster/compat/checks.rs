@@ -7,34 +7,34 @@ use kadenz_tests::*;
 use super::stacks::{self, CHANGED, DRAWN, HOME, INSTALLED, NAMESPACES, PLATFORM, STACKS, UPDATED};
 
 /// What must not change, by what it belongs to.
-type Marks = BTreeMap<String, String>;
+type Invariants = BTreeMap<String, String>;
 
 fn all(t: &Test, query: &str) -> Vec<Value> {
     NAMESPACES.iter().flat_map(|name| t.within(name).list(query)).collect()
 }
 
 /// The passwords, the UIDs of the pods, and the templates whose change would replace those soon.
-fn marks(t: &Test, namespaces: &[&str]) -> Marks {
-    let mut marks = Marks::new();
+fn invariants(t: &Test, namespaces: &[&str]) -> Invariants {
+    let mut invariants = Invariants::new();
     for api in namespaces.iter().map(|name| t.within(name)) {
         for secret in api.list("secrets kadenz.dev/managed=true,!kadenz.dev/state-of") {
-            marks.insert(format!("password {}", secret.name()), secret.data("password"));
+            invariants.insert(format!("password {}", secret.name()), secret.data("password"));
         }
         for pod in api.list("pods !job-name") {
-            marks.insert(format!("pod {}", pod.name()), pod.uid().into());
+            invariants.insert(format!("pod {}", pod.name()), pod.uid().into());
         }
         for workload in [api.list("deployments"), api.list("statefulsets")].concat() {
             let template = workload.at("/spec/template").to_string();
-            marks.insert(format!("template {}", workload.name()), template);
+            invariants.insert(format!("template {}", workload.name()), template);
         }
     }
-    marks.retain(|_, mark| !mark.is_empty());
-    marks
+    invariants.retain(|_, value| !value.is_empty());
+    invariants
 }
 
 #[track_caller]
-fn assert_kept(t: &Test, before: &Marks, after: &str) {
-    let now = marks(t, &NAMESPACES);
+fn assert_kept(t: &Test, before: &Invariants, after: &str) {
+    let now = invariants(t, &NAMESPACES);
     for (what, mark) in before {
         assert_eq!(now.get(what), Some(mark), "the {what} changed with {after}");
     }
@@ -42,7 +42,7 @@ fn assert_kept(t: &Test, before: &Marks, after: &str) {
 
 /// Applies, changes, rolls back and uninstalls every stack. `driver` may start a controller.
 pub fn carry_on<D>(t: &Test, driver: impl FnOnce() -> D) {
-    let before = marks(t, &NAMESPACES);
+    let before = invariants(t, &NAMESPACES);
     let count = |sort: &str| before.keys().filter(|what| what.starts_with(sort)).count();
     assert_eq!((count("password"), count("pod")), (8, 11), "{:?}", before.keys());
     let without_drawn = || {
@@ -50,7 +50,7 @@ pub fn carry_on<D>(t: &Test, driver: impl FnOnce() -> D) {
         lasting.remove(&format!("password {DRAWN}")).unwrap();
         lasting
     };
-    let shared = marks(t, &[PLATFORM]);
+    let shared = invariants(t, &[PLATFORM]);
     let mark = t.mark();
     let _driver = driver();
 

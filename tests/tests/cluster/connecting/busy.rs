@@ -28,7 +28,7 @@ fn a_command_its_driver_and_its_watches_come_back_no_sooner_than_they_are_told()
     let proxy = Proxy::start(&t);
     let arrivals = Arc::new(Mutex::new(HashMap::<_, Vec<Instant>>::new()));
     let noted = arrivals.clone();
-    proxy.follow(move |call| {
+    proxy.inject(move |call| {
         let Some(sort) = sort_of(call) else { return Fault::None };
         let mut noted = noted.lock().unwrap();
         let times = noted.entry(sort).or_default();

@@ -4,13 +4,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rcgen::{CertificateParams, KeyPair, SignatureAlgorithm};
 
-use super::fronts::Front;
+use super::relays::Relay;
 use super::*;
 use crate::chaos::proxy::Proxy;
 
 /// The sandbox behind a gateway that asks for client certificates.
 pub struct Gateway {
-    pub front: Front,
+    pub relay: Relay,
     /// What a kubeconfig says of it.
     pub cluster: Value,
     _proxy: Proxy,
@@ -19,11 +19,11 @@ pub struct Gateway {
 impl Gateway {
     pub fn start(t: &Test) -> Self {
         let proxy = Proxy::start(t);
-        let (front, authority) = Front::tls(proxy.address);
-        let server = format!("https://{}", front.address);
+        let (relay, authority) = Relay::tls(proxy.address);
+        let server = format!("https://{}", relay.address);
         let cluster =
             json!({"server": server, "certificate-authority-data": STANDARD.encode(authority)});
-        Self { front, cluster, _proxy: proxy }
+        Self { relay, cluster, _proxy: proxy }
     }
 }
 
@@ -59,9 +59,9 @@ fn a_version_1_certificate_is_shown_with_any_usual_key() {
         user["token"] = config.token().into();
         config.write(gateway.cluster.clone(), user);
         kubectl_get(&t).ok();
-        assert_eq!(gateway.front.seen(), [identity.noted.as_str()]);
+        assert_eq!(gateway.relay.seen(), [identity.noted.as_str()]);
         get(&t).ok();
-        assert_eq!(gateway.front.seen(), [identity.noted.as_str()]);
+        assert_eq!(gateway.relay.seen(), [identity.noted.as_str()]);
     };
 
     for algorithm in [&rcgen::PKCS_ECDSA_P384_SHA384, &rcgen::PKCS_ED25519] {

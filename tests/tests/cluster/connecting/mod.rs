@@ -2,10 +2,10 @@
 
 mod busy;
 mod certificates;
-mod fronts;
 mod oidc;
 mod plugins;
 mod proxies;
+mod relays;
 mod timeouts;
 
 use kadenz_tests::*;
@@ -120,7 +120,7 @@ fn a_server_may_have_a_path_or_lack_a_scheme() {
 fn no_error_or_log_shows_a_secret_of_the_kubeconfig() {
     let t = Test::new();
     let config = Kubeconfig::of(&t);
-    let closed = fronts::closed_port();
+    let closed = relays::closed_port();
     let exec = |script: &str| {
         let variables = json!([{"name": "PASSWORD", "value": "s3cret"}]);
         json!({"exec": {"apiVersion": "v1", "command": "sh", "args": ["-c", script], "env": variables}})

@@ -12,7 +12,7 @@ use hyper::server::conn::http1;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 
-use super::fronts::Front;
+use super::relays::Relay;
 use super::*;
 
 /// Honours each refresh token once: `refresh-0`, then `refresh-1` and so on.
@@ -67,16 +67,16 @@ fn an_expired_token_is_refreshed_once_and_stored_for_kubectl() {
         let issuer =
             Issuer { id_token: id_token.into(), wants_login_in_form, spent: Arc::default() };
         let spent = issuer.spent.clone();
-        let plain = Front::start(move |client, _| {
+        let plain = Relay::start(move |client, _| {
             let issuer = issuer.clone();
             let service = hyper::service::service_fn(move |request| issuer.clone().answer(request));
             let served = http1::Builder::new().serve_connection(TokioIo::new(client), service);
             async { served.await.map_err(std::io::Error::other) }
         });
-        let (front, authority) = Front::tls(plain.address);
+        let (relay, authority) = Relay::tls(plain.address);
 
         let mut settings = json!({
-            "idp-issuer-url": format!("https://{}/realm/", front.address),
+            "idp-issuer-url": format!("https://{}/realm/", relay.address),
             "idp-certificate-authority-data": STANDARD.encode(authority),
             "client-id": "cli", "client-secret": "p&w", "extra-scopes": "0644",
             "id-token": format!("e30.{}.x", URL_SAFE_NO_PAD.encode(r#"{"exp": 1}"#)),

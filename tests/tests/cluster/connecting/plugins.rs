@@ -66,9 +66,9 @@ fn a_write_that_meets_a_401_is_sent_again_with_a_new_token() {
     let user = plugin(&t, &tokens.map(|token| json!({"token": token})));
     config.write(json!({"server": format!("http://{}", proxy.address)}), user);
 
-    proxy.follow(|call| if call.write == Some(0) { Fault::Refuse(401) } else { Fault::None });
+    proxy.inject(|call| if call.write == Some(0) { Fault::Refuse(401) } else { Fault::None });
     apply(&t, "").ok();
-    assert_eq!((proxy.struck(), runs(&t)), (1, 2));
+    assert_eq!((proxy.injected(), runs(&t)), (1, 2));
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn a_new_certificate_from_a_plugin_is_shown_on_new_connections() {
     let user = plugin(&t, &[status(&old, "revoked"), status(&new, config.token())]);
     config.write(gateway.cluster.clone(), user);
     get(&t).ok();
-    assert_eq!((gateway.front.seen(), runs(&t)), (vec![old.noted, new.noted], 2));
+    assert_eq!((gateway.relay.seen(), runs(&t)), (vec![old.noted, new.noted], 2));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::fronts::{Front, closed_port};
+use super::relays::{Relay, closed_port};
 use super::*;
 use crate::chaos::proxy::Proxy;
 
@@ -18,7 +18,7 @@ fn behind(proxy_url: &str) -> Value {
 }
 
 #[track_caller]
-fn both_pass(t: &Test, proxy: &Front, expected: &str) {
+fn both_pass(t: &Test, proxy: &Relay, expected: &str) {
     kubectl_get(t).ok();
     assert_eq!(proxy.seen(), [expected]);
     get(t).ok();
@@ -30,7 +30,7 @@ fn a_clusters_own_proxy_speaks_http_https_or_socks_and_knows_no_exceptions() {
     let t = Test::new();
     let config = Kubeconfig::of(&t);
     t.env("NO_PROXY", "*");
-    let (http, socks) = (Front::http_proxy(sandbox(&t)), Front::socks_proxy(sandbox(&t)));
+    let (http, socks) = (Relay::http_proxy(sandbox(&t)), Relay::socks_proxy(sandbox(&t)));
 
     config.write(behind(&format!("http://{LOGIN}@{}", http.address)), Value::Null);
     both_pass(&t, &http, "CONNECT cluster.test:443 me:p@ss");
@@ -38,7 +38,7 @@ fn a_clusters_own_proxy_speaks_http_https_or_socks_and_knows_no_exceptions() {
     both_pass(&t, &socks, "SOCKS cluster.test:443 me:p@ss");
     apply(&t, "").ok();
 
-    let (https, authority) = Front::tls(http.address);
+    let (https, authority) = Relay::tls(http.address);
     let own = config.original.text("/clusters/0/cluster/certificate-authority-data");
     let authorities = STANDARD.encode([STANDARD.decode(own).unwrap(), authority.into()].concat());
     let proxy_url = format!("https://{LOGIN}@{}", https.address);
@@ -57,7 +57,7 @@ fn the_variables_name_a_proxy_for_all_but_loopback() {
     t.env("https_proxy", closed_port().to_string());
     both_connect(&t);
 
-    let proxy = Front::http_proxy(sandbox(&t));
+    let proxy = Relay::http_proxy(sandbox(&t));
     t.env("HTTPS_PROXY", format!("{LOGIN}@{}", proxy.address));
     config.write(behind(""), Value::Null);
     both_pass(&t, &proxy, "CONNECT cluster.test:443 me:p@ss");
@@ -67,7 +67,7 @@ fn the_variables_name_a_proxy_for_all_but_loopback() {
 fn requests_to_a_server_without_tls_are_forwarded_and_carry_no_credentials() {
     let t = Test::new();
     let (config, plain) = (Kubeconfig::of(&t), Proxy::start(&t));
-    let proxy = Front::http_proxy(plain.address);
+    let proxy = Relay::http_proxy(plain.address);
     t.env("HTTP_PROXY", format!("{LOGIN}@{}", proxy.address));
     config.write(json!({"server": "http://cluster.test:8001"}), Value::Null);
     kubectl_get(&t).exits(1).err("Unauthorized");

@@ -79,7 +79,7 @@ fn a_server_that_falls_silent_or_asks_for_a_long_pause_holds_nothing_up() {
         let t = Test::new();
         let proxy = Proxy::start(&t);
         let mut has_lease = false;
-        proxy.follow(move |call| {
+        proxy.inject(move |call| {
             let takes_lease = call.write.is_some() && call.line.contains("/leases");
             let fault = if has_lease { fault } else { Fault::None };
             has_lease |= takes_lease;

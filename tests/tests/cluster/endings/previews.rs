@@ -5,7 +5,7 @@ use kadenz_tests::*;
 use crate::apply::{secret, widget};
 
 const READ: &str = "get, list, watch";
-const BLIND: &str = "could not look at all of a";
+const INCOMPLETE: &str = "could not look at all of a";
 
 under_both_drivers!(
     a_diff_that_may_not_read_the_state_or_an_object_fails,
@@ -36,7 +36,12 @@ fn a_diff_that_may_not_read_the_state_or_an_object_fails(t: &Test) {
         let user = user(t, name, READ, kinds);
         for command in ["diff", "diff -o json", "resume --dry-run"] {
             let output = t.kadenz(format!("{command} --instance a {user}")).exits(1);
-            output.err(BLIND).err(hidden).err("forbidden").lacks("would change").lacks("hunter2");
+            output
+                .err(INCOMPLETE)
+                .err(hidden)
+                .err("forbidden")
+                .lacks("would change")
+                .lacks("hunter2");
         }
     }
 }
@@ -68,10 +73,10 @@ fn a_diff_whose_dry_runs_are_refused_fails(t: &Test) {
 fn a_diff_of_a_suspended_instance_does_not_say_that_all_is_well(t: &Test) {
     t.write("m/all.yaml", config_map("conf", "k: v"));
     t.kadenz("apply ./m --instance a").ok();
-    t.kadenz("suspend --instance a --dry-run").ok().lacks(BLIND);
+    t.kadenz("suspend --instance a --dry-run").ok().lacks(INCOMPLETE);
     t.kadenz("suspend --instance a").ok();
     t.patch("cm/conf", "data: {k: edited}");
-    let words = format!("{BLIND}: it is suspended");
+    let words = format!("{INCOMPLETE}: it is suspended");
     t.kadenz("diff --instance a").exits(1).err(&words);
     t.kadenz("diff --instance a --drift ignore").exits(4).err(&words);
     t.kadenz("apply ./m --instance a --dry-run").ok().err(&words);
@@ -84,7 +89,7 @@ fn a_diff_that_cannot_get_past_a_missing_value_says_so() {
     t.params("app", "[{name: K, default: v}]");
     t.kadenz("apply ./app --instance a").ok();
     t.patch("instance/a", "spec: {parametersFrom: [{configMapRef: {name: absent}}]}");
-    t.kadenz("diff --instance a").exits(1).err(BLIND).err("absent");
+    t.kadenz("diff --instance a").exits(1).err(INCOMPLETE).err("absent");
 }
 
 #[test]

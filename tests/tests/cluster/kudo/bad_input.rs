@@ -40,7 +40,7 @@ fn a_broken_package_is_refused_with_its_file_and_line() {
 }
 
 #[test]
-fn d21_unknown_missing_and_ill_typed_values_are_refused() {
+fn unknown_missing_and_ill_typed_values_are_refused() {
     let t = Test::new();
     app().parameter("MODE", "default: a, enum: [a, b]").write(&t);
     refuses(&t, "-p SIZ=1", &["SIZ", "did you mean"]);
@@ -54,7 +54,7 @@ fn d21_unknown_missing_and_ill_typed_values_are_refused() {
 }
 
 #[test]
-fn d21_an_unknown_key_of_a_parameter_file_stops_an_install_but_not_an_archive() {
+fn an_unknown_key_of_a_parameter_file_stops_an_install_but_not_an_archive() {
     let t = Test::new();
     Package::new("db").apply("note", &config_map("db", "")).deploy("note").write(&t);
     app().child("db", "NOPE: 1").deploy("note db").write(&t);

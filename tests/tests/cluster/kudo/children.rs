@@ -51,7 +51,7 @@ fn a_parameter_reaches_a_grandchild_and_each_level_waits_for_the_one_below() {
 }
 
 #[test]
-fn d9_a_child_that_is_never_ready_blocks_its_parent_and_the_timeout_says_why() {
+fn a_child_that_is_never_ready_blocks_its_parent_and_the_timeout_says_why() {
     let t = Test::new();
     db("never-ready").write(&t);
     app("").write(&t);
@@ -63,7 +63,7 @@ fn d9_a_child_that_is_never_ready_blocks_its_parent_and_the_timeout_says_why() {
 }
 
 #[test]
-fn d1_f3_d27_a_childs_failed_job_fails_the_root_at_once_with_its_cause() {
+fn a_childs_failed_job_fails_the_root_at_once_with_its_cause() {
     let t = Test::new();
     Package::new("db").apply("migrate", &job("migrate", "fail")).deploy("migrate").write(&t);
     app("").write(&t);
@@ -81,7 +81,7 @@ fn d1_f3_d27_a_childs_failed_job_fails_the_root_at_once_with_its_cause() {
 }
 
 #[test]
-fn d2_a_parent_is_ready_only_while_its_child_is() {
+fn a_parent_is_ready_only_while_its_child_is() {
     let t = Test::new();
     db("").write(&t);
     app("").write(&t);
@@ -98,7 +98,7 @@ fn d2_a_parent_is_ready_only_while_its_child_is() {
 }
 
 #[test]
-fn d2_f14_nothing_starts_behind_a_child_that_is_being_deleted_or_is_missing() {
+fn nothing_starts_behind_a_child_that_is_being_deleted_or_is_missing() {
     let t = Test::new();
     db("").write(&t);
     app("").apply("gate", &deployment("gate", "never-ready")).deploy("db gate web").write(&t);
@@ -123,7 +123,7 @@ fn d2_f14_nothing_starts_behind_a_child_that_is_being_deleted_or_is_missing() {
 }
 
 #[test]
-fn d3_a_key_that_leaves_the_parameter_file_leaves_the_child() {
+fn a_key_that_leaves_the_parameter_file_leaves_the_child() {
     let t = Test::new();
     db("").write(&t);
     app("{{ if eq .Params.BIG \"true\" }}SIZE: big{{ end }}")
@@ -137,7 +137,7 @@ fn d3_a_key_that_leaves_the_parameter_file_leaves_the_child() {
 }
 
 #[test]
-fn d4_an_instance_that_has_the_childs_name_is_left_alone() {
+fn an_instance_that_has_the_childs_name_is_left_alone() {
     let t = Test::new();
     db("").write(&t);
     app("SIZE: big").write(&t);
@@ -153,7 +153,7 @@ fn d4_an_instance_that_has_the_childs_name_is_left_alone() {
 }
 
 #[test]
-fn f4_d7_a_child_that_gains_a_required_parameter_runs_only_its_upgrade_plan() {
+fn a_child_that_gains_a_required_parameter_runs_only_its_upgrade_plan() {
     let t = Test::new();
     let db = db("").plan("update", "server").plan("upgrade", "server").write(&t);
     app("SIZE: small").write(&t);
@@ -167,7 +167,7 @@ fn f4_d7_a_child_that_gains_a_required_parameter_runs_only_its_upgrade_plan() {
 }
 
 #[test]
-fn f7_d22_a_parameter_file_passes_structures_and_keeps_the_text_of_numbers() {
+fn a_parameter_file_passes_structures_and_keeps_the_text_of_numbers() {
     let t = Test::new();
     let body = "zone: {{ .Params.LABELS.zone.name }}, second: {{ (index .Params.USERS 1).name }}";
     Package::new("db")
@@ -185,7 +185,7 @@ fn f7_d22_a_parameter_file_passes_structures_and_keeps_the_text_of_numbers() {
 }
 
 #[test]
-fn d6_an_upgrade_prunes_a_dropped_object_and_child_once_it_has_succeeded() {
+fn an_upgrade_prunes_a_dropped_object_and_child_once_it_has_succeeded() {
     let t = Test::new();
     db("").write(&t);
     app("").write(&t);
@@ -200,7 +200,7 @@ fn d6_an_upgrade_prunes_a_dropped_object_and_child_once_it_has_succeeded() {
 }
 
 #[test]
-fn d26_a_dependencys_missing_operator_version_is_installed_again() {
+fn a_dependencys_missing_operator_version_is_installed_again() {
     let t = Test::new();
     db("").write(&t);
     app("").write(&t);

@@ -42,7 +42,7 @@ fn an_install_that_is_killed_is_finished_by_resume_and_no_job_runs_twice() {
 }
 
 #[test]
-fn d8_uninstall_goes_in_reverse_and_leaves_only_claims_unless_asked() {
+fn uninstall_goes_in_reverse_and_leaves_only_claims_unless_asked() {
     let t = Test::new();
     Package::new("db").apply("set", &stateful_set("db")).deploy("set").write(&t);
     Package::new("queue").apply("set", &deployment("queue", "")).deploy("set").write(&t);
@@ -84,7 +84,7 @@ fn a_local_package_that_is_edited_without_a_new_version_is_upgraded() {
 }
 
 #[test]
-fn d23_d25_versions_are_told_apart_by_their_app_version_also_in_the_cluster() {
+fn versions_are_told_apart_by_their_app_version_also_in_the_cluster() {
     let t = Test::new();
     let note = config_map("{{ .Name }}", "app: '{{ .AppVersion }}'");
     Package::new("app").apply("note", &note).deploy("note").write(&t);

@@ -9,7 +9,7 @@ fn one_task(text: &str) -> Package {
 }
 
 #[test]
-fn d30_objects_get_kudos_marks_and_no_copy_of_themselves() {
+fn objects_get_kudos_marks_and_no_copy_of_themselves() {
     let t = Test::new();
     let big = format!("k: {}", "x".repeat(400_000));
     let elsewhere =
@@ -84,7 +84,7 @@ fn configuration_from_an_earlier_task_of_the_same_step_starts_the_pods_once() {
 }
 
 #[test]
-fn d19_configuration_read_through_the_environment_restarts_pods_when_their_task_runs() {
+fn configuration_read_through_the_environment_restarts_pods_when_their_task_runs() {
     let t = Test::new();
     let web = deployment("web", "") + "          envFrom: [{configMapRef: {name: env}}]\n";
     let app = Package::new("app")
@@ -135,7 +135,7 @@ fn toggle_applies_or_deletes_and_delete_waits_until_the_object_is_gone() {
 }
 
 #[test]
-fn d12_a_task_neither_takes_nor_deletes_what_is_not_its_own() {
+fn a_task_neither_takes_nor_deletes_what_is_not_its_own() {
     let t = Test::new();
     let app = one_task(&config_map("note", "k: '{{ .Name }}'")).write(&t);
     t.kadenz("install ./app --instance a").ok();
@@ -167,7 +167,7 @@ spec:
 ";
 
 #[test]
-fn d13_f8_files_go_in_order_a_crd_is_awaited_and_cluster_wide_objects_are_tracked() {
+fn files_go_in_order_a_crd_is_awaited_and_cluster_wide_objects_are_tracked() {
     let t = Test::new();
     let widget =
         "{apiVersion: $NS.example.org/v1, kind: Widget, metadata: {name: w}, spec: {size: 1}}";
@@ -196,7 +196,7 @@ fn d13_f8_files_go_in_order_a_crd_is_awaited_and_cluster_wide_objects_are_tracke
 }
 
 #[test]
-fn d16_jobs_and_sets_are_judged_by_their_real_status() {
+fn jobs_and_sets_are_judged_by_their_real_status() {
     let t = Test::new();
     let thrice = job("thrice", "").replace("backoffLimit: 0", "completions: 3");
     let on_delete = stateful_set("manual") + "  updateStrategy: {type: OnDelete}\n";
@@ -216,7 +216,7 @@ fn d16_jobs_and_sets_are_judged_by_their_real_status() {
 }
 
 #[test]
-fn d31_dropped_api_versions_are_converted_with_a_warning_or_refused_with_their_successor() {
+fn dropped_api_versions_are_converted_with_a_warning_or_refused_with_their_successor() {
     let t = Test::new();
     let old = "---
 {apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: old},
@@ -243,7 +243,7 @@ fn d31_dropped_api_versions_are_converted_with_a_warning_or_refused_with_their_s
 }
 
 #[test]
-fn d31_an_old_crd_in_a_group_of_kubernetes_states_its_approval() {
+fn an_old_crd_in_a_group_of_kubernetes_states_its_approval() {
     const APPROVAL: &str = "api-approved.kubernetes.io";
     let t = Test::new();
     let in_group = |group| OLD_CRD.replace("example.org", group);

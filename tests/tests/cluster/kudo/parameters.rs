@@ -34,7 +34,7 @@ fn a_change_runs_its_trigger_else_update_else_deploy() {
 }
 
 #[test]
-fn d18_values_with_and_without_a_trigger_run_both_plans_and_two_triggers_are_refused() {
+fn values_with_and_without_a_trigger_run_both_plans_and_two_triggers_are_refused() {
     let t = Test::new();
     app().write(&t);
     t.kadenz("install ./app --instance a").ok();
@@ -47,7 +47,7 @@ fn d18_values_with_and_without_a_trigger_run_both_plans_and_two_triggers_are_ref
 }
 
 #[test]
-fn d7_an_upgrade_may_change_a_value_that_has_a_trigger_and_drops_removed_ones() {
+fn an_upgrade_may_change_a_value_that_has_a_trigger_and_drops_removed_ones() {
     let t = Test::new();
     app().parameter("OLD", "default: a").write(&t);
     t.kadenz("install ./app --instance a -p OLD=b -p PLAIN=b").ok();
@@ -58,7 +58,7 @@ fn d7_an_upgrade_may_change_a_value_that_has_a_trigger_and_drops_removed_ones() 
 }
 
 #[test]
-fn d20_an_immutable_value_cannot_be_altered_or_removed_even_in_an_upgrade() {
+fn an_immutable_value_cannot_be_altered_or_removed_even_in_an_upgrade() {
     let t = Test::new();
     app().write(&t);
     t.kadenz("install ./app --instance a -p DISK=5Gi").ok();
@@ -71,7 +71,7 @@ fn d20_an_immutable_value_cannot_be_altered_or_removed_even_in_an_upgrade() {
 }
 
 #[test]
-fn d20_d21_a_plain_patch_that_is_not_allowed_stalls_and_touches_nothing() {
+fn a_plain_patch_that_is_not_allowed_stalls_and_touches_nothing() {
     let t = Test::new();
     app().parameter("COUNT", "default: '1', value-type: integer").publish(&t);
     let _controller = t.controller();
@@ -93,7 +93,7 @@ fn d20_d21_a_plain_patch_that_is_not_allowed_stalls_and_touches_nothing() {
 }
 
 #[test]
-fn f5_a_parameter_may_turn_immutable_and_then_keeps_the_default_that_it_had() {
+fn a_parameter_may_turn_immutable_and_then_keeps_the_default_that_it_had() {
     let t = Test::new();
     app().write(&t);
     t.kadenz("install ./app --instance a").ok();
@@ -107,7 +107,7 @@ fn f5_a_parameter_may_turn_immutable_and_then_keeps_the_default_that_it_had() {
 }
 
 #[test]
-fn d21_d22_an_array_or_map_needs_no_value_and_its_whole_numbers_print_whole() {
+fn an_array_or_map_needs_no_value_and_its_whole_numbers_print_whole() {
     let t = Test::new();
     let body =
         "hosts: '{{ range .Params.HOSTS }}{{ . }} {{ end }}', labels: '{{ empty .Params.LABELS }}'";

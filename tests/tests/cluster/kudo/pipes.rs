@@ -46,7 +46,7 @@ fn files_become_secrets_and_config_maps_that_later_steps_can_name() {
 }
 
 #[test]
-fn d15_a_pipe_beside_a_slower_task_runs_once() {
+fn a_pipe_beside_a_slower_task_runs_once() {
     let t = Test::new();
     let app = piping(&json!({"/tmp/key.pem": "private"}), KEY);
     app.apply("slow", &deployment("slow", "never-ready")).deploy("gen+slow").write(&t);
@@ -73,7 +73,7 @@ fn a_missing_or_oversized_file_is_fatal() {
 }
 
 #[test]
-fn d14_an_exec_that_fails_is_tried_again() {
+fn an_exec_that_fails_is_tried_again() {
     let t = Test::private();
     piping(&json!({"/tmp/key.pem": "private"}), KEY).write(&t);
     // With another port on record, the API server cannot reach the kubelet.
@@ -95,7 +95,7 @@ fn d14_an_exec_that_fails_is_tried_again() {
 }
 
 #[test]
-fn d11_a_duplicate_key_or_an_unreadable_default_is_fatal_and_says_so() {
+fn a_duplicate_key_or_an_unreadable_default_is_fatal_and_says_so() {
     let t = Test::new();
     piping(&json!({}), &format!("{KEY}, {KEY}")).publish(&t);
     let list = Package::new("list").parameter("HOSTS", "value-type: array, default: '[a'");

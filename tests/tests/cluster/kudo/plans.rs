@@ -46,7 +46,7 @@ fn only_the_word_serial_makes_a_phase_or_step_wait() {
 }
 
 #[test]
-fn d28_a_plan_that_waits_and_retries_writes_no_status() {
+fn a_plan_that_waits_and_retries_writes_no_status() {
     let t = Test::new();
     let app = Package::new("app").apply("bad", &config_map("refused", "'no spaces': a"));
     app.task("idle", "Dummy", "").deploy("idle+bad").write(&t);
@@ -59,7 +59,7 @@ fn d28_a_plan_that_waits_and_retries_writes_no_status() {
 }
 
 #[test]
-fn f6_a_corrected_parameter_takes_over_from_a_stuck_plan() {
+fn a_corrected_parameter_takes_over_from_a_stuck_plan() {
     let t = Test::new();
     gated().write(&t);
     let _controller = t.controller();
@@ -75,7 +75,7 @@ fn f6_a_corrected_parameter_takes_over_from_a_stuck_plan() {
 }
 
 #[test]
-fn f1_a_step_waits_for_the_rollout_of_a_new_image() {
+fn a_step_waits_for_the_rollout_of_a_new_image() {
     let t = Test::new();
     let web = deployment("web", "{{ if ne .Params.TAG \"1\" }}never-ready{{ end }}");
     let app = Package::new("app").parameter("TAG", "default: 1");
@@ -98,7 +98,7 @@ fn f1_a_step_waits_for_the_rollout_of_a_new_image() {
 }
 
 #[test]
-fn f2_d17_a_job_runs_once_in_each_plan_run_and_its_finished_pod_harms_nothing() {
+fn a_job_runs_once_in_each_plan_run_and_its_finished_pod_harms_nothing() {
     let t = Test::new();
     with_backup("never-ready").deploy("note backup").write(&t);
     let _controller = t.controller();
@@ -116,7 +116,7 @@ fn f2_d17_a_job_runs_once_in_each_plan_run_and_its_finished_pod_harms_nothing() 
 }
 
 #[test]
-fn d9_a_deadline_or_a_cancel_ends_a_step_and_resume_carries_on() {
+fn a_deadline_or_a_cancel_ends_a_step_and_resume_carries_on() {
     let t = Test::new();
     gated().write(&t);
     t.kadenz("install ./app --instance a --phase-timeout 1s").exits(3).err("Deployment web");
@@ -188,7 +188,7 @@ fn a_plan_that_is_asked_for_again_by_name_alone_runs_again() {
 }
 
 #[test]
-fn d5_d27_an_instance_is_not_ready_after_a_failed_plan_until_one_succeeds() {
+fn an_instance_is_not_ready_after_a_failed_plan_until_one_succeeds() {
     let t = Test::new();
     with_backup("fail").write(&t);
     t.kadenz("install ./app --instance a -p SIZE=1").ok();
@@ -205,7 +205,7 @@ fn d5_d27_an_instance_is_not_ready_after_a_failed_plan_until_one_succeeds() {
 }
 
 #[test]
-fn d10_cleanup_follows_the_current_version_and_a_missing_one_blocks_nothing() {
+fn cleanup_follows_the_current_version_and_a_missing_one_blocks_nothing() {
     let t = Test::new();
     let plain = Package::new("app").apply("note", &config_map("{{ .Name }}", "")).deploy("note");
     let tidy = plain.clone().publish(&t).version("2.0.0").apply("bye", &job("bye-{{ .Name }}", ""));

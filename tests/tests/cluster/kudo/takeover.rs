@@ -145,7 +145,7 @@ fn args(t: &Test) -> Value {
 }
 
 #[test]
-fn d19_a_controller_takes_over_with_no_plan_run_and_no_restart() {
+fn a_controller_takes_over_with_no_plan_run_and_no_restart() {
     let t = Test::new();
     left_by_kudo(&t, "COMPLETE");
     let mark = t.mark();

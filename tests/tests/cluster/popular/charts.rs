@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use super::life::assert_same_life;
+use super::lifecycle::assert_same_lifecycle;
 use crate::apply::corpus;
 
 /// The value that each upgrade sets.
@@ -60,7 +60,7 @@ macro_rules! charts {
             #[test]
             #[ignore = "needs KADENZ_CORPUS"]
             fn $test() {
-                assert_same_life(&Chart { name: $name, ..$chart });
+                assert_same_lifecycle(&Chart { name: $name, ..$chart });
             }
         )*
     };

@@ -47,12 +47,12 @@ pub fn snapshot(t: &Test, changes: &[Request]) -> Objects {
     let objects = live(t, changes).into_iter().map(|(_, object)| object);
     // The cluster deletes such a Job by its own clock.
     let lasting = objects.filter(|it| it.at("/spec/ttlSecondsAfterFinished").is_null());
-    by_id(lasting.filter(|it| !is_revived(it)).map(comparable))
+    by_id(lasting.filter(|it| !is_recreated(it)).map(comparable))
 }
 
 /// The controller that aggregates ClusterRoles sometimes makes one anew, empty, just after its
 /// deletion. It is then the only one to have written it.
-fn is_revived(object: &Value) -> bool {
+fn is_recreated(object: &Value) -> bool {
     let managers = object.items("/metadata/managedFields");
     object["kind"] == "ClusterRole"
         && managers.iter().all(|it| it["manager"] == "clusterrole-aggregation-controller")
@@ -77,10 +77,10 @@ fn comparable(mut object: Value) -> Value {
 
 /// The hooks in the order of their creation. Each stretch of changes to other objects is `…`.
 pub fn order_of_hooks(t: &Test, changes: &[Request], hooks: &Objects) -> Vec<String> {
-    let endings: Vec<_> = hooks.keys().map(|id| (ending(t, id), id.clone())).collect();
+    let suffixes: Vec<_> = hooks.keys().map(|id| (path_suffix(t, id), id.clone())).collect();
     let steps = changes.iter().filter_map(|request| {
         let own = format!("{}/{}", request.resource, request.name);
-        match endings.iter().find(|(ending, _)| *ending == own) {
+        match suffixes.iter().find(|(ending, _)| *ending == own) {
             Some((_, hook)) => (request.verb != "delete").then(|| hook.clone()),
             None => Some("…".into()),
         }
@@ -91,7 +91,7 @@ pub fn order_of_hooks(t: &Test, changes: &[Request], hooks: &Objects) -> Vec<Str
 }
 
 /// `Job/seed` becomes `jobs/seed`.
-fn ending(t: &Test, id: &str) -> String {
+fn path_suffix(t: &Test, id: &str) -> String {
     let path = t.path(id);
     let start = path.rmatch_indices('/').nth(1).unwrap().0;
     path[start + 1..].into()

@@ -4,7 +4,7 @@ mod bundle;
 mod charts;
 mod compare;
 mod footprint;
-mod life;
+mod lifecycle;
 mod random;
 mod records;
 

@@ -44,12 +44,12 @@ fn drawn_by_the_server(object: &Value) -> Vec<String> {
 }
 
 /// Numbers the values that each random field takes in one cluster.
-pub struct Draws<'a> {
+pub struct RandomValues<'a> {
     by_chart: &'a [Field],
     seen: BTreeMap<Field, Vec<Value>>,
 }
 
-impl<'a> Draws<'a> {
+impl<'a> RandomValues<'a> {
     pub fn new(by_chart: &'a [Field]) -> Self {
         Self { by_chart, seen: BTreeMap::new() }
     }

@@ -78,7 +78,7 @@ fn a_missing_helm_or_a_broken_chart_is_explained_before_any_write() {
 }
 
 #[test]
-fn f17_a_random_password_survives_retries_restarts_repair_and_a_reapply() {
+fn a_random_password_survives_retries_restarts_repair_and_a_reapply() {
     let t = Test::new();
     chart(&t, "m", &(RANDOM.to_owned() + &deployment("db", "never-ready")));
     let mut run = t.spawn(APPLY);

@@ -20,7 +20,7 @@ use tokio_rustls::TlsAcceptor;
 
 type Seen = Arc<Mutex<Vec<String>>>;
 
-pub struct Front {
+pub struct Relay {
     pub address: SocketAddr,
     seen: Seen,
     _runtime: tokio::runtime::Runtime,
@@ -30,7 +30,7 @@ pub fn closed_port() -> SocketAddr {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
 }
 
-impl Front {
+impl Relay {
     /// `serve` notes what it sees of each client.
     pub fn start<F>(serve: impl Fn(TcpStream, Seen) -> F + Send + 'static) -> Self
     where
@@ -115,7 +115,7 @@ impl Front {
             );
         let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
 
-        let front = Self::start(move |client, seen| {
+        let relay = Self::start(move |client, seen| {
             let handshake = acceptor.accept(client);
             async move {
                 let client = handshake.await?;
@@ -124,7 +124,7 @@ impl Front {
                 relay(client, to, "").await
             }
         });
-        (front, certificate.pem())
+        (relay, certificate.pem())
     }
 }
 

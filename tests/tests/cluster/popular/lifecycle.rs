@@ -1,9 +1,9 @@
-//! Takes a chart through its life with Helm in one cluster and with kadenz in another, and compares.
+//! Takes a chart from install to uninstall with Helm and with kadenz, a cluster each, and compares.
 
 use super::charts::{CHANGED, Chart, archive};
 use super::compare::{Objects, differences, report};
 use super::footprint;
-use super::random::{self, Draws, Field};
+use super::random::{self, Field, RandomValues};
 use super::records::{self, Contents};
 use crate::apply::assert_quiet;
 
@@ -16,7 +16,7 @@ enum Tool {
 }
 
 /// What one tool made of a chart. The lists have an item for each of the [`STEPS`].
-struct Life {
+struct Lifecycle {
     objects: [Objects; 4],
     hooks: [Vec<String>; 4],
     /// The record of the upgrade.
@@ -25,9 +25,10 @@ struct Life {
     listings: Objects,
 }
 
-pub fn assert_same_life(chart: &Chart) {
+pub fn assert_same_lifecycle(chart: &Chart) {
     let random = random::drawn_by(chart);
-    let [mut helm, mut kadenz] = [Tool::Helm, Tool::Kadenz].map(|it| live(it, chart, &random));
+    let [mut helm, mut kadenz] =
+        [Tool::Helm, Tool::Kadenz].map(|it| run_lifecycle(it, chart, &random));
 
     let upgraded = differences(&helm.objects[0], &kadenz.objects[1]);
     let mut new_values = upgraded.iter().filter_map(|it| it.right);
@@ -50,14 +51,14 @@ pub fn assert_same_life(chart: &Chart) {
 }
 
 /// An uninstall differs from Helm's by design: it keeps every CRD, and removes what hooks left.
-fn allow_for_uninstall(helm: &mut Life, kadenz: &mut Life) {
+fn allow_for_uninstall(helm: &mut Lifecycle, kadenz: &mut Lifecycle) {
     let [.., before, after] = &mut helm.objects;
     let crds = before.iter().filter(|(_, it)| it["kind"] == "CustomResourceDefinition");
     after.extend(crds.map(|(id, crd)| (id.clone(), crd.clone())));
     after.retain(|id, _| !kadenz.record.hooks.contains_key(id));
 }
 
-fn live(tool: Tool, chart: &Chart, random: &[Field]) -> Life {
+fn run_lifecycle(tool: Tool, chart: &Chart, random: &[Field]) -> Lifecycle {
     let t = super::cluster();
     t.namespace(chart.namespace);
     if let Some((needed, flags)) = chart.needs {
@@ -65,13 +66,13 @@ fn live(tool: Tool, chart: &Chart, random: &[Field]) -> Life {
         t.run("helm", format!("install {needed} '{archive}' -n {namespace} {flags}")).ok();
     }
 
-    let (start, mut draws) = (t.mark(), Draws::new(random));
+    let (start, mut values) = (t.mark(), RandomValues::new(random));
     let mut step = |command: &str| {
         let mark = t.mark();
         t.run(if tool == Tool::Helm { "helm" } else { "kadenz" }, command).ok();
         let audit = t.audit();
         let objects = footprint::snapshot(&t, &footprint::changes(&audit.since(start)));
-        (draws.number(objects), footprint::changes(&audit.since(mark)))
+        (values.number(objects), footprint::changes(&audit.since(mark)))
     };
 
     let [install, upgrade, rollback, uninstall] = commands(tool, chart);
@@ -87,10 +88,10 @@ fn live(tool: Tool, chart: &Chart, random: &[Field]) -> Life {
     let left = t.within(chart.namespace).names(&format!("secrets owner=helm,name={}", chart.name));
     assert!(left.is_empty(), "the uninstall left {left:?}");
 
-    (record.manifest, record.hooks) = (draws.number(record.manifest), draws.number(record.hooks));
+    (record.manifest, record.hooks) = (values.number(record.manifest), values.number(record.hooks));
     let steps = [installed, upgraded, rolled_back, uninstalled];
     let hooks = steps.each_ref().map(|it| footprint::order_of_hooks(&t, &it.1, &record.hooks));
-    Life { objects: steps.map(|it| it.0), hooks, record, listings }
+    Lifecycle { objects: steps.map(|it| it.0), hooks, record, listings }
 }
 
 /// The arguments for each of the [`STEPS`].
