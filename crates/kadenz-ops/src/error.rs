@@ -80,7 +80,7 @@ impl Error {
         match self {
             Self::Invalid(_) => ErrorKind::Invalid,
             Self::Connect(error) if error.is_usage() => ErrorKind::Invalid,
-            Self::Package(error) if error.usage => ErrorKind::Invalid,
+            Self::Package(error) if error.is_usage() => ErrorKind::Invalid,
             Self::Refused(refusal) if refusal.is_down_to_the_request() => ErrorKind::Invalid,
 
             Self::Unfinished(Unfinished::Stalled { missed_deadline: true, .. })
@@ -103,7 +103,7 @@ impl Error {
     pub fn problems(&self) -> Vec<Problem> {
         let hint = match self {
             Self::Invalid(problems) | Self::Failed(problems) => return problems.clone(),
-            Self::Package(error) => return error.problems.clone(),
+            Self::Package(error) => return error.problems(),
 
             Self::Connect(error) => Some(error.hint()),
             Self::Crds(error) => error.hint(),

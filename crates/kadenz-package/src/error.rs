@@ -34,6 +34,16 @@ impl Error {
         Self::failed(Problem::new(format!("cannot write it: {cause}")).in_file(shown(path)))
     }
 
+    /// Whether the input is at fault (exit 2), as opposed to a fetch or a write that failed (exit 1).
+    pub fn is_usage(&self) -> bool {
+        self.usage
+    }
+
+    /// What to show.
+    pub fn problems(&self) -> Vec<Problem> {
+        self.problems.clone()
+    }
+
     /// Lays the faults that have no place at `file`.
     #[must_use]
     pub(crate) fn in_file(mut self, file: &str) -> Self {

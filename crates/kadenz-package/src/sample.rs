@@ -2,7 +2,7 @@
 
 use kadenz_api::{Parameter, ParameterType};
 use kadenz_object::Problem;
-use kadenz_render::{Context, Param, references};
+use kadenz_render::{Context, references};
 
 use crate::Package;
 
@@ -10,18 +10,8 @@ const STAND_IN: &str = "sample";
 
 /// The variables of a parameter file or a namespace manifest.
 pub(crate) fn context(package: &Package) -> Context {
-    let param = |parameter: &Parameter| {
-        (parameter.name.clone(), Param::new(value(parameter), parameter.kind()))
-    };
-    Context {
-        name: format!("{}-instance", package.name()),
-        namespace: "default".into(),
-        operator_name: package.name().into(),
-        operator_version: package.spec.version.clone(),
-        app_version: package.spec.app_version.clone(),
-        params: package.spec.parameters.iter().map(param).collect(),
-        ..Context::default()
-    }
+    let name = format!("{}-instance", package.name());
+    Context::new(&name, "default", &package.spec, |parameter| Some(value(parameter)))
 }
 
 fn value(parameter: &Parameter) -> &str {

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use kadenz_api::{Maintainer, Plan, Task, names};
 use kadenz_object::yaml::Node;
 use kadenz_object::{Problem, yaml};
+use kadenz_render::version;
 use serde::Serialize;
 use serde_json::{Value, json};
 use yaml_edit::{Document, YamlFile};
@@ -13,7 +14,7 @@ use yaml_edit::{Document, YamlFile};
 use crate::error::shown;
 use crate::format::{self, OPERATOR_FILE, PARAMS_FILE};
 pub use crate::format::{TASK_KINDS, TYPES};
-use crate::{Error, Files, Package, folder, version};
+use crate::{Error, Files, Package, folder};
 
 /// What a new package says of itself. Empty text is left out.
 #[derive(Debug, Default, Serialize)]

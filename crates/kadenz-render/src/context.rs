@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
-use kadenz_api::ParameterType;
+use kadenz_api::{OperatorVersionSpec, Parameter, ParameterType};
 use serde::Serialize;
 
 /// The variables of a template.
@@ -60,6 +60,30 @@ pub struct Output {
 }
 
 impl Context {
+    /// The variables of the Instance `name` of a package, outside any plan and without outputs.
+    ///
+    /// Each declared parameter has the value that is `given`, or else its default, or else is empty.
+    pub fn new<'a>(
+        name: &str,
+        namespace: &str,
+        spec: &'a OperatorVersionSpec,
+        given: impl Fn(&'a Parameter) -> Option<&'a str>,
+    ) -> Self {
+        let param = |parameter: &'a Parameter| {
+            let text = given(parameter).or(parameter.default.as_deref()).unwrap_or_default();
+            (parameter.name.clone(), Param::new(text, parameter.kind()))
+        };
+        Self {
+            name: name.into(),
+            namespace: namespace.into(),
+            operator_name: spec.operator.name.clone(),
+            operator_version: spec.version.clone(),
+            app_version: spec.app_version.clone(),
+            params: spec.parameters.iter().map(param).collect(),
+            ..Self::default()
+        }
+    }
+
     /// The variables that are plain text, by the names that templates use.
     pub(crate) fn texts(&self) -> impl Iterator<Item = (&'static str, &String)> {
         let site = self.site.iter().flat_map(|site| {

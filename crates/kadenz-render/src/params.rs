@@ -12,13 +12,19 @@ use crate::Param;
 ///
 /// The message names the parameter, and quotes the value unless the parameter is secret.
 pub fn check(parameter: &Parameter, text: &str) -> Result<(), String> {
+    check_value(parameter, text).map_err(|why| format!("parameter {} {why}", parameter.name))
+}
+
+/// As [`check`], with the message as the end of a sentence that starts with the parameter.
+pub fn check_value(parameter: &Parameter, text: &str) -> Result<(), String> {
     if text.is_empty() {
         return Ok(());
     }
     let refuse = |wanted: &str| {
         let found = if parameter.secret { String::new() } else { format!(", not {}", shown(text)) };
-        format!("parameter {} must be {wanted}{found}", parameter.name)
+        format!("must be {wanted}{found}")
     };
+
     let kind = parameter.kind();
     let value = typed(text, kind).map_err(|wanted| match yaml::document(text) {
         Err(cause) if is_structure(kind) && !parameter.secret => {
@@ -26,6 +32,7 @@ pub fn check(parameter: &Parameter, text: &str) -> Result<(), String> {
         }
         _ => refuse(wanted),
     })?;
+
     let allowed = parameter.allowed.as_deref().unwrap_or_default();
     let same_structure = |entry: &str| {
         is_structure(kind)
@@ -34,6 +41,7 @@ pub fn check(parameter: &Parameter, text: &str) -> Result<(), String> {
     if allowed.is_empty() || allowed.iter().any(|entry| entry == text || same_structure(entry)) {
         return Ok(());
     }
+
     if parameter.secret {
         return Err(refuse("one of the values of its enum"));
     }

@@ -1,11 +1,10 @@
 //! The flags that say where a package comes from, and which version is wanted.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use kadenz_package::downloads::{Downloads, Settings};
-use kadenz_package::source::manifests;
-use kadenz_package::{Graph, Options};
+
+use kadenz_package::{Graph, HostEnv, Options};
 
 use crate::failure::{self, Failure, Result};
 use crate::global::Global;
@@ -51,7 +50,7 @@ impl TrustArgs {
             cache: global.home().ok().map(|home| home.join("cache")),
             ca_files: self.ca_file.clone(),
             accepted_digests: self.accept_digest.clone(),
-            ..Settings::of_user(&manifests::environment())
+            ..Settings::of_user(&HostEnv::from_process().variables())
         })
     }
 }
@@ -65,9 +64,7 @@ impl SourceArgs {
             app_version: self.app_version.clone(),
             operator_version: self.operator_version.clone(),
             locked: self.locked,
-            name: String::new(),
-            variables: manifests::environment(),
-            downloads: Arc::new(self.trust.downloads(global)),
+            ..Options::new(HostEnv::from_process(), self.trust.downloads(global))
         })
     }
 

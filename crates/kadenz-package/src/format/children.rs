@@ -3,12 +3,12 @@
 use kadenz_api::{Dependency, HealthRule, OperatorVersionSpec, Output, names, task_kind};
 use kadenz_fetch::{address, oci};
 use kadenz_object::Problem;
+use kadenz_render::version::{self, Range};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::read::Document;
 use super::rules;
-use crate::version::{self, Range};
 use crate::{Package, Part, Place};
 
 /// Which child of a package is meant, by position in its spec.

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use kadenz_api::{Dialect, HealthRule, Output, Patch, Task, names, task_kind};
 use kadenz_object::Problem;
+use kadenz_render::version;
 
 use super::{TASK_KINDS, listed};
-use crate::{Files, Package, Part, Place, version};
+use crate::{Files, Package, Part, Place};
 
 /// Refuses a package that asks for a newer kadenz, before its keys are judged.
 pub(super) fn check_kadenz_version(

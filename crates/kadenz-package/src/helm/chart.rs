@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_object::{Problem, yaml};
+use kadenz_render::version;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::archive::{self, Budget};
 use crate::source::plain::{self, Located, identity, items, text};
 use crate::source::tree;
-use crate::{Error, Files, version};
+use crate::{Error, Files};
 
 pub(super) const METADATA: &str = "Chart.yaml";
 /// How deep subcharts may nest.

@@ -2,13 +2,13 @@
 
 use kadenz_fetch::{address, sha256};
 use kadenz_object::Problem;
+use kadenz_render::version::Range;
 use serde_json::{Value, json};
 
 use super::chart::{Chart, DEPTH, METADATA, at_root, scalar};
 use crate::location::Location;
 use crate::source::plain::{items, text};
 use crate::source::tree;
-use crate::version::Range;
 use crate::{Error, Files, archive, logins};
 
 /// A subchart to get.
@@ -187,7 +187,7 @@ fn from_folder(
     let mut files = nested(super::files_at(&location)?, &location, supplier, depth + 1)?;
     logins::remove(&mut files)?;
     let chart = Chart::read(files, &location.origin())?;
-    let range = Range::parse(&wanted.version).map_err(Problem::new)?;
+    let range = Range::parse(&wanted.version).map_err(|why| Problem::new(why.to_string()))?;
     if !range.matches(&chart.version) {
         let hint = "change the version, or run `helm dependency update` if it is locked";
         return Err(Problem::new(format!("its version is {}", chart.version)).hint(hint).into());

@@ -25,7 +25,7 @@ fn rendered(package: &Package, request: &Request) -> Vec<Value> {
 }
 
 fn renderer(package: &Package) -> Renderer {
-    Renderer::open(&package.files[CHART_FILE]).unwrap()
+    Renderer::open_on(&package.files[CHART_FILE], &host()).unwrap()
 }
 
 fn crd(name: &str) -> String {

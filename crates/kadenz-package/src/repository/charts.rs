@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 
 use kadenz_object::yaml::Node;
 use kadenz_object::{Problem, yaml};
+use kadenz_render::version;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Entry;
 use crate::source::tree::field;
-use crate::version;
 
 /// From this size on, an index is read in sections.
 const LARGE: usize = 1 << 20;
@@ -60,14 +60,9 @@ impl ChartIndex {
     pub(super) fn versions(&self, name: &str) -> Result<Vec<Entry>, Problem> {
         let Some(section) = self.charts.get(name) else { return Ok(Vec::new()) };
         let list = section.read().map_err(|problem| problem.in_file(&self.file))?;
-        let read = |node| {
-            let entry = entry(name, node);
-            Some((version::parse(&entry.operator_version)?, entry))
-        };
-        let mut entries: Vec<_> = list.as_list().into_iter().flatten().filter_map(read).collect();
-        entries.retain(|(_, entry)| !entry.urls.is_empty() && !entry.removed);
-        entries.sort_by(|(left, _), (right, _)| right.cmp_precedence(left));
-        Ok(entries.into_iter().map(|(_, entry)| entry).collect())
+        let entries = list.as_list().into_iter().flatten().map(|node| entry(name, node));
+        let offered = entries.filter(|entry| !entry.urls.is_empty() && !entry.removed);
+        Ok(version::newest_first(offered, |entry| &entry.operator_version))
     }
 }
 

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use kadenz_api::Maintainer;
 use kadenz_fetch::address;
 use kadenz_object::{Problem, yaml};
+use kadenz_render::version;
 use serde::{Deserialize, Serialize};
 
 use crate::error::shown;
 use crate::format::{self, Sidecar};
 use crate::location::Location;
-use crate::{Error, Package, folder, version};
+use crate::{Error, Package, folder};
 
 pub const INDEX_FILE: &str = "index.yaml";
 

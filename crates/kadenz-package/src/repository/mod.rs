@@ -12,6 +12,7 @@ use std::sync::Arc;
 use include_dir::{Dir, include_dir};
 use kadenz_fetch::address;
 use kadenz_object::Problem;
+use kadenz_render::version;
 use url::Url;
 
 use self::charts::ChartIndex;
@@ -21,7 +22,7 @@ use crate::downloads::{Archive, Downloads, Expected, Remote};
 use crate::error::shown;
 use crate::format::{self, OPERATOR_FILE};
 use crate::location::{Location, Packed};
-use crate::{Error, Files, Options, folder, version};
+use crate::{Error, Files, Options, folder};
 
 /// The name of the packages that are built into the program.
 pub const BUILT_IN: &str = "builtin";

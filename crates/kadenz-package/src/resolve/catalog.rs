@@ -6,14 +6,15 @@ use std::rc::Rc;
 use kadenz_fetch::address;
 use kadenz_fetch::oci::{self, Reference};
 use kadenz_object::Problem;
+use kadenz_render::version;
 
 use super::Options;
 use super::choice::{self, Rule};
 use super::offer::{Offer, Target, last_name};
+use crate::Error;
 use crate::format::{PathKind, Wanted, listed};
 use crate::lock::{Lock, Pin};
 use crate::repository::{self, Entry, Repository};
-use crate::{Error, version};
 
 pub(super) struct Catalog<'a> {
     pub options: &'a Options,
@@ -156,7 +157,9 @@ impl<'a> Catalog<'a> {
             (None, Some(known)) => known.clone(),
             (None, None) => match self.options.downloads.tags(&reference, exact.is_some())? {
                 Some(tags) => {
-                    self.tags.entry(address.into()).or_insert(newest_first(&tags)).clone()
+                    let versions = tags.iter().map(|tag| oci::version_of(tag));
+                    let versions = version::newest_first(versions, String::as_str);
+                    self.tags.entry(address.into()).or_insert(versions).clone()
                 }
                 // Helm asks for no list when it is given a version, so it needs no right to one.
                 None => exact.into_iter().map(str::to_owned).collect(),
@@ -175,14 +178,6 @@ impl<'a> Catalog<'a> {
             rule: if is_strict { Rule::ChartTags } else { Rule::Tags },
         })
     }
-}
-
-/// The versions that `tags` stand for.
-fn newest_first(tags: &[String]) -> Vec<String> {
-    let versions = tags.iter().map(|tag| oci::version_of(tag));
-    let mut versions: Vec<_> = versions.filter_map(|it| Some((version::parse(&it)?, it))).collect();
-    versions.sort_by(|(left, _), (right, _)| right.cmp_precedence(left));
-    versions.into_iter().map(|(_, text)| text).collect()
 }
 
 /// The versions of `name` in a repository, if it has any.

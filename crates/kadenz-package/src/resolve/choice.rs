@@ -1,9 +1,10 @@
 //! Which of a source's versions may serve a request. The solver then takes the newest that fits.
 
+use kadenz_render::version;
+
 use super::offer::Offer;
 use crate::format::Wanted;
 use crate::lock::Lock;
-use crate::version;
 
 /// How a source's versions are chosen among.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -15,13 +15,13 @@ mod store;
 mod subcharts;
 mod wiring;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use kadenz_api::OperatorVersion;
 use kadenz_object::Problem;
+use kadenz_render::version;
 
 use self::assemble::Purpose;
 use self::offer::Offer;
@@ -33,7 +33,7 @@ use crate::error::shown;
 use crate::format::{Additions, Edge, OPERATOR_FILE, PathKind, Request, Source, Wanted, listed};
 use crate::location::Location;
 use crate::lock::{LOCK_FILE, Lock};
-use crate::{Error, Graph, Package, Place, folder, repository, version};
+use crate::{Error, Graph, HostEnv, Package, Place, folder, repository};
 
 /// Where packages are looked for, and which version is wanted.
 #[derive(Clone, Default)]
@@ -48,8 +48,7 @@ pub struct Options {
     pub locked: bool,
     /// The operator name for a source that has none, such as a folder of manifests.
     pub name: String,
-    /// What `env` gives in the user's own templates.
-    pub variables: BTreeMap<String, String>,
+    pub host: HostEnv,
     pub downloads: Arc<Downloads>,
 }
 
@@ -61,6 +60,11 @@ impl std::fmt::Debug for Options {
 }
 
 impl Options {
+    /// The newest version from the repository in use, with no added repositories.
+    pub fn new(host: HostEnv, downloads: Downloads) -> Self {
+        Self { host, downloads: Arc::new(downloads), ..Self::default() }
+    }
+
     fn wanted(&self) -> Wanted {
         let text = |version: &Option<String>| version.clone().unwrap_or_default();
         Wanted::named(&text(&self.operator_version), &text(&self.app_version))

@@ -1,11 +1,11 @@
 //! The versions that a source has, before any of them is downloaded.
 
-use std::fmt;
 use std::rc::Rc;
 
 use kadenz_api::Dialect;
 use kadenz_fetch::oci::Reference;
 use kadenz_object::Problem;
+use kadenz_render::version::Rank;
 
 use super::catalog::Catalog;
 use super::open::{self, Candidate, open};
@@ -14,17 +14,7 @@ use crate::format::{Additions, PathKind};
 use crate::location::Location;
 use crate::lock::{IN_USE, Pin};
 use crate::repository::{Entry, Repository};
-use crate::{Error, Package, archive, graph, helm, version};
-
-/// A version's place in the order of choice: by app version, then by its own.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Rank(Option<semver::Version>, Option<semver::Version>, String, String);
-
-impl fmt::Display for Rank {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.2)
-    }
-}
+use crate::{Error, Package, archive, graph, helm};
 
 /// One version that could serve a request.
 #[derive(Clone, Debug)]
@@ -72,13 +62,7 @@ impl Offer {
     }
 
     pub(super) fn rank(&self) -> Rank {
-        let Pin { version, app_version, .. } = &self.pin;
-        Rank(
-            version::parse(app_version),
-            version::parse(version),
-            version.clone(),
-            app_version.clone(),
-        )
+        Rank::new(&self.pin.app_version, &self.pin.version)
     }
 
     /// The versions, for messages.
@@ -142,9 +126,7 @@ fn digest_of(location: &Location) -> Result<String, Error> {
 }
 
 fn check_listed_as(package: &Package, entry: &Entry) -> Result<(), Error> {
-    if package.name() != entry.name
-        || version::compare(&package.spec.version, &entry.operator_version).is_ne()
-    {
+    if package.name() != entry.name || package.spec.version != entry.operator_version {
         let message = format!(
             "this is {}, but the index lists it as {} {}",
             package.title(),

@@ -71,7 +71,7 @@ pub(super) fn open(
     let mut options = manifests::Options { name: name.into(), ..Default::default() };
     let (archive, path) = match &location {
         Location::Disk(path) => {
-            options.env.clone_from(&catalog.options.variables);
+            options.env = catalog.options.host.variables();
             return on_disk(path, kind, &options);
         }
         Location::Packed { archive, path } => (archive, path),

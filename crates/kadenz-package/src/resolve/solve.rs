@@ -11,12 +11,13 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use kadenz_object::Problem;
+use kadenz_render::version::Rank;
 use pubgrub::{
     Dependencies, DependencyProvider, DerivationTree, External, PackageResolutionStatistics,
     PubGrubError, Ranges,
 };
 
-use super::offer::{Offer, Rank, Target};
+use super::offer::{Offer, Target};
 use super::store::{Found, Store};
 use crate::Error;
 use crate::format::{Request, listed};

@@ -9,7 +9,12 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::plain::{identity, text};
-use crate::{Error, Files, Package};
+use crate::{Error, Files, HostEnv, Package};
+
+/// A machine that has the programs of this one, and nothing else.
+pub(crate) fn host() -> HostEnv {
+    HostEnv::default().with_variables(std::env::var_os("PATH").map(|path| ("PATH", path)))
+}
 
 pub(crate) fn files(content: &[(&str, &str)]) -> Files {
     content.iter().map(|(name, text)| ((*name).to_owned(), text.as_bytes().to_vec())).collect()

@@ -8,7 +8,7 @@ const TEMPLATE: &str =
 
 /// The names of the objects of everything at `path`, for a user whose `MARK` is set.
 fn loaded(site: &Site, path: &str) -> Result<Vec<String>, String> {
-    let options = Options { variables: [("MARK".into(), "-mine".into())].into(), ..site.options() };
+    let options = Options { host: host().with_variables([("MARK", "-mine")]), ..site.options() };
     let graph =
         crate::resolve(&site.text(path), &options).map_err(|error| site.shown(&error.problems))?;
     let all: Vec<_> = graph.packages.iter().flat_map(|package| objects(package)).collect();

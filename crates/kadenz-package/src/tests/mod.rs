@@ -22,7 +22,7 @@ use std::sync::{Arc, Mutex};
 use tempfile::TempDir;
 
 use crate::downloads::{Downloads, Settings};
-use crate::source::testing::{output_of, serve};
+use crate::source::testing::{host, output_of, serve};
 use crate::{Error, Graph, Options, Package};
 
 /// A folder of packages.
@@ -77,7 +77,13 @@ impl Site {
     fn options(&self) -> Options {
         let repo = self.path("repo").exists().then(|| self.text("repo"));
         let downloads = Arc::new(Downloads::new(self.settings()));
-        Options { repo, home: Some(self.path("home")), downloads, ..Options::default() }
+        Options {
+            repo,
+            home: Some(self.path("home")),
+            downloads,
+            host: host(),
+            ..Options::default()
+        }
     }
 
     /// As for a user whose home is this folder.

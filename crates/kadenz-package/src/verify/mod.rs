@@ -8,10 +8,11 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use kadenz_object::Problem;
+use kadenz_render::version;
 
 pub use self::parameters::StyleCheck;
 use crate::location::Location;
-use crate::{Error, Options, Package, Part, format, resolve, source, version};
+use crate::{Error, HostEnv, Options, Package, Part, format, resolve};
 
 /// What [`verify`] found.
 #[derive(Debug, Default)]
@@ -25,7 +26,7 @@ pub struct Report {
 /// Verifies the package in a folder or an archive.
 ///
 /// Children at a path are always resolved and checked against it. Those in a repository are only
-/// if `dependencies` says where to look.
+/// if `dependencies` says where to look; without it, `host` serves the local ones.
 ///
 /// # Errors
 /// Only if nothing is at `path`, or a download fails. Faults of the package are in the report.
@@ -33,6 +34,7 @@ pub fn verify(
     path: &Path,
     style: &[StyleCheck],
     dependencies: Option<&Options>,
+    host: &HostEnv,
 ) -> Result<Report, Error> {
     std::fs::metadata(path).map_err(|cause| Error::unreadable(path, cause))?;
     let loaded =
@@ -48,7 +50,7 @@ pub fn verify(
     parameters::check(package, &loaded.presentation, &mut report);
     parameters::check_style(package, &loaded.presentation, style, &mut report);
     templates::check(package, &mut report);
-    let local = Options { variables: source::manifests::environment(), ..Options::default() };
+    let local = Options { host: host.clone(), ..Options::default() };
     match resolve::resolve_folder(path, dependencies.unwrap_or(&local), dependencies.is_none()) {
         Ok(graph) => report.warnings.extend(graph.root().warnings.iter().cloned()),
         Err(error) if error.usage => report.errors.extend(error.problems),

@@ -105,10 +105,10 @@ fn faults(parameter: &Parameter, details: &Details) -> Vec<String> {
             listed(TYPES)
         ));
     }
-    let own = format!("parameter {} ", parameter.name);
+
     let invalid = |what: &str, text: &String| {
-        let why = params::check(parameter, text).err()?;
-        Some(format!("has {what} that is not valid: it {}", why.trim_start_matches(&own)))
+        let why = params::check_value(parameter, text).err()?;
+        Some(format!("has {what} that is not valid: it {why}"))
     };
     faults.extend(parameter.default.iter().filter_map(|text| invalid("a default", text)));
     faults.extend(

@@ -4,7 +4,7 @@ use kadenz_object::Problem;
 use serde_json::Value as Json;
 
 use super::Result;
-use super::functions::layout;
+use super::layout;
 use super::run::Run;
 use super::value::{ListKind, Value};
 

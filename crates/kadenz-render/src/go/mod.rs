@@ -8,6 +8,7 @@ mod blocks;
 mod exec;
 mod functions;
 mod json;
+mod layout;
 mod parse;
 mod printf;
 mod references;
@@ -20,7 +21,7 @@ use std::collections::BTreeMap;
 
 use kadenz_object::Problem;
 
-use crate::references::References;
+use crate::reads::References;
 use crate::{Draw, Output};
 
 type Result<T, E = Problem> = std::result::Result<T, E>;

@@ -8,7 +8,7 @@ use kadenz_object::Problem;
 use regex::Regex;
 
 use super::Result;
-use super::functions::layout;
+use super::layout;
 use super::run::Run;
 use super::value::Value;
 

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use gotmpl::parse::{BranchNode, CommandNode, Expr, ListNode, Node, PipeNode, SmolStr};
 
 use super::parse::Template;
-use crate::references::{OutputReference, References};
+use crate::reads::{OutputReference, References};
 
 /// How many of the enclosing tests are remembered.
 const GUARDS: usize = 4;

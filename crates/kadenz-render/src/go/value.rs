@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::functions::versions::Version;
+use crate::version::sprig::Version;
 
 #[derive(Clone)]
 pub enum Value {

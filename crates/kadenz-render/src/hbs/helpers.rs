@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kadenz_object::yaml;
 use kadenz_object::yaml::{Key, Kind, Node};
-use ring::digest::{SHA256, digest};
+
 use ring::rand::{SecureRandom, SystemRandom};
 use serde_json::{Number, Value};
 
@@ -94,7 +94,7 @@ static HELPERS: &[Helper] = &[
         let bytes = BASE64_STANDARD.decode(text_at(a, 0)?).map_err(|_| "it is not base64")?;
         string(str::from_utf8(&bytes).map_err(|_| "it does not decode to text")?)
     }),
-    compute("sha256 text", |a| string(&hex::encode(digest(&SHA256, text_at(a, 0)?.as_bytes())))),
+    compute("sha256 text", |a| string(&kadenz_object::hash::of(None, text_at(a, 0)?.as_bytes()))),
     Helper { usage: "randAlphaNum length", action: Action::Random(random_text) },
 ];
 

@@ -6,7 +6,7 @@
 mod eval;
 mod helpers;
 mod outline;
-mod reads;
+mod references;
 mod syntax;
 
 use kadenz_object::Problem;
@@ -14,7 +14,7 @@ use kadenz_object::yaml::{Key, Kind, Node};
 use serde_json::Value;
 
 use self::eval::Run;
-pub(crate) use self::reads::references;
+pub(crate) use self::references::references;
 pub(crate) use self::syntax::Template;
 use crate::{Context, Draw, Output, params};
 

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use kadenz_package::Graph;
 use kadenz_package::source::{self, Kind, manifests};
+use kadenz_package::{Graph, HostEnv};
 
 use crate::failure::{self, Failure, Result};
 use crate::global::Global;
@@ -60,7 +60,7 @@ impl InputArgs {
     async fn manifests(&self, name: &str) -> Result<Graph> {
         let options = manifests::Options {
             name: name.into(),
-            env: manifests::environment(),
+            env: HostEnv::from_process().variables(),
             debug_folder: self.debug.then(debug_folder).transpose()?,
             ..manifests::Options::default()
         };

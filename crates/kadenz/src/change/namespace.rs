@@ -9,7 +9,7 @@ use kadenz_cluster::objects;
 use kadenz_engine::Report;
 use kadenz_object as object;
 use kadenz_object::{Problem, Target, yaml};
-use kadenz_render::{Context, Param};
+use kadenz_render::Context;
 use serde_json::{Value, json};
 
 use super::propose::Proposal;
@@ -142,19 +142,8 @@ fn manifest(proposal: &Proposal) -> Result<Value> {
 
 fn context(proposal: &Proposal, package: &kadenz_api::OperatorVersionSpec) -> Context {
     let root = &proposal.root;
-    let params = package.parameters.iter().map(|parameter| {
+    Context::new(root.name(), root.namespace_name(), package, |parameter| {
         let secret = proposal.secret.as_ref().and_then(|(_, values)| values.get(&parameter.name));
-        let text =
-            root.spec.parameters.get(&parameter.name).or(secret).or(parameter.default.as_ref());
-        (parameter.name.clone(), Param::new(text.cloned().unwrap_or_default(), parameter.kind()))
-    });
-    Context {
-        name: root.name().into(),
-        namespace: root.namespace_name().into(),
-        operator_name: package.operator.name.clone(),
-        operator_version: package.version.clone(),
-        app_version: package.app_version.clone(),
-        params: params.collect(),
-        ..Context::default()
-    }
+        root.spec.parameters.get(&parameter.name).or(secret).map(String::as_str)
+    })
 }

@@ -6,7 +6,7 @@ use kadenz_api::{
     Dialect, ExecutionStatus, Instance, OperatorVersionSpec, Request, Sharing, build,
     condition_type, reason,
 };
-use kadenz_package::version::{self, Range};
+use kadenz_render::version::{self, Range};
 
 use super::command;
 use super::flags::OverrideArgs;

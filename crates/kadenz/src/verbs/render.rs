@@ -100,7 +100,7 @@ impl Args {
 }
 
 fn kube_version(text: &str) -> Result<String, &'static str> {
-    kadenz_package::version::parse(text)
+    kadenz_render::version::parse(text)
         .map(|_| text.into())
         .ok_or("expected a version such as 1.34.1")
 }

@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 
 use super::chart::{Chart, Crds};
 use super::{integers, values};
-use crate::Error;
 use crate::source::tree;
+use crate::{Error, HostEnv};
 
 /// One render of a chart.
 #[derive(Clone, Default, PartialEq)]
@@ -61,13 +61,20 @@ pub struct Definitions {
 pub struct Renderer {
     chart: Chart,
     crds: Crds,
+    host: HostEnv,
 }
 
 impl Renderer {
+    /// As [`Self::open_on`], for this process.
     pub fn open(archive: &[u8]) -> Result<Self, Problem> {
+        Self::open_on(archive, &HostEnv::from_process())
+    }
+
+    /// Of the `host`'s variables, Helm gets `PATH`, and those that it needs to download a schema.
+    pub fn open_on(archive: &[u8], host: &HostEnv) -> Result<Self, Problem> {
         let chart = Chart::unpack(archive).map_err(as_problem)?;
         let crds = chart.crds().map_err(as_problem)?;
-        Ok(Self { chart, crds })
+        Ok(Self { chart, crds, host: host.clone() })
     }
 
     /// Whether a template, or a value that one may expand, calls `lookup` or asks which APIs there
@@ -83,7 +90,7 @@ impl Renderer {
         let switched = if self.crds.switched.is_empty() {
             Vec::new()
         } else {
-            subcharts::switched_on(&self.chart, &fixed, request)?
+            subcharts::switched_on(&self.chart, &fixed, request, &self.host)?
         };
         Ok(Definitions { fixed, switched })
     }
@@ -103,7 +110,7 @@ impl Renderer {
 
         let archive = chart.pack().map_err(as_problem)?;
         let mut output = Output::default();
-        for (source, object) in program::template(&archive, request, validates)? {
+        for (source, object) in program::template(&archive, request, validates, &self.host)? {
             match additions::notes_in(&source, &object) {
                 Some(notes) => output.notes = notes,
                 None => {

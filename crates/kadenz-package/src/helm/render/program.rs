@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use kadenz_object::{Problem, yaml};
+use kadenz_render::version;
 use serde_json::Value;
 
 use super::{Request, as_problem};
@@ -14,7 +15,7 @@ use crate::archive::Budget;
 use crate::helm::{CHART_FILE, values};
 use crate::source::program::{self, Fault, Limits};
 use crate::source::{private_folder, tree};
-use crate::{Error, version};
+use crate::{Error, HostEnv};
 
 const INSTALL_HINT: &str = "install Helm 4, or Helm 3.16 or later: see \
     https://helm.sh/docs/intro/install/, or run `micromamba install kubernetes-helm`";
@@ -46,18 +47,18 @@ pub(super) fn template(
     archive: &[u8],
     request: &Request,
     validates: bool,
+    host: &HostEnv,
 ) -> Result<Vec<(String, Value)>, Problem> {
     let home = private_folder()?;
-    let major = installed(home.path())?;
+    let major = installed(home.path(), host)?;
     let chart = home.path().join(CHART_FILE);
     fs::write(&chart, archive)
         .map_err(|cause| Problem::new(format!("cannot write the chart for helm: {cause}")))?;
 
-    let mut command = isolated(home.path());
+    let mut command = isolated(home.path(), host);
     command.envs(request.kubeconfig.as_ref().map(|path| ("KUBECONFIG", path)));
     if request.follows_schema_refs {
-        let set = |name| Some((name, std::env::var_os(name)?));
-        command.envs(NETWORK_VARIABLES.into_iter().filter_map(set));
+        command.envs(host.only(&NETWORK_VARIABLES));
     }
     command.args(arguments(request, major, validates)).arg(&chart);
     let finished = program::run(&mut command, values_file(&request.values), Limits::default());
@@ -80,13 +81,13 @@ pub(super) fn template(
 }
 
 /// The Helm on `PATH`. It is asked until it has once been found good.
-fn installed(home: &Path) -> Result<Major, Problem> {
+fn installed(home: &Path, host: &HostEnv) -> Result<Major, Problem> {
     static KNOWN: Mutex<Option<Major>> = Mutex::new(None);
     let mut known = KNOWN.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
     if let Some(major) = *known {
         return Ok(major);
     }
-    let mut command = isolated(home);
+    let mut command = isolated(home, host);
     command.args(["version", "--template={{.Version}}"]);
     let finished = program::run(&mut command, Vec::new(), Limits::default()).map_err(not_run)?;
     Ok(*known.insert(supported(finished.stdout.trim())?))
@@ -128,12 +129,12 @@ fn arguments(request: &Request, major: Major, validates: bool) -> Vec<String> {
     arguments
 }
 
-fn isolated(home: &Path) -> Command {
+fn isolated(home: &Path, host: &HostEnv) -> Command {
     let folders = ["HOME", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR"];
     let mut command = Command::new("helm");
     command
         .env_clear()
-        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+        .envs(host.only(&["PATH"]))
         .envs(folders.map(|name| (name, home)))
         .env("KUBECONFIG", home.join("no-kubeconfig"))
         .current_dir(home);

@@ -39,14 +39,6 @@ pub struct Options {
     pub debug_folder: Option<PathBuf>,
 }
 
-/// This process's environment, without the variables that are not Unicode.
-pub fn environment() -> BTreeMap<String, String> {
-    let text = |(key, value): (std::ffi::OsString, std::ffi::OsString)| {
-        Some((key.into_string().ok()?, value.into_string().ok()?))
-    };
-    std::env::vars_os().filter_map(text).collect()
-}
-
 /// Loads files and folders, and reports all their faults together.
 pub fn load(paths: &[PathBuf], options: &Options) -> Result<Package, Error> {
     let mut problems = Vec::new();

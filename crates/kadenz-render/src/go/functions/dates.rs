@@ -6,7 +6,8 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, Timestamp, Zoned};
 use kadenz_object::Problem;
 
-use super::{Call, Function, Result, Value, fixed, layout};
+use super::{Call, Function, Result, Value, fixed};
+use crate::go::layout;
 
 const DAY: &str = "2006-01-02";
 /// Go's zero time, the first moment of the year 1.

@@ -9,7 +9,6 @@ mod dicts;
 mod encodings;
 mod environment;
 mod keys;
-pub mod layout;
 mod lists;
 mod numbers;
 mod patterns;

@@ -2,8 +2,7 @@
 
 use std::rc::Rc;
 
-use data_encoding::HEXLOWER;
-use ring::digest;
+use kadenz_object::hash;
 
 use super::{Call, Function, Result, Value};
 use crate::go::json;
@@ -40,9 +39,9 @@ pub fn call(function: &Function, call: &Call) -> Result<Value> {
 }
 
 fn digest_of_arguments(call: &Call) -> Result<String> {
-    let mut sum = digest::Context::new(&digest::SHA256);
+    let mut written = String::new();
     for argument in call.args {
-        sum.update(json::export(call.run, argument, 0)?.to_string().as_bytes());
+        written += &json::export(call.run, argument, 0)?.to_string();
     }
-    Ok(HEXLOWER.encode(sum.finish().as_ref()))
+    Ok(hash::of(None, written.as_bytes()))
 }

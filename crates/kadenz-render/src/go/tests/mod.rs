@@ -57,7 +57,7 @@ fn sprig_2_and_kudo_win_where_helm_differs() {
 }
 
 #[test]
-fn d22_a_whole_number_in_a_parameter_prints_as_one_and_is_still_a_float() {
+fn a_whole_number_in_a_parameter_prints_as_one_and_is_still_a_float() {
     let data = json!({"N": [1_000_000, -9_007_199_254_740_993_i64, 1_000_000.5]});
     for (template, expected) in [
         ("{{ .N }}", "[1000000 -9007199254740993 1.0000005e+06]"),

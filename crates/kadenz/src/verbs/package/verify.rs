@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use kadenz_object::{Problem, health, patch, path};
 use kadenz_package::verify::{Report, StyleCheck};
-use kadenz_package::{Options, Package, Part};
+use kadenz_package::{HostEnv, Options, Package, Part};
 use serde_json::{Value, json};
 
 use crate::failure::{self, Exit, Failure, Result};
@@ -81,7 +81,7 @@ pub(super) fn verified(
     format: Option<Format>,
 ) -> Result<Package> {
     let Report { mut errors, warnings, package } =
-        kadenz_package::verify::verify(path, style, options)?;
+        kadenz_package::verify::verify(path, style, options, &HostEnv::from_process())?;
     errors.extend(package.iter().flat_map(expression_faults));
     let valid = package.filter(|_| errors.is_empty());
     let Some(format) = format else {

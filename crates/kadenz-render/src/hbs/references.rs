@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::helpers::Action;
 use super::syntax::{BlockKind, Expr, Item, Start, Template};
-use crate::references::{OutputReference, References};
+use crate::reads::{OutputReference, References};
 
 pub(crate) fn references(template: &Template) -> References {
     let mut walk = Walk::default();

@@ -1,31 +1,22 @@
-//! Versions and ranges of them, with the meaning that Helm gives them (Masterminds/semver 3).
-//!
-//! A template's `semverCompare` has rules of its own, since Sprig 2 has Masterminds/semver 1.5:
-//! there a space does not join terms, and `^0.3` allows 0.4.
+//! Ranges of versions, with the meaning that Helm gives them (Masterminds/semver 3).
 
 use std::fmt;
 
 use semver::Version;
 
-/// Reads a version loosely: a leading `v` is allowed, and minor and patch may be left out.
-pub fn parse(text: &str) -> Option<Version> {
-    let (numbers, suffix) = split(text.trim())?;
-    let numbers: Vec<u64> = numbers.map(|part| part.parse().ok()).collect::<Option<_>>()?;
-    padded(&numbers, suffix)
-}
+use super::syntax::{Operator, is_wildcard, padded, parse, split, split_sign};
 
-/// The dotted parts of a version, and its pre-release and build.
-fn split(text: &str) -> Option<(impl Iterator<Item = &str> + Clone, &str)> {
-    let text = text.strip_prefix('v').unwrap_or(text);
-    let (core, suffix) = text.split_at_checked(text.find(['-', '+']).unwrap_or(text.len()))?;
-    Some((core.split('.'), suffix))
-}
-
-fn padded(numbers: &[u64], suffix: &str) -> Option<Version> {
-    let mut all = [0; 3];
-    all.get_mut(..numbers.len())?.copy_from_slice(numbers);
-    let [major, minor, patch] = all;
-    Version::parse(&format!("{major}.{minor}.{patch}{suffix}")).ok()
+/// Why a text is no [`Range`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RangeError {
+    #[error("a version is missing")]
+    EmptyAlternative,
+    #[error("`{0}` is not an operator")]
+    UnknownOperator(String),
+    #[error("a version must follow `{0}`")]
+    NothingAfter(String),
+    #[error("`{0}` is not a version")]
+    BadVersion(String),
 }
 
 /// The versions that a dependency allows. The default allows any.
@@ -40,10 +31,7 @@ pub struct Range {
 impl Range {
     /// Reads a range such as `^1.2 !=1.3.0`, `1.2 - 1.4` or `1.x || ~>3.1`. Empty text allows any
     /// version.
-    ///
-    /// # Errors
-    /// Says what is wrong with the text.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, RangeError> {
         if text.trim().is_empty() {
             return Ok(Self::default());
         }
@@ -67,14 +55,22 @@ impl Range {
     }
 }
 
+/// Whether the range written as `range` admits `version`, which need not be semver: `*` admits any
+/// text, and an alternative admits its own.
+pub fn admits(range: &str, version: &str) -> bool {
+    let admits = |part: &str| {
+        part.trim() == version || Range::parse(part).is_ok_and(|part| part.matches(version))
+    };
+    range.trim() == "*" || range.split("||").any(admits)
+}
+
 /// The terms of one alternative.
-fn terms(text: &str) -> Result<Vec<Term>, String> {
+fn terms(text: &str) -> Result<Vec<Term>, RangeError> {
     let words = text.split(|c: char| c == ',' || c.is_whitespace());
     let mut words = words.filter(|word| !word.is_empty()).peekable();
     let mut terms = Vec::new();
     while let Some(word) = words.next() {
-        let bound = word.trim_start_matches(['<', '>', '=', '!', '^', '~']);
-        let sign = word.strip_suffix(bound).unwrap_or_default();
+        let (sign, bound) = split_sign(word);
         if sign.is_empty() && words.next_if_eq(&"-").is_some() {
             terms.push(Term::parse(">=", bound)?);
             terms.push(Term::parse("<=", words.next().unwrap_or_default())?);
@@ -84,36 +80,8 @@ fn terms(text: &str) -> Result<Vec<Term>, String> {
             terms.push(Term::parse(sign, bound)?);
         }
     }
-    if terms.is_empty() { Err("a version is missing".into()) } else { Ok(terms) }
+    if terms.is_empty() { Err(RangeError::EmptyAlternative) } else { Ok(terms) }
 }
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Operator {
-    Equal,
-    NotEqual,
-    Greater,
-    AtLeast,
-    Less,
-    AtMost,
-    Tilde,
-    Caret,
-}
-
-/// The first sign of each operator is the one that is displayed.
-const SIGNS: [(&str, Operator); 12] = [
-    ("=", Operator::Equal),
-    ("", Operator::Equal),
-    ("!=", Operator::NotEqual),
-    (">", Operator::Greater),
-    (">=", Operator::AtLeast),
-    ("=>", Operator::AtLeast),
-    ("<", Operator::Less),
-    ("<=", Operator::AtMost),
-    ("=<", Operator::AtMost),
-    ("~", Operator::Tilde),
-    ("~>", Operator::Tilde),
-    ("^", Operator::Caret),
-];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Term {
@@ -125,16 +93,16 @@ struct Term {
 }
 
 impl Term {
-    fn parse(sign: &str, bound: &str) -> Result<Self, String> {
-        let known = SIGNS.iter().find(|(known, _)| *known == sign);
-        let &(_, operator) = known.ok_or_else(|| format!("`{sign}` is not an operator"))?;
+    fn parse(sign: &str, bound: &str) -> Result<Self, RangeError> {
+        let operator =
+            Operator::of(sign).ok_or_else(|| RangeError::UnknownOperator(sign.into()))?;
         if bound.is_empty() {
-            return Err(format!("a version must follow `{sign}`"));
+            return Err(RangeError::NothingAfter(sign.into()));
         }
+
         let read = || {
             let (parts, suffix) = split(bound)?;
-            let is_part =
-                |part: &str| matches!(part, "x" | "X" | "*") || part.parse::<u64>().is_ok();
+            let is_part = |part: &str| is_wildcard(part) || part.parse::<u64>().is_ok();
             if parts.clone().count() > 3 || !parts.clone().all(is_part) {
                 return None;
             }
@@ -142,7 +110,7 @@ impl Term {
             let bound = Version { build: Default::default(), ..padded(&numbers, suffix)? };
             Some(Self { operator, bound, given: numbers.len() })
         };
-        read().ok_or_else(|| format!("`{bound}` is not a version"))
+        read().ok_or_else(|| RangeError::BadVersion(bound.into()))
     }
 
     fn admits(&self, version: &Version) -> bool {
@@ -181,8 +149,7 @@ fn numbers(version: &Version) -> impl Iterator<Item = u64> {
 
 impl fmt::Display for Term {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sign = SIGNS.iter().find(|(_, operator)| *operator == self.operator);
-        let sign = sign.map_or("", |(sign, _)| sign);
+        let sign = self.operator.sign();
         let given: Vec<_> = numbers(&self.bound).take(self.given).map(|n| n.to_string()).collect();
         match (self.operator, self.given) {
             (Operator::Equal, 0) => write!(out, "*"),
