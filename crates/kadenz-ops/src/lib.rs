@@ -11,6 +11,7 @@ pub mod error;
 pub mod health;
 pub mod inspect;
 pub mod orphans;
+pub mod paged;
 pub mod setup;
 pub mod tree;
 pub mod values_secret;

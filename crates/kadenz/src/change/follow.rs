@@ -20,7 +20,7 @@ use crate::failure::{Failure, Result};
 use crate::output::clean_line;
 use crate::patience::{Cut, Patience, interruptions};
 use crate::progress::Progress;
-use crate::tree::{State, Tree, silence, why};
+use crate::tree::{State, Tree, unattended, why};
 
 /// What a large tree waits between two pictures, for each of its nodes.
 const REDRAW: Duration = Duration::from_micros(200);
@@ -125,7 +125,7 @@ impl Follower<'_> {
 
 /// An object that stays silent causes no update, so progress has to be woken to say so.
 fn next_reminder(tree: &Tree, now: Timestamp) -> Option<Instant> {
-    let due = silence::next_due(tree, now)?;
+    let due = unattended::next_due(tree, now)?;
     Instant::now().checked_add(due.duration_since(now).unsigned_abs())
 }
 

@@ -46,7 +46,7 @@ impl Site {
     pub async fn require(&self, name: &str) -> Result<Instance> {
         match &self.live {
             Some(live) => Ok(live.clone()),
-            None => fetch::instance(&self.connection, name).await,
+            None => Ok(fetch::instance(&self.connection, name).await?),
         }
     }
 }

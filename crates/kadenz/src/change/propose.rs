@@ -20,7 +20,6 @@ use super::values::Values;
 use super::{Change, Configure, Edit, Source, Verb, command, fresh_id};
 use crate::failure::{self, Failure, Result};
 use crate::global::Global;
-use crate::tree::fetch;
 
 /// An Instance as it would be written, with what its spec needs.
 #[derive(Default)]
@@ -309,7 +308,7 @@ async fn graph_of(connection: &Connection, source: &Source) -> Result<Option<Gra
         Source::Resolved(graph) => Some(graph.clone()),
         Source::InCluster(name, options) => {
             let api = Api::namespaced(connection.client.clone(), &connection.namespace);
-            let versions = fetch::list(&api, ListParams::default()).await?;
+            let versions = kadenz_ops::paged::list(&api, ListParams::default()).await?;
             Some(kadenz_package::resolve_in_cluster(name, &versions, options)?)
         }
     })

@@ -209,7 +209,7 @@ pub(super) fn remarks(tree: &Tree, was_direct: bool) -> Vec<String> {
             "note: nothing is pruned until `kadenz apply` has succeeded in every context".into(),
         );
     }
-    let idle = tree.nodes().iter().flat_map(view::idle_objects);
+    let idle = tree.nodes().iter().flat_map(crate::tree::Node::idle_objects);
     remarks.extend(
         idle.map(|object| format!("note: not waited for, since it is idle on purpose: {object}")),
     );

@@ -81,7 +81,7 @@ impl Diagram {
                 needs: node.needs.clone(),
             }
         };
-        Self { nodes: tree.nodes().iter().map(node).collect(), critical_path: critical_path(tree) }
+        Self { nodes: tree.nodes().iter().map(node).collect(), critical_path: tree.critical_path() }
     }
 
     /// A child that a sibling needs reaches its parent through that sibling, and gets no arrow.
@@ -103,32 +103,6 @@ impl Diagram {
         }
         arrows
     }
-}
-
-/// From the root, follows the sibling and the child that each node had to wait for longest.
-fn critical_path(tree: &Tree) -> Vec<usize> {
-    let nodes = tree.nodes();
-    let Some((began, _)) = tree.root().span() else { return Vec::new() };
-    let end = |place: usize| match (nodes[place].state, nodes[place].span()) {
-        (State::Ready | State::Failed, Some((_, Some(end)))) => (end, false),
-        (State::Ready, _) => (Timestamp::MIN, false),
-        (state, _) => (Timestamp::MAX, state == State::Pending),
-    };
-    let last = |places: &[usize]| {
-        let needed: HashSet<_> = places.iter().flat_map(|&place| &nodes[place].needs).collect();
-        let in_run = places.iter().copied().filter(|&place| end(place).0 >= began);
-        in_run.max_by_key(|place| (end(*place), !needed.contains(place)))
-    };
-    let (mut path, mut seen, mut stack) = (Vec::new(), HashSet::new(), vec![0]);
-    while let Some(place) = stack.pop() {
-        if seen.insert(place) {
-            path.push(place);
-            stack.extend(last(&nodes[place].needs));
-            stack.extend(last(&nodes[place].children));
-        }
-    }
-    path.reverse();
-    if path.len() > 1 { path } else { Vec::new() }
 }
 
 #[cfg(test)]

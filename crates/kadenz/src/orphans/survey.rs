@@ -109,12 +109,17 @@ impl Survey {
 async fn list(connection: &Connection, kind: &Kind) -> (Vec<Metadata>, bool) {
     let params = ListParams::default().labels(&format!("{}=true", label::MANAGED));
     let client = || connection.client.clone();
-    match fetch::list(&Api::<Metadata>::all_with(client(), &kind.resource), params.clone()).await {
+    match kadenz_ops::paged::list(
+        &Api::<Metadata>::all_with(client(), &kind.resource),
+        params.clone(),
+    )
+    .await
+    {
         Ok(items) => (items, true),
-        Err(error) if fetch::code(&error) == Some(403) && kind.namespaced => {
+        Err(kube::Error::Api(status)) if status.code == 403 && kind.namespaced => {
             let api =
                 Api::<Metadata>::namespaced_with(client(), &connection.namespace, &kind.resource);
-            (fetch::list(&api, params).await.unwrap_or_default(), false)
+            (kadenz_ops::paged::list(&api, params).await.unwrap_or_default(), false)
         }
         Err(_) => (Vec::new(), false),
     }

@@ -18,7 +18,7 @@ use kadenz_api::ObjectId;
 use self::changes::Changes;
 use crate::output;
 use crate::tree::view::Look;
-use crate::tree::{Tree, silence};
+use crate::tree::{Tree, unattended};
 
 const TICK: Duration = Duration::from_millis(125);
 const SPINNER: [char; 8] = ['⠋', '⠙', '⠸', '⢰', '⣠', '⣄', '⡆', '⠇'];
@@ -102,7 +102,7 @@ impl Progress {
     /// Says once of each object that nothing has attended to what may be missing.
     fn point_out_silence(&mut self, tree: &Tree) {
         let now = Timestamp::now();
-        let overdue = silence::waits(tree).filter(|wait| silence::is_overdue(wait, now));
+        let overdue = unattended::waits(tree).filter(|wait| unattended::is_overdue(wait, now));
         let new: Vec<_> =
             overdue.filter(|wait| self.pointed_out.insert(wait.object.clone())).collect();
         if new.is_empty() {
@@ -111,8 +111,8 @@ impl Progress {
 
         let ObjectId { name, namespace, .. } = &tree.root().id;
         let update = format!("kadenz update --instance {name} -n {namespace}");
-        let notes = new.into_iter().map(|wait| format!("note: {}", silence::describe(wait)));
-        let hint = format!("hint: {}", silence::way_on(tree, &update, now));
+        let notes = new.into_iter().map(|wait| format!("note: {}", unattended::describe(wait)));
+        let hint = format!("hint: {}", crate::tree::view::assume_ready_hint(tree, &update, now));
         notes.chain([hint]).for_each(|line| self.note(output::clean_line(&line)));
     }
 

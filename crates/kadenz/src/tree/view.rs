@@ -2,8 +2,8 @@
 
 use console::{Style, measure_text_width, truncate_str};
 use jiff::Timestamp;
+use kadenz_ops::tree::{Node, State, Tree, unattended};
 
-use super::{Node, State, Tree};
 use crate::global::Global;
 use crate::output::clean_line;
 
@@ -20,8 +20,8 @@ pub struct Row {
 /// The rows of the nodes that `keep` chooses. Leaving a node out leaves out what is beneath it.
 pub fn rows(tree: &Tree, keep: impl Fn(usize) -> bool) -> Vec<Row> {
     let children = |place: usize| {
-        let all = tree.nodes[place].children.iter().copied().filter(|&child| keep(child));
-        all.map(|child| (child, tree.nodes[child].parent != Some(place))).collect()
+        let all = tree.nodes()[place].children.iter().copied().filter(|&child| keep(child));
+        all.map(|child| (child, tree.nodes()[child].parent != Some(place))).collect()
     };
     outline(0, children)
 }
@@ -62,7 +62,7 @@ pub fn lines(tree: &Tree, rows: &[Row], look: Look) -> Vec<String> {
     let paint =
         |style: Style, text: &str| style.force_styling(look.colour).apply_to(text).to_string();
     let cells = |row: &Row| {
-        let node = &tree.nodes[row.place];
+        let node = &tree.nodes()[row.place];
         let (mark, style) = appearance(node.state, look.spinner);
         let shared = if node.is_shared() { " (shared)" } else { "" };
         let dim = Style::new().dim();
@@ -77,10 +77,12 @@ pub fn lines(tree: &Tree, rows: &[Row], look: Look) -> Vec<String> {
             detail,
         ]
     };
+
     let mut table: Vec<Vec<String>> = rows.iter().map(|row| cells(row).into()).collect();
     if look.width.is_some_and(|width| width < 110) {
         table.iter_mut().for_each(|row| drop(row.remove(1)));
     }
+
     let width = |column: usize| table.iter().map(|row| measure_text_width(&row[column])).max();
     let widths: Vec<_> = (0..table.first().map_or(0, Vec::len)).filter_map(width).collect();
     let line = |row: &Vec<String>| {
@@ -134,11 +136,10 @@ pub fn command_for(global: &Global, verb: &str, node: &Node) -> String {
     format!("{} {verb} --instance {} -n {}", global.command(), node.id.name, node.id.namespace)
 }
 
-/// The objects that hold nothing up for being idle, as in `Deployment shop/web: it is paused`.
-pub fn idle_objects(node: &Node) -> impl Iterator<Item = String> {
-    let entries = node.status().into_iter().flat_map(|status| &status.inventory);
-    let idle = entries.filter(|entry| !entry.idle.is_empty() && !entry.tasks.is_empty());
-    idle.map(|entry| format!("{:#}: {}", entry.object, entry.idle))
+/// How to pass over the objects that nothing attends to. `update` is that command on the root.
+pub fn assume_ready_hint(tree: &Tree, update: &str, now: Timestamp) -> String {
+    let entries = unattended::to_assume_ready(tree, now).join(",");
+    format!("to move on without waiting: {update} --assume-ready {entries}")
 }
 
 /// A chart's `NOTES.txt` under a heading, if it has any.
@@ -156,6 +157,12 @@ pub fn notes(node: &Node) -> Vec<String> {
 mod tests {
     use super::super::samples::*;
     use super::*;
+
+    #[test]
+    fn a_cycle_in_statuses_is_drawn_once() {
+        let tree = tree([running("a", [child("b", &["b"])]), running("b", [child("a", &[])])]);
+        assert_eq!(rows(&tree, |_| true).len(), 3);
+    }
 
     #[test]
     fn each_node_shows_what_it_waits_for_and_how_long() {

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::failure::Result;
 use crate::global::Global;
 use crate::output::{self, Format};
-use crate::tree::{State, fetch, view};
+use crate::tree::{State, view};
 
 /// List Instances, Operators or OperatorVersions
 #[derive(Debug, clap::Args)]
@@ -81,7 +81,7 @@ impl Args {
             true => Api::<K>::all(client),
             false => Api::namespaced(client, &connection.namespace),
         };
-        let mut all = fetch::list(&api, ListParams::default()).await?;
+        let mut all = kadenz_ops::paged::list(&api, ListParams::default()).await?;
         all.iter_mut().for_each(|item| item.meta_mut().managed_fields = None);
         Ok(all)
     }

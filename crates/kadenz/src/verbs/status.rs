@@ -77,7 +77,10 @@ pub fn text(tree: &Tree, colour: bool) -> String {
         let objects = node.status().into_iter().flat_map(|status| &status.retained);
         objects.map(move |object| format!("{object:#}, of {}", node.title))
     });
-    section("Idle on purpose", tree.nodes().iter().flat_map(view::idle_objects).collect());
+    section(
+        "Idle on purpose",
+        tree.nodes().iter().flat_map(crate::tree::Node::idle_objects).collect(),
+    );
     section("No longer rendered, and not deleted", retained.collect());
     lines.extend(tree.nodes().iter().flat_map(view::notes));
     if tree.root().state != State::Ready {

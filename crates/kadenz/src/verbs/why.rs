@@ -18,7 +18,7 @@ use crate::inspect::findings::{self, Finding};
 use crate::inspect::{self, Evidence};
 use crate::output::{self, clean_line};
 use crate::tree::view::command_for;
-use crate::tree::{Node, State, Tree, fetch, silence, why};
+use crate::tree::{Node, State, Tree, fetch, unattended, why};
 
 /// How many causes, objects of a cause and findings of a cause are shown.
 const SHOWN: usize = 5;
@@ -81,8 +81,8 @@ impl<'a> Inquiry<'a> {
                 (found.len() > SHOWN).then(|| format!("  and {} more", found.len() - SHOWN)),
             );
             let now = Timestamp::now();
-            let overdue = node.waits().iter().filter(|wait| silence::is_overdue(wait, now));
-            let unattended: Vec<_> = overdue.take(SHOWN).map(silence::describe).collect();
+            let overdue = node.waits().iter().filter(|wait| unattended::is_overdue(wait, now));
+            let unattended: Vec<_> = overdue.take(SHOWN).map(unattended::describe).collect();
             lines.extend(unattended.iter().map(|text| format!("  {text}")));
 
             let mut lines: Vec<_> = lines.iter().map(|line| clean_line(line)).collect();
@@ -92,7 +92,11 @@ impl<'a> Inquiry<'a> {
                 held_hooks(global, tree, node),
                 advice(global, tree, node, found.is_empty()),
                 (!unattended.is_empty()).then(|| {
-                    silence::way_on(tree, &command_for(global, "update", tree.root()), now)
+                    crate::tree::view::assume_ready_hint(
+                        tree,
+                        &command_for(global, "update", tree.root()),
+                        now,
+                    )
                 }),
             ];
             let hints = hints.into_iter().flatten();

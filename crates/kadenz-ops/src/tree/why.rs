@@ -32,6 +32,7 @@ impl Chain {
                 text += &format!("{link} waits, through {} others, for {title}", length - 2 * ENDS);
             }
         }
+
         let link = if length > 1 { ", which" } else { "" };
         match self.cause(tree).state {
             State::Failed => format!("{text}{link} failed"),
@@ -63,6 +64,7 @@ pub fn causes(tree: &Tree) -> Vec<Chain> {
     if tree.root().state.is_done() {
         return Vec::new();
     }
+
     let mut came_from = vec![None; tree.nodes.len()];
     let (mut seen, mut ends) = (HashSet::new(), Vec::new());
     let mut stack = vec![(0, None)];
@@ -79,6 +81,7 @@ pub fn causes(tree: &Tree) -> Vec<Chain> {
         }
         stack.extend(blockers.into_iter().rev().map(|blocker| (blocker, Some(place))));
     }
+
     // A child that only waits for its turn is a cause if nothing else is.
     let is_queued = |place: &usize| {
         tree.nodes[*place].instance.is_none() && tree.nodes[*place].state == State::Pending
@@ -88,6 +91,7 @@ pub fn causes(tree: &Tree) -> Vec<Chain> {
     } else if ends.is_empty() {
         ends.push(0);
     }
+
     ends.sort_by_key(|&place| tree.nodes[place].state != State::Failed);
     let chain = |end| {
         let mut path: Vec<_> = std::iter::successors(Some(end), |&at| came_from[at]).collect();
@@ -119,6 +123,7 @@ fn blockers(tree: &Tree, node: &Node) -> Vec<usize> {
         State::Running | State::Unhealthy => children.collect(),
         _ => Vec::new(),
     };
+
     found.retain(|place| !state(place).is_done());
     let needed: HashSet<_> = found.iter().flat_map(|&place| &tree.nodes[place].needs).collect();
     found.sort_by_key(|place| needed.contains(place));

@@ -5,55 +5,33 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use kadenz_api::{Instance, ObjectId};
-use kadenz_cluster::connect::{Connection, retried};
+use kadenz_cluster::connect::Connection;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
 use super::{Found, Tree};
-use crate::failure::{Failure, Result};
+use crate::paged::{code, list};
+use crate::{Error, Result};
 
 /// With more Instances than this wanted from a namespace, one list is cheaper.
 const FEW: usize = 24;
 
-/// The HTTP status of a refused request.
-pub fn code(error: &kube::Error) -> Option<u16> {
-    if let kube::Error::Api(status) = error { Some(status.code) } else { None }
-}
-
-/// Every object that `params` selects, page by page. A kind that is not served has none.
-pub async fn list<K>(api: &Api<K>, params: ListParams) -> kube::Result<Vec<K>>
-where
-    K: Clone + serde::de::DeserializeOwned + std::fmt::Debug,
-{
-    let (mut params, mut all) = (params.limit(500), Vec::new());
-    loop {
-        let page = match retried(|| api.list(&params)).await {
-            Err(error) if code(&error) == Some(404) => return Ok(all),
-            page => page?,
-        };
-        all.extend(page.items);
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(all);
-        }
-    }
-}
-
-/// The Instance of this name in the connection's namespace, or a failure that suggests another.
+/// The Instance of this name in the connection's namespace, or an error that suggests another.
 pub async fn instance(connection: &Connection, name: &str) -> Result<Instance> {
     let api = Api::<Instance>::namespaced(connection.client.clone(), &connection.namespace);
-    match retried(|| api.get(name)).await {
+    match api.get(name).await {
         Err(error) if code(&error) == Some(404) => {}
         answer => return Ok(answer?),
     }
+
     let others = api.list_metadata(&ListParams::default().limit(500)).await;
     let others: Vec<_> = others.into_iter().flatten().map(|other| other.name_any()).collect();
-    let hint = match kadenz_object::suggest(name, others.iter().map(String::as_str)) {
-        Some(other) => format!("did you mean {other}?"),
-        None => "`kadenz get instances -A` lists the Instances of every namespace".into(),
-    };
-    let namespace = &connection.namespace;
-    Err(Failure::failed(format!("there is no Instance {name} in namespace {namespace}")).hint(hint))
+    let similar = kadenz_object::suggest(name, others.iter().map(String::as_str));
+    Err(Error::NoSuchInstance {
+        namespace: connection.namespace.clone(),
+        name: name.into(),
+        similar: similar.map(Into::into),
+    })
 }
 
 /// The tree of the Instance of this name in the connection's namespace.
@@ -77,6 +55,7 @@ pub async fn tree_of(connection: &Connection, root: Instance) -> Result<Tree> {
         if wanted.is_empty() {
             return Ok(tree);
         }
+
         for id in &wanted {
             let count = asked.entry(id.namespace.clone()).or_default();
             *count += 1;
@@ -84,6 +63,7 @@ pub async fn tree_of(connection: &Connection, root: Instance) -> Result<Tree> {
                 known.extend(namespace(connection, &id.namespace).await?);
             }
         }
+
         wanted.retain(|id| !known.contains_key(id));
         let reads = stream::iter(wanted).map(|id| one(connection, id)).buffer_unordered(16);
         known.extend(reads.try_collect::<Vec<_>>().await?);
@@ -111,8 +91,9 @@ pub async fn one(connection: &Connection, id: ObjectId) -> Result<(ObjectId, Fou
     if names.iter().any(|name| name.is_empty() || name.contains(['/', '?', '#', '%', ' '])) {
         return Ok((id, Found::Absent));
     }
+
     let api = Api::<Instance>::namespaced(connection.client.clone(), &id.namespace);
-    let found = match retried(|| api.get(&id.name)).await {
+    let found = match api.get(&id.name).await {
         Ok(instance) => present(instance),
         Err(error) if code(&error) == Some(404) => Found::Absent,
         Err(error) if code(&error) == Some(403) => Found::Forbidden,

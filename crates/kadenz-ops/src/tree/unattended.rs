@@ -7,13 +7,14 @@ use kadenz_object::health;
 use super::{State, Tree};
 
 /// An operator that is there answers well within this.
-const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
+const GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(30);
 
 /// When the wait is worth a hint, if it is for an object that nothing has attended to.
 fn due(wait: &Wait) -> Option<Timestamp> {
-    wait.since.filter(|_| !wait.missing.is_empty())?.checked_add(PATIENCE).ok()
+    wait.since.filter(|_| !wait.missing.is_empty())?.checked_add(GRACE_PERIOD).ok()
 }
 
+/// Whether the wait is for an object that an operator should have attended to by now.
 pub fn is_overdue(wait: &Wait, now: Timestamp) -> bool {
     due(wait).is_some_and(|due| due <= now)
 }
@@ -36,8 +37,9 @@ pub fn describe(wait: &Wait) -> String {
     format!("{} {}", wait.object, wait.missing)
 }
 
-/// `update` is that command on the root. The flag replaces the root's list, so it repeats that.
-pub fn way_on(tree: &Tree, update: &str, now: Timestamp) -> String {
+/// The list for `assumeReady` that passes over every overdue wait. A new list replaces the root's,
+/// so it repeats that.
+pub fn to_assume_ready(tree: &Tree, now: Timestamp) -> Vec<String> {
     let assumed = tree.root().instance.iter().flat_map(|root| &root.spec.policy.assume_ready);
     let mut entries: Vec<_> = assumed.cloned().collect();
     for wait in waits(tree).filter(|wait| is_overdue(wait, now)) {
@@ -47,7 +49,7 @@ pub fn way_on(tree: &Tree, update: &str, now: Timestamp) -> String {
             entries.push(entry);
         }
     }
-    format!("to move on without waiting: {update} --assume-ready {}", entries.join(","))
+    entries
 }
 
 #[cfg(test)]
@@ -70,8 +72,6 @@ mod tests {
         assert_eq!((overdue(34), next_due(&tree, at(34))), (vec![], Some(at(35))));
         assert_eq!(overdue(35), ["StatefulSet mute has no status"]);
         assert_eq!(next_due(&tree, at(35)), None);
-        assert!(
-            way_on(&tree, "up", at(50)).ends_with("up --assume-ready Certificate,StatefulSet/mute")
-        );
+        assert_eq!(to_assume_ready(&tree, at(50)), ["Certificate", "StatefulSet/mute"]);
     }
 }
