@@ -8,16 +8,12 @@ use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
+use kadenz_object::hash;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 const CONTENT: &str = "content";
 const RECORDS: &str = "records";
-
-/// The SHA-256 of `bytes`, in hex.
-pub fn sha256(bytes: &[u8]) -> String {
-    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
-}
 
 /// The default keeps nothing.
 #[derive(Clone, Debug, Default)]
@@ -32,12 +28,12 @@ impl Cache {
 
     /// The content that has this SHA-256, in lowercase hex.
     pub fn content(&self, digest: &str) -> Option<Vec<u8>> {
-        fs::read(self.path(CONTENT, digest)?).ok().filter(|bytes| sha256(bytes) == digest)
+        fs::read(self.path(CONTENT, digest)?).ok().filter(|bytes| hash::of(None, bytes) == digest)
     }
 
     /// Stores content, and gives its SHA-256.
     pub fn keep(&self, bytes: &[u8]) -> String {
-        let digest = sha256(bytes);
+        let digest = hash::of(None, bytes);
         let _ = self.write(CONTENT, &digest, bytes);
         digest
     }
@@ -47,13 +43,16 @@ impl Cache {
     }
 
     pub fn record<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        serde_json::from_slice(&fs::read(self.path(RECORDS, &sha256(name.as_bytes()))?).ok()?).ok()
+        serde_json::from_slice(
+            &fs::read(self.path(RECORDS, &hash::of(None, name.as_bytes()))?).ok()?,
+        )
+        .ok()
     }
 
     /// Only the hash of `name` is stored, so it may hold a token.
     pub fn keep_record(&self, name: &str, record: &impl Serialize) {
         if let Ok(bytes) = serde_json::to_vec(record) {
-            let _ = self.write(RECORDS, &sha256(name.as_bytes()), &bytes);
+            let _ = self.write(RECORDS, &hash::of(None, name.as_bytes()), &bytes);
         }
     }
 
@@ -67,9 +66,9 @@ impl Cache {
         let folder = path.parent().ok_or(io::ErrorKind::NotFound)?;
         // What needed a login is for this user alone.
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(bytes)?;
-        draft.persist(path)?;
+        let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
+        temporary.write_all(bytes)?;
+        temporary.persist(path)?;
         Ok(())
     }
 }

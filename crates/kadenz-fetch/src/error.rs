@@ -1,9 +1,15 @@
 //! Why a download or an upload failed.
 
+use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
+use docker_credential::CredentialRetrievalError;
+use oci_client::errors::OciDistributionError;
 use rustls::CertificateError;
 use rustls::Error::InvalidCertificate;
+use rustls::pki_types::pem;
 
 /// A cause, and the address that met it.
 #[derive(Debug, thiserror::Error)]
@@ -11,19 +17,28 @@ use rustls::Error::InvalidCertificate;
 pub struct Error {
     /// An address without its login, or a file.
     pub place: String,
+    #[source]
     pub cause: Cause,
 }
 
+/// What went wrong, without its address.
 #[derive(Debug, thiserror::Error)]
 pub enum Cause {
     #[error("not a valid URL: {0}")]
-    BadUrl(url::ParseError),
+    BadUrl(#[source] url::ParseError),
     #[error("not a valid oci:// address: {0}")]
-    BadReference(String),
-    #[error("cannot use {}: {why}", .file.display())]
-    BadTlsFile { file: PathBuf, why: String },
+    BadReference(#[source] ReferenceError),
+    #[error("cannot use {}: {source}", .file.display())]
+    BadTlsFile { file: PathBuf, source: TlsFileError },
+    /// With the words of the innermost cause alone: the outer ones may show a token.
     #[error("cannot download it: {0}")]
     Unreachable(String),
+    #[error("cannot download it: it took more than {} seconds", .0.as_secs())]
+    TimedOut(Duration),
+    #[error("cannot download it: cannot start a thread: {0}")]
+    NoThread(#[source] Arc<io::Error>),
+    #[error("cannot download it: {0}")]
+    Tls(#[source] rustls::Error),
     #[error("cannot download it: the server's certificate is not trusted: {0}")]
     Untrusted(String),
     #[error("cannot download it: the server answered HTTP {0}")]
@@ -31,21 +46,95 @@ pub enum Cause {
     #[error("the download is larger than the limit of {} MiB", .0 >> 20)]
     TooLarge(u64),
     #[error("cannot save it: {0}")]
-    Unsaved(std::io::Error),
+    Unsaved(#[source] io::Error),
     #[error("cannot get the registry's login: {0}")]
-    NoLogin(String),
+    NoLogin(#[source] LoginError),
     #[error("the registry answered HTTP {status}{}{said}", if .said.is_empty() { "" } else { ": " })]
     Refused { status: u16, said: String },
-    /// The server broke its protocol.
-    #[error("{0}")]
-    Malformed(String),
+    #[error(transparent)]
+    Malformed(#[from] ProtocolError),
     #[error("this is neither a kadenz package nor a Helm chart")]
     NotAnArchive,
 }
 
+/// Why a text is no `oci://` address, or cannot serve as one.
+#[derive(Debug, thiserror::Error)]
+pub enum ReferenceError {
+    #[error("it does not start with oci://")]
+    NoScheme,
+    #[error("it names no repository")]
+    NoRepository,
+    #[error("its host is malformed")]
+    BadHost,
+    #[error("a repository is lowercase letters, digits, '.', '_', '-' and '/'")]
+    BadRepository,
+    #[error("a digest is `sha256:` and 64 hex digits")]
+    BadDigest,
+    #[error("{0:?} cannot be a tag")]
+    BadTag(String),
+    #[error("cannot push to a digest")]
+    PushToDigest,
+}
+
+/// Why a file of certificates or of a key cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum TlsFileError {
+    #[error(transparent)]
+    Pem(#[from] pem::Error),
+    #[error(transparent)]
+    Key(#[from] rustls::Error),
+    #[error("it holds no certificate")]
+    NoCertificate,
+}
+
+/// Why a file of logins gives none. A helper's output is never kept, since it may hold the secret.
+#[derive(Debug, thiserror::Error)]
+pub enum LoginError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is not JSON: {0}")]
+    NotJson(#[from] serde_json::Error),
+    #[error("its credential helper took more than {} seconds", .0.as_secs())]
+    HelperTimedOut(Duration),
+    #[error("{0} failed")]
+    HelperFailed(String),
+    #[error("its credential helper is not on PATH, or cannot be run")]
+    HelperMissing,
+    #[error("{}", .0.to_string().to_lowercase())]
+    Unusable(#[source] CredentialRetrievalError),
+}
+
+/// How a server broke its protocol.
+#[derive(Debug, thiserror::Error)]
+pub enum ProtocolError {
+    #[error("cannot unpack the server's answer: {0}")]
+    BadGzip(#[source] io::Error),
+    #[error("it redirects to no valid URL: {0}")]
+    BadRedirect(#[source] url::ParseError),
+    #[error("it redirects more than {0} times")]
+    TooManyRedirects(usize),
+    /// A library panicked on it.
+    #[error("the server's answer is malformed")]
+    Unreadable,
+    #[error("the registry's answer is malformed: {0}")]
+    Registry(#[source] Box<OciDistributionError>),
+    #[error("the registry's list of tags is not JSON")]
+    BadTagList(#[source] serde_json::Error),
+    #[error("the list of tags is longer than the limit of {0} pages")]
+    TooManyPages(usize),
+    #[error("the registry names no place to upload to")]
+    NoUploadLocation,
+    #[error("what the registry sent does not have the digest that it was asked for")]
+    WrongDigest,
+    #[error("the registry names no token service that uses HTTPS")]
+    InsecureTokenService,
+    #[error("the token service gave no token")]
+    NoToken,
+}
+
 impl Cause {
     pub(crate) fn at(self, place: impl ToString) -> Error {
-        Error { place: crate::address::redacted(&place.to_string()), cause: self }
+        Error { place: crate::login::redacted(&place.to_string()), cause: self }
     }
 
     /// Whether what the user gave is at fault, and not the network or the server.
@@ -66,7 +155,9 @@ impl Cause {
             Self::BadUrl(_) => "percent-encode a password's special characters, such as %2F for /",
             Self::BadReference(_) => "write it as oci://registry.example/team/name:1.0.0",
             Self::BadTlsFile { .. } => "name a file in PEM format",
-            Self::Unreachable(_) => "check the address, the network and HTTPS_PROXY",
+            Self::Unreachable(_) | Self::TimedOut(_) | Self::NoThread(_) | Self::Tls(_) => {
+                "check the address, the network and HTTPS_PROXY"
+            }
             Self::Untrusted(_) => "name its authority with --ca-file",
             Self::Status(401 | 403) => {
                 "check the login: it comes from the address, or from `helm repo add --username`"
@@ -91,7 +182,7 @@ impl From<reqwest::Error> for Cause {
         let error = error.without_url();
         let mut innermost: &(dyn std::error::Error + 'static) = &error;
         // An I/O error's `source` skips the error that it wraps.
-        while let Some(inner) = match innermost.downcast_ref::<std::io::Error>() {
+        while let Some(inner) = match innermost.downcast_ref::<io::Error>() {
             Some(io) => io.get_ref().map(|inner| inner as _),
             None => innermost.source(),
         } {

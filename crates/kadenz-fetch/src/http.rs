@@ -12,14 +12,14 @@ use url::Url;
 
 use crate::proxy::Rules;
 use crate::runtime::{block_on, within};
-use crate::{Cache, Cause, Error, Login, Tls, address};
+use crate::{Cache, Cause, Error, Login, ProtocolError, Tls, address};
 
 pub(crate) const USER_AGENT: &str = concat!("kadenz/", env!("CARGO_PKG_VERSION"));
-pub(crate) const CONNECTING: Duration = Duration::from_secs(10);
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a server may take to start its answer, once connected.
-const ANSWERING: Duration = Duration::from_secs(30);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a server may pause in the middle of its answer.
-pub(crate) const PAUSING: Duration = Duration::from_secs(60);
+pub(crate) const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const REDIRECTS: usize = 10;
 /// How many times the limit of a download a compressed document may unpack to.
 const EXPANSION: u64 = 4;
@@ -122,7 +122,7 @@ impl Client {
         }
         let (limit, mut text) = (EXPANSION * self.limits.bytes, Vec::new());
         let read = flate2::read::MultiGzDecoder::new(&*body).take(limit + 1).read_to_end(&mut text);
-        read.map_err(|why| Cause::Malformed(format!("cannot unpack the server's answer: {why}")))?;
+        read.map_err(ProtocolError::BadGzip)?;
         if text.len() as u64 > limit { Err(Cause::TooLarge(limit)) } else { Ok(text) }
     }
 
@@ -145,15 +145,15 @@ impl Client {
                 request = request.basic_auth(&login.user, Some(&login.password));
             }
             let response =
-                within(CONNECTING + ANSWERING, async { Ok(request.send().await?) }).await?;
+                within(CONNECT_TIMEOUT + RESPONSE_TIMEOUT, async { Ok(request.send().await?) })
+                    .await?;
             let location = text(response.headers(), header::LOCATION);
             let Some(location) = location.filter(|_| response.status().is_redirection()) else {
                 return Ok(response);
             };
-            let malformed = |why| Cause::Malformed(format!("it redirects to no valid URL: {why}"));
-            url = url.join(&location).map_err(malformed)?;
+            url = url.join(&location).map_err(ProtocolError::BadRedirect)?;
         }
-        Err(Cause::Malformed(format!("it redirects more than {REDIRECTS} times")))
+        Err(ProtocolError::TooManyRedirects(REDIRECTS).into())
     }
 
     /// Writes the body of a successful answer to `out`.
@@ -189,8 +189,8 @@ impl Client {
             // Some servers label a .tgz as gzip-encoded, and unpacking it would change its digest.
             .no_gzip()
             .user_agent(USER_AGENT)
-            .connect_timeout(CONNECTING)
-            .read_timeout(PAUSING)
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(READ_TIMEOUT)
             .build()?;
         pools.insert(tls.clone(), pool.clone());
         Ok(pool)

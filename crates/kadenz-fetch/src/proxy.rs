@@ -31,7 +31,7 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// The rules of this process's environment.
+    /// The rules of this process's environment, for a caller at the edge. Nothing here calls it.
     pub fn from_env() -> Self {
         Self::from_lookup(|name| std::env::var(name).ok())
     }
@@ -68,15 +68,15 @@ impl Rules {
             "http" => self.http.as_ref()?,
             _ => return None,
         };
-        let target = match url.host()? {
-            Host::Domain(name) => Target::Name(name),
-            Host::Ipv4(address) => Target::Address(address.into()),
-            Host::Ipv6(address) => Target::Address(address.to_canonical()),
+        let destination = match url.host()? {
+            Host::Domain(name) => Destination::Name(name),
+            Host::Ipv4(address) => Destination::Address(address.into()),
+            Host::Ipv6(address) => Destination::Address(address.to_canonical()),
         };
         let port = url.port_or_known_default()?;
 
-        let direct = target.is_loopback()
-            || self.exceptions.iter().any(|exception| exception.covers(target, port));
+        let direct = destination.is_loopback()
+            || self.exceptions.iter().any(|exception| exception.covers(destination, port));
         (!direct).then(|| proxy.clone())
     }
 
@@ -115,12 +115,12 @@ fn parse_proxy(value: &str) -> Option<Url> {
 }
 
 #[derive(Clone, Copy)]
-enum Target<'a> {
+enum Destination<'a> {
     Name(&'a str),
     Address(IpAddr),
 }
 
-impl Target<'_> {
+impl Destination<'_> {
     fn is_loopback(self) -> bool {
         match self {
             Self::Name(name) => name == "localhost",
@@ -171,15 +171,17 @@ impl Exception {
         Some(Self { hosts, port })
     }
 
-    fn covers(&self, target: Target, port: u16) -> bool {
+    fn covers(&self, destination: Destination, port: u16) -> bool {
         let is_below = |name: &str, parent: &str| {
             name.strip_suffix(parent).is_some_and(|labels| labels.ends_with('.'))
         };
-        let covers_host = match (&self.hosts, target) {
+        let covers_host = match (&self.hosts, destination) {
             (Hosts::All, _) => true,
-            (Hosts::Network(network), Target::Address(address)) => network.contains(&address),
-            (Hosts::Domain(domain), Target::Name(name)) => name == domain || is_below(name, domain),
-            (Hosts::Subdomains(parent), Target::Name(name)) => is_below(name, parent),
+            (Hosts::Network(network), Destination::Address(address)) => network.contains(&address),
+            (Hosts::Domain(domain), Destination::Name(name)) => {
+                name == domain || is_below(name, domain)
+            }
+            (Hosts::Subdomains(parent), Destination::Name(name)) => is_below(name, parent),
             _ => false,
         };
         covers_host && self.port.is_none_or(|only| only == port)

@@ -16,7 +16,7 @@ use rustls::{
     SignatureScheme,
 };
 
-use crate::Cause;
+use crate::{Cause, TlsFileError};
 
 /// The default trusts the system's authorities, and has no client certificate. Files are PEM.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -70,8 +70,7 @@ impl Tls {
 
     pub(crate) fn config(&self) -> Result<ClientConfig, Cause> {
         let others = if self.insecure { Others::Anyone } else { Others::System };
-        let mut config = trusting(self.authorities()?, others)
-            .map_err(|why| Cause::Unreachable(why.to_string()))?;
+        let mut config = trusting(self.authorities()?, others).map_err(Cause::Tls)?;
         let Some((certificate, key_file)) = &self.identity else { return Ok(config) };
 
         let key = PrivateKeyDer::from_pem_file(key_file).map_err(|why| bad(key_file, why))?;
@@ -88,15 +87,15 @@ fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, Cause> {
     let found =
         CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let found = found.map_err(|why| bad(file, why))?;
-    if found.is_empty() { Err(bad(file, "it holds no certificate")) } else { Ok(found) }
+    if found.is_empty() { Err(bad(file, TlsFileError::NoCertificate)) } else { Ok(found) }
 }
 
-fn bad(file: &Path, why: impl ToString) -> Cause {
-    Cause::BadTlsFile { file: file.to_owned(), why: why.to_string() }
+fn bad(file: &Path, why: impl Into<TlsFileError>) -> Cause {
+    Cause::BadTlsFile { file: file.to_owned(), source: why.into() }
 }
 
 /// Whether `certificate` is itself one of the system's authorities, which the system's verifier keeps
-/// to itself.
+/// to itself. That verifier reads these two variables of the process, so this must read the same.
 pub(crate) fn is_system_authority(certificate: &[u8]) -> bool {
     static ALL: LazyLock<Vec<CertificateDer<'static>>> = LazyLock::new(|| {
         let [file, folders] = ["SSL_CERT_FILE", "SSL_CERT_DIR"].map(std::env::var_os);

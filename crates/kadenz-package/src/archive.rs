@@ -17,7 +17,7 @@ const OVERHEAD: u64 = limits::PACKAGE_FILES as u64 * 4096;
 
 /// The regular files of an archive. `origin` names it in messages.
 pub fn read(bytes: &[u8], origin: &str) -> Result<Files, Error> {
-    entries(bytes).map_err(|problem| Error::input(problem.in_file(origin)))
+    entries(bytes).map_err(|problem| problem.in_file(origin).into())
 }
 
 fn entries(bytes: &[u8]) -> Result<Files, Problem> {
@@ -29,6 +29,7 @@ fn entries(bytes: &[u8]) -> Result<Files, Problem> {
         Archive::new(MultiGzDecoder::new(bytes).take(limits::PACKAGE_BYTES + OVERHEAD));
     let mut files = Files::new();
     let mut budget = Budget::default();
+
     for entry in archive.entries().map_err(broken)? {
         let mut entry = entry.map_err(broken)?;
         let written = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
@@ -41,6 +42,7 @@ fn entries(bytes: &[u8]) -> Result<Files, Problem> {
         if !kind.is_dir() || entry.size() > 0 {
             budget.spend(entry.size())?;
         }
+
         if kind.is_symlink() || kind.is_hard_link() {
             let target = entry.link_name_bytes().unwrap_or_default();
             let from = if kind.is_symlink() { parent(&path) } else { "" };
@@ -51,10 +53,15 @@ fn entries(bytes: &[u8]) -> Result<Files, Problem> {
             files.insert(path, content);
         }
     }
+
     // The checksum is at the end of the stream, past the last entry.
     let mut rest = archive.into_inner();
     io::copy(&mut rest, &mut io::sink()).map_err(broken)?;
     if rest.limit() == 0 { Err(too_large()) } else { Ok(files) }
+}
+
+pub(crate) fn has_archive_name(path: &str) -> bool {
+    path.ends_with(".tgz") || path.ends_with(".tar.gz")
 }
 
 /// Whether `path` is one of the `._name` files that macOS adds beside real ones.

@@ -1,14 +1,15 @@
-//! Reads a package's folder into memory, within the limits.
+//! Reads a package's folder into memory, within the limits, and writes files and temporary folders.
 //!
 //! A link is followed only while it stays inside the package.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use kadenz_object::Problem;
+use tempfile::TempDir;
 
-use crate::archive::{Budget, is_resource_fork};
+use crate::archive::{self, Budget, is_resource_fork};
 use crate::error::shown;
 use crate::{Error, Files};
 
@@ -23,6 +24,7 @@ pub(crate) fn read_some(root: &Path, starts: &[&str]) -> Result<Files, Error> {
     let mut files = Files::new();
     let mut budget = Budget::default();
     let mut pending: Vec<String> = starts.iter().map(ToString::to_string).collect();
+
     while let Some(relative) = pending.pop() {
         let path = root.join(&relative);
         let unreadable = |cause| Error::unreadable(&path, cause);
@@ -33,16 +35,21 @@ pub(crate) fn read_some(root: &Path, starts: &[&str]) -> Result<Files, Error> {
         if entry.is_symlink() && !relative.is_empty() {
             check_link(&path, &real_root)?;
         }
+
         let entry = fs::metadata(&path).map_err(unreadable)?;
         let size = if entry.is_file() { entry.len() } else { 0 };
         budget.spend(size).map_err(|problem| problem.in_file(shown(root)))?;
+
         if entry.is_file() {
             files.insert(relative, fs::read(&path).map_err(unreadable)?);
         } else if entry.is_dir() {
             for child in fs::read_dir(&path).map_err(unreadable)? {
                 let name =
                     child.map_err(unreadable)?.file_name().into_string().map_err(|name| {
-                        Error::unreadable(&path.join(name), "its name is not UTF-8")
+                        Error::unreadable(
+                            &path.join(name),
+                            io::Error::other("its name is not UTF-8"),
+                        )
                     })?;
                 if name != ".git" && !is_resource_fork(&name) {
                     let separator = if relative.is_empty() { "" } else { "/" };
@@ -77,7 +84,7 @@ pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
     let unreadable = |cause| Error::unreadable(path, cause);
     let entry = fs::metadata(path).map_err(unreadable)?;
     if !entry.is_file() {
-        return Err(Error::unreadable(path, "it is not a regular file"));
+        return Err(Error::unreadable(path, io::Error::other("it is not a regular file")));
     }
     Budget::default().spend(entry.len()).map_err(|problem| problem.in_file(shown(path)))?;
     fs::read(path).map_err(unreadable)
@@ -92,7 +99,7 @@ pub fn write_file(path: &Path, content: &[u8]) -> Result<(), Error> {
 
 /// As [`write_file`], with the Unix `mode` that a new file gets.
 pub(crate) fn write_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<(), Error> {
-    let write = || -> std::io::Result<()> {
+    let write = || -> io::Result<()> {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
         let parent = parent.unwrap_or(Path::new("."));
@@ -100,12 +107,36 @@ pub(crate) fn write_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
-        let mut draft = builder.tempfile_in(parent)?;
-        std::io::Write::write_all(&mut draft, content)?;
+        let mut temporary = builder.tempfile_in(parent)?;
+        temporary.write_all(content)?;
         if let Ok(old) = fs::metadata(&path) {
-            draft.as_file().set_permissions(old.permissions())?;
+            temporary.as_file().set_permissions(old.permissions())?;
         }
-        draft.persist(&path).map(drop).map_err(|failure| failure.error)
+        temporary.persist(&path).map(drop).map_err(io::Error::from)
     };
     write().map_err(|cause| Error::unwritable(path, cause))
+}
+
+/// A private temporary folder that holds `files`, for the sources that are read from disk.
+pub(crate) fn unpacked(files: &Files) -> Result<TempDir, Error> {
+    let folder = private_folder().map_err(Error::failed)?;
+    for (name, content) in files {
+        let outside = || Problem::new(format!("the file {name:?} lies outside the package"));
+        let path = folder.path().join(archive::join("", name).ok_or_else(outside)?);
+        let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+        made.and_then(|()| fs::write(&path, content))
+            .map_err(|cause| Error::unwritable(&path, cause))?;
+    }
+    Ok(folder)
+}
+
+/// A temporary folder that only this user can enter.
+pub(crate) fn private_folder() -> Result<TempDir, Problem> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix("kadenz-").tempdir().map_err(|cause| {
+        Problem::new(format!("cannot make a temporary folder: {cause}"))
+            .hint("set TMPDIR to a folder that can be written")
+    })
 }

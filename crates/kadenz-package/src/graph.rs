@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use kadenz_api::FORMAT_REVISION;
-use kadenz_fetch::sha256;
-use kadenz_object::Problem;
+use kadenz_object::{Problem, PublishedVersion, hash};
 use ring::digest::{Context, SHA256};
 
 use crate::Package;
@@ -26,11 +25,11 @@ pub struct Graph {
 impl Graph {
     /// The graph of a package that has no children.
     pub fn single(mut package: Package) -> Self {
-        seal(&mut package);
+        set_digest(&mut package);
         Self::new(Vec::new(), package)
     }
 
-    /// Names sealed packages, whose `resolved` fields hold digests. Published ones stay as they are.
+    /// Names packages that have their digests, and whose `resolved` fields hold digests. Published ones stay as they are.
     pub(crate) fn new(mut children: Vec<Package>, mut root: Package) -> Self {
         let names = choose_names(children.iter().chain([&root]));
         for package in
@@ -47,6 +46,7 @@ impl Graph {
                 }
             }
         }
+
         let root = Arc::new(root);
         let packages: Vec<_> =
             children.into_iter().map(Arc::new).chain([Arc::clone(&root)]).collect();
@@ -81,20 +81,14 @@ fn choose_names<'a>(
     }
     let name = |package: &Package| {
         let conventional = package.spec.conventional_name();
-        let valid = object_name(&conventional);
-        if valid == conventional && claims.get(&conventional) == Some(&1) {
-            return conventional;
+        let [plain, suffixed] = PublishedVersion::names(&package.spec);
+        if plain == conventional && claims.get(&conventional) == Some(&1) {
+            plain
+        } else {
+            suffixed
         }
-        format!("{valid}-{}", package.spec.digest.get(..10).unwrap_or_default())
     };
     packages.map(|package| (package.spec.digest.clone(), name(package))).collect()
-}
-
-/// `text` as a DNS subdomain.
-fn object_name(text: &str) -> String {
-    let text = text.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
-    let labels = text.split('.').map(|label| label.trim_matches('-'));
-    labels.filter(|label| !label.is_empty()).collect::<Vec<_>>().join(".")
 }
 
 /// The SHA-256 of a package's spec and files, in hex. Where the package came from plays no part.
@@ -118,14 +112,15 @@ pub(crate) fn digest(package: &Package) -> String {
     hex::encode(context.finish())
 }
 
-/// Gives a package whose children are resolved its identity.
-pub(crate) fn seal(package: &mut Package) {
+/// Gives a package whose children are resolved its digest and format revision.
+pub(crate) fn set_digest(package: &mut Package) {
     package.spec.digest = digest(package);
     package.spec.format_revision = FORMAT_REVISION;
 }
 
 /// The SHA-256 of files and their paths, in hex.
 pub(crate) fn files_digest(files: &crate::Files) -> String {
-    let listing = files.iter().map(|(path, content)| format!("{}  {path}\n", sha256(content)));
-    sha256(listing.collect::<String>().as_bytes())
+    let listing =
+        files.iter().map(|(path, content)| format!("{}  {path}\n", hash::of(None, content)));
+    hash::of(None, listing.collect::<String>().as_bytes())
 }

@@ -47,6 +47,11 @@ impl HostEnv {
         self.root.join(typed)
     }
 
+    /// Every variable, for the environment of a program.
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
+        self.variables.iter()
+    }
+
     /// Those of the named variables that are set, for the environment of a program.
     pub(crate) fn only(&self, names: &[&str]) -> impl Iterator<Item = (&OsString, &OsString)> {
         self.variables.iter().filter(move |(name, _)| names.iter().any(|wanted| *name == wanted))

@@ -1,10 +1,46 @@
 //! Internal to kadenz: loads, verifies, fetches and resolves packages.
 //!
-//! Everything here is synchronous, and nothing talks to a cluster.
+//! An operator package, a chart, a kustomization, a Flux application and a folder of manifests all
+//! load into one [`Package`]. [`resolve()`] gives it with all that it depends on, as a [`Graph`].
+//!
+//! | To change | See |
+//! |---|---|
+//! | The kinds of source, or to add one | [`source`] |
+//! | The keys of `operator.yaml` and `params.yaml` | `format/shape.rs` |
+//! | Where a package can be, such as a URL or a registry | `format/locator.rs`, then `resolve/store.rs` |
+//! | How versions are chosen | `resolve` |
+//! | How charts are read and rendered | [`helm`] |
+//!
+//! # Guarantees
+//!
+//! - Everything is synchronous, and nothing talks to a cluster.
+//! - A loader gets its root folder and variables as a [`HostEnv`], and its credentials as
+//!   [`downloads::Settings`]. Of the process it uses only the temporary folder, and standard input
+//!   for the path `-`.
+//! - What comes in an archive reads no variable, no file outside that archive and no network.
+//! - The same content has the same digest, wherever it came from.
+//! - Input is bounded by [`limits`], and no [`Error`] shows a login.
+//!
+//! # Example
+//!
+//! ```
+//! use kadenz_package::{Options, resolve};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let manifest = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}";
+//! std::fs::write(folder.path().join("settings.yaml"), manifest)?;
+//!
+//! let mut options = Options { name: "shop".into(), ..Options::default() };
+//! options.host.root = folder.path().into();
+//! let graph = resolve(".", &options)?;
+//! assert_eq!(graph.root().title(), "shop 0.0.0");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 pub mod archive;
 pub mod downloads;
 mod error;
+mod files;
 mod folder;
 mod format;
 mod graph;
@@ -14,13 +50,19 @@ pub mod limits;
 mod location;
 mod lock;
 mod logins;
+mod options;
 mod pack;
 mod package;
+mod plain;
+mod program;
+mod redact;
 pub mod repository;
 mod resolve;
 mod sample;
 pub mod scaffold;
 pub mod source;
+#[cfg(test)]
+mod testing;
 #[cfg(test)]
 mod tests;
 mod vendor;
@@ -32,6 +74,7 @@ pub use format::{operator_schema, params_schema};
 pub use graph::Graph;
 pub use host::HostEnv;
 pub use lock::{LOCK_FILE, Lock, Pin};
+pub use options::Options;
 pub use pack::{Packed, pack};
 pub use package::{Files, Package, Part, Place};
-pub use resolve::{Options, load, lock, resolve, resolve_in_cluster};
+pub use resolve::{load, lock, resolve, resolve_in_cluster};

@@ -3,21 +3,24 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use kadenz_object::Problem;
+use kadenz_object::{Problem, hash};
 
 use crate::error::shown;
 use crate::{Error, Files, archive, folder};
+
+/// The name of the packages that are built into the program.
+pub const BUILT_IN: &str = "builtin";
 
 /// A folder or a file.
 #[derive(Clone, Debug)]
 pub(crate) enum Location {
     Disk(PathBuf),
-    Packed { archive: Arc<Packed>, path: String },
+    Packed { archive: Arc<ArchiveContent>, path: String },
 }
 
 /// The content of an archive.
 #[derive(Debug)]
-pub(crate) struct Packed {
+pub(crate) struct ArchiveContent {
     pub files: Files,
     /// Its path or address, for messages.
     pub origin: String,
@@ -33,14 +36,14 @@ impl Location {
         let first = tops.next().flatten();
         let path = first.filter(|_| tops.all(|top| top == first)).unwrap_or_default().to_owned();
         let archive =
-            Packed { files, origin: origin.to_owned(), identity: kadenz_fetch::sha256(bytes) };
+            ArchiveContent { files, origin: origin.to_owned(), identity: hash::of(None, bytes) };
         Ok(Self::Packed { archive: Arc::new(archive), path })
     }
 
     /// The content of the archive at this location, or the location itself if it is none.
     pub(crate) fn opened(self) -> Result<Self, Error> {
         let origin = self.origin();
-        if !(origin.ends_with(".tgz") || origin.ends_with(".tar.gz")) {
+        if !archive::has_archive_name(&origin) {
             return Ok(self);
         }
         match &self {
@@ -83,7 +86,7 @@ impl Location {
     }
 
     pub(crate) fn is_built_in(&self) -> bool {
-        matches!(self, Self::Packed { archive, .. } if archive.identity == crate::repository::BUILT_IN)
+        matches!(self, Self::Packed { archive, .. } if archive.identity == BUILT_IN)
     }
 
     pub(crate) fn exists(&self) -> bool {

@@ -6,7 +6,8 @@ use kadenz_object::{Problem, yaml};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::format::{self, Sidecar, listed};
+use crate::error::listed;
+use crate::format::{self, FileKind};
 use crate::location::Location;
 
 pub const LOCK_FILE: &str = "kadenz.lock";
@@ -45,10 +46,8 @@ impl Lock {
     pub(crate) fn read(location: &Location) -> Result<Option<Self>, Error> {
         let Some(bytes) = location.read(&[LOCK_FILE])?.remove(LOCK_FILE) else { return Ok(None) };
         let file = location.join(LOCK_FILE)?.origin();
-        let lock: Self = format::sidecar(Sidecar::Lock, &file, &bytes).map_err(|mut error| {
-            error.problems.iter_mut().for_each(|problem| problem.hint = Some(REWRITE.into()));
-            error
-        })?;
+        let lock: Self = format::read_file(FileKind::Lock, &file, &bytes)
+            .map_err(|error| error.each_explained(|problem| problem.hint = Some(REWRITE.into())))?;
         if lock.lock_version != LOCK_VERSION {
             let message = format!("lockVersion {} is not known to this kadenz", lock.lock_version);
             return Err(Problem::new(message).in_file(file).hint("upgrade kadenz").into());

@@ -4,8 +4,7 @@ use kadenz_fetch::address;
 use kadenz_object::yaml::{Kind, Node};
 use kadenz_object::{Problem, yaml};
 
-use crate::source::tree;
-use crate::{Error, Files};
+use crate::{Error, Files, files};
 
 const FILES: [&str; 5] =
     ["operator.yaml", "Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"];
@@ -17,7 +16,8 @@ const CONTAINERS: [&str; 4] = ["dependencies", "helm", "tasks", "spec"];
 /// Removes the logins, and gives the paths of the files that had any.
 pub(crate) fn remove(files: &mut Files) -> Result<Vec<String>, Error> {
     let mut changed = Vec::new();
-    for (path, bytes) in files.iter_mut().filter(|(path, _)| FILES.contains(&tree::file_name(path)))
+    for (path, bytes) in
+        files.iter_mut().filter(|(path, _)| FILES.contains(&files::file_name(path)))
     {
         // What cannot be read is no list of dependencies, but a template or a manifest of that name.
         let Ok(text) = yaml::decode(bytes) else { continue };

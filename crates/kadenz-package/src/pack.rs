@@ -6,8 +6,8 @@ use kadenz_object::Problem;
 
 use crate::archive::Budget;
 use crate::error::shown;
-use crate::format::{self, Source};
-use crate::{Error, Files, Options, Package, archive, folder, logins, resolve, vendor};
+use crate::format::{self, Locator};
+use crate::{Error, Files, Options, Package, archive, files, folder, logins, resolve, vendor};
 
 /// A package's archive.
 #[derive(Debug)]
@@ -28,14 +28,16 @@ pub fn pack(path: &Path, dependencies: Option<&Options>) -> Result<Packed, Error
         "" => format!("{name}-{}.tgz", spec.version),
         app => format!("{name}-{app}_{}.tgz", spec.version),
     };
+
     let leftovers = earlier_archives(&files, name);
-    files.retain(|path, _| base_name(path) != file_name && !leftovers.contains(path));
+    files.retain(|path, _| files::file_name(path) != file_name && !leftovers.contains(path));
     let mut warnings = Vec::from_iter(hidden_files(&files));
     warnings.extend(logins::remove(&mut files)?.into_iter().map(|file| {
         Problem::new("the login in an address is left out of the archive")
             .in_file(shown(&path.join(file)))
             .hint("whoever installs it logs in with `helm repo add` or `helm registry login`")
     }));
+
     if let Some(options) = dependencies {
         let graph = resolve::resolve_folder(path, options, false)?;
         files.retain(|path, _| path.split('/').next() != Some(vendor::FOLDER));
@@ -45,7 +47,7 @@ pub fn pack(path: &Path, dependencies: Option<&Options>) -> Result<Packed, Error
         spent.map_err(|problem| problem.in_file(&file_name))?;
     } else {
         for request in &requests {
-            if let Source::Path(path, _) = &request.source
+            if let Locator::Path(path, _) = &request.locator
                 && archive::join("", path).is_none()
             {
                 let problem = request.place.problem(format!(
@@ -55,21 +57,18 @@ pub fn pack(path: &Path, dependencies: Option<&Options>) -> Result<Packed, Error
             }
         }
     }
-    Ok(Packed { bytes: archive::write(&files)?, package, file_name, warnings })
-}
 
-fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    Ok(Packed { bytes: archive::write(&files)?, package, file_name, warnings })
 }
 
 /// The archives that earlier runs left in the folder, apart from those that something depends on.
 fn earlier_archives(files: &Files, name: &str) -> Vec<String> {
-    let definitions = files.iter().filter(|(path, _)| base_name(path) == "operator.yaml");
+    let definitions = files.iter().filter(|(path, _)| files::file_name(path) == "operator.yaml");
     let definitions: Vec<_> =
         definitions.filter_map(|(_, bytes)| kadenz_object::yaml::decode(bytes).ok()).collect();
     let prefix = format!("{name}-");
     let is_leftover = |path: &&String| {
-        let file = base_name(path);
+        let file = files::file_name(path);
         let version = file.strip_prefix(&prefix).and_then(|rest| rest.strip_suffix(".tgz"));
         let is_version = |text: &str| {
             text.contains('_') || text.trim_start_matches('v').starts_with(char::is_numeric)

@@ -98,6 +98,7 @@ pub fn create(folder: &Path, package: &NewPackage, overwrite: bool) -> Result<Ve
             .hint("write it as 1.2.3")
             .into());
     }
+
     let operator = format!("apiVersion: kadenz.dev/v1\n{}{PLANS}", yaml::to_string(package)?);
     let files = [
         (OPERATOR_FILE, operator.as_str()),
@@ -117,6 +118,7 @@ pub fn create(folder: &Path, package: &NewPackage, overwrite: bool) -> Result<Ve
 pub fn add(folder: &Path, addition: &Addition) -> Result<Vec<String>, Error> {
     let mut files = folder::read_some(folder, &[OPERATOR_FILE, PARAMS_FILE, "templates"])?;
     check(&format::parse(&files, &shown(folder))?.package, addition)?;
+
     let (file, key, piece) = match addition {
         Addition::Maintainer(maintainer) => {
             (OPERATOR_FILE, "maintainers", yaml::to_string(&[maintainer]))
@@ -131,6 +133,7 @@ pub fn add(folder: &Path, addition: &Addition) -> Result<Vec<String>, Error> {
             yaml::to_string(&std::collections::BTreeMap::from([(name, plan)])),
         ),
     };
+
     let before = files.get(file).map(Vec::as_slice).unwrap_or_default();
     let after = extended(before, key, &piece?)
         .map_err(|problem| problem.in_file(shown(&folder.join(file))))?;
@@ -144,12 +147,11 @@ pub fn add(folder: &Path, addition: &Addition) -> Result<Vec<String>, Error> {
             changed.extend((!files.contains_key(&path)).then_some((path, Vec::new())));
         }
     }
+
     files.extend(changed.clone());
     // The lines of the new text mean nothing to someone who looks at the old.
-    format::parse(&files, &shown(folder)).map_err(|mut error| {
-        error.problems.iter_mut().for_each(|problem| problem.line = None);
-        error
-    })?;
+    format::parse(&files, &shown(folder))
+        .map_err(|error| error.each_explained(|problem| problem.line = None))?;
     write(folder, changed)
 }
 
@@ -213,6 +215,7 @@ fn extended(bytes: &[u8], key: &str, piece: &str) -> Result<String, Problem> {
     let found =
         root.as_map().into_iter().flatten().find(|(found, _)| found.text.eq_ignore_ascii_case(key));
     let key = found.map_or(key, |(found, _)| &found.text);
+
     let edited = if found.is_some() {
         edit(&text, key, piece)
     } else {
@@ -220,6 +223,7 @@ fn extended(bytes: &[u8], key: &str, piece: &str) -> Result<String, Problem> {
         let newline = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
         Some(format!("{text}{newline}{key}:\n{indented}"))
     };
+
     let expected = merged(&root, key, yaml::value(piece)?);
     match edited.filter(|edited| yaml::value(edited).ok() == Some(expected)) {
         Some(edited) if bytes.contains(&b'\r') => Ok(edited.replace('\n', "\r\n")),

@@ -9,7 +9,7 @@ use kadenz_api::{FORMAT_REVISION, OperatorSpec, OperatorVersionSpec, task_kind};
 use kadenz_object::Problem;
 use serde::{Deserialize, Serialize};
 
-use crate::format::{Additions, Edge, Request, Source};
+use crate::format::{Additions, Edge, Locator, Request};
 use crate::location::Location;
 use crate::{Error, Files, Graph, Package};
 
@@ -46,6 +46,7 @@ pub(crate) fn files(graph: &Graph) -> Result<Files, Error> {
         tasks: tasks.map(|task| (task.name.clone(), task.spec.version_name())).collect(),
         packages: BTreeMap::new(),
     };
+
     let mut files = Files::new();
     for package in graph.packages.iter().filter(|package| package.spec.digest != root.digest) {
         let name = package.version_name();
@@ -57,6 +58,7 @@ pub(crate) fn files(graph: &Graph) -> Result<Files, Error> {
             Stored { operator: package.operator.clone(), spec: package.spec.clone() },
         );
     }
+
     let text = serde_json::to_vec_pretty(&listing);
     let text = text.map_err(|cause| {
         Error::failed(Problem::new(format!("cannot list the dependencies: {cause}")))
@@ -80,6 +82,7 @@ pub(crate) fn adopt(
     if listing.format_revision > FORMAT_REVISION {
         return Err(fault("a newer kadenz wrote it".into()).hint("upgrade kadenz").into());
     }
+
     for request in requests {
         let carried = match request.edge {
             Edge::Dependency(index) => root
@@ -92,10 +95,11 @@ pub(crate) fn adopt(
             }
         };
         if let Some(name) = carried {
-            request.source = Source::Resolved(name.clone());
+            request.locator = Locator::Resolved(name.clone());
             request.additions = Additions::default();
         }
     }
+
     let package = |(name, Stored { operator, spec })| {
         let origin = format!("{} ({name})", location.origin());
         (name, Package { operator, spec, origin, ..Package::default() })

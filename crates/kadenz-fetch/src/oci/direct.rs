@@ -7,8 +7,8 @@ use reqwest::{Method, Response};
 use serde_json::Value;
 use url::Url;
 
-use super::{DAMAGED, MANIFEST, PAGE, Reference, digest_of, refusal};
-use crate::{Access, Cause, Client, address, http};
+use super::{MANIFEST, PAGE, Reference, digest_of, refusal};
+use crate::{Access, Cause, Client, ProtocolError, address, http};
 
 pub(super) struct Direct {
     http: Client,
@@ -36,7 +36,7 @@ impl Direct {
             .append_pair("n", &PAGE.to_string())
             .extend_pairs(last.map(|last| ("last", last)));
         let page: Value = serde_json::from_slice(&self.get(&url, None).await?)
-            .map_err(|_| Cause::Malformed("the registry's list of tags is not JSON".into()))?;
+            .map_err(ProtocolError::BadTagList)?;
         let tags = page["tags"].as_array().into_iter().flatten();
         Ok(tags.filter_map(Value::as_str).map(str::to_owned).collect())
     }
@@ -53,8 +53,7 @@ impl Direct {
         const BYTES: &str = "application/octet-stream";
         let begun = self.send(Method::POST, self.url("blobs/uploads/")?, BYTES, Vec::new()).await?;
         let url = http::text(begun.headers(), LOCATION).and_then(|it| begun.url().join(&it).ok());
-        let mut url =
-            url.ok_or_else(|| Cause::Malformed("the registry names no place to upload to".into()))?;
+        let mut url = url.ok_or(ProtocolError::NoUploadLocation)?;
         url.query_pairs_mut().append_pair("digest", digest);
         self.send(Method::PUT, url, BYTES, content).await.map(drop)
     }
@@ -83,7 +82,7 @@ impl Direct {
         let (answer, mut body) = (self.http.request(url, &self.access, headers).await?, Vec::new());
         self.http.copy(accepted(answer).await?, &mut body).await?;
         if digest.is_some_and(|digest| digest != digest_of(&body)) {
-            return Err(Cause::Malformed(DAMAGED.into()));
+            return Err(ProtocolError::WrongDigest.into());
         }
         Ok(body)
     }

@@ -5,21 +5,21 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use docker_credential::{CredentialRetrievalError as Failure, DockerCredential};
+use docker_credential::{CredentialRetrievalError, DockerCredential};
 use serde_json::Value;
 
-use crate::{Cause, Error};
+use crate::{Cause, Error, LoginError};
 
 /// The name under which Docker and Helm keep the login of Docker Hub.
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
 /// How long a credential helper may take. It may be waiting for the user to unlock a keychain.
-const HELPING: Duration = Duration::from_secs(120);
+const HELPER_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The login for `host` in the first of `files` that has one.
 pub(super) fn find(files: &[PathBuf], host: &str) -> Result<Option<DockerCredential>, Error> {
     let is_hub = matches!(host, "docker.io" | "index.docker.io" | "registry-1.docker.io");
     for file in files {
-        let fault = |why: String| Cause::NoLogin(why).at(file.display());
+        let fault = |why| Cause::NoLogin(why).at(file.display());
         let Some(config) = read(file).map_err(fault)? else { continue };
         for server in is_hub.then_some(DOCKER_HUB).into_iter().chain([host]) {
             if let Some(login) = look_up(config.clone(), server.to_owned()).map_err(fault)? {
@@ -30,16 +30,15 @@ pub(super) fn find(files: &[PathBuf], host: &str) -> Result<Option<DockerCredent
     Ok(None)
 }
 
-fn read(file: &Path) -> Result<Option<String>, String> {
+fn read(file: &Path) -> Result<Option<String>, LoginError> {
     let bytes = match fs::read(file) {
         Err(why) if why.kind() == io::ErrorKind::NotFound => return Ok(None),
-        bytes => bytes.map_err(|why| why.to_string())?,
+        bytes => bytes?,
     };
     if bytes.trim_ascii().is_empty() {
         return Ok(None);
     }
-    let mut config =
-        serde_json::from_slice(&bytes).map_err(|why| format!("it is not JSON: {why}"))?;
+    let mut config = serde_json::from_slice(&bytes)?;
     drop_empty_fields(&mut config);
     Ok(Some(config.to_string()))
 }
@@ -52,25 +51,28 @@ fn drop_empty_fields(value: &mut Value) {
     }
 }
 
-/// A helper's output is never shown, since it may hold the secret.
-fn look_up(config: String, server: String) -> Result<Option<DockerCredential>, String> {
+fn look_up(config: String, server: String) -> Result<Option<DockerCredential>, LoginError> {
     let (sender, receiver) = mpsc::channel();
     let ask = move || {
         sender.send(docker_credential::get_credential_from_reader(config.as_bytes(), &server))
     };
-    thread::Builder::new().spawn(ask).map_err(|why| why.to_string())?;
-    let late = |_| format!("its credential helper took more than {} seconds", HELPING.as_secs());
-    match receiver.recv_timeout(HELPING).map_err(late)? {
+    thread::Builder::new().spawn(ask)?;
+
+    let late = |_| LoginError::HelperTimedOut(HELPER_TIMEOUT);
+    match receiver.recv_timeout(HELPER_TIMEOUT).map_err(late)? {
         Ok(DockerCredential::UsernamePassword(_, password)) if password.is_empty() => Ok(None),
         Ok(login) => Ok(Some(login)),
-        Err(Failure::NoCredentialConfigured) => Ok(None),
-        Err(Failure::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => {
+        Err(CredentialRetrievalError::NoCredentialConfigured) => Ok(None),
+        // Docker's protocol for helpers has no other sign for this.
+        Err(CredentialRetrievalError::HelperFailure { stdout, .. })
+            if stdout.contains("credentials not found") =>
+        {
             Ok(None)
         }
-        Err(Failure::HelperFailure { helper, .. }) => Err(format!("{helper} failed")),
-        Err(Failure::HelperCommunicationError) => {
-            Err("its credential helper is not on PATH, or cannot be run".into())
+        Err(CredentialRetrievalError::HelperFailure { helper, .. }) => {
+            Err(LoginError::HelperFailed(helper))
         }
-        Err(other) => Err(other.to_string().to_lowercase()),
+        Err(CredentialRetrievalError::HelperCommunicationError) => Err(LoginError::HelperMissing),
+        Err(other) => Err(LoginError::Unusable(other)),
     }
 }

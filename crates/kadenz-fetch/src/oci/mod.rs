@@ -12,8 +12,9 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
+use kadenz_object::hash;
 use oci_client::RegistryOperation;
-use oci_client::errors::{OciDistributionError as Failure, OciErrorCode};
+use oci_client::errors::{OciDistributionError, OciErrorCode};
 use oci_client::manifest::OCI_IMAGE_MEDIA_TYPE as MANIFEST;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -21,7 +22,7 @@ use serde_json::{Value, json};
 pub use self::reference::{Reference, is_reference, version_of};
 use self::session::Session;
 use crate::runtime::block_on;
-use crate::{Cache, Cause, Client, Error, Limits, sha256};
+use crate::{Cache, Cause, Client, Error, Limits, ProtocolError, ReferenceError};
 
 const CONFIG: &str = "application/vnd.kadenz.package.config.v1+json";
 const PACKAGE: &str = "application/vnd.kadenz.package.content.v1.tar+gzip";
@@ -116,9 +117,7 @@ impl Repository {
                     return Ok(tags);
                 }
             }
-            Err(Cause::Malformed(format!(
-                "the list of tags is longer than the limit of {PAGES} pages"
-            )))
+            Err(ProtocolError::TooManyPages(PAGES).into())
         };
         block_on(self.limits.time, list).map_err(|cause| cause.at(reference))
     }
@@ -154,12 +153,13 @@ pub fn push(
     archive: &[u8],
 ) -> Result<Pushed, Error> {
     if reference.digest.is_some() {
-        return Err(Cause::BadReference("cannot push to a digest".into()).at(reference));
+        return Err(Cause::BadReference(ReferenceError::PushToDigest).at(reference));
     }
     let reference =
         if reference.is_pinned() { reference } else { reference.at_version(version)? };
     let Repository { session, .. } =
         Repository::open_for(RegistryOperation::Push, http, settings, &reference)?;
+
     let upload = async |media_type: &str, content: Vec<u8>| -> Result<Value, Cause> {
         let (digest, size) = (digest_of(&content), content.len());
         session.push_blob(&reference, content, &digest).await?;
@@ -179,7 +179,7 @@ pub fn push(
 }
 
 fn digest_of(content: &[u8]) -> String {
-    format!("sha256:{}", sha256(content))
+    format!("sha256:{}", hash::of(None, content))
 }
 
 fn refused(status: u16, said: &str) -> Cause {
@@ -192,29 +192,28 @@ fn refusal(status: u16, body: &[u8]) -> Cause {
     refused(status, body["errors"][0]["message"].as_str().unwrap_or_default())
 }
 
-impl From<Failure> for Cause {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::RequestError(error) => error.into(),
-            Failure::UnauthorizedError { .. } | Failure::AuthenticationFailure(_) => {
-                refused(401, "")
+impl From<OciDistributionError> for Cause {
+    fn from(error: OciDistributionError) -> Self {
+        match error {
+            OciDistributionError::RequestError(error) => error.into(),
+            OciDistributionError::UnauthorizedError { .. }
+            | OciDistributionError::AuthenticationFailure(_) => refused(401, ""),
+            OciDistributionError::ServerError { code, message, .. } => {
+                refusal(code, message.as_bytes())
             }
-            Failure::ServerError { code, message, .. } => refusal(code, message.as_bytes()),
             // The status is not kept, but the specification gives each code its own.
-            Failure::RegistryError { envelope, .. } => match envelope.errors.first() {
+            OciDistributionError::RegistryError { envelope, .. } => match envelope.errors.first() {
                 Some(error) => refused(status_of(&error.code), &error.message),
                 None => refused(400, ""),
             },
-            Failure::DigestError(_) => Self::Malformed(DAMAGED.into()),
-            Failure::IoError(error) if error.kind() == ErrorKind::WriteZero => {
-                Self::Malformed(DAMAGED.into())
+            OciDistributionError::DigestError(_) => ProtocolError::WrongDigest.into(),
+            OciDistributionError::IoError(error) if error.kind() == ErrorKind::WriteZero => {
+                ProtocolError::WrongDigest.into()
             }
-            other => Self::Malformed(format!("the registry's answer is malformed: {other}")),
+            other => ProtocolError::Registry(other.into()).into(),
         }
     }
 }
-
-const DAMAGED: &str = "what the registry sent does not have the digest that it was asked for";
 
 fn status_of(code: &OciErrorCode) -> u16 {
     use OciErrorCode as Code;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use url::Url;
 
-use crate::{Cause, Error, Login, address};
+use crate::{Cause, Error, Login, ReferenceError, address};
 
 const SCHEME: &str = "oci://";
 
@@ -26,24 +26,25 @@ pub struct Reference {
 
 impl Reference {
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let fault = |why: &str| Cause::BadReference(why.into()).at(text);
+        let fault = |why| Cause::BadReference(why).at(text);
         let (text, login) = address::split_login(text);
-        let rest =
-            text.strip_prefix(SCHEME).ok_or_else(|| fault("it does not start with oci://"))?;
+        let rest = text.strip_prefix(SCHEME).ok_or_else(|| fault(ReferenceError::NoScheme))?;
         let (host, path) = rest
             .trim_end_matches('/')
             .split_once('/')
-            .ok_or_else(|| fault("it names no repository"))?;
+            .ok_or_else(|| fault(ReferenceError::NoRepository))?;
         if host.is_empty()
             || host.contains(['?', '#', '\\'])
             || Url::parse(&format!("https://{host}")).is_err()
         {
-            return Err(fault("its host is malformed"));
+            return Err(fault(ReferenceError::BadHost));
         }
+
         let (path, digest) =
             path.split_once('@').map_or((path, None), |(path, digest)| (path, Some(digest)));
         let (repository, tag) =
             path.split_once(':').map_or((path, None), |(path, tag)| (path, Some(tag)));
+
         let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
         let is_part = |part: &str| {
             part.starts_with(is_plain)
@@ -51,11 +52,12 @@ impl Reference {
                 && part.chars().all(|c| is_plain(c) || "._-".contains(c))
         };
         if !repository.split('/').all(is_part) {
-            return Err(fault("a repository is lowercase letters, digits, '.', '_', '-' and '/'"));
+            return Err(fault(ReferenceError::BadRepository));
         }
         if digest.is_some_and(|digest| !is_digest(digest)) {
-            return Err(fault("a digest is `sha256:` and 64 hex digits"));
+            return Err(fault(ReferenceError::BadDigest));
         }
+
         let reference = Self {
             host: host.into(),
             repository: repository.into(),
@@ -77,7 +79,7 @@ impl Reference {
             || tag.starts_with(['.', '-'])
             || !tag.chars().all(is_allowed)
         {
-            return Err(Cause::BadReference(format!("{version:?} cannot be a tag")).at(self));
+            return Err(Cause::BadReference(ReferenceError::BadTag(version.into())).at(self));
         }
         Ok(Self { tag: Some(tag), ..self })
     }

@@ -21,10 +21,10 @@ use super::{Layer, MANIFEST, PAGE, Reference, Settings, logins, refused};
 use crate::address::is_loopback;
 use crate::proxy::Rules;
 use crate::runtime::block_on;
-use crate::{Access, Cause, Client, Error, Login, Tls, http, tls};
+use crate::{Access, Cause, Client, Error, Login, ProtocolError, Tls, http, tls};
 
 /// What a registry's `/v2/` says of it.
-struct Greeting {
+struct Ping {
     root: Url,
     asks_for_login: bool,
     /// Its certificate is itself among those that are trusted.
@@ -114,13 +114,13 @@ pub(super) fn open(
 ) -> Result<Session, Error> {
     let tls = Tls { ca_files: settings.ca_files.clone(), ..Tls::default() };
     let (access, image) = (Access { login: None, tls }, reference.for_client());
-    let greeting = block_on(http.limits.time, greet(http, &access, image.resolve_registry()));
-    let greeting = greeting.map_err(|cause| cause.at(reference))?;
+    let ping = block_on(http.limits.time, ping(http, &access, image.resolve_registry()));
+    let ping = ping.map_err(|cause| cause.at(reference))?;
     let login = match reference.login.clone() {
         Some(Login { user, password }) => Some(DockerCredential::UsernamePassword(user, password)),
         None => match logins::find(&settings.login_files, &reference.host) {
             // A broken credential helper does not bar an open registry.
-            Err(_) if !greeting.asks_for_login => None,
+            Err(_) if !ping.asks_for_login => None,
             found => found?,
         },
     };
@@ -128,13 +128,13 @@ pub(super) fn open(
     let actions = if operation == RegistryOperation::Push { "pull,push" } else { "pull" };
     let scope = format!("repository:{}:{actions}", reference.repository);
     let log_in = async {
-        if greeting.is_own_authority {
-            return direct(http, &access.tls, &greeting, reference, &scope, login).await;
+        if ping.is_own_authority {
+            return direct(http, &access.tls, &ping, reference, &scope, login).await;
         }
-        let client = oci_client::Client::try_from(config(&http.proxies, &access.tls, &greeting)?)?;
-        let auth = match (login, &greeting.tokens) {
+        let client = oci_client::Client::try_from(config(&http.proxies, &access.tls, &ping)?)?;
+        let auth = match (login, &ping.tokens) {
             (Some(DockerCredential::UsernamePassword(user, password)), _) => {
-                // A registry that greets anyone may still want a login for this repository.
+                // A registry that lets anyone ping it may still want a login for this repository.
                 let basic = RegistryTokenType::Basic(user.clone(), password.clone());
                 client.tokens.insert(&image, operation, basic).await;
                 RegistryAuth::Basic(user, password)
@@ -146,7 +146,7 @@ pub(super) fn open(
         };
         // oci-client would panic on a token that cannot be a header.
         let token = client.auth(&image, &auth, operation).await?.unwrap_or_default();
-        HeaderValue::try_from(token).map_err(|_| no_token())?;
+        HeaderValue::try_from(token).map_err(|_| ProtocolError::NoToken)?;
         Ok(Session::Library(Box::new((client, auth))))
     };
     block_on(http.limits.time, log_in).map_err(|cause| cause.at(reference))
@@ -155,7 +155,7 @@ pub(super) fn open(
 async fn direct(
     http: &Client,
     tls: &Tls,
-    greeting: &Greeting,
+    ping: &Ping,
     reference: &Reference,
     scope: &str,
     login: Option<DockerCredential>,
@@ -168,7 +168,7 @@ async fn direct(
         None => (None, None),
     };
     let mut access = Access { login, tls: tls.clone() };
-    let token = match (&greeting.tokens, identity) {
+    let token = match (&ping.tokens, identity) {
         (Some(service), Some(identity)) => {
             Some(service.exchange(http, tls, scope, &identity).await?)
         }
@@ -176,21 +176,21 @@ async fn direct(
         (None, _) => None,
     };
     let token = token.map(|token| HeaderValue::try_from(format!("Bearer {token}")));
-    let token = token.transpose().map_err(|_| no_token())?;
+    let token = token.transpose().map_err(|_| ProtocolError::NoToken)?;
     access.login.take_if(|_| token.is_some());
-    let base = greeting.root.join(&format!("{}/", reference.repository)).map_err(Cause::BadUrl)?;
+    let base = ping.root.join(&format!("{}/", reference.repository)).map_err(Cause::BadUrl)?;
     Ok(Session::Direct(Box::new(Direct::new(http, access, token, base))))
 }
 
 /// Speaks HTTPS, except to a registry on loopback that answers plain HTTP.
-async fn greet(http: &Client, access: &Access, host: &str) -> Result<Greeting, Cause> {
+async fn ping(http: &Client, access: &Access, host: &str) -> Result<Ping, Cause> {
     let root = |scheme| Url::parse(&format!("{scheme}://{host}/v2/")).map_err(Cause::BadUrl);
     let (plain, secure) = (root("http")?, root("https")?);
     if is_loopback(&plain)
         && let Ok(answer) = http.request(&plain, access, HeaderMap::new()).await
         && answer.status() != StatusCode::BAD_REQUEST
     {
-        return Greeting::read(plain, &answer);
+        return Ping::read(plain, &answer);
     }
     let answer = http.request(&secure, access, HeaderMap::new()).await?;
     let authorities = access.tls.authorities()?;
@@ -198,10 +198,10 @@ async fn greet(http: &Client, access: &Access, host: &str) -> Result<Greeting, C
     let is_own_authority = shown.is_some_and(|shown| {
         authorities.iter().any(|it| it.as_ref() == shown) || tls::is_system_authority(shown)
     });
-    Ok(Greeting { is_own_authority, ..Greeting::read(secure, &answer)? })
+    Ok(Ping { is_own_authority, ..Ping::read(secure, &answer)? })
 }
 
-impl Greeting {
+impl Ping {
     fn read(root: Url, answer: &Response) -> Result<Self, Cause> {
         let header = http::text(answer.headers(), WWW_AUTHENTICATE).unwrap_or_default();
         let challenges = http_auth::ChallengeParser::new(&header).flatten().collect::<Vec<_>>();
@@ -213,10 +213,10 @@ impl Greeting {
             };
             let is_private =
                 |url: &Url| url.scheme() == "https" || is_loopback(&root) && is_loopback(url);
-            let realm =
-                Url::parse(&parameter("realm")).ok().filter(is_private).ok_or_else(|| {
-                    Cause::Malformed("the registry names no token service that uses HTTPS".into())
-                })?;
+            let realm = Url::parse(&parameter("realm"))
+                .ok()
+                .filter(is_private)
+                .ok_or(ProtocolError::InsecureTokenService)?;
             Ok::<_, Cause>(TokenService { realm, service: parameter("service") })
         };
         let bearer = challenges.iter().find(|it| it.scheme.eq_ignore_ascii_case("bearer"));
@@ -262,18 +262,14 @@ async fn token_in(http: &Client, answer: Response) -> Result<String, Cause> {
         .into_iter()
         .filter_map(|key| body[key].as_str())
         .find(|token| !token.is_empty());
-    token.map(str::to_owned).ok_or_else(no_token)
+    Ok(token.ok_or(ProtocolError::NoToken)?.to_owned())
 }
 
-fn no_token() -> Cause {
-    Cause::Malformed("the token service gave no token".into())
-}
-
-fn config(proxies: &Rules, tls: &Tls, greeting: &Greeting) -> Result<ClientConfig, Cause> {
-    let is_plain = greeting.root.scheme() == "http";
+fn config(proxies: &Rules, tls: &Tls, ping: &Ping) -> Result<ClientConfig, Cause> {
+    let is_plain = ping.root.scheme() == "http";
     let certificate =
         |der: &_| Certificate { encoding: CertificateEncoding::Der, data: <[u8]>::to_vec(der) };
-    let known = [Some(&greeting.root), greeting.tokens.as_ref().map(|tokens| &tokens.realm)];
+    let known = [Some(&ping.root), ping.tokens.as_ref().map(|tokens| &tokens.realm)];
     let (proxy, no_proxy) = proxy_settings(proxies, known.into_iter().flatten());
     Ok(ClientConfig {
         protocol: if is_plain { ClientProtocol::Http } else { ClientProtocol::Https },
@@ -283,8 +279,8 @@ fn config(proxies: &Rules, tls: &Tls, greeting: &Greeting) -> Result<ClientConfi
             .map(|der| certificate(der.as_ref()))
             .collect(),
         use_monolithic_push: true,
-        connect_timeout: Some(http::CONNECTING),
-        read_timeout: Some(http::PAUSING),
+        connect_timeout: Some(http::CONNECT_TIMEOUT),
+        read_timeout: Some(http::READ_TIMEOUT),
         user_agent: http::USER_AGENT,
         https_proxy: Some(proxy),
         no_proxy: Some(no_proxy),

@@ -46,7 +46,7 @@ fn parse(bytes: &[u8]) -> Result<Vec<HelmRepository>, Problem> {
 }
 
 fn entry(node: &Node) -> HelmRepository {
-    let text = |key| crate::source::tree::field(node, key);
+    let text = |key| crate::files::field(node, key);
     let file = |key| Some(text(key)).filter(|path| !path.is_empty()).map(PathBuf::from);
     let flag = |key| node.get(key).and_then(Node::scalar).is_some_and(|value| value == true);
     let login = Some(Login { user: text("username").into(), password: text("password").into() });

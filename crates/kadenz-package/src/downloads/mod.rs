@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use kadenz_fetch::oci::{self, Pushed, Reference};
-use kadenz_fetch::{Access, Cache, Cause, Client, Limits, address, sha256};
-use kadenz_object::Problem;
+use kadenz_fetch::{Access, Cache, Cause, Client, Limits, address};
+use kadenz_object::{Problem, hash};
 use url::Url;
 
 use self::helm_repositories::HelmRepository;
@@ -138,10 +138,10 @@ impl Downloads {
         for written in addresses {
             match fetch(written) {
                 Ok(archive) => return Ok(archive),
-                Err(error) => problems.extend(error.problems),
+                Err(error) => problems.extend(error.problems()),
             }
         }
-        Err(Error { problems, usage: false })
+        Err(Error::Failed(problems))
     }
 
     fn download(&self, at: &Remote) -> Result<Archive, Error> {
@@ -150,7 +150,7 @@ impl Downloads {
             ("oci", _) => self.pull(&Reference::parse(at.url.as_str())?),
             ("file", Ok(path)) => {
                 let bytes = folder::read_file(&path)?;
-                Ok(Archive { digest: sha256(&bytes), bytes, origin })
+                Ok(Archive { digest: hash::of(None, &bytes), bytes, origin })
             }
             _ => Ok(self.kept(self.client.get(&at.url, &at.access)?, origin)),
         }

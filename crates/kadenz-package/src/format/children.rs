@@ -1,14 +1,16 @@
 //! What a package asks for: its `dependencies` and its KudoOperator tasks, as requests to resolve.
 
 use kadenz_api::{Dependency, HealthRule, OperatorVersionSpec, Output, names, task_kind};
-use kadenz_fetch::{address, oci};
 use kadenz_object::Problem;
-use kadenz_render::version::{self, Range};
+use kadenz_render::version::Range;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::locator::Locator;
 use super::read::Document;
+use super::requirement::Requirement;
 use super::rules;
+use crate::source::{Kind, LOADERS};
 use crate::{Package, Part, Place};
 
 /// Which child of a package is meant, by position in its spec.
@@ -22,148 +24,12 @@ pub(crate) enum Edge {
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     pub edge: Edge,
-    pub source: Source,
-    pub wanted: Wanted,
+    pub locator: Locator,
+    pub wanted: Requirement,
+    /// The parts of the source to leave out.
+    pub disable: Vec<String>,
     pub additions: Additions,
     pub place: Place,
-}
-
-/// Where a package is looked for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Source {
-    /// By name, in the repository in use.
-    Repository(String),
-    /// Relative to the package that asks.
-    Path(String, PathKind),
-    Url(String),
-    Oci(String),
-    /// In a chart repository or registry.
-    Chart {
-        chart: String,
-        repo: Option<String>,
-    },
-    /// By the name of its OperatorVersion, among packages that were resolved together.
-    Resolved(String),
-}
-
-/// What a path is expected to hold.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum PathKind {
-    Any,
-    Chart,
-    Kustomization,
-    Manifests,
-    Flux { disable: Vec<String> },
-}
-
-impl Source {
-    /// Reads a package argument. A bare word is never a path.
-    pub(crate) fn of(argument: &str) -> Self {
-        let argument = argument.to_owned();
-        if oci::is_reference(&argument) {
-            Self::Oci(argument)
-        } else if address::is_http(&argument) {
-            Self::Url(argument)
-        } else if argument.contains(std::path::is_separator) || matches!(&*argument, "." | "..") {
-            Self::Path(argument, PathKind::Any)
-        } else {
-            Self::Repository(argument)
-        }
-    }
-
-    /// Whether the package is found without a repository or a download.
-    pub(crate) fn is_local(&self) -> bool {
-        matches!(self, Self::Path(..) | Self::Resolved(_))
-    }
-
-    /// The source as the author wrote it, without credentials.
-    pub(crate) fn shown(&self) -> String {
-        match self {
-            Self::Repository(text) | Self::Path(text, _) if address::lacks_scheme(text) => {
-                format!("***@{}", text.rsplit('@').next().unwrap_or_default())
-            }
-            Self::Repository(text) | Self::Path(text, _) | Self::Resolved(text) => {
-                address::masked(text)
-            }
-            Self::Url(text) | Self::Oci(text) | Self::Chart { chart: text, .. } => {
-                address::redacted(text)
-            }
-        }
-    }
-}
-
-/// The versions that will do.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Wanted {
-    range: Range,
-    /// The range as the author wrote it.
-    written: String,
-    /// Versions asked for by their text; empty for any.
-    version: String,
-    app_version: String,
-}
-
-impl Wanted {
-    /// KUDO's way to ask: by the text of each version. A `version` such as `^1.2` is a range.
-    pub(crate) fn named(version: &str, app_version: &str) -> Self {
-        let any =
-            Self { written: version.into(), app_version: app_version.into(), ..Self::default() };
-        match Range::parse(version) {
-            Ok(range) if version::parse(version).is_none() => Self { range, ..any },
-            _ => Self { version: version.into(), ..any },
-        }
-    }
-
-    /// Helm's way to ask: `1.2` is a range too.
-    pub(crate) fn as_range(&self) -> Self {
-        match Range::parse(&self.written) {
-            Ok(range) => Self { range, version: String::new(), ..self.clone() },
-            Err(_) => self.clone(),
-        }
-    }
-
-    pub(crate) fn of_any_app(&self) -> Self {
-        Self { app_version: String::new(), ..self.clone() }
-    }
-
-    pub(crate) fn is_any(&self) -> bool {
-        self.range.is_any() && self.version.is_empty()
-    }
-
-    /// Whether `version` is the very text that was asked for.
-    pub(crate) fn is_exactly(&self, version: &str) -> bool {
-        self.written.trim() == version
-    }
-
-    /// The text that was asked for, if it could be that of a version.
-    pub(crate) fn exact_version(&self) -> Option<&str> {
-        Some(self.written.trim()).filter(|text| version::parse(text).is_some())
-    }
-
-    /// Whether one version is asked for with its build, as in `1.0.0+up2`.
-    pub(crate) fn names_build(&self) -> bool {
-        version::parse(&self.written).is_some_and(|version| !version.build.is_empty())
-    }
-
-    pub(crate) fn allows(&self, version: &str, app_version: &str) -> bool {
-        (self.version.is_empty() || self.version == version)
-            && self.allows_app(app_version)
-            && self.range.matches(version)
-    }
-
-    pub(crate) fn allows_app(&self, app_version: &str) -> bool {
-        self.app_version.is_empty() || self.app_version == app_version
-    }
-
-    /// `name` with these versions, for messages.
-    pub(crate) fn describe(&self, name: &str) -> String {
-        let app = if self.app_version.is_empty() {
-            String::new()
-        } else {
-            format!(" (app {})", self.app_version)
-        };
-        format!("{name} {}", self.written).trim_end().to_owned() + &app
-    }
 }
 
 /// Outputs and health rules that a dependency declares on its child's behalf.
@@ -194,9 +60,7 @@ impl Additions {
 #[serde(default)]
 struct Declared {
     helm: Option<Chart>,
-    kustomize: Option<String>,
-    manifests: Option<String>,
-    flux: Option<String>,
+
     disable: Vec<String>,
     values: Option<Value>,
     #[serde(flatten)]
@@ -221,7 +85,8 @@ pub(super) fn read(
         package.spec.dependencies.iter_mut().zip(declared).enumerate()
     {
         let place = |key: &str| document.place(&format!("/dependencies/{index}{key}"));
-        let source = source(dependency, &declared).map_err(|(message, hint)| {
+        let folders = folders(document, index)?;
+        let locator = locator_of(dependency, &declared, folders).map_err(|(message, hint)| {
             errors.push(
                 place("").problem(format!("dependency {} {message}", dependency.name)).hint(hint),
             );
@@ -244,77 +109,98 @@ pub(super) fn read(
         let Additions { outputs, health } = &declared.additions;
         rules::check_outputs(outputs, |_| place("/outputs"), errors);
         rules::check_health(health, &place("/health"), errors);
-        let (Ok(source), Ok(range)) = (source, range) else { continue };
+        let (Ok(locator), Ok(range)) = (locator, range) else { continue };
         let written = std::mem::replace(&mut dependency.version, range.to_string());
-        let wanted = Wanted { range, written, ..Wanted::default() };
+        let wanted = Requirement::within(range, written);
         let (edge, additions) = (Edge::Dependency(index), declared.additions);
-        requests.push(Request { edge, source, wanted, additions, place: place("") });
+        requests.push(Request {
+            edge,
+            locator,
+            wanted,
+            disable: declared.disable,
+            additions,
+            place: place(""),
+        });
     }
     for (index, task) in package.spec.tasks.iter().enumerate() {
         if task.kind == task_kind::KUDO_OPERATOR {
-            let source = Source::of(&task.spec.package);
+            let locator = Locator::of(&task.spec.package);
             // As in KUDO, a task's versions matter only where there is a choice.
-            let wanted = match source {
-                Source::Path(..) | Source::Url(_) => Wanted::default(),
-                _ => Wanted::named(&task.spec.operator_version, &task.spec.app_version),
+            let wanted = match locator {
+                Locator::Path(..) | Locator::Url(_) => Requirement::default(),
+                _ => Requirement::named(&task.spec.operator_version, &task.spec.app_version),
             };
             let (edge, place) = (Edge::Task(index), document.place(&format!("/tasks/{index}")));
-            requests.push(Request { edge, source, wanted, additions: Additions::default(), place });
+            requests.push(Request { wanted, ..Request::new(edge, locator, place) });
         }
     }
     Ok(requests)
 }
 
+/// The folders that the dependency at `index` names, each under the key of its kind.
+fn folders(document: &Document, index: usize) -> Result<Vec<Locator>, Problem> {
+    let mut folders = Vec::new();
+    for loader in LOADERS {
+        let path: Option<String> =
+            document.get(&format!("/dependencies/{index}/{}", loader.key))?;
+        folders.extend(path.map(|path| Locator::Path(path, Some(loader.kind))));
+    }
+    Ok(folders)
+}
+
 /// Where a dependency comes from; else what is wrong with it, and a hint.
-fn source(
+fn locator_of(
     dependency: &Dependency,
     declared: &Declared,
-) -> Result<Source, (&'static str, &'static str)> {
-    let path = |path: &Option<String>, kind| path.clone().map(|path| Source::Path(path, kind));
-    let folders = [
-        path(&declared.kustomize, PathKind::Kustomization),
-        path(&declared.manifests, PathKind::Manifests),
-        path(&declared.flux, PathKind::Flux { disable: declared.disable.clone() }),
-    ];
-    if folders.iter().any(Option::is_some) && !dependency.version.is_empty() {
-        return Err(("is a folder, which has no versions", "remove `version`"));
+    folders: Vec<Locator>,
+) -> Result<Locator, (&'static str, String)> {
+    if !folders.is_empty() && !dependency.version.is_empty() {
+        return Err(("is a folder, which has no versions", "remove `version`".into()));
     }
-    if declared.flux.is_none() && !declared.disable.is_empty() {
+    let is_flux = folders.iter().any(|folder| matches!(folder, Locator::Path(_, Some(Kind::Flux))));
+    if !is_flux && !declared.disable.is_empty() {
         return Err((
             "has `disable`, which is for `flux`",
-            "to switch a dependency off, use `when`",
+            "to switch a dependency off, use `when`".into(),
         ));
     }
+
     let chart =
-        declared.helm.as_ref().map(|Chart { chart, repo }| match (Source::of(chart), repo) {
-            (Source::Path(path, _), None) => Ok(Source::Path(path, PathKind::Chart)),
-            (Source::Url(url), None) => Ok(Source::Url(url)),
-            (Source::Repository(_), None) => Err((
+        declared.helm.as_ref().map(|Chart { chart, repo }| match (Locator::of(chart), repo) {
+            (Locator::Path(path, _), None) => Ok(Locator::Path(path, Some(Kind::Chart))),
+            (Locator::Url(url), None) => Ok(Locator::Url(url)),
+            (Locator::Repository(_), None) => Err((
                 "names a chart but no `repo`",
-                "add the repository's URL, or write ./path or oci://",
+                "add the repository's URL, or write ./path or oci://".into(),
             )),
-            _ => Ok(Source::Chart { chart: chart.clone(), repo: repo.clone() }),
+            _ => Ok(Locator::Chart { chart: chart.clone(), repo: repo.clone() }),
         });
-    let package = (!dependency.package.is_empty()).then(|| Source::of(&dependency.package));
-    let mut sources = folders.into_iter().chain([package, chart.transpose()?]).flatten();
+    let package = (!dependency.package.is_empty()).then(|| Locator::of(&dependency.package));
+    let mut sources = folders.into_iter().chain(package).chain(chart.transpose()?);
     match (sources.next(), sources.next()) {
         (Some(_), Some(_)) => {
-            Err(("has several sources", "keep one of package, helm, kustomize, manifests and flux"))
+            let mut keys: Vec<_> = LOADERS.iter().map(|loader| loader.key).collect();
+            let last = keys.pop().unwrap_or_default();
+            Err((
+                "has several sources",
+                format!("keep one of package, helm, {} and {last}", keys.join(", ")),
+            ))
         }
-        (source, _) => Ok(source.unwrap_or_else(|| Source::Repository(dependency.name.clone()))),
+        (locator, _) => Ok(locator.unwrap_or_else(|| Locator::Repository(dependency.name.clone()))),
     }
 }
 
 impl Request {
+    /// For any version, as it is.
+    pub(crate) fn new(edge: Edge, locator: Locator, place: Place) -> Self {
+        let (wanted, disable, additions) = Default::default();
+        Self { edge, locator, wanted, disable, additions, place }
+    }
+
     /// The requests of a package whose children were resolved before.
     pub(crate) fn of_resolved(package: &Package) -> Vec<Self> {
-        let request = |edge, name, part| Self {
-            edge,
-            source: Source::Resolved(name),
-            wanted: Wanted::default(),
-            additions: Additions::default(),
-            place: package.place(&part),
-        };
+        let request =
+            |edge, name, part| Self::new(edge, Locator::Resolved(name), package.place(&part));
         let dependencies = package.spec.dependencies.iter().enumerate().map(|(index, child)| {
             request(
                 Edge::Dependency(index),

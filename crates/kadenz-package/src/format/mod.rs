@@ -4,8 +4,10 @@
 //! the package's own files; its children come back as [`Request`]s.
 
 mod children;
+mod locator;
 mod parameters;
 mod read;
+mod requirement;
 mod rules;
 mod schema;
 mod shape;
@@ -17,9 +19,11 @@ use kadenz_object::{Problem, yaml};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub(crate) use self::children::{Additions, Edge, PathKind, Request, Source, Wanted};
+pub(crate) use self::children::{Additions, Edge, Request};
+pub(crate) use self::locator::Locator;
 pub(crate) use self::parameters::{Details, Presentation};
 use self::read::{Document, Mode};
+pub(crate) use self::requirement::Requirement;
 pub(crate) use self::rules::{check_kubernetes_version, repeated, templates_of};
 pub use self::schema::{operator_schema, params_schema};
 pub use self::shape::{TASK_KINDS, TYPES};
@@ -37,24 +41,24 @@ pub(crate) struct Loaded {
     pub presentation: Presentation,
 }
 
-/// The other files that kadenz reads by the same rules.
+/// The files outside a package that kadenz reads by the same rules.
 #[derive(Clone, Copy)]
-pub(crate) enum Sidecar {
+pub(crate) enum FileKind {
     Index,
     Repositories,
     Lock,
 }
 
 /// Reads a repository's index, the list of repositories, or a lock file. Unknown keys are passed over.
-pub(crate) fn sidecar<T: DeserializeOwned + Default>(
-    kind: Sidecar,
+pub(crate) fn read_file<T: DeserializeOwned + Default>(
+    kind: FileKind,
     file: &str,
     bytes: &[u8],
 ) -> Result<T, Error> {
     let shape = match kind {
-        Sidecar::Index => shape::INDEX,
-        Sidecar::Repositories => shape::REPOSITORIES,
-        Sidecar::Lock => shape::LOCK,
+        FileKind::Index => shape::INDEX,
+        FileKind::Repositories => shape::REPOSITORIES,
+        FileKind::Lock => shape::LOCK,
     };
     let document = Document::read(file, &read::root(file, bytes)?, shape, Mode::Lenient);
     Error::unless_empty(document.errors.clone())?;
@@ -91,7 +95,7 @@ pub(crate) fn parse(files: &Files, origin: &str) -> Result<Loaded, Error> {
     if !errors.is_empty() {
         // A misspelt key, which KUDO lets pass, is often why another is missing.
         errors.extend(warnings);
-        return Err(Error { problems: errors, usage: true });
+        return Err(Error::Invalid(errors));
     }
 
     let mut package = assemble(&operator, mode)?;
@@ -165,6 +169,7 @@ fn places(operator: &Document, params: &Document) -> BTreeMap<Part, Place> {
     for (key, pointer) in operator.keys("") {
         places.insert(Part::Key(key), operator.place(&pointer));
     }
+
     let lists = [
         (operator, "/tasks", Part::Task as fn(String) -> Part),
         (operator, "/outputs", Part::Output),
@@ -174,6 +179,7 @@ fn places(operator: &Document, params: &Document) -> BTreeMap<Part, Place> {
     for (document, list, part) in lists {
         places.extend(document.named(list).map(|(name, at)| (part(name), document.place(&at))));
     }
+
     for (name, at) in operator.named("/dependencies") {
         let passed = operator.keys(&format!("{at}/parameters"));
         let passed = passed.into_iter().map(|(key, at)| (format!("parameters.{key}"), at));
@@ -186,6 +192,7 @@ fn places(operator: &Document, params: &Document) -> BTreeMap<Part, Place> {
         }
         places.insert(Part::Dependency(name), operator.place(&at));
     }
+
     for (plan, at) in operator.keys("/plans") {
         for (phase, at) in operator.named(&format!("{at}/phases")) {
             for (step, at) in operator.named(&format!("{at}/steps")) {
@@ -195,16 +202,4 @@ fn places(operator: &Document, params: &Document) -> BTreeMap<Part, Place> {
         places.insert(Part::Plan(plan), operator.place(&at));
     }
     places
-}
-
-/// Names joined for a message; a long list is cut short.
-pub(crate) fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
-    const SHOWN: usize = 12;
-    let mut names = names.into_iter();
-    let first: Vec<_> = names.by_ref().take(SHOWN).map(|name| name.as_ref().to_owned()).collect();
-    match (first.is_empty(), names.count()) {
-        (true, _) => "none".into(),
-        (false, 0) => first.join(", "),
-        (false, more) => format!("{} and {more} more", first.join(", ")),
-    }
 }

@@ -10,9 +10,9 @@ use kadenz_render::params;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::listed;
 use super::shape::{Field, KADENZ_V1, KUDO_V1BETA1, Shape};
 use crate::Place;
+use crate::error::listed;
 
 /// How much a file may get wrong.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -108,7 +108,7 @@ impl Document {
     }
 
     /// A fault that KUDO lets pass.
-    fn slip(&mut self, problem: Problem) {
+    fn error_if_strict(&mut self, problem: Problem) {
         let list = if self.mode == Mode::Strict { &mut self.errors } else { &mut self.warnings };
         list.push(problem.in_file(&self.file));
     }
@@ -149,7 +149,7 @@ impl Document {
                 .map(|entries| self.record(node, entries, fields, pointer, what))
                 .ok_or("a map"),
         };
-        converted.map_err(|wanted| self.mismatch(node, wanted, what)).ok()
+        converted.map_err(|wanted| self.mismatch(node, shape, wanted, what)).ok()
     }
 
     /// A scalar has a type only if it would reach a template as it was written: not `1.10`, `0644` or `no`.
@@ -176,14 +176,16 @@ impl Document {
         }
     }
 
-    fn mismatch(&mut self, node: &Node, wanted: &str, what: &str) {
+    fn mismatch(&mut self, node: &Node, shape: Shape, wanted: &str, what: &str) {
         let problem = node.problem(format!("{what} must be {wanted}, not {}", node.describe()));
-        self.error(match wanted {
-            "text" => {
+        self.error(match shape {
+            Shape::Text | Shape::Word(_) => {
                 problem.hint("put quotes around text that starts with { or [, or holds \": \"")
             }
-            "a list" => problem.hint("write [a, b], or start each item with \"- \""),
-            "a map" => problem.hint("write `key: value` lines, indented alike"),
+            Shape::List(_) => problem.hint("write [a, b], or start each item with \"- \""),
+            Shape::Data | Shape::Values | Shape::Map(_) | Shape::Record(_) => {
+                problem.hint("write `key: value` lines, indented alike")
+            }
             _ => problem.hint(format!("write {wanted}, without quotes")),
         });
     }
@@ -192,7 +194,7 @@ impl Document {
         if !words.contains(&text) && !text.is_empty() {
             let problem =
                 node.problem(format!("{what} is {text:?}, which is not one of {}", listed(words)));
-            self.slip(problem.suggesting(text, words.iter().copied()));
+            self.error_if_strict(problem.suggesting(text, words.iter().copied()));
         }
         text.into()
     }
@@ -202,7 +204,7 @@ impl Document {
         let mut list = Vec::new();
         for item in items {
             if item.is_null() {
-                self.slip(
+                self.error_if_strict(
                     item.problem(format!("{what} is empty")).hint("remove it, or write \"\""),
                 );
                 continue;
@@ -236,7 +238,7 @@ impl Document {
     ) {
         let pointer = child(pointer, name);
         if let Some(line) = self.lines.insert(pointer.clone(), key.line).or(key.repeats) {
-            self.slip(
+            self.error_if_strict(
                 key.problem(format!("`{name}` is also set on line {line}")).hint("remove one"),
             );
         }
@@ -279,10 +281,11 @@ impl Document {
                         "the keys here are {}",
                         names.clone().collect::<Vec<_>>().join(", ")
                     );
-                    self.slip(problem.hint(known).suggesting(&key.text, names));
+                    self.error_if_strict(problem.hint(known).suggesting(&key.text, names));
                 }
             }
         }
+
         // A misspelt key or a wrong value has been reported, and explains what is missing.
         if self.errors.len() == faults_before {
             let is_absent = |field: &&Field| map.get(field.name).is_none_or(|value| value == "");

@@ -6,7 +6,8 @@ use kadenz_api::{Dialect, HealthRule, Output, Patch, Task, names, task_kind};
 use kadenz_object::Problem;
 use kadenz_render::version;
 
-use super::{TASK_KINDS, listed};
+use super::TASK_KINDS;
+use crate::error::listed;
 use crate::{Files, Package, Part, Place};
 
 /// Refuses a package that asks for a newer kadenz, before its keys are judged.
@@ -30,6 +31,7 @@ pub(super) fn check_kadenz_version(
 pub(super) fn check(package: &Package, files: &Files, errors: &mut Vec<Problem>) {
     let at = |key: &str| package.place(&Part::Key(key.into()));
     let (spec, is_kudo) = (&package.spec, package.spec.dialect == Dialect::Kudo);
+
     if let Err(why) = names::check_instance_name(package.name()) {
         let message = format!("the package's name {:?} {why}", package.name());
         errors.push(
@@ -43,6 +45,7 @@ pub(super) fn check(package: &Package, files: &Files, errors: &mut Vec<Problem>)
             );
         }
     }
+
     let template = |name: &str, place: &Place| check_template(package, files, name, place);
     errors.extend(template(&package.operator.namespace_manifest, &at("namespaceManifest")));
     for task in &spec.tasks {
@@ -51,6 +54,7 @@ pub(super) fn check(package: &Package, files: &Files, errors: &mut Vec<Problem>)
         errors.extend(templates_of(task).filter_map(|name| template(name, &place)));
         check_patches(&task.spec.patches, &place, errors);
     }
+
     for dependency in &spec.dependencies {
         let at =
             |key: &str| package.place(&Part::DependencyKey(dependency.name.clone(), key.into()));
@@ -67,6 +71,7 @@ pub(super) fn check(package: &Package, files: &Files, errors: &mut Vec<Problem>)
             Some(at("assumeReady").problem(format!("{entry:?} {why}")))
         }));
     }
+
     check_outputs(&spec.outputs, |name| package.place(&Part::Output(name.into())), errors);
     check_health(&spec.health, &at("health"), errors);
     if !is_kudo {

@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kadenz_object::{Problem, yaml};
+use kadenz_object::{Problem, items, text, yaml};
 use kadenz_render::version;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::archive::{self, Budget};
-use crate::source::plain::{self, Located, identity, items, text};
-use crate::source::tree;
-use crate::{Error, Files};
+use crate::plain::{self, Located, identity};
+use crate::{Error, Files, files};
 
 pub(super) const METADATA: &str = "Chart.yaml";
 /// How deep subcharts may nest.
@@ -83,17 +82,20 @@ impl Chart {
                 .in_file(origin)
                 .into());
         }
+
         let file = format!("{origin}/{METADATA}");
         let missing = || Problem::new(format!("not a chart: it has no {METADATA}")).in_file(origin);
         let bytes = files.get(METADATA).ok_or_else(missing)?;
-        let metadata = tree::document(bytes, &file)?;
+        let metadata = files::document(bytes, &file)?;
         let [name, version, app_version] =
             ["name", "version", "appVersion"].map(|key| scalar(&metadata, key));
+
         let dependencies = match files.get("requirements.yaml") {
-            Some(bytes) => tree::document(bytes, &format!("{origin}/requirements.yaml"))?,
+            Some(bytes) => files::document(bytes, &format!("{origin}/requirements.yaml"))?,
             None => metadata.clone(),
         };
         let dependencies = items(&dependencies, "/dependencies").to_vec();
+
         let mut subcharts = Vec::new();
         for (entry, files) in subchart_files(&files, origin, budget)? {
             subcharts.push(Self::nested(
@@ -103,6 +105,7 @@ impl Chart {
                 budget,
             )?);
         }
+
         let origin = origin.to_owned();
         Ok(Self { name, version, app_version, metadata, files, origin, dependencies, subcharts })
     }
@@ -126,6 +129,7 @@ impl Chart {
                     .hint("install a chart that uses it"),
             );
         }
+
         let wanted: BTreeSet<_> =
             self.dependencies.iter().map(|entry| text(entry, "/name")).collect();
         for name in
@@ -164,7 +168,7 @@ impl Chart {
         for (name, bytes) in self
             .files
             .iter()
-            .filter(|(name, _)| name.starts_with("crds/") && tree::is_manifest(name))
+            .filter(|(name, _)| name.starts_with("crds/") && files::is_manifest(name))
         {
             let file = format!("{}/{name}", self.origin);
             let text = yaml::decode(bytes).map_err(|problem| problem.in_file(&file));

@@ -3,7 +3,7 @@
 use glob::{MatchOptions, Pattern};
 use kadenz_object::{Problem, yaml};
 
-use crate::source::tree::file_name;
+use crate::files::file_name;
 
 pub(super) const FILE: &str = ".helmignore";
 /// Helm's own rule, and version control, which would change the digest with every commit.

@@ -18,8 +18,7 @@ pub use self::render::{Definitions, Output, Renderer, Request, describe};
 use crate::archive::{self, Budget};
 use crate::error::shown;
 use crate::location::Location;
-use crate::source::{plain, tree};
-use crate::{Error, Files, Package, logins};
+use crate::{Error, Files, Package, files, logins, plain};
 
 /// The entry of a package's files that holds its chart.
 pub const CHART_FILE: &str = "chart.tgz";
@@ -40,15 +39,15 @@ pub(crate) fn files_at(location: &Location) -> Result<Files, Error> {
 fn read(path: &Path) -> Result<Files, Error> {
     let origin = shown(path);
     if !path.is_dir() {
-        return own_files(archive::read(&tree::read_one(path)?, &origin)?, &origin);
+        return own_files(archive::read(&files::read_one(path)?, &origin)?, &origin);
     }
     let listed = path.join(ignore::FILE);
-    let listed = if listed.exists() { tree::read_one(&listed)? } else { Vec::new() };
+    let listed = if listed.exists() { files::read_one(&listed)? } else { Vec::new() };
     let rules = ignore::Rules::parse(&listed, &origin)?;
     let mut budget = Budget::default();
     let mut files = Files::new();
-    for (name, file) in tree::list(path, &|name, is_folder| !rules.ignores(name, is_folder))? {
-        files.insert(name, tree::read(&file, &mut budget)?);
+    for (name, file) in files::list(path, &|name, is_folder| !rules.ignores(name, is_folder))? {
+        files.insert(name, files::read(&file, &mut budget)?);
     }
     own_files(files, &origin)
 }
@@ -81,8 +80,8 @@ pub(crate) fn package(mut files: Files, origin: &str) -> Result<Package, Error> 
     chart.check_installable()?;
 
     let mut package = plain::empty(&operator_name(&chart.name), origin);
-    package.operator.description = plain::text(&chart.metadata, "/description").into();
-    package.operator.url = plain::text(&chart.metadata, "/home").into();
+    package.operator.description = kadenz_object::text(&chart.metadata, "/description").into();
+    package.operator.url = kadenz_object::text(&chart.metadata, "/home").into();
     package.spec.version.clone_from(&chart.version);
     package.spec.app_version.clone_from(&chart.app_version);
     package.spec.parameters = vec![values_parameter()];

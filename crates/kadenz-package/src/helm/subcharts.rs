@@ -1,15 +1,13 @@
 //! Gives a chart the subcharts that its `charts/` lacks, as `helm dependency build` would, in memory.
 
-use kadenz_fetch::{address, sha256};
-use kadenz_object::Problem;
+use kadenz_fetch::address;
+use kadenz_object::{Problem, hash, items, text};
 use kadenz_render::version::Range;
 use serde_json::{Value, json};
 
 use super::chart::{Chart, DEPTH, METADATA, at_root, scalar};
 use crate::location::Location;
-use crate::source::plain::{items, text};
-use crate::source::tree;
-use crate::{Error, Files, archive, logins};
+use crate::{Error, Files, archive, files, logins};
 
 /// A subchart to get.
 pub(crate) struct Missing {
@@ -49,6 +47,7 @@ fn nested(
     let chart = Chart::read(files, &origin)?;
     let missing = missing(&chart, &origin, supplier)?;
     let mut files = chart.files;
+
     for wanted in missing {
         let fetched = match (wanted.repository.strip_prefix("file://"), location) {
             (Some(_), _) if depth >= DEPTH => Err(Problem::new(format!(
@@ -62,6 +61,7 @@ fn nested(
                 .hint("run `helm dependency build` before the archive is made, or unpack it and install the folder")
                 .into()),
         };
+
         let file = fetched.and_then(|bytes| Ok((file_name(&bytes, &wanted)?, bytes)));
         // In a cycle, each round would say the same.
         let explained = |error| if depth == 0 { wanted.explain(error, &origin) } else { error };
@@ -71,20 +71,19 @@ fn nested(
 }
 
 impl Missing {
-    fn explain(&self, mut error: Error, origin: &str) -> Error {
+    fn explain(&self, error: Error, origin: &str) -> Error {
         let Self { name, version, .. } = self;
         let from = address::redacted(&self.repository);
         let lead = format!(
             "the subchart {name:?} is missing from charts/, and {name} {version} cannot be taken from {from}"
         );
         let file = format!("{origin}/{METADATA}");
-        match error.problems.as_mut_slice() {
+        error.explained(|problems| match problems.as_mut_slice() {
             [only] if only.file.is_none() => {
                 (only.message, only.file) = (format!("{lead}: {}", only.message), Some(file));
             }
-            _ => error.problems.push(Problem::new(lead).in_file(file)),
-        }
-        error
+            _ => problems.push(Problem::new(lead).in_file(file)),
+        })
     }
 }
 
@@ -124,7 +123,7 @@ fn locked(
         names.into_iter().find_map(|(lock, list)| Some((lock, list, chart.files.get(lock)?)));
     let Some((name, list, bytes)) = found else { return Ok(None) };
     let file = format!("{origin}/{name}");
-    let lock = tree::document(bytes, &file)?;
+    let lock = files::document(bytes, &file)?;
     let entries = items(&lock, "/dependencies");
 
     // Helm 2 hashed the list as written. Later ones hash it with addresses for names, and the lock too.
@@ -138,7 +137,7 @@ fn locked(
         format!(r#"{{"dependencies":{}}}"#, as_go_json(&chart.dependencies)),
     ];
     let digest = text(&lock, "/digest").trim_start_matches("sha256:");
-    if hashed.iter().any(|json| sha256(json.as_bytes()) == digest) {
+    if hashed.iter().any(|json| hash::of(None, json.as_bytes()) == digest) {
         return Ok(Some(entries.to_vec()));
     }
     Err(Problem::new(format!("the lock file is out of sync with the dependencies in {list}"))

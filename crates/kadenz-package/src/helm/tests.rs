@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::graph::digest;
-use crate::source::testing::*;
+use crate::testing::*;
 
 const METADATA: (&str, &str) =
     ("Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.2.3\nappVersion: v9");
@@ -252,7 +252,7 @@ fn conformance_charts_give_the_objects_that_helm_gives() {
             rendered(&package, &request(values::combine(Value::Null, &[], sets, &[]).unwrap()));
         // The names of test pods are random.
         found.retain(|object| {
-            !plain::text(object, "/metadata/annotations/helm.sh~1hook").starts_with("test")
+            !kadenz_object::text(object, "/metadata/annotations/helm.sh~1hook").starts_with("test")
         });
         found.extend(objects(&package));
         let mut helm = Command::new("helm");

@@ -6,8 +6,7 @@
 use kadenz_object::Problem;
 use serde_json::{Map, Value};
 
-use crate::Error;
-use crate::source::tree;
+use crate::{Error, files};
 
 /// The largest list index in a key, as in Helm.
 const INDEX: usize = 65_536;
@@ -26,7 +25,7 @@ pub fn combine(
     let mut values = if base.is_null() { Value::Object(Map::new()) } else { base };
     let mut problems = Vec::new();
     for (name, bytes) in files {
-        match tree::document(bytes, name) {
+        match files::document(bytes, name) {
             Ok(Value::Null) => {}
             Ok(mapping @ Value::Object(_)) => merge(&mut values, mapping),
             Ok(_) => problems.push(
@@ -37,6 +36,7 @@ pub fn combine(
             Err(problem) => problems.push(problem),
         }
     }
+
     let as_text: fn(&str) -> Value = |text| text.into();
     for (flag, assignments, read) in
         [("--set", sets, typed as fn(&str) -> Value), ("--set-string", set_strings, as_text)]
@@ -51,6 +51,7 @@ pub fn combine(
             }
         }
     }
+
     Error::unless_empty(problems).map(|()| values)
 }
 
@@ -101,6 +102,7 @@ fn parse(assignment: &str) -> Result<(Vec<Part>, &str), String> {
     let mut key = String::new();
     let mut characters = assignment.chars();
     let mut after_index = false;
+
     while let Some(character) = characters.next() {
         if !matches!(character, '.' | '[' | '=') {
             if after_index {
@@ -109,6 +111,7 @@ fn parse(assignment: &str) -> Result<(Vec<Part>, &str), String> {
             key.extend(if character == '\\' { characters.next() } else { Some(character) });
             continue;
         }
+
         if !after_index && key.is_empty() {
             return Err("has an empty key".into());
         } else if !after_index {
@@ -117,6 +120,7 @@ fn parse(assignment: &str) -> Result<(Vec<Part>, &str), String> {
         if path.len() > DEPTH {
             return Err(format!("has a key with more than the limit of {DEPTH} parts"));
         }
+
         after_index = character == '[';
         if after_index {
             let (digits, rest) =
@@ -207,7 +211,7 @@ mod tests {
         ];
         let file = [("list.yaml".to_owned(), b"- hunter2".to_vec())];
         let error = combine(Value::Null, &file, &flags.map(String::from), &[]).unwrap_err();
-        assert_eq!(error.problems.len(), flags.len() + 1);
+        assert_eq!(error.problems().len(), flags.len() + 1);
         assert!(!format!("{error:?}").contains("hunter2"), "{error}");
     }
 }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Entry;
-use crate::source::tree::field;
+use crate::files::field;
 
 /// From this size on, an index is read in sections.
 const LARGE: usize = 1 << 20;

@@ -7,8 +7,8 @@ use kadenz_object::{Problem, yaml};
 use serde::{Deserialize, Serialize};
 
 use super::BUILT_IN;
-use crate::error::shown;
-use crate::format::{self, Sidecar, listed};
+use crate::error::{listed, shown};
+use crate::format::{self, FileKind};
 use crate::{Error, folder};
 
 /// The added repositories, and which one is in use.
@@ -46,7 +46,7 @@ impl Config {
         if !path.exists() {
             return Ok(Self::default());
         }
-        format::sidecar(Sidecar::Repositories, &shown(&path), &folder::read_file(&path)?)
+        format::read_file(FileKind::Repositories, &shown(&path), &folder::read_file(&path)?)
     }
 
     /// Changes the file in `home`, one process at a time. Nothing is written if `change` fails.

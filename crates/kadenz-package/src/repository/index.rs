@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use kadenz_api::Maintainer;
 use kadenz_fetch::address;
-use kadenz_object::{Problem, yaml};
+use kadenz_object::{Problem, hash, yaml};
 use kadenz_render::version;
 use serde::{Deserialize, Serialize};
 
 use crate::error::shown;
-use crate::format::{self, Sidecar};
+use crate::format::{self, FileKind};
 use crate::location::Location;
 use crate::{Error, Package, folder};
 
@@ -65,7 +65,7 @@ impl Entry {
 
 impl Index {
     pub(super) fn parse(file: &str, bytes: &[u8]) -> Result<Self, Error> {
-        let mut index: Self = format::sidecar(Sidecar::Index, file, bytes)?;
+        let mut index: Self = format::read_file(FileKind::Index, file, bytes)?;
         for (name, entries) in &mut index.entries {
             entries.iter_mut().for_each(|entry| entry.name.clone_from(name));
             entries
@@ -82,7 +82,7 @@ impl Index {
             match archive_entry(path, url).map(|entry| index.add(entry)) {
                 Ok(Ok(())) => {}
                 Ok(Err(problem)) => problems.push(problem.in_file(shown(path))),
-                Err(error) => problems.extend(error.problems),
+                Err(error) => problems.extend(error.problems()),
             }
         }
         Error::unless_empty(problems).map(|()| index)
@@ -145,7 +145,7 @@ fn archive_entry(path: &Path, url: Option<&str>) -> Result<Entry, Error> {
         // An index is published, so it gets no login.
         format!("{}/{file}", address::split_login(url).0.trim_end_matches('/'))
     });
-    Ok(Entry { digest: kadenz_fetch::sha256(&bytes), ..Entry::of(&package, url) })
+    Ok(Entry { digest: hash::of(None, &bytes), ..Entry::of(&package, url) })
 }
 
 pub(super) fn is_archive(path: &Path) -> bool {

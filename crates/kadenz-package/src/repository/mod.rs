@@ -21,11 +21,9 @@ pub use self::index::{Entry, INDEX_FILE, Index};
 use crate::downloads::{Archive, Downloads, Expected, Remote};
 use crate::error::shown;
 use crate::format::{self, OPERATOR_FILE};
-use crate::location::{Location, Packed};
-use crate::{Error, Files, Options, folder};
-
-/// The name of the packages that are built into the program.
-pub const BUILT_IN: &str = "builtin";
+pub use crate::location::BUILT_IN;
+use crate::location::{ArchiveContent, Location};
+use crate::{Error, Files, HostEnv, Options, folder};
 
 static OPERATORS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../operators");
 
@@ -55,24 +53,29 @@ impl Repository {
     /// The repository that `--repo` names: one added here or to Helm, a URL or a folder. Else the one
     /// in use.
     pub fn choose(options: &Options) -> Result<Self, Error> {
-        let (repo, open) =
-            (options.repo.as_deref(), |address: &str| Self::open(address, &options.downloads));
+        let repo = options.repo.as_deref();
+        let open = |address: &str| match normalize(address)? {
+            Address::Path(path) => Self::on_disk(&options.host.path(path)),
+            Address::Remote => Self::open(address, &options.downloads),
+        };
         if let Some(address) = repo.filter(|repo| repo.contains(['/', '@'])) {
             return open(address);
         }
+
         let config = config(options)?;
         let name = repo.unwrap_or(config.context());
         match config.get(name) {
             _ if name == BUILT_IN => Ok(Self::built_in()),
-            Ok(named) => open(&named.url).map_err(|mut error| {
-                if let Some(last) = error.problems.last_mut().filter(|_| repo.is_none()) {
-                    last.hint = Some(format!(
-                        "{name} is the repository in use; `--repo {BUILT_IN}` needs no network"
-                    ));
-                }
-                error
+            Ok(named) => open(&named.url).map_err(|error| {
+                error.explained(|problems| {
+                    if let Some(last) = problems.last_mut().filter(|_| repo.is_none()) {
+                        last.hint = Some(format!(
+                            "{name} is the repository in use; `--repo {BUILT_IN}` needs no network"
+                        ));
+                    }
+                })
             }),
-            Err(_) if repo.is_some() && Path::new(name).is_dir() => open(name),
+            Err(_) if repo.is_some() && options.host.path(name).is_dir() => open(name),
             Err(problem) => open(options.downloads.helm_repository(name)?.ok_or(problem)?),
         }
     }
@@ -96,7 +99,8 @@ impl Repository {
             return Ok(Self::of_packages(shown(path), packages_in(path)?));
         }
         let at = Url::from_file_path(folder::real(&file)?);
-        let at = at.map_err(|()| Error::unreadable(&file, "its path has no URL"))?;
+        let at = at
+            .map_err(|()| Error::unreadable(&file, std::io::Error::other("its path has no URL")))?;
         Self::of_index(
             shown(path),
             &shown(&file),
@@ -168,7 +172,7 @@ impl Repository {
             files.extend(folder.files().map(|file| (shown(file.path()), file.contents().to_vec())));
         }
         let archive =
-            Arc::new(Packed { files, origin: BUILT_IN.into(), identity: BUILT_IN.into() });
+            Arc::new(ArchiveContent { files, origin: BUILT_IN.into(), identity: BUILT_IN.into() });
         let at = |folder: &Dir<'_>| Location::Packed {
             archive: Arc::clone(&archive),
             path: shown(folder.path()),
@@ -194,7 +198,7 @@ impl Repository {
                 );
             match added {
                 Ok(()) => _ = packages.insert(origin, location),
-                Err(error) => skipped.extend(error.problems),
+                Err(error) => skipped.extend(error.problems()),
             }
         }
         Self { title, index, skipped, content: Content::Packages(packages) }
@@ -231,7 +235,7 @@ impl Repository {
     }
 
     /// Where one version is, in a repository that has no index.
-    pub(crate) fn at_hand(&self, entry: &Entry) -> Option<&Location> {
+    pub(crate) fn local_location(&self, entry: &Entry) -> Option<&Location> {
         let Content::Packages(packages) = &self.content else { return None };
         packages.get(entry.urls.first()?)
     }
@@ -295,6 +299,7 @@ fn normalize(address: &str) -> Result<Address, Problem> {
     if !address.contains("://") && !address.starts_with("file:") {
         return Ok(Address::Path(address.into()));
     }
+
     let url = Url::parse(&address::split_login(address).0)
         .map_err(|cause| invalid(&cause.to_string()))?;
     match url.scheme() {
@@ -309,11 +314,13 @@ fn normalize(address: &str) -> Result<Address, Problem> {
 }
 
 /// `address` as it is stored, so that it holds in any working folder.
-pub fn absolute_address(address: &str) -> Result<String, Error> {
+pub fn absolute_address(address: &str, host: &HostEnv) -> Result<String, Error> {
     match normalize(address)? {
-        Address::Path(path) if !address.starts_with("file:") => std::path::absolute(&path)
-            .map(|path| shown(&path))
-            .map_err(|cause| Error::unreadable(&path, cause)),
+        Address::Path(path) if !address.starts_with("file:") => {
+            std::path::absolute(host.path(&path))
+                .map(|path| shown(&path))
+                .map_err(|cause| Error::unreadable(&path, cause))
+        }
         _ => Ok(address.to_owned()),
     }
 }

@@ -1,4 +1,4 @@
-//! Joins the chosen candidates into a graph: no cycles, within the limit, wired and sealed.
+//! Joins the chosen candidates into a graph: no cycles, within the limit, wired, and each with its digest.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -29,6 +29,7 @@ pub(super) fn assemble(
     let order = ordered(&candidates, solution)?;
     check_size(&candidates, root, solution, &order)?;
     pool_additions(&mut candidates, solution);
+
     let (mut done, mut problems) = (HashMap::<usize, Package>::new(), Vec::new());
     let mut warnings = solution.warnings.clone();
     for &id in &order {
@@ -45,11 +46,12 @@ pub(super) fn assemble(
             let unknown = passing::unknown_keys(&package, &children);
             if purpose == Purpose::Package { &mut warnings } else { &mut problems }.extend(unknown);
             children.iter().for_each(|(edge, child)| record(&mut package, *edge, child));
-            graph::seal(&mut package);
+            graph::set_digest(&mut package);
         }
         done.insert(id, package);
     }
     Error::unless_empty(problems)?;
+
     let mut root = done.remove(&root).unwrap_or_default();
     root.warnings.extend(warnings);
     let mut seen = HashSet::new();
@@ -119,6 +121,7 @@ fn check_size(
             .fold(1, usize::saturating_add);
         sizes.insert(*id, size);
     }
+
     let trees = solution.shared.iter().chain([&root]).filter_map(|id| sizes.get(id).copied());
     if trees.fold(0, usize::saturating_add) <= limits::GRAPH_NODES {
         return Ok(());

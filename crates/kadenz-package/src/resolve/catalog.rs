@@ -8,13 +8,15 @@ use kadenz_fetch::oci::{self, Reference};
 use kadenz_object::Problem;
 use kadenz_render::version;
 
-use super::Options;
 use super::choice::{self, Rule};
-use super::offer::{Offer, Target, last_name};
-use crate::Error;
-use crate::format::{PathKind, Wanted, listed};
+use super::offer::{Artifact, Offer, last_name};
+use crate::downloads::Archive;
+use crate::error::listed;
+use crate::format::Requirement;
 use crate::lock::{Lock, Pin};
 use crate::repository::{self, Entry, Repository};
+use crate::source::Kind;
+use crate::{Error, Options};
 
 pub(super) struct Catalog<'a> {
     pub options: &'a Options,
@@ -52,7 +54,11 @@ impl<'a> Catalog<'a> {
     }
 
     /// The versions of a listing that will do; never empty. Else why none does.
-    pub(super) fn choose(&self, listing: &Listing, wanted: &Wanted) -> Result<Vec<Offer>, Problem> {
+    pub(super) fn choose(
+        &self,
+        listing: &Listing,
+        wanted: &Requirement,
+    ) -> Result<Vec<Offer>, Problem> {
         let Listing { title, offers, rule } = listing;
         let wanted = if *rule == Rule::Charts { wanted.of_any_app() } else { wanted.clone() };
         let chosen = choice::choose(offers, *rule, &wanted, self.preferred());
@@ -74,8 +80,8 @@ impl<'a> Catalog<'a> {
         &self,
         name: &str,
         source: &str,
-        wanted: &Wanted,
-        kind: &PathKind,
+        wanted: &Requirement,
+        kind: Option<Kind>,
     ) -> Option<Listing> {
         let fits = |pin: &&Pin| {
             (pin.name.as_str(), pin.source.as_str()) == (name, source)
@@ -91,13 +97,14 @@ impl<'a> Catalog<'a> {
                 name,
                 source,
                 (&pin.version, &pin.app_version),
-                Target::Cached(Rc::new(archive)),
+                Artifact::Cached(Rc::new(archive)),
             );
-            Some(Offer { kind: kind.clone(), ..offer })
+            Some(Offer { kind, ..offer })
         };
+
         let offers: Vec<_> =
             self.preferred()?.packages.iter().filter(fits).map(offer).collect::<Option<_>>()?;
-        let rule = if *kind == PathKind::Chart { Rule::Charts } else { Rule::Packages };
+        let rule = if kind == Some(Kind::Chart) { Rule::Charts } else { Rule::Packages };
         (!offers.is_empty()).then(|| Listing { title: source.into(), offers, rule })
     }
 
@@ -106,17 +113,17 @@ impl<'a> Catalog<'a> {
         &mut self,
         chart: &str,
         repo: Option<&str>,
-        wanted: &Wanted,
+        wanted: &Requirement,
     ) -> Result<Listed, Error> {
         let source = chart_source(chart, repo);
-        if let Some(listing) = self.cached(last_name(chart), &source, wanted, &PathKind::Chart) {
+        if let Some(listing) = self.cached(last_name(chart), &source, wanted, Some(Kind::Chart)) {
             return Ok(Ok(listing));
         }
         let repo = repo.map(|repo| repository::address_of(repo, self.options)).transpose()?;
         match repo {
-            _ if oci::is_reference(chart) => self.in_registry(chart, &source, wanted, PathKind::Chart).map(Ok),
+            _ if oci::is_reference(chart) => self.in_registry(chart, &source, wanted, Some(Kind::Chart)).map(Ok),
             Some(repo) if oci::is_reference(&repo) => {
-                self.in_registry(&beneath(&repo, chart), &source, wanted, PathKind::Chart).map(Ok)
+                self.in_registry(&beneath(&repo, chart), &source, wanted, Some(Kind::Chart)).map(Ok)
             }
             Some(repo) if address::is_http(&repo) => {
                 let repository = self.repository_at(&repo)?;
@@ -130,6 +137,24 @@ impl<'a> Catalog<'a> {
             _ => Err(Problem::new(format!("the chart {chart:?} needs the address of its repository"))
                 .hint("give an https:// or oci:// address or @name, or start a local chart's path with ./")
                 .into()),
+        }
+    }
+
+    /// An offer's archive. A loaded candidate has none.
+    pub(super) fn archive(&self, offer: &Offer) -> Result<Archive, Error> {
+        let downloads = &self.options.downloads;
+        match &offer.artifact {
+            Artifact::Loaded(_) => {
+                Err(Error::failed(Problem::new("the package is loaded already")))
+            }
+            Artifact::Listed(repository, entry) => {
+                let locked = self.lock.as_ref().and_then(|lock| lock.find(&offer.pin));
+                repository.download(entry, locked.map(|pin| pin.digest.as_str()), downloads)
+            }
+            Artifact::Oci(reference) => {
+                downloads.pull(&reference.clone().at_version(&offer.pin.version)?)
+            }
+            Artifact::Cached(archive) => Ok(Archive::clone(archive)),
         }
     }
 
@@ -147,8 +172,8 @@ impl<'a> Catalog<'a> {
         &mut self,
         address: &str,
         source: &str,
-        wanted: &Wanted,
-        kind: PathKind,
+        wanted: &Requirement,
+        kind: Option<Kind>,
     ) -> Result<Listing, Error> {
         let reference = Reference::parse(address)?;
         let exact = wanted.exact_version();
@@ -167,11 +192,16 @@ impl<'a> Catalog<'a> {
         };
 
         let offer = |version: &String| Offer {
-            kind: kind.clone(),
-            ..Offer::new(last_name(address), source, (version, ""), Target::Oci(reference.clone()))
+            kind,
+            ..Offer::new(
+                last_name(address),
+                source,
+                (version, ""),
+                Artifact::Oci(reference.clone()),
+            )
         };
         let offers = versions.iter().map(offer).collect();
-        let is_strict = kind == PathKind::Chart && !reference.is_pinned();
+        let is_strict = kind == Some(Kind::Chart) && !reference.is_pinned();
         Ok(Listing {
             title: source.into(),
             offers,
@@ -185,22 +215,22 @@ pub(super) fn in_repository(
     repository: &Rc<Repository>,
     name: &str,
     source: &str,
-    wanted: &Wanted,
+    wanted: &Requirement,
 ) -> Result<Option<Listing>, Error> {
     let entries = repository.versions(name)?;
     if entries.is_empty() {
         return Ok(None);
     }
     let offer = |entry: &Entry, app_version: &str| {
-        let target = Target::Listed(Rc::clone(repository), entry.clone());
-        Offer::new(name, source, (&entry.operator_version, app_version), target)
+        let artifact = Artifact::Listed(Rc::clone(repository), entry.clone());
+        Offer::new(name, source, (&entry.operator_version, app_version), artifact)
     };
     let (rule, offers) = if repository.holds_charts() {
         // A chart is ranked and locked by its own version alone.
         let entries = entries.iter().filter(|entry| wanted.allows_app(&entry.app_version));
         (
             Rule::Charts,
-            entries.map(|entry| Offer { kind: PathKind::Chart, ..offer(entry, "") }).collect(),
+            entries.map(|entry| Offer { kind: Some(Kind::Chart), ..offer(entry, "") }).collect(),
         )
     } else {
         (Rule::Packages, entries.iter().map(|entry| offer(entry, &entry.app_version)).collect())

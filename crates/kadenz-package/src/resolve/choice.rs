@@ -3,7 +3,7 @@
 use kadenz_render::version;
 
 use super::offer::Offer;
-use crate::format::Wanted;
+use crate::format::Requirement;
 use crate::lock::Lock;
 
 /// How a source's versions are chosen among.
@@ -23,7 +23,7 @@ pub(super) enum Rule {
 pub(super) fn choose(
     all: &[Offer],
     rule: Rule,
-    wanted: &Wanted,
+    wanted: &Requirement,
     lock: Option<&Lock>,
 ) -> Vec<Offer> {
     let wanted = &if rule == Rule::Packages { wanted.clone() } else { wanted.as_range() };
@@ -55,7 +55,7 @@ pub(super) fn choose(
 fn as_helm_ranges<'a>(
     allowed: impl Iterator<Item = &'a Offer>,
     rule: Rule,
-    wanted: &Wanted,
+    wanted: &Requirement,
 ) -> Vec<&'a Offer> {
     let mut seen = std::collections::HashSet::new();
     let counts = |offer: &&Offer| {

@@ -15,9 +15,8 @@ mod store;
 mod subcharts;
 mod wiring;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use kadenz_api::OperatorVersion;
 use kadenz_object::Problem;
@@ -26,80 +25,48 @@ use kadenz_render::version;
 use self::assemble::Purpose;
 use self::offer::Offer;
 use self::open::{Candidate, Resolved};
-use self::solve::Failure;
+use self::solve::SolveError;
 use self::store::{Found, Store};
-use crate::downloads::Downloads;
-use crate::error::shown;
-use crate::format::{Additions, Edge, OPERATOR_FILE, PathKind, Request, Source, Wanted, listed};
+use crate::error::{listed, shown};
+use crate::format::{Additions, Edge, Locator, OPERATOR_FILE, Request, Requirement};
 use crate::location::Location;
 use crate::lock::{LOCK_FILE, Lock};
-use crate::{Error, Graph, HostEnv, Package, Place, folder, repository};
-
-/// Where packages are looked for, and which version is wanted.
-#[derive(Clone, Default)]
-pub struct Options {
-    /// The folder that holds `repository/repositories.yaml`.
-    pub home: Option<PathBuf>,
-    /// A configured repository's name, a URL or a folder; the current repository if absent.
-    pub repo: Option<String>,
-    pub app_version: Option<String>,
-    pub operator_version: Option<String>,
-    /// Refuse a lock file that is missing or stale.
-    pub locked: bool,
-    /// The operator name for a source that has none, such as a folder of manifests.
-    pub name: String,
-    pub host: HostEnv,
-    pub downloads: Arc<Downloads>,
-}
-
-/// The variables may be secret.
-impl std::fmt::Debug for Options {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Options").finish_non_exhaustive()
-    }
-}
-
-impl Options {
-    /// The newest version from the repository in use, with no added repositories.
-    pub fn new(host: HostEnv, downloads: Downloads) -> Self {
-        Self { host, downloads: Arc::new(downloads), ..Self::default() }
-    }
-
-    fn wanted(&self) -> Wanted {
-        let text = |version: &Option<String>| version.clone().unwrap_or_default();
-        Wanted::named(&text(&self.operator_version), &text(&self.app_version))
-    }
-}
+use crate::{Error, Graph, Options, Package, Place, folder, repository};
 
 /// Loads the package that `argument` names, without its dependencies.
 pub fn load(argument: &str, options: &Options) -> Result<Package, Error> {
-    let (source, options) = &named(argument, options)?;
+    let (locator, options) = &named(argument, options)?;
     let mut store = Store::new(options);
-    let root = find_root(&mut store, source.clone(), options)?;
+    let root = find_root(&mut store, locator.clone(), options)?;
     Ok(store.candidates.swap_remove(root).package)
 }
 
 /// Loads the package that `argument` names, and everything that it depends on.
 pub fn resolve(argument: &str, options: &Options) -> Result<Graph, Error> {
-    let (source, options) = named(argument, options)?;
-    resolve_from(Store::new(&options), source, &options, Purpose::Install)
+    let (locator, options) = named(argument, options)?;
+    resolve_from(Store::new(&options), locator, &options, Purpose::Install)
 }
 
 /// What an argument names. As in Helm, `team/web` is `web` in the added repository `team`, unless
 /// there is such a path.
-fn named(argument: &str, options: &Options) -> Result<(Source, Options), Error> {
+fn named(argument: &str, options: &Options) -> Result<(Locator, Options), Error> {
     if argument == "-" {
-        return Ok((path_source(Path::new("-")), options.clone()));
+        return Ok((path_locator(Path::new("-")), options.clone()));
     }
     if let Some((added, name)) = argument.split_once('/')
-        && let [Source::Repository(_), Source::Repository(_)] = [added, name].map(Source::of)
+        && let [Locator::Repository(_), Locator::Repository(_)] = [added, name].map(Locator::of)
         && options.repo.is_none()
-        && !Path::new(argument).exists()
+        && !options.host.path(argument).exists()
         && let Some(address) = repository::added(added, options)?
     {
-        return Ok((Source::of(name), Options { repo: Some(address), ..options.clone() }));
+        return Ok((Locator::of(name), Options { repo: Some(address), ..options.clone() }));
     }
-    Ok((Source::of(argument), options.clone()))
+
+    let locator = match Locator::of(argument) {
+        Locator::Path(path, _) => path_locator(&options.host.path(path)),
+        other => other,
+    };
+    Ok((locator, options.clone()))
 }
 
 /// As [`resolve`], for the package in a folder. `local_only` leaves out the children that need a
@@ -111,7 +78,7 @@ pub(crate) fn resolve_folder(
 ) -> Result<Graph, Error> {
     let mut store = Store::new(options);
     store.catalog.local_only = local_only;
-    resolve_from(store, path_source(folder), options, Purpose::Package)
+    resolve_from(store, path_locator(folder), options, Purpose::Package)
 }
 
 /// As [`resolve`], among the OperatorVersions of one namespace. Their specs stay as they are.
@@ -131,7 +98,8 @@ pub fn resolve_in_cluster(
     let title = "the namespace's OperatorVersions".to_owned();
     let resolved =
         Rc::new(Resolved { title, packages: versions.iter().filter_map(published).collect() });
-    let wanted = options.wanted();
+
+    let wanted = wanted(options);
     let named = versions.iter().filter(|version| version.spec.operator.name == name);
     let allowed = named
         .clone()
@@ -142,6 +110,7 @@ pub fn resolve_in_cluster(
         version::compare_pairs((&a.app_version, &a.version), (&b.app_version, &b.version))
             .then_with(|| left.metadata.creation_timestamp.cmp(&right.metadata.creation_timestamp))
     });
+
     let Some((root_name, root)) = newest.and_then(published) else {
         let there = listed(named.filter_map(|version| version.metadata.name.as_ref()));
         return Err(Problem::new(format!(
@@ -152,6 +121,7 @@ pub fn resolve_in_cluster(
         .hint(format!("its versions there: {there}; `kadenz install --skip-instance` adds one"))
         .into());
     };
+
     let mut store = Store::new(options);
     let identity = resolved.identity(&root_name);
     let root = store
@@ -169,8 +139,9 @@ pub fn lock(folder: &Path, options: &Options, update: bool) -> Result<(Lock, boo
             Problem::new(format!("there is no {OPERATOR_FILE} here")).in_file(shown(folder));
         return Err(problem.hint("name the folder of an operator package").into());
     }
+
     let mut store = Store::new(options);
-    let root = find_root(&mut store, path_source(folder), options)?;
+    let root = find_root(&mut store, path_locator(folder), options)?;
     let before = match Lock::read(&location) {
         Err(_) if update => None,
         before => before?,
@@ -178,6 +149,7 @@ pub fn lock(folder: &Path, options: &Options, update: bool) -> Result<(Lock, boo
     store.catalog.lock = before.clone().filter(|_| !update);
     let (solution, lock) = choose(&mut store, root)?;
     assemble::assemble(store.candidates, root, &solution, Purpose::Install)?;
+
     let changed = before.as_ref() != Some(&lock);
     if options.locked {
         check_lock(before.as_ref(), &lock, &location, true)?;
@@ -187,22 +159,22 @@ pub fn lock(folder: &Path, options: &Options, update: bool) -> Result<(Lock, boo
     Ok((lock, changed))
 }
 
-fn path_source(path: &Path) -> Source {
-    Source::Path(shown(path), PathKind::Any)
+/// The versions that the flags ask for.
+fn wanted(options: &Options) -> Requirement {
+    let text = |version: &Option<String>| version.clone().unwrap_or_default();
+    Requirement::named(&text(&options.operator_version), &text(&options.app_version))
 }
 
-fn find_root(store: &mut Store<'_>, source: Source, options: &Options) -> Result<usize, Error> {
+fn path_locator(path: &Path) -> Locator {
+    Locator::Path(shown(path), None)
+}
+
+fn find_root(store: &mut Store<'_>, locator: Locator, options: &Options) -> Result<usize, Error> {
     // As in KUDO, the version flags matter only where there is a choice.
-    let has_choice = matches!(source, Source::Repository(_) | Source::Oci(_));
-    let wanted = if has_choice { options.wanted() } else { Wanted::default() };
-    let asked = wanted.describe(&source.shown());
-    let request = Request {
-        edge: Edge::Task(0),
-        source,
-        wanted,
-        additions: Additions::default(),
-        place: Place::default(),
-    };
+    let has_choice = matches!(locator, Locator::Repository(_) | Locator::Oci(_));
+    let wanted = if has_choice { wanted(options) } else { Requirement::default() };
+    let asked = wanted.describe(&locator.shown());
+    let request = Request { wanted, ..Request::new(Edge::Task(0), locator, Place::default()) };
     let why = match store.find(None, &request)? {
         Found::Offers(offers) => match offers.into_iter().max_by_key(Offer::rank) {
             Some(newest) => return store.take(&newest),
@@ -215,14 +187,15 @@ fn find_root(store: &mut Store<'_>, source: Source, options: &Options) -> Result
 
 fn resolve_from(
     mut store: Store<'_>,
-    source: Source,
+    locator: Locator,
     options: &Options,
     purpose: Purpose,
 ) -> Result<Graph, Error> {
-    let root = find_root(&mut store, source, options)?;
+    let root = find_root(&mut store, locator, options)?;
     if let Some(root) = store.candidates.get(root).filter(|root| root.location.is_some()) {
         crate::format::check_kubernetes_version(&root.package)?;
     }
+
     // A package that carries its dependencies has nothing left to lock.
     let lockable = store
         .candidates
@@ -230,6 +203,7 @@ fn resolve_from(
         .filter(|root| root.resolved.is_none() && !store.catalog.local_only);
     let location = lockable.and_then(|root| root.location.clone());
     store.catalog.lock = location.as_ref().map(Lock::read).transpose()?.flatten();
+
     let (mut solution, needed) = choose(&mut store, root)?;
     solution.warnings.extend(store.passed_over.iter().cloned());
     if let Some(location) = location {
@@ -246,7 +220,7 @@ fn resolve_from(
 /// Solves with the locked versions if they still fit together, and says what a lock must hold.
 fn choose(store: &mut Store<'_>, root: usize) -> Result<(solve::Solution, Lock), Error> {
     let solution = match solve::solve(store, root) {
-        Err(Failure::Unsolvable(_)) if store.catalog.lock.is_some() => {
+        Err(SolveError::Unsolvable(_)) if store.catalog.lock.is_some() => {
             store.catalog.prefer_locked = false;
             solve::solve(store, root)
         }

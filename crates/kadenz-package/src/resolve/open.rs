@@ -10,13 +10,16 @@ use std::rc::Rc;
 use kadenz_object::Problem;
 
 use super::catalog::Catalog;
+use super::offer::{Artifact, Offer};
 use super::subcharts::Downloader;
 use crate::downloads::Archive;
-use crate::format::{self, OPERATOR_FILE, PathKind, Request};
+use crate::error::shown;
+use crate::format::{self, OPERATOR_FILE, Request};
 use crate::location::Location;
-use crate::lock::Pin;
-use crate::source::{self, Kind, manifests};
-use crate::{Error, Files, Package, helm, vendor};
+use crate::lock::{IN_USE, Pin};
+use crate::repository::Entry;
+use crate::source::{self, Kind};
+use crate::{Error, Files, Package, archive, folder, graph, helm, vendor};
 
 /// A package that may become part of the graph.
 #[derive(Debug, Default)]
@@ -54,45 +57,61 @@ impl Candidate {
     }
 }
 
-/// Opens what is at `location`. `name` serves a source that has no name of its own.
+/// Downloads and opens what is on offer.
+pub(super) fn offered(offer: &Offer, catalog: &mut Catalog<'_>) -> Result<Candidate, Error> {
+    let name = &offer.pin.name;
+    let (mut candidate, digest) = if let Artifact::Listed(repository, entry) = &offer.artifact
+        && let Some(location) = repository.local_location(entry)
+    {
+        let location = location.clone().opened()?;
+        let digest = digest_of(&location)?;
+        (open(location, None, name, &[], catalog)?, digest)
+    } else {
+        let archive = catalog.archive(offer)?;
+        (downloaded(&archive, kind_of(offer, &archive)?, name, catalog)?, archive.digest)
+    };
+
+    if let (Artifact::Listed(_, entry), None) = (&offer.artifact, offer.kind) {
+        check_listed_as(&candidate.package, entry)?;
+    }
+    candidate.pins.push(Pin { digest, ..offer.pin.clone() });
+    Ok(candidate)
+}
+
+/// Opens what is at `location`, as `kind` if one is named. `name` serves a source that has no name
+/// of its own, and `disable` names parts to leave out.
 pub(super) fn open(
     location: Location,
-    kind: &PathKind,
+    kind: Option<Kind>,
     name: &str,
+    disable: &[String],
     catalog: &mut Catalog<'_>,
 ) -> Result<Candidate, Error> {
     let location = location.opened()?;
-    if *kind == PathKind::Any && location.has(OPERATOR_FILE) {
+    if kind.is_none() && location.has(OPERATOR_FILE) {
         return operator(location);
     }
-    if *kind == PathKind::Chart || *kind == PathKind::Any && location.has("Chart.yaml") {
+    if kind.map_or_else(|| location.has("Chart.yaml"), |kind| kind == Kind::Chart) {
         return chart(helm::files_at(&location)?, &location, catalog);
     }
-    let mut options = manifests::Options { name: name.into(), ..Default::default() };
+
+    let confined = matches!(location, Location::Packed { .. });
+    let input = source::Input { name, disable, confined, host: &catalog.options.host };
     let (archive, path) = match &location {
-        Location::Disk(path) => {
-            options.env = catalog.options.host.variables();
-            return on_disk(path, kind, &options);
-        }
+        Location::Disk(path) => return on_disk(path, kind, &input),
         Location::Packed { archive, path } => (archive, path),
     };
-
-    options.confined = true;
-    if *kind != PathKind::Manifests {
+    if kind != Some(Kind::Manifests) {
         source::confined::check(archive, path)?;
     }
+
     // A kustomization may reach anywhere in its archive, so all of it is unpacked.
-    let folder = source::unpacked(&archive.files)?;
-    let temporary = crate::error::shown(folder.path());
+    let folder = folder::unpacked(&archive.files)?;
+    let temporary = shown(folder.path());
     let relocated = |text: &str| text.replace(&temporary, &archive.origin);
-    let mut candidate =
-        on_disk(&folder.path().join(path), kind, &options).map_err(|mut error| {
-            error
-                .problems
-                .iter_mut()
-                .for_each(|problem| problem.file = problem.file.as_deref().map(relocated));
-            error
-        })?;
+    let mut candidate = on_disk(&folder.path().join(path), kind, &input).map_err(|error| {
+        error.each_explained(|problem| problem.file = problem.file.as_deref().map(relocated))
+    })?;
     candidate.package.origin = location.origin();
     candidate.package.places.values_mut().for_each(|place| place.file = relocated(&place.file));
     Ok(candidate)
@@ -101,15 +120,15 @@ pub(super) fn open(
 /// Opens a download.
 pub(super) fn downloaded(
     archive: &Archive,
-    kind: &PathKind,
+    kind: Option<Kind>,
     name: &str,
     catalog: &mut Catalog<'_>,
 ) -> Result<Candidate, Error> {
     match (kind, Location::unpack(&archive.bytes, &archive.origin)?) {
-        (PathKind::Chart, ref location @ Location::Packed { ref archive, .. }) => {
+        (Some(Kind::Chart), ref location @ Location::Packed { ref archive, .. }) => {
             chart(helm::own_files(archive.files.clone(), &archive.origin)?, location, catalog)
         }
-        (_, location) => open(location, kind, name, catalog),
+        (_, location) => open(location, kind, name, &[], catalog),
     }
 }
 
@@ -128,31 +147,21 @@ fn operator(location: Location) -> Result<Candidate, Error> {
     Ok(Candidate { package, requests, location: Some(location), resolved, pins: Vec::new() })
 }
 
-/// Opens a kustomization, a Flux application or manifests.
-fn on_disk(path: &Path, kind: &PathKind, options: &manifests::Options) -> Result<Candidate, Error> {
-    let name = &options.name;
-    let package = match kind {
-        PathKind::Kustomization => source::kustomize::load(path, name)?,
-        PathKind::Manifests => manifests::load(&[path.to_owned()], options)?,
-        PathKind::Flux { disable } => return flux(path, name, disable),
-        _ if path.join(format::PARAMS_FILE).exists() || path.join("operator.yml").exists() => {
+/// Opens a source that is neither an operator package nor a chart.
+fn on_disk(path: &Path, kind: Option<Kind>, input: &source::Input<'_>) -> Result<Candidate, Error> {
+    let kind = match kind {
+        Some(kind) => kind,
+        None if path.join(format::PARAMS_FILE).exists() || path.join("operator.yml").exists() => {
             let problem = Problem::new(format!("the package has no {OPERATOR_FILE}"));
-            return Err(problem
-                .in_file(crate::error::shown(path))
-                .hint("that exact name is needed")
-                .into());
+            return Err(problem.in_file(shown(path)).hint("that exact name is needed").into());
         }
-        _ => match source::kind(path)? {
-            Kind::Flux => return flux(path, name, &[]),
-            Kind::Kustomization => source::kustomize::load(path, name)?,
-            _ => manifests::load(&[path.to_owned()], options)?,
-        },
+        None => source::kind(path)?,
     };
-    Ok(Candidate::among(package, None))
-}
+    let source::Loaded { mut root, children } = source::load(kind, path, input)?;
+    if children.is_empty() {
+        return Ok(Candidate::among(root, None));
+    }
 
-fn flux(path: &Path, name: &str, disable: &[String]) -> Result<Candidate, Error> {
-    let source::flux::Bundle { mut root, children } = source::flux::load(path, name, disable)?;
     let names: BTreeMap<_, _> =
         children.iter().map(|child| (child.spec.digest.clone(), child.version_name())).collect();
     for child in &mut root.spec.dependencies {
@@ -162,4 +171,34 @@ fn flux(path: &Path, name: &str, disable: &[String]) -> Result<Candidate, Error>
     let packages = children.into_iter().map(|child| (child.version_name(), child)).collect();
     let resolved = Resolved { title: root.origin.clone(), packages };
     Ok(Candidate::among(root, Some(Rc::new(resolved))))
+}
+
+/// The lock file does not say whether the repository in use listed charts, so the archive must.
+fn kind_of(offer: &Offer, Archive { bytes, origin, .. }: &Archive) -> Result<Option<Kind>, Error> {
+    let is_unknown = matches!(offer.artifact, Artifact::Cached(_)) && offer.pin.source == IN_USE;
+    let is_chart = is_unknown && helm::is_chart(&archive::read(bytes, origin)?);
+    Ok(if is_chart { Some(Kind::Chart) } else { offer.kind })
+}
+
+/// The digest of a package's archive, or of its files if it has none.
+fn digest_of(location: &Location) -> Result<String, Error> {
+    Ok(match location {
+        Location::Packed { archive, .. } if !location.is_built_in() => archive.identity.clone(),
+        _ => graph::files_digest(&location.read(&[""])?),
+    })
+}
+
+fn check_listed_as(package: &Package, entry: &Entry) -> Result<(), Error> {
+    if package.name() != entry.name || package.spec.version != entry.operator_version {
+        let message = format!(
+            "this is {}, but the index lists it as {} {}",
+            package.title(),
+            entry.name,
+            entry.operator_version
+        );
+        return Err(Error::failed(
+            Problem::new(message).in_file(&package.origin).hint("run `kadenz repo index` again"),
+        ));
+    }
+    Ok(())
 }

@@ -7,7 +7,8 @@ use kadenz_object::Problem;
 use kadenz_render::{Context, params};
 use serde_json::Value;
 
-use crate::format::{Edge, listed};
+use crate::error::listed;
+use crate::format::Edge;
 use crate::{Package, Part, Place, sample};
 
 pub(super) fn check(package: &Package, children: &BTreeMap<Edge, &Package>) -> Vec<Problem> {

@@ -17,10 +17,11 @@ use pubgrub::{
     PubGrubError, Ranges,
 };
 
-use super::offer::{Offer, Target};
+use super::offer::{Artifact, Offer};
 use super::store::{Found, Store};
 use crate::Error;
-use crate::format::{Request, listed};
+use crate::error::listed;
+use crate::format::Request;
 
 /// A place in the graph that takes one version.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -50,17 +51,19 @@ pub(super) struct Solution {
     pub warnings: Vec<Problem>,
 }
 
-pub(super) enum Failure {
+/// Why no solution was found.
+pub(super) enum SolveError {
     /// Other versions might do.
     Unsolvable(Vec<Problem>),
-    Broken(Error),
+    /// A candidate cannot be listed or loaded.
+    Unloadable(Error),
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Unsolvable(problems) => Self { problems, usage: true },
-            Failure::Broken(error) => error,
+impl From<SolveError> for Error {
+    fn from(error: SolveError) -> Self {
+        match error {
+            SolveError::Unsolvable(problems) => Self::Invalid(problems),
+            SolveError::Unloadable(error) => error,
         }
     }
 }
@@ -78,13 +81,14 @@ struct State<'s, 'a> {
 }
 
 /// Solves the graph beneath the candidate `root`.
-pub(super) fn solve(store: &mut Store<'_>, root: usize) -> Result<Solution, Failure> {
+pub(super) fn solve(store: &mut Store<'_>, root: usize) -> Result<Solution, SolveError> {
     let offers =
         store.candidates.get(root).map(|candidate| Offer::loaded(root, &candidate.package));
     let offers: BTreeMap<_, _> = offers.into_iter().map(|offer| (offer.rank(), offer)).collect();
     let Some(rank) = offers.keys().next().cloned() else {
-        return Err(Failure::Unsolvable(Vec::new()));
+        return Err(SolveError::Unsolvable(Vec::new()));
     };
+
     let provider = Provider(RefCell::new(State {
         store,
         offers: HashMap::from([(Slot::Root, offers)]),
@@ -95,25 +99,26 @@ pub(super) fn solve(store: &mut Store<'_>, root: usize) -> Result<Solution, Fail
     }));
     let outcome = pubgrub::resolve(&provider, Slot::Root, rank);
     let state = provider.0.borrow();
+
     match outcome {
         Ok(selected) => Ok(state.solution(root, &selected.into_iter().collect())),
         Err(PubGrubError::NoSolution(tree)) => {
             let problems = state.explain(&tree);
-            dismantle(tree);
-            Err(Failure::Unsolvable(problems))
+            drop_proof(tree);
+            Err(SolveError::Unsolvable(problems))
         }
         Err(
             PubGrubError::ErrorRetrievingDependencies { source, .. }
             | PubGrubError::ErrorChoosingVersion { source, .. }
             | PubGrubError::ErrorInShouldCancel(source),
-        ) => Err(Failure::Broken(source)),
+        ) => Err(SolveError::Unloadable(source)),
     }
 }
 
 type Proof = DerivationTree<Slot, Ranges<Rank>, usize>;
 
 /// Drops a proof without recursion: it is as deep as the graph.
-fn dismantle(proof: Proof) {
+fn drop_proof(proof: Proof) {
     let mut pending = vec![proof];
     while let Some(proof) = pending.pop() {
         if let DerivationTree::Derived(step) = proof {
@@ -197,21 +202,23 @@ impl State<'_, '_> {
                     let message = format!("{}, but {}", needing(&title, request), why.message);
                     missing.push(Problem { hint: why.hint, ..request.place.problem(message) });
                 }
-                Err(mut error) => {
+                Err(error) => {
                     let message = format!("{}, which cannot be loaded", needing(&title, request));
-                    error.problems.push(request.place.problem(message));
+                    let error =
+                        error.explained(|problems| problems.push(request.place.problem(message)));
                     // A server that is down would fail each further request as slowly.
-                    if !error.usage {
+                    if !error.is_usage() {
                         return Err(error);
                     }
-                    broken.extend(error.problems);
+                    broken.extend(error.problems());
                 }
             }
         }
+
         if !broken.is_empty() {
             let mut seen = HashSet::new();
             broken.retain(|problem| seen.insert(problem.clone()));
-            return Err(Error { problems: [broken, missing].concat(), usage: true });
+            return Err(Error::Invalid([broken, missing].concat()));
         }
         self.needs.insert(id, needs);
         self.missing.extend((!missing.is_empty()).then_some((id, missing)));
@@ -240,8 +247,8 @@ impl State<'_, '_> {
     /// Records an offer. Of two for one version, a package at hand beats one in a repository.
     fn register(&mut self, slot: &Slot, offer: Offer, request: &Request) {
         let offers = self.offers.entry(slot.clone()).or_default();
-        match (offers.get(&offer.rank()).map(|known| &known.target), &offer.target) {
-            (Some(Target::Loaded(known)), Target::Loaded(new)) if known != new => {
+        match (offers.get(&offer.rank()).map(|known| &known.artifact), &offer.artifact) {
+            (Some(Artifact::Loaded(known)), Artifact::Loaded(new)) if known != new => {
                 let package =
                     |id: &usize| self.store.candidates.get(*id).map(|candidate| &candidate.package);
                 if let (Some(known), Some(new)) = (package(known), package(new))
@@ -257,8 +264,8 @@ impl State<'_, '_> {
                         .push(request.place.problem(message).hint("let all users name one copy"));
                 }
             }
-            (Some(Target::Loaded(_)), _) => {}
-            (None, _) | (_, Target::Loaded(_)) => _ = offers.insert(offer.rank(), offer),
+            (Some(Artifact::Loaded(_)), _) => {}
+            (None, _) | (_, Artifact::Loaded(_)) => _ = offers.insert(offer.rank(), offer),
             _ => {}
         }
     }
@@ -311,6 +318,7 @@ impl State<'_, '_> {
                 _ => {}
             }
         }
+
         let missing: Vec<_> =
             missing.into_iter().filter_map(|id| self.missing.get(id)).flatten().cloned().collect();
         let contested = users.iter().filter(|(_, users)| users.len() > 1 || missing.is_empty());
@@ -343,5 +351,5 @@ impl State<'_, '_> {
 }
 
 fn needing(title: &str, request: &Request) -> String {
-    format!("{title} needs {}", request.wanted.describe(&request.source.shown()))
+    format!("{title} needs {}", request.wanted.describe(&request.locator.shown()))
 }

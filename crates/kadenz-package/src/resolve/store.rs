@@ -1,22 +1,22 @@
 //! Finds and loads candidates. Each index is read, and each package opened, once.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use kadenz_fetch::{address, oci};
 use kadenz_object::Problem;
 
-use super::Options;
 use super::catalog::{self, Catalog, Listed, Listing};
 use super::choice::Rule;
-use super::offer::{Offer, Target, last_name};
-use super::open::{self, Candidate, open};
-use crate::format::{Additions, OPERATOR_FILE, PathKind, Request, Source, Wanted};
+use super::offer::{Artifact, Offer, last_name};
+use super::open::{self, Candidate, Resolved, open};
+use crate::format::{Additions, Locator, OPERATOR_FILE, Request, Requirement};
 use crate::location::Location;
 use crate::lock::{IN_USE, Pin};
 use crate::repository::{BUILT_IN, Repository};
-use crate::{Error, limits};
+use crate::source::Kind;
+use crate::{Error, Options, Package, limits};
 
 /// Everything that was loaded while one graph is resolved.
 pub(super) struct Store<'a> {
@@ -66,14 +66,16 @@ impl<'a> Store<'a> {
                 .hint("narrow the version ranges, or split the graph")
                 .into());
         }
+
         let mut candidate = load(&mut self.catalog)?;
         if let Some(lock) = &self.catalog.lock {
             candidate.pins.iter().try_for_each(|pin| lock.verify(pin))?;
         }
         if self.catalog.local_only {
-            candidate.requests.retain(|request| request.source.is_local());
+            candidate.requests.retain(|request| request.locator.is_local());
         }
         additions.apply(&mut candidate.package.spec);
+
         self.candidates.push(candidate);
         self.by_identity.insert(identity, self.candidates.len() - 1);
         Ok(self.candidates.len() - 1)
@@ -81,10 +83,10 @@ impl<'a> Store<'a> {
 
     /// The candidate that an offer stands for.
     pub(super) fn take(&mut self, offer: &Offer) -> Result<usize, Error> {
-        match offer.target {
-            Target::Loaded(id) => Ok(id),
+        match offer.artifact {
+            Artifact::Loaded(id) => Ok(id),
             _ => self.intern(&format!("{:?}", offer.pin), &offer.additions, |catalog| {
-                offer.fetch(catalog)
+                open::offered(offer, catalog)
             }),
         }
     }
@@ -95,7 +97,7 @@ impl<'a> Store<'a> {
         parent: Option<usize>,
         request: &Request,
     ) -> Result<Found, Error> {
-        let listing = self.everything(parent, request)?;
+        let listing = self.list(parent, request)?;
         let with_additions = |offer| Offer { additions: request.additions.clone(), ..offer };
         Ok(match listing.map(|listing| self.catalog.choose(&listing, &request.wanted)) {
             Ok(Ok(offers)) => Found::Offers(offers.into_iter().map(with_additions).collect()),
@@ -109,75 +111,73 @@ impl<'a> Store<'a> {
         })
     }
 
-    /// Every version at a request's source.
-    fn everything(&mut self, parent: Option<usize>, request: &Request) -> Result<Listed, Error> {
+    /// Every version that a request's locator leads to.
+    fn list(&mut self, parent: Option<usize>, request: &Request) -> Result<Listed, Error> {
         let parent = parent.and_then(|id| self.candidates.get(id));
-        let name = parent
-            .and_then(|parent| request.dependency(&parent.package))
-            .map(|child| child.name.clone());
-        let given = parent
-            .is_none()
-            .then(|| self.catalog.options.name.clone())
-            .filter(|name| !name.is_empty());
-        let (shown, additions, wanted) =
-            (request.source.shown(), &request.additions, &request.wanted);
-        let id = match &request.source {
-            Source::Repository(name) => {
-                let from_built_in = parent
-                    .and_then(|parent| parent.location.as_ref())
-                    .is_some_and(Location::is_built_in);
-                return self.in_repository(name, wanted, parent.is_none(), from_built_in);
+        let is_root = parent.is_none();
+        let base = parent.and_then(|parent| parent.location.clone());
+        let resolved = parent.and_then(|parent| parent.resolved.clone());
+        // For a source that has no name of its own.
+        let name = match parent {
+            Some(parent) => request.dependency(&parent.package).map(|child| child.name.clone()),
+            None => Some(self.catalog.options.name.clone()).filter(|name| !name.is_empty()),
+        };
+
+        let Request { locator, wanted, additions, .. } = request;
+        let only = match locator {
+            Locator::Repository(name) => {
+                let from_built_in = base.as_ref().is_some_and(Location::is_built_in);
+                return self.in_repository(name, wanted, is_root, from_built_in);
             }
-            Source::Oci(reference) if !oci::Reference::parse(reference)?.is_pinned() => {
+            Locator::Oci(reference) if !oci::Reference::parse(reference)?.is_pinned() => {
                 return self.in_registry(reference, wanted).map(Ok);
             }
-            Source::Chart { chart, repo } => {
+            Locator::Chart { chart, repo } => {
                 return self.catalog.charts(chart, repo.as_deref(), wanted);
             }
-            Source::Path(path, kind) => {
-                let base = parent.and_then(|parent| parent.location.as_ref());
-                let location = match locate(base, path) {
-                    Ok(location) => location,
-                    Err(problem) => return Ok(Err(problem)),
-                };
-                // An operator package is the same whatever it is called, so a cycle closes.
-                let is_named = *kind == PathKind::Any && location.has(OPERATOR_FILE);
-                let name =
-                    name.or(given).filter(|_| !is_named).unwrap_or_else(|| default_name(&location));
-                let identity = format!("{} {kind:?} {name}", location.identity());
-                self.intern(&identity, additions, |catalog| open(location, kind, &name, catalog))?
-            }
-            Source::Url(address) | Source::Oci(address) => {
-                let name = name.or(given).unwrap_or_else(|| "package".into());
+            Locator::Path(path, kind) => match locate(base.as_ref(), path) {
+                Ok(location) => self.at_location(location, *kind, name, request)?,
+                Err(problem) => return Ok(Err(problem)),
+            },
+            Locator::Url(address) | Locator::Oci(address) => {
+                let name = name.unwrap_or_else(|| "package".into());
                 self.intern(address, additions, |catalog| at_address(address, &name, catalog))?
             }
-            Source::Resolved(name) => {
-                let resolved = parent.and_then(|parent| parent.resolved.clone());
-                let Some(package) =
-                    resolved.as_ref().and_then(|resolved| resolved.packages.get(name))
-                else {
-                    let title =
-                        resolved.map_or("the graph".into(), |resolved| resolved.title.clone());
-                    let problem = Problem::new(format!("it is not in {title}"));
-                    return Ok(Err(problem
-                        .hint("install it from its package, with --skip-instance if need be")));
-                };
-                let identity =
-                    resolved.as_ref().map(|resolved| resolved.identity(name)).unwrap_or_default();
-                self.intern(&identity, additions, |_| {
+            Locator::Resolved(name) => match resolved_package(resolved.as_ref(), name) {
+                Ok((identity, package)) => self.intern(&identity, additions, |_| {
                     Ok(Candidate::among(package.clone(), resolved.clone()))
-                })?
-            }
+                })?,
+                Err(problem) => return Ok(Err(problem)),
+            },
         };
-        let offers = self.candidates.get(id).map(|candidate| Offer::loaded(id, &candidate.package));
-        Ok(Ok(Listing { title: shown, offers: offers.into_iter().collect(), rule: Rule::Packages }))
+
+        let offer = self.candidates.get(only).map(|it| Offer::loaded(only, &it.package));
+        Ok(Ok(Listing {
+            title: locator.shown(),
+            offers: Vec::from_iter(offer),
+            rule: Rule::Packages,
+        }))
     }
 
-    fn in_registry(&mut self, reference: &str, wanted: &Wanted) -> Result<Listing, Error> {
+    fn at_location(
+        &mut self,
+        location: Location,
+        kind: Option<Kind>,
+        name: Option<String>,
+        Request { disable, additions, .. }: &Request,
+    ) -> Result<usize, Error> {
+        // An operator package is the same whatever it is called, so a cycle closes.
+        let is_named = kind.is_none() && location.has(OPERATOR_FILE);
+        let name = name.filter(|_| !is_named).unwrap_or_else(|| default_name(&location));
+        let identity = format!("{} {kind:?} {disable:?} {name}", location.identity());
+        self.intern(&identity, additions, |catalog| open(location, kind, &name, disable, catalog))
+    }
+
+    fn in_registry(&mut self, reference: &str, wanted: &Requirement) -> Result<Listing, Error> {
         let source = address::redacted(reference);
-        match self.catalog.cached(last_name(reference), &source, wanted, &PathKind::Any) {
+        match self.catalog.cached(last_name(reference), &source, wanted, None) {
             Some(listing) => Ok(listing),
-            None => self.catalog.in_registry(reference, &source, wanted, PathKind::Any),
+            None => self.catalog.in_registry(reference, &source, wanted, None),
         }
     }
 
@@ -197,7 +197,7 @@ impl<'a> Store<'a> {
     fn in_repository(
         &mut self,
         name: &str,
-        wanted: &Wanted,
+        wanted: &Requirement,
         is_root: bool,
         from_built_in: bool,
     ) -> Result<Listed, Error> {
@@ -206,7 +206,7 @@ impl<'a> Store<'a> {
             if let Some(registry) = asked.filter(|repo| oci::is_reference(repo)) {
                 return self.in_registry(&catalog::beneath(registry, name), wanted).map(Ok);
             }
-            if let Some(listing) = self.catalog.cached(name, IN_USE, wanted, &PathKind::Any) {
+            if let Some(listing) = self.catalog.cached(name, IN_USE, wanted, None) {
                 return Ok(Ok(listing));
             }
         }
@@ -228,13 +228,26 @@ impl<'a> Store<'a> {
 
         let problem = Problem::new(format!("it is not in {}", first.title));
         Ok(Err(match first.skipped.first() {
-            _ if is_root && Path::new(name).exists() => problem.hint(format!("for the local one, write ./{name}")),
+            _ if is_root && self.catalog.options.host.path(name).exists() => problem.hint(format!("for the local one, write ./{name}")),
             Some(skipped) => problem.hint(format!("a package there does not load: {skipped}")),
             None => problem
                 .hint("`kadenz search` lists the packages, --repo names another repository, and ./ starts a path")
                 .suggesting(name, first.names().into_iter().filter(|known| *known != name)),
         }))
     }
+}
+
+/// The package whose OperatorVersion is `name`, with its identity.
+fn resolved_package<'r>(
+    resolved: Option<&'r Rc<Resolved>>,
+    name: &str,
+) -> Result<(String, &'r Package), Problem> {
+    let found = resolved.and_then(|it| Some((it.identity(name), it.packages.get(name)?)));
+    found.ok_or_else(|| {
+        let title = resolved.map_or("the graph", |resolved| &resolved.title);
+        Problem::new(format!("it is not in {title}"))
+            .hint("install it from its package, with --skip-instance if need be")
+    })
 }
 
 fn locate(base: Option<&Location>, path: &str) -> Result<Location, Problem> {
@@ -282,7 +295,7 @@ fn at_address(address: &str, name: &str, catalog: &mut Catalog<'_>) -> Result<Ca
     let cached = locked.and_then(|pin| downloads.cached(&pin.digest, &source));
     let archive = cached.map_or_else(|| downloads.archive(address), Ok)?;
 
-    let mut candidate = open::downloaded(&archive, &PathKind::Any, name, catalog)?;
+    let mut candidate = open::downloaded(&archive, None, name, catalog)?;
     let pin = Pin { source, digest: archive.digest, ..Offer::loaded(0, &candidate.package).pin };
     candidate.pins.push(pin);
     Ok(candidate)

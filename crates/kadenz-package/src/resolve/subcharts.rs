@@ -4,7 +4,7 @@ use kadenz_object::Problem;
 
 use super::catalog::{Catalog, chart_source};
 use super::offer::Offer;
-use crate::format::Wanted;
+use crate::format::Requirement;
 use crate::helm::subcharts::{Missing, Supplier};
 use crate::lock::Pin;
 use crate::{Error, repository};
@@ -39,11 +39,11 @@ impl Supplier for Downloader<'_, '_> {
             return Ok(archive.bytes);
         }
 
-        let wanted = Wanted::named(version, "").as_range();
+        let wanted = Requirement::named(version, "").as_range();
         let listing = self.catalog.charts(name, Some(repository), &wanted)??;
         let newest = self.catalog.choose(&listing, &wanted)?.into_iter().max_by_key(Offer::rank);
         let offer = newest.ok_or_else(|| Problem::new("it has no versions"))?;
-        let archive = offer.archive(self.catalog)?;
+        let archive = self.catalog.archive(&offer)?;
         let pin = Pin { digest: archive.digest, ..offer.pin };
         downloads.cache().keep_record(&record, &pin);
         self.pins.push(pin);

@@ -10,7 +10,8 @@ use kadenz_render::references::{self, OutputReference, References};
 use serde_json::Value;
 
 use super::{order, passing};
-use crate::format::{Edge, listed};
+use crate::error::listed;
+use crate::format::Edge;
 use crate::{Package, Part, Place};
 
 /// Adds the inferred `needs` to a package, and gives its faults. A child that is not in `children`
@@ -34,6 +35,7 @@ pub(super) fn connect(package: &mut Package, children: &BTreeMap<Edge, &Package>
             .collect(),
         problems: passing::check(package, children),
     };
+
     let needs: Vec<_> =
         package.spec.dependencies.iter().map(|child| wiring.dependency(child)).collect();
     wiring.check_cycles(&needs);
@@ -42,6 +44,7 @@ pub(super) fn connect(package: &mut Package, children: &BTreeMap<Edge, &Package>
         wiring.outputs();
         wiring.templates();
     }
+
     let problems = wiring.problems;
     package.spec.dependencies.iter_mut().zip(needs).for_each(|(child, needs)| child.needs = needs);
     problems
@@ -198,6 +201,7 @@ impl Wiring<'_> {
         else {
             return self.unknown_dependency(name, place);
         };
+
         if let Some((switch, on)) = dependency.switch()
             && !(reference.guarded || on && reference.is_safe(switch))
             && reader.and_then(Dependency::switch) != dependency.switch()
@@ -209,6 +213,7 @@ impl Wiring<'_> {
             );
             self.problems.push(place.problem(message).hint(hint));
         }
+
         let (Some(output), Some(child)) =
             (&reference.output, self.children.get(&Edge::Dependency(index)))
         else {

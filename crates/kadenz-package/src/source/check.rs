@@ -4,10 +4,10 @@ use std::collections::btree_map::{BTreeMap, Entry};
 
 use kadenz_api::names::{annotation, check_namespace_name};
 use kadenz_api::{parse_duration, task_kind};
-use kadenz_object::Problem;
+use kadenz_object::{Problem, items, text};
 use serde_json::{Value, json};
 
-use super::plain::{Located, identity, items, text};
+use crate::plain::{Located, identity};
 use crate::{Package, Part};
 
 /// Every fault in `objects`, in their order.
@@ -59,11 +59,12 @@ pub fn repeats_in(package: &Package, namespace: &str) -> Vec<Problem> {
     objects(&placed.collect::<Vec<_>>())
 }
 
-type Fault = (String, Option<&'static str>);
+/// The end of a sentence that starts with the object, and a hint.
+type Finding = (String, Option<&'static str>);
 
 const QUOTE: Option<&str> = Some("put the value in quotes");
 
-fn faults(object: &Value) -> Vec<Fault> {
+fn faults(object: &Value) -> Vec<Finding> {
     let [group, kind, namespace, name] = identity(object);
     if group == "kustomize.config.k8s.io" {
         let hint = "give its folder as the only path, so that kustomize builds it";
@@ -74,6 +75,7 @@ fn faults(object: &Value) -> Vec<Fault> {
             "move files that are not manifests out of the folder, or start their names with a dot";
         return vec![("has no apiVersion, kind or metadata.name".into(), Some(hint))];
     }
+
     let mut faults = Vec::new();
     for field in ["apiVersion", "kind", "metadata.name", "metadata.namespace"] {
         match object.pointer(&format!("/{}", field.replace('.', "/"))).unwrap_or(&Value::Null) {
@@ -88,12 +90,14 @@ fn faults(object: &Value) -> Vec<Fault> {
             _ => faults.push((format!("has a value for {field} that is not a string"), QUOTE)),
         }
     }
+
     if let (false, Err(cause)) = (name.is_empty(), check_name(group, kind, name)) {
         faults.push((format!("has an invalid name: it {cause}"), None));
     }
     if let (false, Err(cause)) = (namespace.is_empty(), check_namespace_name(namespace)) {
         faults.push((format!("has an invalid namespace {namespace:?}: it {cause}"), None));
     }
+
     for field in ["labels", "annotations"] {
         let entries = object.pointer(&format!("/metadata/{field}")).and_then(Value::as_object);
         for (key, _) in entries
@@ -107,12 +111,14 @@ fn faults(object: &Value) -> Vec<Fault> {
             ));
         }
     }
+
     let lifetime = object["metadata"]["annotations"][annotation::EXPIRE_AFTER].as_str();
     if let Some(text) = lifetime.filter(|text| parse_duration(text).is_none()) {
         let fault =
             format!("has {text:?} as {}, which is not a duration", annotation::EXPIRE_AFTER);
         faults.push((fault, Some("write it as in 90s, 10m or 1h")));
     }
+
     for name in container_names(object, group, kind) {
         if let Err(cause) = check_namespace_name(name) {
             faults.push((format!("has an invalid container name {name:?}: it {cause}"), None));

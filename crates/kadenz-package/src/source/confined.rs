@@ -11,11 +11,11 @@ use kadenz_object::{Problem, yaml};
 
 use super::flux::ORIGINAL_KUSTOMIZATION;
 use super::kustomize::FILE_NAMES;
-use crate::location::Packed;
+use crate::location::ArchiveContent;
 use crate::{Error, archive};
 
 /// Refuses the kustomization in `folder` of the archive, if there is one and it reaches outside.
-pub(crate) fn check(archive: &Packed, folder: &str) -> Result<(), Error> {
+pub(crate) fn check(archive: &ArchiveContent, folder: &str) -> Result<(), Error> {
     let mut walk = Walk { archive, pending: vec![folder.to_owned()] };
     let mut seen = BTreeSet::new();
     while let Some(folder) = walk.pending.pop() {
@@ -62,7 +62,7 @@ fn use_of(key: &str) -> Option<Use> {
 }
 
 struct Walk<'a> {
-    archive: &'a Packed,
+    archive: &'a ArchiveContent,
     /// Folders that may hold a kustomization.
     pending: Vec<String>,
 }

@@ -6,10 +6,10 @@ use std::process::Command;
 use kadenz_object::Problem;
 
 use super::check;
-use super::plain::{self, Located};
-use super::program::{self, Fault, Limits};
 use crate::error::shown;
-use crate::{Error, Package, Place};
+use crate::plain::{self, Located};
+use crate::program::{self, Limits, RunError};
+use crate::{Error, HostEnv, Package, Place};
 
 pub(super) const FILE_NAMES: [&str; 3] =
     ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -27,25 +27,28 @@ pub(crate) fn required_file_in(folder: &Path) -> Result<PathBuf, Error> {
 }
 
 /// Builds the kustomization in `folder`, as a package called `name`.
-pub fn load(folder: &Path, name: &str) -> Result<Package, Error> {
-    let objects = build(folder, &required_file_in(folder)?)?;
+pub fn load(folder: &Path, name: &str, host: &HostEnv) -> Result<Package, Error> {
+    let objects = build(folder, &required_file_in(folder)?, host)?;
     Ok(plain::phased(name, &shown(folder), vec![(plain::MAIN.into(), objects)], ""))
 }
 
 /// The checked objects of the kustomization in `folder`. Faults are laid at `file`.
-pub(crate) fn build(folder: &Path, file: &Path) -> Result<Vec<Located>, Error> {
+pub(crate) fn build(folder: &Path, file: &Path, host: &HostEnv) -> Result<Vec<Located>, Error> {
     let place = Place { file: shown(file), line: None };
     let folder = folder.canonicalize().map_err(|cause| Error::unreadable(folder, cause))?;
     let run = |program, verb| {
-        program::run(Command::new(program).arg(verb).arg(&folder), Vec::new(), Limits::default())
+        let mut command = Command::new(program);
+        command.env_clear().envs(host.all()).arg(verb).arg(&folder);
+        program::run(&mut command, Vec::new(), Limits::default())
     };
     let finished = match run("kustomize", "build") {
-        Err(Fault::Missing) => run("kubectl", "kustomize"),
+        Err(RunError::Missing) => run("kubectl", "kustomize"),
         outcome => outcome,
     };
-    let finished = finished.map_err(|fault| {
-        Error::failed(match fault {
-            Fault::Missing => place
+
+    let finished = finished.map_err(|error| {
+        Error::failed(match error {
+            RunError::Missing => place
                 .problem("cannot build it: neither kustomize nor kubectl is on PATH")
                 .hint("install either: see https://kubernetes.io/docs/tasks/tools/"),
             other => place.problem(format!("cannot build it: kustomize {other}")),
@@ -56,6 +59,7 @@ pub(crate) fn build(folder: &Path, file: &Path) -> Result<Vec<Located>, Error> {
             .problem(format!("kustomize cannot build it: {}", without_content(&finished.stderr)));
         return Err(problem.hint("`kustomize build` on the folder shows the whole message").into());
     }
+
     let mut objects = plain::parse(&finished.stdout, &place.file).map_err(|problem| {
         place.problem(format!("cannot read what kustomize built: {}", problem.message))
     })?;
@@ -87,6 +91,7 @@ fn without_content(stderr: &str) -> String {
         " goroutine ",
         "`",
     ];
+
     let lines = stderr.lines().filter(|line| !line.starts_with("# Warning"));
     let said = lines.map(str::trim).collect::<Vec<_>>().join(" ");
     let said = said.trim().trim_start_matches("Error: ").trim_start_matches("error: ");
@@ -99,7 +104,7 @@ fn without_content(stderr: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::source::testing::*;
+    use crate::testing::*;
 
     #[test]
     fn an_overlay_is_built_with_its_base() {
@@ -111,7 +116,7 @@ mod tests {
                 "namePrefix: prod-\nnamespace: shop\nresources: [../base]",
             ),
         ]);
-        let built = objects(&load(&root.path().join("--é prod"), "shop").unwrap());
+        let built = objects(&load(&root.path().join("--é prod"), "shop", &host()).unwrap());
         assert_eq!(names(&built), ["prod-settings"]);
         assert_eq!(built[0]["metadata"]["namespace"], "shop");
     }
@@ -131,7 +136,7 @@ mod tests {
             ("patches: [{patch: 'stringData: {a: hunter2}'}]", "", "PatchTransformer"),
         ] {
             let root = folder(&[("kustomization.yaml", kustomization), ("a.yaml", other)]);
-            let error = load(root.path(), "a").unwrap_err().to_string();
+            let error = load(root.path(), "a", &host()).unwrap_err().to_string();
             assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
         }
     }
@@ -141,6 +146,6 @@ mod tests {
     fn conformance_podinfo_gives_the_objects_that_kubectl_gives() {
         let path = corpus("kustomize/podinfo");
         let built = output_of(Command::new("kubectl").arg("kustomize").arg(&path));
-        assert_same_objects(objects(&load(&path, "podinfo").unwrap()), &built);
+        assert_same_objects(objects(&load(&path, "podinfo", &host()).unwrap()), &built);
     }
 }

@@ -1,27 +1,27 @@
-//! Sources that have no `operator.yaml`: folders of manifests, kustomizations and Flux
-//! applications. Each loads into the same [`Package`](crate::Package) as any other.
+//! The kinds of source, and how each is recognised and loaded.
+//!
+//! Every kind loads into the same [`Package`]. Operator packages and charts have dependencies of
+//! their own, so the resolver opens those. Any other kind is a row of `LOADERS`.
+//!
+//! # Adding a kind
+//!
+//! 1. Write a module here that turns a path into a [`Package`], as [`kustomize`] does.
+//! 2. Give it a variant of [`Kind`] and a row of `LOADERS`.
+//! 3. Describe its key in `DEPENDENCY` of `format/shape.rs`, from which the JSON Schema follows.
+//! 4. If it can name other files or addresses, check them in `confined.rs`.
 
 mod check;
 pub(crate) mod confined;
 pub mod flux;
 pub mod kustomize;
 pub mod manifests;
-pub(crate) mod plain;
-pub(crate) mod program;
-#[cfg(test)]
-pub(crate) mod testing;
-pub(crate) mod tree;
 
-use std::fs;
 use std::path::Path;
 
-use kadenz_object::Problem;
-use tempfile::TempDir;
-
 pub use self::check::{check_name, repeats_in};
-pub use self::plain::place_of;
 use crate::error::shown;
-use crate::{Error, Files, archive, helm};
+pub use crate::plain::place_of;
+use crate::{Error, HostEnv, Package, archive, files, helm};
 
 /// What a path holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +37,60 @@ pub enum Kind {
     Manifests,
 }
 
+/// One kind of source that is read from disk.
+pub(crate) struct Loader {
+    pub kind: Kind,
+    /// The key that names such a source in a dependency of `operator.yaml`.
+    pub key: &'static str,
+    /// Whether a folder is of this kind. At most one row says so; with none, it is manifests.
+    recognises: fn(&Path) -> bool,
+    load: fn(&Path, &Input<'_>) -> Result<Loaded, Error>,
+}
+
+pub(crate) const LOADERS: &[Loader] = &[
+    Loader {
+        kind: Kind::Kustomization,
+        key: "kustomize",
+        recognises: |folder| kustomize::file_in(folder).is_some() && !flux::is_application(folder),
+        load: |folder, input| kustomize::load(folder, input.name, input.host).map(Loaded::alone),
+    },
+    Loader { kind: Kind::Manifests, key: "manifests", recognises: |_| false, load: load_manifests },
+    Loader {
+        kind: Kind::Flux,
+        key: "flux",
+        recognises: flux::is_application,
+        load: |folder, input| {
+            let flux::Bundle { root, children } =
+                flux::load(folder, input.name, input.disable, input.host)?;
+            Ok(Loaded { root, children })
+        },
+    },
+];
+
+/// What a loader is given beside the path.
+pub(crate) struct Input<'a> {
+    /// The name of the package, for a source that has none of its own.
+    pub name: &'a str,
+    /// The parts to leave out.
+    pub disable: &'a [String],
+    /// The files came in an archive, so they may read no variable.
+    pub confined: bool,
+    pub host: &'a HostEnv,
+}
+
+/// A source as packages.
+pub(crate) struct Loaded {
+    /// Each of its dependencies has the digest of one of `children` as `resolved`.
+    pub root: Package,
+    pub children: Vec<Package>,
+}
+
+impl Loaded {
+    fn alone(root: Package) -> Self {
+        Self { root, children: Vec::new() }
+    }
+}
+
 /// Says what `path` holds.
 pub fn kind(path: &Path) -> Result<Kind, Error> {
     if path == Path::new(manifests::STDIN) {
@@ -44,8 +98,9 @@ pub fn kind(path: &Path) -> Result<Kind, Error> {
     }
     let is_folder = path.metadata().map_err(|cause| Error::unreadable(path, cause))?.is_dir();
     let name = shown(path);
-    Ok(if !is_folder && (name.ends_with(".tgz") || name.ends_with(".tar.gz")) {
-        let files = archive::read(&tree::read_one(path)?, &name)?;
+
+    Ok(if !is_folder && archive::has_archive_name(&name) {
+        let files = archive::read(&files::read_one(path)?, &name)?;
         if helm::is_chart(&files) { Kind::Chart } else { Kind::Package }
     } else if !is_folder {
         Kind::Manifests
@@ -53,51 +108,43 @@ pub fn kind(path: &Path) -> Result<Kind, Error> {
         Kind::Package
     } else if path.join("Chart.yaml").is_file() {
         Kind::Chart
-    } else if kustomize::file_in(path).is_none() {
-        Kind::Manifests
-    } else if flux::is_application(path) {
-        Kind::Flux
     } else {
-        Kind::Kustomization
+        let loader = LOADERS.iter().find(|loader| (loader.recognises)(path));
+        loader.map_or(Kind::Manifests, |loader| loader.kind)
     })
+}
+
+/// Loads `path` as a source of this kind.
+pub(crate) fn load(kind: Kind, path: &Path, input: &Input<'_>) -> Result<Loaded, Error> {
+    match LOADERS.iter().find(|loader| loader.kind == kind) {
+        Some(loader) => (loader.load)(path, input),
+        None => load_manifests(path, input),
+    }
+}
+
+fn load_manifests(path: &Path, input: &Input<'_>) -> Result<Loaded, Error> {
+    let options = manifests::Options {
+        name: input.name.into(),
+        env: if input.confined { Default::default() } else { input.host.variables() },
+        confined: input.confined,
+        ..manifests::Options::default()
+    };
+    manifests::load(&[path.to_owned()], &options).map(Loaded::alone)
 }
 
 /// Many folders of manifests hold an operator's Deployment under the name `operator.yaml`.
 fn is_package(folder: &Path) -> bool {
-    let Ok(bytes) = tree::read_one(&folder.join("operator.yaml")) else { return false };
+    let Ok(bytes) = files::read_one(&folder.join("operator.yaml")) else { return false };
     let starts = |text: &str, key| text.lines().any(|line| line.starts_with(key));
     let text = kadenz_object::yaml::decode(&bytes).unwrap_or_default();
     !(starts(&text, "kind:") && starts(&text, "metadata:"))
 }
 
-/// A private temporary folder that holds `files`, for the sources that are read from disk.
-pub fn unpacked(files: &Files) -> Result<TempDir, Error> {
-    let folder = private_folder().map_err(Error::failed)?;
-    for (name, content) in files {
-        let outside = || Problem::new(format!("the file {name:?} lies outside the package"));
-        let path = folder.path().join(archive::join("", name).ok_or_else(outside)?);
-        let made = path.parent().map_or(Ok(()), fs::create_dir_all);
-        made.and_then(|()| fs::write(&path, content))
-            .map_err(|cause| Error::unwritable(&path, cause))?;
-    }
-    Ok(folder)
-}
-
-/// A temporary folder that only this user can enter.
-pub(crate) fn private_folder() -> Result<TempDir, Problem> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.prefix("kadenz-").tempdir().map_err(|cause| {
-        Problem::new(format!("cannot make a temporary folder: {cause}"))
-            .hint("set TMPDIR to a folder that can be written")
-    })
-}
-
 #[cfg(test)]
 mod tests {
-    use super::testing::{files, folder};
+
     use super::*;
+    use crate::testing::{files, folder};
 
     #[test]
     fn a_folder_is_known_by_what_it_holds() {
@@ -120,8 +167,17 @@ mod tests {
         {
             let root = folder(&[]);
             let path = root.path().join("a.tgz");
-            fs::write(&path, archive::write(&files(&[(file, "name: a")])).unwrap()).unwrap();
+            std::fs::write(&path, archive::write(&files(&[(file, "name: a")])).unwrap()).unwrap();
             assert_eq!(kind(&path).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn the_schema_describes_the_key_of_each_kind() {
+        let schema = crate::operator_schema();
+        let keys = &schema["properties"]["dependencies"]["items"]["properties"];
+        for Loader { key, .. } in LOADERS {
+            assert!(keys.get(key).is_some(), "add `{key}` to DEPENDENCY in format/shape.rs");
         }
     }
 }

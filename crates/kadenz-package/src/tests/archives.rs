@@ -5,7 +5,7 @@ use std::io::Write;
 use tar::{EntryType, Header};
 
 use super::*;
-use crate::source::testing::config_map;
+use crate::testing::config_map;
 use crate::{archive, limits};
 
 /// An archive of one entry, whose name is written as it is given.

@@ -122,9 +122,8 @@ fn a_lock_of_the_first_release_still_holds() {
     );
     // That release took pre-releases where no range was given, and the last of several builds.
     for (range, version) in [("", "2.0.0-rc.1"), ("version: ^1", "1.0.0+up2")] {
-        let digest = kadenz_fetch::sha256(
-            &std::fs::read(site.path(&format!("www/web-{version}.tgz"))).unwrap(),
-        );
+        let digest =
+            hash::of(None, &std::fs::read(site.path(&format!("www/web-{version}.tgz"))).unwrap());
         let lock = format!(
             "lockVersion: 1\npackages:\n- name: web\n  source: {url}/ web\n  version: {version}\n  digest: '{digest}'\n"
         );

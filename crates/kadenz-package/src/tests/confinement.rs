@@ -1,7 +1,7 @@
 //! What comes in an archive reads no variable, no file outside it and no network.
 
 use super::*;
-use crate::source::testing::{config_map, files, names, objects};
+use crate::testing::{config_map, files, names, objects};
 
 const TEMPLATE: &str =
     "# @TEMPLATE@\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: 'a{{ env `MARK` }}'}";
@@ -9,8 +9,8 @@ const TEMPLATE: &str =
 /// The names of the objects of everything at `path`, for a user whose `MARK` is set.
 fn loaded(site: &Site, path: &str) -> Result<Vec<String>, String> {
     let options = Options { host: host().with_variables([("MARK", "-mine")]), ..site.options() };
-    let graph =
-        crate::resolve(&site.text(path), &options).map_err(|error| site.shown(&error.problems))?;
+    let graph = crate::resolve(&site.text(path), &options)
+        .map_err(|error| site.shown(&error.problems()))?;
     let all: Vec<_> = graph.packages.iter().flat_map(|package| objects(package)).collect();
     Ok(names(&all).into_iter().map(Into::into).collect())
 }

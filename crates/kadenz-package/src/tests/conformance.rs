@@ -1,7 +1,7 @@
 //! Real KUDO packages.
 
 use super::*;
-use crate::source::testing::corpus;
+use crate::testing::corpus;
 
 fn options() -> Options {
     Options { repo: Some(corpus("kudo").display().to_string()), ..Options::default() }

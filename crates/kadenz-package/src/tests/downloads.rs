@@ -131,7 +131,7 @@ fn an_index_travels_compressed_and_only_when_it_has_changed() {
     let log = Arc::clone(&sent);
     let host = serve(move |request| {
         let file = std::fs::read(www.join(&path_of(request)[1..])).unwrap();
-        let tag = format!("\"{}\"", kadenz_fetch::sha256(&file));
+        let tag = format!("\"{}\"", hash::of(None, &file));
         if request.contains(&format!("if-none-match: {tag}")) {
             return ("304 Not Modified".into(), Vec::new());
         }
@@ -160,7 +160,7 @@ fn a_digest_that_differs_from_the_index_is_refused_until_it_is_accepted() {
     let site = published();
     site.needing_web(&serve_folder(&site.path("www")), "");
     site.chart("web", "1.0.0", "description: replaced").helm("package web -d www");
-    let digest = kadenz_fetch::sha256(&std::fs::read(site.path("www/web-1.0.0.tgz")).unwrap());
+    let digest = hash::of(None, &std::fs::read(site.path("www/web-1.0.0.tgz")).unwrap());
     assert_has(&site.web().unwrap_err(), &format!("add --accept-digest {digest}]"));
 
     let lock = |accepted: &str| {

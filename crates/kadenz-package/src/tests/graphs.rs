@@ -4,7 +4,7 @@ use kadenz_api::{Dialect, OperatorVersion};
 use serde_json::json;
 
 use super::*;
-use crate::source::testing::config_map;
+use crate::testing::config_map;
 use crate::{limits, resolve_in_cluster};
 
 fn on(names: &[impl AsRef<str>]) -> String {
@@ -220,7 +220,7 @@ fn published(name: &str, operator: &str, version: &str, child: Option<&str>) -> 
 }
 
 #[test]
-fn d25_in_cluster_uses_the_operator_version_that_it_resolved() {
+fn in_cluster_uses_the_operator_version_that_it_resolved() {
     let versions = [
         published("old", "a", "0.9.0", None),
         published("hand-written", "a", "0.10.0", Some("b")),
@@ -235,7 +235,7 @@ fn d25_in_cluster_uses_the_operator_version_that_it_resolved() {
 }
 
 #[test]
-fn d26_in_cluster_tells_a_missing_dependency_from_a_cycle() {
+fn in_cluster_tells_a_missing_dependency_from_a_cycle() {
     let refusal = |versions: &[_]| {
         resolve_in_cluster("a", versions, &Options::default()).unwrap_err().to_string()
     };

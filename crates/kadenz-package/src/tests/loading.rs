@@ -13,7 +13,7 @@ type Save<'a> = &'a dyn Fn(&str) -> Vec<u8>;
 const APPLY: &str = "tasks:\n  - {name: a, kind: Apply, spec: {resources: [a.yaml]}}\n";
 
 #[test]
-fn d22_defaults_and_passed_values_keep_their_written_text() {
+fn defaults_and_passed_values_keep_their_written_text() {
     let site = Site::new();
     let written =
         ["1000000", "1.10", "0644", "1e3", "no", "0x1F", "2024-01-02", "12345678901234567890123"];
@@ -274,8 +274,18 @@ proptest! {
     fn any_quoted_default_is_kept(text in "(?s).{0,40}") {
         let params = format!("parameters: [{{name: A, default: {}}}]", kadenz_object::yaml::quote(&text));
         let operator = "name: p\noperatorVersion: 1";
-        let files = crate::source::testing::files(&[("operator.yaml", operator), ("params.yaml", &params)]);
+        let files = crate::testing::files(&[("operator.yaml", operator), ("params.yaml", &params)]);
         let loaded = crate::format::parse(&files, "p").unwrap();
         prop_assert_eq!(loaded.package.spec.parameters[0].default.as_ref(), Some(&text));
     }
+}
+
+#[test]
+fn typed_paths_start_from_the_root_that_is_handed_in() {
+    let site = Site::new();
+    site.publish("db", "1.0.0", "").package("a", "dependencies: [{name: db}]");
+
+    let mut options = Options { repo: Some("repo".into()), ..Options::default() };
+    options.host.root = site.path("");
+    assert_eq!(titles(&crate::resolve("./a", &options).unwrap()), ["a 1.0.0", "db 1.0.0"]);
 }

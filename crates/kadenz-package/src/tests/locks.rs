@@ -19,7 +19,7 @@ fn lock(site: &Site, update: bool) -> (Vec<String>, bool) {
 
 fn strictly(site: &Site) -> Result<Graph, String> {
     let options = Options { locked: true, ..site.options() };
-    crate::resolve(&site.text("a"), &options).map_err(|error| site.shown(&error.problems))
+    crate::resolve(&site.text("a"), &options).map_err(|error| site.shown(&error.problems()))
 }
 
 #[test]

@@ -19,10 +19,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
+use kadenz_object::hash;
 use tempfile::TempDir;
 
 use crate::downloads::{Downloads, Settings};
-use crate::source::testing::{host, output_of, serve};
+use crate::testing::{host, output_of, serve};
 use crate::{Error, Graph, Options, Package};
 
 /// A folder of packages.
@@ -138,7 +139,7 @@ impl Site {
 
     /// The version of `web` that `a` gets.
     fn web(&self) -> Result<String, String> {
-        let graph = self.resolve("a").map_err(|error| self.shown(&error.problems))?;
+        let graph = self.resolve("a").map_err(|error| self.shown(&error.problems()))?;
         Ok(graph
             .packages
             .iter()
@@ -177,8 +178,8 @@ impl Site {
     #[track_caller]
     fn refusal(&self, folder: &str) -> String {
         let error = self.resolve(folder).map(|graph| titles(&graph)).unwrap_err();
-        assert!(error.usage, "{error}");
-        self.shown(&error.problems)
+        assert!(error.is_usage(), "{error}");
+        self.shown(&error.problems())
     }
 }
 

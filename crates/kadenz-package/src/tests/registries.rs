@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::source::testing::folder;
+use crate::testing::folder;
 
 /// `me:hunter2`, in base64 and as a line of an htpasswd file.
 const LOGIN: &str = "bWU6aHVudGVyMg==";
@@ -25,13 +25,13 @@ fn pull(address: &str, config: &Value) -> Result<String, String> {
     let site = Site::new();
     site.write(".docker/config.json", config.to_string());
     let loaded = crate::load(address, &site.options());
-    loaded.map(|package| package.title()).map_err(|error| site.shown(&error.problems))
+    loaded.map(|package| package.title()).map_err(|error| site.shown(&error.problems()))
 }
 
 /// A registry that wants a token, pages its tags, and sends `blob` from another server.
 fn scripted(blob: Vec<u8>) -> String {
     let archive = shop("1.10.0+b1");
-    let digest = format!("sha256:{}", kadenz_fetch::sha256(&archive));
+    let digest = format!("sha256:{}", hash::of(None, &archive));
     let layer = json!({"mediaType": PACKAGE, "digest": digest, "size": archive.len()});
     let tokens = serve(|request| {
         let is_known = request.contains(LOGIN) || request.contains("refresh_token=refresh");
@@ -127,7 +127,7 @@ fn a_login_never_goes_to_a_token_service_over_plain_http() {
 #[test]
 fn a_version_is_pulled_from_a_registry_that_lists_no_tags() {
     let archive = shop("1.0.0");
-    let digest = format!("sha256:{}", kadenz_fetch::sha256(&archive));
+    let digest = format!("sha256:{}", hash::of(None, &archive));
     let manifest =
         json!({"layers": [{"mediaType": PACKAGE, "digest": digest, "size": archive.len()}]});
     let host = serve(move |request| match request.split(' ').nth(1).unwrap() {

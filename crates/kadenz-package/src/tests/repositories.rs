@@ -39,13 +39,15 @@ fn a_repository_is_read_over_http_by_file_url_and_as_a_folder() {
     assert_eq!(from(&site.text("www"), "db").unwrap(), "db 0.10.0");
     let error = from(&url.replace("//", "//user:hunter2@"), "db").unwrap_err();
     assert!(
-        !error.usage && error.to_string().contains("404") && !error.to_string().contains("hunter2"),
+        !error.is_usage()
+            && error.to_string().contains("404")
+            && !error.to_string().contains("hunter2"),
         "{error}"
     );
 }
 
 #[test]
-fn d24_digests_are_verified() {
+fn digests_are_verified() {
     let site = indexed();
     site.versioned("src", "db", "0.10.0", "url: changed").pack("src", "www");
     assert_has(
@@ -55,7 +57,7 @@ fn d24_digests_are_verified() {
 }
 
 #[test]
-fn d24_removed_entries_are_skipped_and_the_rest_fully_ordered() {
+fn removed_entries_are_skipped_and_the_rest_fully_ordered() {
     let site = indexed();
     let index = "apiVersion: v1\nentries:\n  db:
   - {operatorVersion: 0.9.0, appVersion: edge, urls: [db-0.9.0.tgz]}
@@ -93,7 +95,7 @@ fn an_index_cannot_pass_off_another_package_or_name_a_local_file() {
 }
 
 #[test]
-fn d29_with_no_repository_the_packages_are_built_in() {
+fn with_no_repository_the_packages_are_built_in() {
     let site = Site::new();
     let graph = crate::resolve("kafka", &site.options()).unwrap();
     let origins: Vec<_> = graph.packages.iter().map(|package| package.origin.as_str()).collect();

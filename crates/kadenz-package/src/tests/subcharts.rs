@@ -6,7 +6,7 @@ use crate::helm::CHART_FILE;
 impl Site {
     /// What the chart at `path` has in `charts/` once it is loaded.
     pub(super) fn subcharts(&self, path: &str) -> Result<Vec<String>, String> {
-        let package = self.load(path).map_err(|error| self.shown(&error.problems))?;
+        let package = self.load(path).map_err(|error| self.shown(&error.problems()))?;
         let files = crate::archive::read(&package.files[CHART_FILE], path).unwrap();
         Ok(files
             .keys()
@@ -83,7 +83,7 @@ fn the_lock_that_helm_wrote_is_followed_until_it_is_stale() {
 fn a_lock_that_helm_2_wrote_is_followed() {
     let site = Site::new();
     let entries = r#"[{"name":"near","version":"0.1.0","repository":"file://../near"}]"#;
-    let digest = kadenz_fetch::sha256(format!(r#"{{"dependencies":{entries}}}"#).as_bytes());
+    let digest = hash::of(None, format!(r#"{{"dependencies":{entries}}}"#).as_bytes());
     site.chart("near", "0.1.0", "")
         .write("top/Chart.yaml", "apiVersion: v1\nname: top\nversion: 1.0.0")
         .write("top/requirements.yaml", format!("dependencies: {entries}"))

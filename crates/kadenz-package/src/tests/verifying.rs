@@ -1,7 +1,7 @@
 //! `verify`: each error and warning of KUDO's.
 
 use super::*;
-use crate::source::testing::config_map;
+use crate::testing::config_map;
 use crate::verify::{StyleCheck, verify};
 
 const VALID: &str = "plans: {deploy: {phases: [{name: p, steps: [{name: s, tasks: [a]}]}]}}
@@ -22,7 +22,7 @@ fn verified(site: &Site, style: &[StyleCheck]) -> (String, String) {
 }
 
 #[test]
-fn d22_an_integer_default_is_valid() {
+fn an_integer_default_is_valid() {
     let site = valid();
     site.params("p", "[{name: A, type: integer, default: 3, enum: [3, 1000000], trigger: deploy}]");
     assert_eq!(verified(&site, &[]), (String::new(), String::new()));

@@ -25,7 +25,7 @@ fn f15(shared: bool) -> Site {
 }
 
 #[test]
-fn f15_private_children_get_a_version_each() {
+fn private_children_get_a_version_each() {
     assert_eq!(
         titles(&f15(false).resolve("a").unwrap()),
         ["a 1.0.0", "b 1.0.0", "c 0.1.5", "c 0.2.0"]
@@ -33,7 +33,7 @@ fn f15_private_children_get_a_version_each() {
 }
 
 #[test]
-fn f15_a_conflict_over_a_shared_child_says_who_needs_what() {
+fn a_conflict_over_a_shared_child_says_who_needs_what() {
     assert_eq!(
         f15(true).refusal("a"),
         "no version of c suits all who share the Instance c:
@@ -110,7 +110,7 @@ fn a_range_holds_for_a_path_too() {
 }
 
 #[test]
-fn d23_identity_and_order_use_both_versions() {
+fn identity_and_order_use_both_versions() {
     let site = Site::new();
     for (folder, app, version) in
         [("x", "2.9", "3.0.0"), ("y", "2.10", "1.0.0"), ("z", "2.9", "1.0.0")]
@@ -138,8 +138,7 @@ fn a_chart_is_chosen_from_its_repository_by_range() {
     let mut index = "apiVersion: v1\nentries:\n  web:\n".to_owned();
     for (version, app) in [("1.2.0", "9"), ("1.10.0", "1"), ("2.0.0", "2")] {
         let chart = format!("apiVersion: v2\nname: web\nversion: {version}\nappVersion: '{app}'\n");
-        let archive =
-            crate::archive::write(&crate::source::testing::files(&[("web/Chart.yaml", &chart)]));
+        let archive = crate::archive::write(&crate::testing::files(&[("web/Chart.yaml", &chart)]));
         site.write(&format!("www/web-{version}.tgz"), archive.unwrap());
         index += &format!(
             "  - {{name: web, version: {version}, appVersion: '{app}', urls: [web-{version}.tgz]}}\n"
@@ -153,5 +152,5 @@ fn a_chart_is_chosen_from_its_repository_by_range() {
     assert_eq!(titles(&site.resolve("a").unwrap()), ["a 1.0.0", "web 1.10.0"]);
     let (lock, _) = crate::lock(&site.path("a"), &site.options(), false).unwrap();
     let archive = std::fs::read(site.path("www/web-1.10.0.tgz")).unwrap();
-    assert_eq!(lock.packages.first().unwrap().digest, kadenz_fetch::sha256(&archive));
+    assert_eq!(lock.packages.first().unwrap().digest, hash::of(None, &archive));
 }

@@ -41,8 +41,9 @@ pub fn verify(
         match Location::Disk(path.to_owned()).opened().and_then(|location| format::load(&location))
         {
             Ok(loaded) => loaded,
-            Err(error) => return Ok(Report { errors: error.problems, ..Report::default() }),
+            Err(error) => return Ok(Report { errors: error.problems(), ..Report::default() }),
         };
+
     let package = &loaded.package;
     let mut report = Report { warnings: package.warnings.clone(), ..Report::default() };
     check_versions(package, &mut report);
@@ -50,12 +51,14 @@ pub fn verify(
     parameters::check(package, &loaded.presentation, &mut report);
     parameters::check_style(package, &loaded.presentation, style, &mut report);
     templates::check(package, &mut report);
+
     let local = Options { host: host.clone(), ..Options::default() };
     match resolve::resolve_folder(path, dependencies.unwrap_or(&local), dependencies.is_none()) {
         Ok(graph) => report.warnings.extend(graph.root().warnings.iter().cloned()),
-        Err(error) if error.usage => report.errors.extend(error.problems),
+        Err(error) if error.is_usage() => report.errors.extend(error.problems()),
         Err(error) => return Err(error),
     }
+
     // Two checks can meet the same fault.
     for list in [&mut report.errors, &mut report.warnings] {
         let mut seen = HashSet::new();

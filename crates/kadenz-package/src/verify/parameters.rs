@@ -8,7 +8,8 @@ use kadenz_object::Problem;
 use kadenz_render::params;
 
 use super::Report;
-use crate::format::{Details, Presentation, TYPES, listed, repeated};
+use crate::error::listed;
+use crate::format::{Details, Presentation, TYPES, repeated};
 use crate::{Package, Part};
 
 /// An extra check that `--param-checks` asks for. It gives warnings only.
@@ -73,6 +74,7 @@ pub(super) fn check(package: &Package, presentation: &Presentation, report: &mut
         }
         report.errors.extend(faults(parameter, details).iter().map(|fault| about(fault)));
     }
+
     for name in repeated(groups.clone()) {
         report.errors.push(about_group(package, name, "is declared twice"));
     }

@@ -15,6 +15,7 @@ pub(super) fn check(package: &Package, report: &mut Report) {
         report.errors.push(problem.hint("an install runs the plan named deploy"));
     }
     spec.plans.iter().for_each(|(name, plan)| check_plan(package, name, plan, report));
+
     let used: HashSet<_> =
         spec.plans.values().flat_map(Plan::steps).flat_map(|(_, step)| &step.tasks).collect();
     let twice = repeated(spec.tasks.iter().map(|task| &task.name));
@@ -42,6 +43,7 @@ fn check_plan(package: &Package, name: &str, plan: &Plan, report: &mut Report) {
         };
         report.errors.extend(names.into_iter().map(problem));
     };
+
     twice("phase", repeated(plan.phases.iter().map(|phase| &phase.name)));
     plan.phases
         .iter()
@@ -49,6 +51,7 @@ fn check_plan(package: &Package, name: &str, plan: &Plan, report: &mut Report) {
     let tasks =
         plan.steps().flat_map(|(_, step)| &step.tasks).filter_map(|task| package.spec.task(task));
     twice("pipe key", repeated(tasks.flat_map(|task| &task.spec.pipe).map(|entry| &entry.key)));
+
     for (phase, step) in plan.steps() {
         for task in step.tasks.iter().filter(|task| package.spec.task(task).is_none()) {
             let place =

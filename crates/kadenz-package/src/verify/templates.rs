@@ -33,6 +33,7 @@ pub(super) fn check(package: &Package, report: &mut Report) {
         pipes: pipes.clone(),
     };
     let in_plan = Context { site: Some(site), ..bare.clone() };
+
     let mut read = read_by_operator_file(package);
     for (name, text) in &package.spec.templates {
         let file = package.template_file(name);
@@ -51,6 +52,7 @@ pub(super) fn check(package: &Package, report: &mut Report) {
                 faults
             },
         );
+
         if faults.is_empty() {
             let context = if purpose == Use::Objects { &in_plan } else { &bare };
             let rendered = sample::render(&file, text, context);
@@ -61,6 +63,7 @@ pub(super) fn check(package: &Package, report: &mut Report) {
         }
         report.errors.extend(faults);
     }
+
     let triggerless =
         package.spec.parameters.iter().filter(|parameter| parameter.trigger.is_empty());
     for parameter in
@@ -141,12 +144,14 @@ fn check_output(file: &str, output: &str, purpose: Use, is_used: bool) -> Result
         let message = format!("as rendered with the defaults{line}: {}", problem.message);
         Problem { hint: problem.hint, ..Problem::new(message).in_file(file) }
     };
+
     if purpose == Use::Parameters {
         return params::read_file(output).map(drop).map_err(rendered);
     }
     let objects = yaml::objects(output).map_err(rendered)?;
     let is_namespace = |(_, object): &(usize, Value)| object["kind"] == "Namespace";
     let fault = |message: &str, hint: &str| Err(Problem::new(message).in_file(file).hint(hint));
+
     if purpose == Use::Namespace {
         return match objects.as_slice() {
             [only] if is_namespace(only) => Ok(()),
@@ -162,6 +167,7 @@ fn check_output(file: &str, output: &str, purpose: Use, is_used: bool) -> Result
             "name the template in `namespaceManifest`",
         );
     }
+
     let lacking = objects
         .iter()
         .find(|(_, object)| !object["apiVersion"].is_string() || !object["kind"].is_string());

@@ -27,6 +27,7 @@ pub fn prepare(text: &str) -> Result<String> {
     let mut prepared = String::with_capacity(text.len());
     let mut open: Vec<Open> = Vec::new();
     let (mut rest, mut line, mut action_bytes) = (text, 1, 0);
+
     while let Some((before, inside)) = rest.split_once("{{") {
         line += before.matches('\n').count();
         let body = inside.strip_prefix('-').filter(|s| s.starts_with(char::is_whitespace));
@@ -36,6 +37,7 @@ pub fn prepare(text: &str) -> Result<String> {
         })?;
         let action = &inside[..inside.len() - rest.len()];
         prepared.extend([before, "{{", action]);
+
         if !body.starts_with("/*") {
             action_bytes += action.len();
         } else if action.starts_with('-') && action.ends_with("*/}}") {
@@ -46,9 +48,11 @@ pub fn prepare(text: &str) -> Result<String> {
                 format!("the template has more than {} MiB of actions", ACTION_BYTES >> 20);
             return Err(Problem::new(message).at_line(line).hint("split the template"));
         }
+
         track(&mut open, body, line).map_err(|message| Problem::new(message).at_line(line))?;
         line += action.matches('\n').count();
     }
+
     match open.last() {
         Some(Open { keyword, line, .. }) => {
             Err(Problem::new(format!("this `{keyword}` has no `{{{{ end }}}}`")).at_line(*line))

@@ -117,6 +117,7 @@ impl<'a> Machine<'a> {
                     .hint("a parameter is a string unless its type is `array` or `map`"));
             }
         };
+
         let inner = self.variables.len();
         let mut otherwise = branch.else_body.as_ref();
         for (key, item) in items {
@@ -131,6 +132,7 @@ impl<'a> Machine<'a> {
                 break;
             }
         }
+
         let flow = otherwise.map_or(Ok(Flow::Next), |list| self.list(list, dot))?;
         self.variables.truncate(outer);
         Ok(flow)
@@ -210,10 +212,12 @@ impl<'a> Machine<'a> {
             Expr::Dot(_) => (dot.clone(), "", &[]),
             literal => (constant(self.run, literal)?, "", &[]),
         };
+
         let args = self.arguments(args, piped, dot)?;
         if fields.is_empty() && !args.is_empty() {
             return Err(not_a_function());
         }
+
         for (i, field) in fields.iter().enumerate() {
             self.run.work(field.len())?;
             let call =

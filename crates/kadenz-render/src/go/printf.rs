@@ -53,6 +53,7 @@ pub fn printf(run: &Run, format: &str, args: &[Value]) -> Result<String> {
             },
         }
     }
+
     let extra = args.get(reader.next..).filter(|extra| !extra.is_empty() && !reader.reordered);
     if let Some(extra) = extra {
         for (i, value) in extra.iter().enumerate() {
@@ -226,6 +227,7 @@ fn integer(n: i64, spec: Spec) -> Option<String> {
         'U' => return Some(pad(&format!("U+{n:04X}"), spec)),
         _ => return None,
     };
+
     let prefix = if spec.sharp { prefix } else { "" };
     let least = match spec.precision {
         Some(precision) => precision,
@@ -307,6 +309,7 @@ pub fn quoted(bytes: &[u8], quote: char, ascii_only: bool) -> String {
     let printable = |c: char| {
         !ascii_only && UNPRINTABLE.as_ref().is_some_and(|r| !r.is_match(c.encode_utf8(&mut [0; 4])))
     };
+
     let mut out = String::from(quote);
     for chunk in bytes.utf8_chunks() {
         for c in chunk.valid().chars() {

@@ -154,9 +154,11 @@ impl<'a> Run<'a> {
                 .hint("declare the parameter's type, or count with `(range N)`"));
             }
         };
+
         if turns.is_empty() {
             return self.items(&block.otherwise, scope, out);
         }
+
         turns.sort_by_key(|(key, _)| *key);
         for (index, &(key, item)) in turns.iter().enumerate() {
             self.spend(key.map_or(0, str::len) + block.body.len())?;
@@ -312,6 +314,7 @@ impl<'a> Run<'a> {
             (Start::First, _) => return Ok(Cow::Owned(helpers::flag(scope.index == 0))),
             (Start::Last, _) => return Ok(Cow::Owned(helpers::flag(scope.last))),
         };
+
         if path.start == Start::ItemOrRoot {
             self.spend(scope.item.as_map().map_or(0, <[_]>::len))?;
         }

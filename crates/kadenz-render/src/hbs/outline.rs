@@ -27,6 +27,7 @@ pub(super) fn check(text: &str) -> Result<VecDeque<usize>, Problem> {
         return Err(Problem::new(format!("the template is too large: {tags} tags in {size} KiB"))
             .hint("split it into several files"));
     }
+
     let line = |offset| text.get(..offset).unwrap_or_default().matches('\n').count() + 1;
     let place = |problem: Problem, offset: usize| problem.at_line(line(offset));
     let mut chains = Vec::new();
@@ -34,6 +35,7 @@ pub(super) fn check(text: &str) -> Result<VecDeque<usize>, Problem> {
         let message = format!("the template holds {LONGEST_BACKSLASH_RUN} backslashes in a row");
         return Err(place(Problem::new(message), offset));
     }
+
     let (mut open, mut in_raw, mut rest) = (Vec::<Block>::new(), false, text);
     while let Some((before, after)) = rest.split_once("{{") {
         let offset = text.len() - after.len();
@@ -49,6 +51,7 @@ pub(super) fn check(text: &str) -> Result<VecDeque<usize>, Problem> {
                 .map_err(|problem| place(problem, offset))?;
         }
     }
+
     open.pop().map_or(
         Ok(chains.into_iter().map(line).collect()),
         |Block { name, offset, .. }| {
@@ -69,6 +72,7 @@ fn tag<'a>(
         let long = skip_space(comment).strip_prefix("--").and_then(|rest| rest.split_once("--}}"));
         return Ok(long.or_else(|| comment.split_once("}}")).ok_or_else(unclosed)?.1);
     }
+
     let inside = skip_space(skip_space(text).trim_start_matches('~'));
     let mut depth = open.last().map_or(0, |block| block.depth);
     let after_mark = inside.get(1..).map(skip_space).unwrap_or_default();
@@ -78,6 +82,7 @@ fn tag<'a>(
         return Err(Problem::new("partials and decorators are not supported")
             .hint("each template is rendered alone"));
     }
+
     let chained = inside.strip_prefix("else").or_else(|| inside.strip_prefix('^'));
     if inside.starts_with('#') {
         depth += 1;
@@ -98,6 +103,7 @@ fn tag<'a>(
         block.depth += 1;
         chains.push(offset);
     }
+
     end_of_tag(inside.strip_prefix('{').unwrap_or(inside), depth)
 }
 

@@ -223,11 +223,13 @@ impl Resolver {
                     .suggesting(name, ["if", "unless", "each", "with"]));
             }
         };
+
         let ([subject], true) = (tag.params.as_slice(), tag.hash.is_empty()) else {
             return Err(Problem::new(format!("`#{name}` takes one argument"))
                 .hint(format!("put a helper in parentheses: `{{{{#{name} (helper a b)}}}}`")));
         };
         let subject = self.argument(subject)?;
+
         let outer = self.frames.len();
         if matches!(kind, BlockKind::Each | BlockKind::With) {
             let names = match &tag.block_param {
@@ -240,6 +242,7 @@ impl Resolver {
         }
         let body = self.branch(tag.template.as_ref(), line)?;
         self.frames.truncate(outer);
+
         let is_chain = |next: &&handlebars::Template| next.mapping.len() < next.elements.len();
         let chained =
             tag.inverse.as_ref().filter(is_chain).and_then(|_| self.chain_lines.pop_front());
@@ -290,6 +293,7 @@ impl Resolver {
         if matches!(helper.action, Action::Random(_)) {
             self.random = Some(helper.name());
         }
+
         let arguments = arguments.iter().map(|argument| self.argument(argument));
         let mut arguments = arguments.collect::<Result<Vec<_>, _>>()?;
         if let (Action::Lookup, [Expr::Path(path), Expr::Literal(key)]) =
@@ -316,12 +320,14 @@ impl Resolver {
                 _ => None,
             })
             .collect();
+
         let up = written.len().saturating_sub(written.trim_start_matches("../").len()) / 3;
         let explicit = ["this.", "this/", "./"].iter().any(|mark| written.starts_with(mark));
         let first = keys.first().filter(|_| !explicit).map_or("", String::as_str);
         let named = self.frames.iter().enumerate().rev().find_map(|(index, frame)| {
             Some((index + 1, frame.names.iter().position(|name| name == first)?))
         });
+
         let (start, frame) = match (named, self.frames.len().checked_sub(up)) {
             _ if written.starts_with("@root") => (Start::Root, 0),
             (Some((frame, position)), _) if up == 0 => {
@@ -336,6 +342,7 @@ impl Resolver {
             (_, Some(frame)) if VARIABLES.contains(&first) => (Start::ItemOrRoot, frame),
             (_, Some(frame)) => (Start::Item, frame),
         };
+
         match keys.first() {
             Some(name) if start == Start::Root && !VARIABLES.contains(&name.as_str()) => {
                 Err(Problem::new(format!("unknown variable `{name}`"))

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kadenz_api::names::check_namespace_name;
-use kadenz_package::source::flux::{self, Preparation, Release};
+use kadenz_package::source::flux::{self, HelmRelease, Preparation};
 
 use crate::failure::{Result, warn_about};
 use crate::global::Global;
@@ -87,7 +87,7 @@ fn list(application: &Application) -> Result {
     Ok(())
 }
 
-fn row(release: Release) -> Vec<String> {
+fn row(release: HelmRelease) -> Vec<String> {
     vec![release.name, release.namespace, release.folder, release.depends_on.join(",")]
 }
 

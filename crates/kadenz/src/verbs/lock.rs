@@ -42,6 +42,7 @@ impl Args {
         };
         let (lock, changed) =
             kadenz_package::lock(&self.folder, &source.options(global)?, self.update)?;
+
         if !lock.packages.is_empty() {
             let row = |pin: &Pin| vec![pin.name.clone(), pin.version.clone(), pin.source.clone()];
             output::write(output::table(
@@ -49,6 +50,7 @@ impl Args {
                 lock.packages.iter().map(row),
             ));
         }
+
         let path = clean_line(&self.folder.join(LOCK_FILE).display().to_string());
         output::line(if changed {
             format!("wrote {path}")

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use kadenz_package::HostEnv;
 use kadenz_package::repository::{self, BUILT_IN, Config, INDEX_FILE, Index, Repository};
 
 use crate::failure::{Failure, Result};
@@ -78,7 +79,8 @@ impl Args {
     pub async fn run(self, global: &Global) -> Result {
         let done = match self.action {
             Action::Add { name, url, skip_check } => {
-                let (home, url) = (global.home()?, repository::absolute_address(&url)?);
+                let (home, url) =
+                    (global.home()?, repository::absolute_address(&url, &HostEnv::from_process())?);
                 Config::read(&home)?.add(&name, &url)?;
                 if !skip_check {
                     Repository::open(&url, &TrustArgs::default().downloads(global)).map_err(
@@ -127,6 +129,7 @@ impl IndexArgs {
             return Err(Failure::usage(format!("{} exists", path.display()))
                 .hint("--overwrite replaces it"));
         }
+
         let added =
             |name: &String| -> Result<_> { Ok(Config::read(&global.home()?)?.get(name)?.clone()) };
         // An index is published, so it gets no credentials.
@@ -139,6 +142,7 @@ impl IndexArgs {
             .or(self.url);
         let merge =
             self.merge_repo.as_ref().map(added).transpose()?.map(|named| named.url).or(self.merge);
+
         let mut index = Index::of_archives(&self.folder, url.as_deref())?;
         if let Some(address) = merge {
             let downloads = TrustArgs::default().downloads(global);
@@ -154,6 +158,7 @@ impl IndexArgs {
             return Err(Failure::usage(format!("{} holds no .tgz archive", self.folder.display()))
                 .hint(hint));
         }
+
         index.write(&path)?;
         Ok(format!(
             "wrote {} with {versions} {}",

@@ -40,6 +40,7 @@ impl Args {
         repository.skipped.iter().for_each(failure::warn_about);
         let text = self.text.unwrap_or_default();
         let found = repository.search(&text, self.all_versions)?;
+
         let version = if repository.holds_charts() { "CHART VERSION" } else { "OPERATOR VERSION" };
         let row = |entry: &Entry| {
             [&entry.name, &entry.operator_version, &entry.app_version, &entry.description]

@@ -15,8 +15,7 @@ use serde_json::{Value, json};
 
 use super::chart::{Chart, Crds};
 use super::{integers, values};
-use crate::source::tree;
-use crate::{Error, HostEnv};
+use crate::{Error, HostEnv, files};
 
 /// One render of a chart.
 #[derive(Clone, Default, PartialEq)]
@@ -150,7 +149,7 @@ fn as_helm_reads(metadata: Value) -> Value {
 /// Helm has read the same file for the render, so one that is unreadable is simply empty.
 fn defaults(chart: &Chart) -> Value {
     let file = chart.files.get("values.yaml");
-    let values = file.and_then(|bytes| tree::document(bytes, "values.yaml").ok());
+    let values = file.and_then(|bytes| files::document(bytes, "values.yaml").ok());
     values.filter(Value::is_object).unwrap_or_else(|| json!({}))
 }
 

@@ -12,10 +12,10 @@ use serde_json::Value;
 
 use super::{Request, as_problem};
 use crate::archive::Budget;
+use crate::folder::private_folder;
 use crate::helm::{CHART_FILE, values};
-use crate::source::program::{self, Fault, Limits};
-use crate::source::{private_folder, tree};
-use crate::{Error, HostEnv};
+use crate::program::{self, Limits, RunError};
+use crate::{Error, HostEnv, files, redact};
 
 const INSTALL_HINT: &str = "install Helm 4, or Helm 3.16 or later: see \
     https://helm.sh/docs/intro/install/, or run `micromamba install kubernetes-helm`";
@@ -64,7 +64,7 @@ pub(super) fn template(
     let finished = program::run(&mut command, values_file(&request.values), Limits::default());
     let finished = finished.map_err(not_run)?;
     if !finished.success {
-        return Err(failure(&finished.stderr, request));
+        return Err(refusal(&finished.stderr, request));
     }
 
     let mut found = Vec::new();
@@ -154,21 +154,21 @@ fn values_file(values: &Value) -> Vec<u8> {
     text.into_bytes()
 }
 
-fn not_run(fault: Fault) -> Problem {
-    let problem = Problem::new(format!("cannot render the chart: helm {fault}"));
-    match fault {
-        Fault::Missing => problem.hint(INSTALL_HINT),
+fn not_run(error: RunError) -> Problem {
+    let problem = Problem::new(format!("cannot render the chart: helm {error}"));
+    match error {
+        RunError::Missing => problem.hint(INSTALL_HINT),
         _ => problem,
     }
 }
 
 /// The documents in `folder` with their templates, in Helm's order: `log` has a line for each that it wrote.
 fn written(folder: &Path, log: &str) -> Result<Vec<(String, String)>, Error> {
-    let files = if folder.exists() { tree::list(folder, &|_, _| true)? } else { Vec::new() };
+    let files = if folder.exists() { files::list(folder, &|_, _| true)? } else { Vec::new() };
     let mut budget = Budget::default();
     let mut documents = BTreeMap::<String, VecDeque<String>>::new();
     for (name, path) in files {
-        let text = String::from_utf8_lossy(&tree::read(&path, &mut budget)?).into_owned();
+        let text = String::from_utf8_lossy(&files::read(&path, &mut budget)?).into_owned();
         let parts = text
             .split(&format!("---\n# Source: {name}\n"))
             .skip_while(|part| part.is_empty())
@@ -186,7 +186,7 @@ fn written(folder: &Path, log: &str) -> Result<Vec<(String, String)>, Error> {
     Ok(ordered)
 }
 
-fn failure(stderr: &str, request: &Request) -> Problem {
+fn refusal(stderr: &str, request: &Request) -> Problem {
     let lines = stderr.lines().skip_while(|line| !line.starts_with("Error: ")).map(str::trim);
     let said: Vec<_> =
         lines.filter(|line| !line.is_empty() && !line.starts_with("Use --debug")).collect();
@@ -205,7 +205,7 @@ fn hide(message: &str, request: &Request) -> String {
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     });
-    program::hide(message, texts.collect::<Vec<_>>().iter().map(String::as_str))
+    redact::hide(message, texts.collect::<Vec<_>>().iter().map(String::as_str))
 }
 
 #[cfg(test)]

@@ -5,12 +5,12 @@
 
 use std::collections::BTreeSet;
 
-use kadenz_object::Problem;
+use kadenz_object::{Problem, text};
 use serde_json::Value;
 
 use super::{Request, as_problem, program};
 use crate::helm::chart::{Chart, METADATA};
-use crate::source::plain::{identity, text};
+use crate::plain::identity;
 use crate::{Files, HostEnv, archive};
 
 /// The CRDs of the subcharts that are on, apart from those in `fixed`.

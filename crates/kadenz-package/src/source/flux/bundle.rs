@@ -8,17 +8,18 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use kadenz_api::{Dependency, HealthRule, plan_name};
-use kadenz_object::{Problem, yaml};
+use kadenz_object::{Problem, text, yaml};
 use petgraph::algo::tarjan_scc;
 use petgraph::graph::DiGraph;
 use serde_json::{Value, json};
 
 use super::prepare::ORIGINAL_KUSTOMIZATION;
-use super::{FALLBACK_NAMESPACE, Listing, RELEASE_KIND, Release, list, list_from};
+use super::{FALLBACK_NAMESPACE, HelmRelease, Listing, RELEASE_KIND, list, list_from};
 use crate::error::shown;
-use crate::source::plain::{self, Located, text};
-use crate::source::{kustomize, private_folder};
-use crate::{Error, Package, graph};
+use crate::folder::private_folder;
+use crate::plain::{self, Located};
+use crate::source::kustomize;
+use crate::{Error, HostEnv, Package, graph};
 
 const ORIGIN: &str = "config.kubernetes.io/origin";
 const READY: &str = "self.status.observedGeneration == self.metadata.generation \
@@ -29,14 +30,19 @@ const STALLED: &str = "self.status.observedGeneration == self.metadata.generatio
 /// A Flux application as packages.
 #[derive(Clone, Debug)]
 pub struct Bundle {
-    /// Not yet sealed. Each of its dependencies has a child's digest as `resolved`.
+    /// It has no digest yet. Each of its dependencies has a child's digest as `resolved`.
     pub root: Package,
-    /// Sealed.
+    /// Each with its digest.
     pub children: Vec<Package>,
 }
 
 /// Loads the application in `folder`, without the releases in `disable`, as a bundle called `name`.
-pub fn load(folder: &Path, name: &str, disable: &[String]) -> Result<Bundle, Error> {
+pub fn load(
+    folder: &Path,
+    name: &str,
+    disable: &[String],
+    host: &HostEnv,
+) -> Result<Bundle, Error> {
     let origin = shown(folder);
     let mut listing = list(folder, FALLBACK_NAMESPACE)?;
     // A release that `prepare` dropped may be named here as well.
@@ -46,6 +52,7 @@ pub fn load(folder: &Path, name: &str, disable: &[String]) -> Result<Bundle, Err
     } else {
         Listing::default()
     };
+
     let has =
         |listing: &Listing, name: &str| listing.releases.iter().any(|release| release.name == name);
     let disable: Vec<_> =
@@ -57,12 +64,13 @@ pub fn load(folder: &Path, name: &str, disable: &[String]) -> Result<Bundle, Err
             .hint("use `kustomize` in place of `flux`")
             .into());
     }
+
     let mut root = plain::empty(name, &origin);
     root.warnings = listing.check_disabled(&disable, folder)?;
     root.warnings.append(&mut listing.warnings);
     root.spec.plans.insert(plan_name::DEPLOY.into(), plain::serial([]));
 
-    let (shared, mut owned) = objects_by_release(folder, &listing)?;
+    let (shared, mut owned) = objects_by_release(folder, &listing, host)?;
     let mut base = String::from("base");
     while has(&listing, &base) {
         base.push_str("-objects");
@@ -98,7 +106,7 @@ impl Bundle {
         }
         let mut child = plain::phased(name, origin, vec![(plain::MAIN.into(), objects)], "");
         child.spec.health = health;
-        graph::seal(&mut child);
+        graph::set_digest(&mut child);
         let mut dependency = Dependency::default();
         dependency.name = name.into();
         dependency.package = name.into();
@@ -124,7 +132,7 @@ fn health_rule(object: &Value) -> Option<HealthRule> {
 }
 
 fn check_order(listing: &Listing) -> Result<(), Problem> {
-    let mut graph = DiGraph::<&Release, ()>::new();
+    let mut graph = DiGraph::<&HelmRelease, ()>::new();
     let nodes: BTreeMap<_, _> =
         listing.releases.iter().map(|release| (&release.name, graph.add_node(release))).collect();
     for release in &listing.releases {
@@ -151,7 +159,11 @@ fn check_order(listing: &Listing) -> Result<(), Problem> {
 type Owned = BTreeMap<String, Vec<Located>>;
 
 /// The objects outside every release's folder, and those of each release by its name.
-fn objects_by_release(folder: &Path, listing: &Listing) -> Result<(Vec<Located>, Owned), Error> {
+fn objects_by_release(
+    folder: &Path,
+    listing: &Listing,
+    host: &HostEnv,
+) -> Result<(Vec<Located>, Owned), Error> {
     let real = |path: &Path| path.canonicalize().map_err(|cause| Error::unreadable(path, cause));
     let scratch = private_folder().map_err(Error::failed)?;
     let outer = real(scratch.path())?;
@@ -167,14 +179,14 @@ fn objects_by_release(folder: &Path, listing: &Listing) -> Result<(Vec<Located>,
         listing.releases.iter().map(|release| Ok((real(&folder.join(&release.folder))?, release)));
     let folders: Vec<_> = folders.collect::<Result<_, Error>>()?;
     let (mut shared, mut owned) = (Vec::new(), Owned::new());
-    for mut located in kustomize::build(&outer, &kustomize::required_file_in(folder)?)? {
+    for mut located in kustomize::build(&outer, &kustomize::required_file_in(folder)?, host)? {
         let source =
             take_origin(&mut located.object).and_then(|path| outer.join(path).canonicalize().ok());
         let holds =
             |folder: &Path| source.as_ref().is_some_and(|source| source.starts_with(folder));
         let name = text(&located.object, "/metadata/name");
         // The innermost folder wins. Of its releases, the first gets all but the others' HelmReleases.
-        let rank = |(folder, release): &&(PathBuf, &Release)| {
+        let rank = |(folder, release): &&(PathBuf, &HelmRelease)| {
             (
                 folder.components().count(),
                 text(&located.object, "/kind") == RELEASE_KIND && release.name == name,

@@ -4,13 +4,12 @@
 
 use std::net::Ipv6Addr;
 
-use kadenz_object::{Problem, yaml};
+use kadenz_object::{Problem, text, yaml};
 use serde_json::Value;
 use url::Host;
 use yaml_edit::YamlFile;
 
 use super::LISTS;
-use crate::source::plain::text;
 
 /// A kustomization without the entries `folders`.
 pub(super) fn without_folders(original: &str, folders: &[&str]) -> Result<String, Problem> {
@@ -33,6 +32,7 @@ pub(super) fn without_folders(original: &str, folders: &[&str]) -> Result<String
             entries.retain(|entry| !is_dropped(entry));
         }
     }
+
     let edited = confirmed(file.to_string(), expected)?;
     let left = meaning(&edited)?;
     let listed =
@@ -50,6 +50,7 @@ pub(super) fn with_host(original: &str, host: &str) -> Result<String, Problem> {
     if !expected.iter().any(is_repository) {
         return Err(Problem::new("it holds no HelmRepository"));
     }
+
     for (document, value) in
         file.documents().zip(&mut expected).filter(|(_, value)| is_repository(value))
     {

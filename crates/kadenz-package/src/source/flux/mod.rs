@@ -8,17 +8,17 @@ mod tests;
 
 use std::path::Path;
 
-use kadenz_object::Problem;
+use kadenz_object::{Problem, items, text};
 use serde::Serialize;
 use serde_json::Value;
 
 pub use self::bundle::{Bundle, load};
 pub(super) use self::prepare::ORIGINAL_KUSTOMIZATION;
 pub use self::prepare::{Preparation, Prepared, disabled_by_mode, prepare};
-use super::plain::{self, Located, items, text};
-use super::{kustomize, tree};
+use super::kustomize;
 use crate::error::shown;
-use crate::{Error, Place};
+use crate::plain::{self, Located};
+use crate::{Error, Place, files};
 
 /// The namespace of a release when nothing names one.
 pub const FALLBACK_NAMESPACE: &str = "default";
@@ -30,7 +30,7 @@ const LISTS: [&str; 2] = ["resources", "bases"];
 /// One HelmRelease of an application.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Release {
+pub struct HelmRelease {
     pub name: String,
     pub namespace: String,
     /// As the top kustomization lists it.
@@ -44,7 +44,7 @@ pub struct Release {
 /// The releases of an application, in the order of its kustomization.
 #[derive(Clone, Debug, Default)]
 pub struct Listing {
-    pub releases: Vec<Release>,
+    pub releases: Vec<HelmRelease>,
     pub warnings: Vec<Problem>,
 }
 
@@ -66,7 +66,7 @@ fn release_folders<'a>(folder: &'a Path, top: &'a Value) -> impl Iterator<Item =
 }
 
 fn kustomization(file: &Path) -> Result<Value, Error> {
-    let value = tree::document(&tree::read_one(file)?, &shown(file))?;
+    let value = files::document(&files::read_one(file)?, &shown(file))?;
     let is_list = |key| match value.get(key).unwrap_or(&Value::Null) {
         Value::Array(entries) => entries.iter().all(Value::is_string),
         other => other.is_null(),
@@ -106,7 +106,7 @@ fn list_from(folder: &Path, file: &Path, fallback: &str) -> Result<Listing, Erro
                 }
             }
             (own, found) => problems.extend(
-                [own.err(), found.err()].into_iter().flatten().flat_map(|error| error.problems),
+                [own.err(), found.err()].into_iter().flatten().flat_map(|error| error.problems()),
             ),
         }
     }
@@ -115,7 +115,7 @@ fn list_from(folder: &Path, file: &Path, fallback: &str) -> Result<Listing, Erro
 
 fn helm_releases(file: &Path) -> Result<Vec<Located>, Error> {
     let name = shown(file);
-    let content = kadenz_object::yaml::decode(&tree::read_one(file)?)
+    let content = kadenz_object::yaml::decode(&files::read_one(file)?)
         .map_err(|problem| problem.in_file(&name))?;
     let mut found = plain::parse(&content, &name)?;
     found.retain(|located| text(&located.object, "/kind") == RELEASE_KIND);
@@ -183,7 +183,7 @@ impl Listing {
             ))
         };
         let depends_on = depends_on.ok_or_else(malformed)?;
-        self.releases.push(Release {
+        self.releases.push(HelmRelease {
             name: name.into(),
             namespace: namespace.into(),
             folder: folder.into(),
@@ -194,7 +194,10 @@ impl Listing {
     }
 
     /// The releases of this application that `release` depends on.
-    fn dependencies_of<'a>(&'a self, release: &'a Release) -> impl Iterator<Item = &'a Release> {
+    fn dependencies_of<'a>(
+        &'a self,
+        release: &'a HelmRelease,
+    ) -> impl Iterator<Item = &'a HelmRelease> {
         self.releases.iter().filter(|other| {
             release.depends_on.contains(&other.name)
                 || release.depends_on.contains(&format!("{}/{}", other.namespace, other.name))
@@ -213,7 +216,7 @@ impl Listing {
             });
         let mut problems: Vec<_> = unknown.collect();
         let mut warnings = Vec::new();
-        let is_off = |release: &&Release| disable.contains(&release.name);
+        let is_off = |release: &&HelmRelease| disable.contains(&release.name);
         for on in self.releases.iter().filter(|release| !is_off(release)) {
             for off in self.releases.iter().filter(is_off).filter(|off| off.folder == on.folder) {
                 let message = format!(

@@ -8,16 +8,15 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use kadenz_object::{Problem, yaml};
+use kadenz_object::{Problem, items, yaml};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use super::{LISTS, Release, edit, list_from};
-use crate::Error;
+use super::{HelmRelease, LISTS, edit, list_from};
 use crate::error::shown;
-use crate::source::plain::items;
-use crate::source::{kustomize, tree};
+use crate::source::kustomize;
+use crate::{Error, files};
 
 const CLEANUP: &str = "helmrelease_cleanup.yaml";
 const REPOSITORY: &str = "base/helmrepository.yaml";
@@ -38,8 +37,8 @@ pub struct Preparation {
 pub struct Prepared {
     /// Whether any file was written or removed.
     pub changed: bool,
-    pub enabled: Vec<Release>,
-    pub disabled: Vec<Release>,
+    pub enabled: Vec<HelmRelease>,
+    pub disabled: Vec<HelmRelease>,
     #[serde(skip)]
     pub warnings: Vec<Problem>,
 }
@@ -68,14 +67,16 @@ pub fn disabled_by_mode(file: &Path, mode: &str) -> Result<Vec<String>, Error> {
             .map(|name| name.text().map(str::to_owned).ok_or_else(|| malformed(name)))
             .collect()
     };
-    read(&tree::read_one(file)?).map_err(|problem| problem.in_file(shown(file)).into())
+    read(&files::read_one(file)?).map_err(|problem| problem.in_file(shown(file)).into())
 }
 
 /// Prepares the application in `folder`. On an error in the input, nothing changes.
 pub fn prepare(folder: &Path, request: &Preparation) -> Result<Prepared, Error> {
     let host = request.repo_host.as_deref().map(edit::url_host).transpose()?;
-    let top =
-        Managed::open(kustomize::required_file_in(folder)?, folder.join(ORIGINAL_KUSTOMIZATION))?;
+    let top = DerivedFile::open(
+        kustomize::required_file_in(folder)?,
+        folder.join(ORIGINAL_KUSTOMIZATION),
+    )?;
     let listing = list_from(folder, top.source(), &request.fallback_namespace)?;
     if listing.releases.is_empty() {
         let message = "not a Flux application: no folder that it lists has a helmrelease.yaml";
@@ -93,7 +94,7 @@ pub fn prepare(folder: &Path, request: &Preparation) -> Result<Prepared, Error> 
     })?;
     let saved_repository = folder.join(ORIGINAL_REPOSITORY);
     if host.is_some() || saved_repository.exists() {
-        let repository = Managed::open(folder.join(REPOSITORY), saved_repository)?;
+        let repository = DerivedFile::open(folder.join(REPOSITORY), saved_repository)?;
         warnings.extend(repository.lost_edits(keeps_all_but_host));
         writes.extend(repository.rewritten(|text| {
             host.as_ref().map_or(Ok(text.into()), |host| edit::with_host(text, host))
@@ -103,7 +104,7 @@ pub fn prepare(folder: &Path, request: &Preparation) -> Result<Prepared, Error> 
     Ok(Prepared { changed: commit(writes)?, enabled, disabled, warnings })
 }
 
-fn cleanup(disabled: &[Release]) -> Result<Option<Vec<u8>>, Problem> {
+fn cleanup(disabled: &[HelmRelease]) -> Result<Option<Vec<u8>>, Problem> {
     let releases: Vec<_> = disabled
         .iter()
         .map(|release| json!({"name": release.name, "namespace": release.namespace}))
@@ -119,16 +120,16 @@ fn cleanup(disabled: &[Release]) -> Result<Option<Vec<u8>>, Problem> {
 type Change = (PathBuf, Option<Vec<u8>>);
 
 /// A file that is made from its saved original.
-struct Managed {
+struct DerivedFile {
     path: PathBuf,
     saved: PathBuf,
     original: Vec<u8>,
 }
 
-impl Managed {
+impl DerivedFile {
     fn open(path: PathBuf, saved: PathBuf) -> Result<Self, Error> {
         let mut file = Self { path, saved, original: Vec::new() };
-        file.original = tree::read_one(file.source())?;
+        file.original = files::read_one(file.source())?;
         Ok(file)
     }
 
@@ -159,7 +160,7 @@ impl Managed {
     /// A warning, if the file differs from its original in a way that no run of ours `explains`.
     fn lost_edits(&self, explains: fn(&str, &str) -> Option<bool>) -> Option<Problem> {
         let original = yaml::decode(&self.original).ok()?;
-        let current = yaml::decode(&tree::read_one(&self.path).ok()?).ok()?;
+        let current = yaml::decode(&files::read_one(&self.path).ok()?).ok()?;
         (current != original && explains(&original, &current) != Some(true)).then(|| {
             Problem::new(format!(
                 "it was made again from {}, so edits to it alone are gone",

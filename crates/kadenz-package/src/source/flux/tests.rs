@@ -7,7 +7,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::*;
-use crate::source::testing::*;
+use crate::testing::*;
 use crate::{Files, Package};
 
 const TOP: &str =
@@ -46,7 +46,7 @@ fn shop(changes: &[(&str, &str)]) -> TempDir {
 }
 
 fn snapshot(root: &Path) -> Files {
-    let listed = tree::list(root, &|_, _| true).unwrap();
+    let listed = files::list(root, &|_, _| true).unwrap();
     listed.into_iter().map(|(name, path)| (name, fs::read(path).unwrap())).collect()
 }
 
@@ -161,7 +161,7 @@ fn a_mode_names_the_releases_to_disable() {
 #[test]
 fn a_bundle_has_a_child_for_each_enabled_release() {
     let root = shop(&[]);
-    let bundle = load(root.path(), "shop", &["redis".into()]).unwrap();
+    let bundle = load(root.path(), "shop", &["redis".into()], &host()).unwrap();
     let edges: Vec<_> = bundle
         .root
         .spec
@@ -186,19 +186,27 @@ fn a_bundle_has_a_child_for_each_enabled_release() {
     prepare(root.path(), &request(&["redis"], None)).unwrap();
     let built = output_of(Command::new("kustomize").arg("build").arg(root.path()));
     assert_same_objects(bundle.children.iter().flat_map(objects).collect(), &built);
-    assert_eq!(load(root.path(), "shop", &["redis".into()]).unwrap().root.spec, bundle.root.spec);
+    assert_eq!(
+        load(root.path(), "shop", &["redis".into()], &host()).unwrap().root.spec,
+        bundle.root.spec
+    );
 }
 
 #[test]
 fn a_bundle_refuses_unknown_names_and_cycles() {
     let root = shop(&[("db/helmrelease.yaml", &release("name: db", "{name: web}"))]);
     assert!(
-        load(root.path(), "shop", &["dbb".into()])
+        load(root.path(), "shop", &["dbb".into()], &host())
             .unwrap_err()
             .to_string()
             .contains("no release \"dbb\"")
     );
-    assert!(load(root.path(), "shop", &[]).unwrap_err().to_string().contains("a cycle of web, db"));
+    assert!(
+        load(root.path(), "shop", &[], &host())
+            .unwrap_err()
+            .to_string()
+            .contains("a cycle of web, db")
+    );
 }
 
 #[test]
@@ -208,7 +216,7 @@ fn conformance_real_applications_list_prepare_and_build() {
         [("stx-platform", 3, "ceph-pools-audit"), ("stx-openstack", 29, "placement")]
     {
         let original = corpus("flux").join(name);
-        let copy = crate::source::unpacked(&snapshot(&original)).unwrap();
+        let copy = crate::folder::unpacked(&snapshot(&original)).unwrap();
         assert_eq!(list(copy.path(), "default").unwrap().releases.len(), count);
         let build = || output_of(Command::new("kustomize").arg("build").arg(copy.path()));
 
@@ -217,7 +225,7 @@ fn conformance_real_applications_list_prepare_and_build() {
         assert!(build().contains("url: http://[::1]:8080/"));
 
         prepare(copy.path(), &request(&[off], None)).unwrap();
-        let bundle = load(&original, name, &[off.into()]).unwrap();
+        let bundle = load(&original, name, &[off.into()], &host()).unwrap();
         assert_eq!(bundle.children.len(), count);
         assert_same_objects(bundle.children.iter().flat_map(objects).collect(), &build());
 

@@ -13,11 +13,11 @@ use std::{fs, io};
 use kadenz_object::{Problem, yaml};
 use kadenz_render::go;
 
-use super::plain::{self, Located};
-use super::{check, program, tree};
+use super::check;
 use crate::archive::Budget;
 use crate::error::shown;
-use crate::{Error, Package};
+use crate::plain::{self, Located};
+use crate::{Error, Package, files, redact};
 
 /// The path that means standard input.
 pub const STDIN: &str = "-";
@@ -47,9 +47,9 @@ pub fn load(paths: &[PathBuf], options: &Options) -> Result<Package, Error> {
     let mut phases = BTreeMap::<Phase, Vec<Located>>::new();
     for input in &inputs {
         let bytes = match input.open() {
-            Ok(stream) => tree::read_from(stream, &input.name(), &mut budget),
+            Ok(stream) => files::read_from(stream, &input.name(), &mut budget),
             Err(cause) => {
-                problems.extend(Error::unreadable(&input.path, cause).problems);
+                problems.extend(Error::unreadable(&input.path, cause).problems());
                 continue;
             }
         }?;
@@ -84,7 +84,7 @@ enum Phase {
 
 impl Phase {
     fn of(path: &str) -> Self {
-        match tree::file_name(path).split_once('-') {
+        match files::file_name(path).split_once('-') {
             Some((digits, _))
                 if !digits.is_empty() && digits.bytes().all(|b| b.is_ascii_digit()) =>
             {
@@ -145,14 +145,14 @@ fn name_of(path: &Path) -> String {
 /// The files that `paths` name, each once. Hidden files and folders are passed over.
 fn inputs(paths: &[PathBuf], problems: &mut Vec<Problem>) -> Vec<Input> {
     let wanted = |path: &str, is_folder: bool| {
-        !tree::file_name(path).starts_with('.') && (is_folder || tree::is_manifest(path))
+        !files::file_name(path).starts_with('.') && (is_folder || files::is_manifest(path))
     };
     let mut inputs = Vec::new();
     for (index, path) in paths.iter().enumerate() {
         let found = if path == Path::new(STDIN) {
             Ok(vec![("stdin.yaml".into(), path.clone())])
         } else if path.is_dir() {
-            tree::list(path, &wanted)
+            files::list(path, &wanted)
         } else {
             Ok(vec![(path.file_name().unwrap_or_default().to_string_lossy().into(), path.clone())])
         };
@@ -163,7 +163,7 @@ fn inputs(paths: &[PathBuf], problems: &mut Vec<Problem>) -> Vec<Input> {
                 relative,
                 argument,
             })),
-            Err(error) => problems.extend(error.problems),
+            Err(error) => problems.extend(error.problems()),
         }
     }
     let mut seen = BTreeSet::new();
@@ -232,7 +232,7 @@ fn expand(file: &str, text: &str, env: &BTreeMap<String, String>) -> Result<Stri
     let lines = text.split('\n').map(|line| if line.trim_end() == MARKER { "" } else { line });
     go::expand(file, &lines.collect::<Vec<_>>().join("\n"), env).map_err(|mut problem| {
         let used = env.iter().filter(|(name, _)| text.contains(name.as_str()));
-        problem.message = program::hide(&problem.message, used.map(|(_, value)| value.as_str()));
+        problem.message = redact::hide(&problem.message, used.map(|(_, value)| value.as_str()));
         problem
     })
 }

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::graph::digest;
 use crate::source::place_of;
-use crate::source::testing::{config_map, corpus, folder, messages, names, objects};
+use crate::testing::{config_map, corpus, folder, messages, names, objects};
 
 fn loaded(root: &TempDir) -> Result<Package, Error> {
     load(&[root.path().into()], &Options::default())
@@ -85,7 +85,7 @@ fn all_faults_are_reported_together_with_their_place_and_no_data() {
         found.iter().zip(starts).all(|(message, start)| message.starts_with(start)),
         "{found:#?}"
     );
-    assert!(error.usage && !format!("{error:?}").contains("hunter2"));
+    assert!(error.is_usage() && !format!("{error:?}").contains("hunter2"));
 }
 
 #[test]

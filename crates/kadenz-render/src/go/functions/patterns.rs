@@ -61,6 +61,7 @@ fn translate(pattern: &str) -> String {
     let mut out = String::new();
     let mut chars = pattern.chars();
     let mut in_class = false;
+
     while let Some(ch) = chars.next() {
         let rest = chars.as_str();
         match ch {

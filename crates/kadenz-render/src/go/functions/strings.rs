@@ -101,6 +101,7 @@ fn wrap(c: &Call, mut text: &[u8], line_end: &str, break_words: bool) -> Result<
     let line_end = if line_end.is_empty() { "\n" } else { line_end };
     let is_space = |byte: &u8| *byte == b' ';
     let mut out = Vec::new();
+
     while text.len() > width {
         if let Some(rest) = text.strip_prefix(b" ") {
             text = rest;
@@ -119,6 +120,7 @@ fn wrap(c: &Call, mut text: &[u8], line_end: &str, break_words: bool) -> Result<
         c.run.fits(out.len())?;
         text = &text[next..];
     }
+
     out.extend_from_slice(text);
     Ok(Value::from_bytes(&out))
 }

@@ -45,6 +45,7 @@ fn parse(c: &Call) -> Result<Value> {
     if rest.contains(|ch: char| ch.is_ascii_control()) {
         return Err(invalid("it has a control character"));
     }
+
     let is_scheme = |name: &str| {
         name.starts_with(|ch: char| ch.is_ascii_alphabetic())
             && name.chars().all(|ch| ch.is_ascii_alphanumeric() || "+-.".contains(ch))
@@ -63,6 +64,7 @@ fn parse(c: &Call) -> Result<Value> {
         }
         _ => ("", "", rest),
     };
+
     let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (name, port) = host.rsplit_once(':').filter(|_| !host.ends_with(']')).unwrap_or((host, ""));
     if host.contains([' ', '\\', '^', '`', '{', '|', '}'])
@@ -101,6 +103,7 @@ fn join(c: &Call) -> Result<Value> {
     let marked = |before: &str, text: String, after: &str| {
         if text.is_empty() { text } else { format!("{before}{text}{after}") }
     };
+
     let mut out = marked("", part("scheme")?, ":");
     let opaque = part("opaque")?;
     if opaque.is_empty() {
@@ -115,6 +118,7 @@ fn join(c: &Call) -> Result<Value> {
         }
         out += &path;
     }
+
     out += &opaque;
     out += &marked("?", part("query")?, "");
     out += &marked("#", escape(part("fragment")?.as_bytes(), "$&+,/:;=?@!()*"), "");

@@ -73,6 +73,7 @@ impl Push {
             return Err(Failure::usage("the destination is not a registry")
                 .hint("write it as oci://host/repository"));
         }
+
         let (package, bytes) =
             if self.path.is_file() && self.dependencies.options(global)?.is_none() {
                 let package = verified(&self.path, &[], None, None)?;
@@ -86,6 +87,7 @@ impl Push {
                     packed(&self.path, &self.dependencies, None, global)?;
                 (package, bytes)
             };
+
         let downloads = self.dependencies.trust.downloads(global);
         let pushed = downloads.push(&self.reference, &package.spec.version, &bytes)?;
         output::line(clean_line(&format!("Pushed {}@{}", pushed.reference, pushed.digest)));

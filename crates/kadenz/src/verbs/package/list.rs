@@ -69,6 +69,7 @@ impl Args {
             &self.what;
         let package = kadenz_package::load(&from.package, &from.source.options(global)?)?;
         package.warnings.iter().for_each(failure::warn_about);
+
         let mut spec = package.spec;
         if let What::Parameters { required, .. } = self.what {
             spec.parameters.retain(|parameter| !required || needs_value(parameter));
@@ -81,6 +82,7 @@ impl Args {
                     .for_each(|text| *text = "(secret)".into());
             }
         }
+
         output::write(match (&self.what, from.output) {
             (What::Parameters { .. }, Some(format)) => format.render(&spec.parameters)?,
             (What::Plans { .. }, Some(format)) => format.render(&spec.plans)?,

@@ -109,6 +109,7 @@ fn expression_faults(package: &Package) -> Vec<Problem> {
             path::get(&Value::Null, &output.from.as_ref()?.path).map(drop),
         ))
     });
+
     let of_tasks =
         spec.tasks.iter().map(|task| (Part::Task(task.name.clone()), &task.spec.patches));
     let of_children = spec
@@ -118,6 +119,7 @@ fn expression_faults(package: &Package) -> Vec<Problem> {
     let patches = of_tasks.chain(of_children).flat_map(|(part, patches)| {
         patches.iter().map(move |item| (part.clone(), patch::check(item)))
     });
+
     let outcomes = rules.chain(paths).chain(patches);
     outcomes
         .filter_map(|(part, outcome)| Some(package.place(&part).problem(outcome.err()?)))

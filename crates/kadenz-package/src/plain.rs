@@ -1,7 +1,7 @@
 //! Builds the packages whose objects are not templates of ours.
 
 use kadenz_api::{Dialect, ObjectReference, Phase, Plan, Step, Task, plan_name, task_kind};
-use kadenz_object::{Problem, yaml};
+use kadenz_object::{Problem, text, yaml};
 use serde_json::Value;
 
 use crate::{Package, Part, Place};
@@ -23,16 +23,6 @@ pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Located>, Problem> {
     let objects = yaml::objects(text).map_err(|problem| problem.in_file(file))?;
     let place = |line| Place { file: file.into(), line: Some(line) };
     Ok(objects.into_iter().map(|(line, object)| Located { object, place: place(line) }).collect())
-}
-
-/// The string at a JSON pointer; empty if there is none.
-pub(crate) fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
-}
-
-/// The list at a JSON pointer; empty if there is none.
-pub(crate) fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
-    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
 /// What tells one object from another: group, kind, namespace and name.

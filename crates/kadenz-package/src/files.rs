@@ -25,6 +25,7 @@ pub(crate) fn list(root: &Path, wanted: Filter) -> Result<Vec<(String, PathBuf)>
     let mut found = Vec::new();
     let mut seen = 0;
     let mut pending = vec![(String::new(), root.to_owned(), Vec::new())];
+
     while let Some((prefix, folder, mut above)) = pending.pop() {
         let unreadable = |cause| Error::unreadable(&folder, cause);
         let real = folder.canonicalize().map_err(unreadable)?;
@@ -32,6 +33,7 @@ pub(crate) fn list(root: &Path, wanted: Filter) -> Result<Vec<(String, PathBuf)>
             continue;
         }
         above.push(real);
+
         for entry in fs::read_dir(&folder).map_err(unreadable)? {
             let entry = entry.map_err(unreadable)?;
             seen += 1;
@@ -52,6 +54,7 @@ pub(crate) fn list(root: &Path, wanted: Filter) -> Result<Vec<(String, PathBuf)>
             }
         }
     }
+
     found.sort();
     Ok(found)
 }

@@ -1,14 +1,15 @@
-//! What the tests of sources share.
+//! What the tests of this crate share.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
 
+use kadenz_object::text;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::plain::{identity, text};
+use crate::plain::identity;
 use crate::{Error, Files, HostEnv, Package};
 
 /// A machine that has the programs of this one, and nothing else.
@@ -21,7 +22,7 @@ pub(crate) fn files(content: &[(&str, &str)]) -> Files {
 }
 
 pub(crate) fn folder(content: &[(&str, &str)]) -> TempDir {
-    super::unpacked(&files(content)).unwrap()
+    crate::folder::unpacked(&files(content)).unwrap()
 }
 
 pub(crate) fn config_map(name: &str) -> String {
@@ -43,7 +44,7 @@ pub(crate) fn names(objects: &[Value]) -> Vec<&str> {
 /// The messages of an error, with `root` left out of their paths.
 pub(crate) fn messages(error: &Error, root: &TempDir) -> Vec<String> {
     let root = format!("{}/", root.path().display());
-    error.problems.iter().map(|problem| problem.to_string().replace(&root, "")).collect()
+    error.problems().iter().map(|problem| problem.to_string().replace(&root, "")).collect()
 }
 
 /// A folder of real inputs, for conformance tests.
