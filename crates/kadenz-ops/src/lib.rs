@@ -7,11 +7,13 @@
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
 mod cluster;
+mod controllers;
 pub mod error;
-pub mod health;
+pub mod gc;
 pub mod inspect;
-pub mod orphans;
 pub mod paged;
+#[cfg(test)]
+mod send;
 pub mod setup;
 pub mod tree;
 pub mod values_secret;

@@ -70,6 +70,22 @@ pub fn waiting(name: &str, reason: &str) -> Instance {
     instance
 }
 
+/// An Instance of KUDO whose plan `update` ran last, and has this status.
+pub fn as_kudo_left_it(update: &str) -> Instance {
+    let phases = json!([{"name": "main", "status": update, "steps": [
+        {"name": "app", "status": update, "message": "0 of 1\nready"},
+    ]}]);
+    serde_json::from_value(json!({
+            "metadata": {"name": "web"},
+            "spec": {"operatorVersion": {"name": "web-1.0.0"}},
+            "status": {"planStatus": {
+                "deploy": {"status": "COMPLETE", "lastUpdatedTimestamp": "2021-01-01T00:00:00Z"},
+                "update": {"status": update, "lastUpdatedTimestamp": "2021-02-01T00:00:00Z", "phases": phases},
+            }},
+        }))
+        .unwrap()
+}
+
 pub fn child(name: &str, needs: &[&str]) -> ChildRecord {
     let (namespace, name) = split(name);
     serde_json::from_value(json!({

@@ -31,6 +31,7 @@ pub fn arrange(count: usize, arrows: &[Arrow], node_height: f64, lane_height: f6
     let slot = |column, height| Slot { column, height, ..Slot::default() };
     let mut slots: Vec<_> =
         columns(count, arrows).into_iter().map(|at| slot(at, node_height)).collect();
+
     let mut routes = Vec::new();
     for arrow in arrows {
         let between = slots[arrow.first].column + 1..slots[arrow.then].column;
@@ -46,12 +47,14 @@ pub fn arrange(count: usize, arrows: &[Arrow], node_height: f64, lane_height: f6
         }
         routes.push(route);
     }
+
     let mut members = vec![Vec::new(); slots.iter().map(|slot| slot.column + 1).max().unwrap_or(0)];
     slots.iter().enumerate().for_each(|(place, slot)| members[slot.column].push(place));
     for _ in 0..SWEEPS {
         members.iter_mut().rev().for_each(|column| settle(&mut slots, column, |it| &it.right));
         members.iter_mut().for_each(|column| settle(&mut slots, column, |it| &it.left));
     }
+
     let top = slots.iter().map(|slot| slot.y - slot.height / 2.0).fold(f64::INFINITY, f64::min);
     slots.iter_mut().for_each(|slot| slot.y -= top);
     Layout { slots, routes }
@@ -64,6 +67,7 @@ fn columns(count: usize, arrows: &[Arrow]) -> Vec<usize> {
         users[arrow.first] += 1;
         firsts[arrow.then].push(arrow.first);
     }
+
     let mut from_right = vec![0; count];
     let mut free: Vec<_> = (0..count).filter(|&node| users[node] == 0).collect();
     while let Some(node) = free.pop() {
@@ -73,6 +77,7 @@ fn columns(count: usize, arrows: &[Arrow]) -> Vec<usize> {
             free.extend((users[first] == 0).then_some(first));
         }
     }
+
     let last = from_right.iter().copied().max().unwrap_or(0);
     from_right.iter().map(|distance| last - distance).collect()
 }
@@ -99,6 +104,7 @@ fn settle(slots: &mut [Slot], column: &mut [usize], neighbours: fn(&Slot) -> &Ve
         }
         blocks.push((sum, size));
     }
+
     let shifts =
         blocks.iter().flat_map(|&(sum, size)| std::iter::repeat_n(sum / size as f64, size));
     for (rank, shift) in shifts.enumerate() {

@@ -8,9 +8,10 @@ pub mod text;
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
+use kadenz_ops::tree::{self, State, Tree};
 use serde::Serialize;
 
-use crate::tree::{State, Tree, view};
+use crate::tree::view;
 
 /// Nodes refer to each other by their place in `nodes`. The root is first.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -67,7 +68,7 @@ struct Arrow {
 
 impl Diagram {
     pub fn of_tree(tree: &Tree, now: Timestamp) -> Self {
-        let node = |node: &crate::tree::Node| {
+        let node = |node: &tree::Node| {
             let span = node.span().map(|(start, end)| (start, end.unwrap_or(now)));
             Node {
                 name: node.title.clone(),
@@ -90,6 +91,7 @@ impl Diagram {
         let last = |places: &[usize]| {
             places.iter().filter_map(|it| Some((rank.get(it)?, *it))).max().map(|it| it.1)
         };
+
         let mut arrows = Vec::new();
         for (then, node) in self.nodes.iter().enumerate() {
             let needed: HashSet<_> =

@@ -34,6 +34,7 @@ impl Diagram {
             package: title(root),
             ..Node::default()
         }];
+
         let (mut queue, mut shared) = (VecDeque::from([(0, root)]), HashMap::new());
         while let Some((parent, spec)) = queue.pop_front() {
             let children = children(spec);
@@ -55,12 +56,14 @@ impl Diagram {
                 places.insert(child.key, place);
                 nodes[parent].children.push(place);
             }
+
             for (child, place) in children.iter().zip(nodes[parent].children.clone()) {
                 let needs = &mut nodes[place].needs;
                 needs.extend(child.needs.iter().filter_map(|need| places.get(need)));
                 needs.sort_unstable();
                 needs.dedup();
             }
+
             if nodes.len() > MOST_NODES {
                 return Err(Problem::new(format!(
                     "the package makes more than {MOST_NODES} Instances"
@@ -84,6 +87,7 @@ fn children(spec: &OperatorVersionSpec) -> Vec<Child<'_>> {
         )),
         needs: it.needs.iter().map(String::as_str).collect(),
     });
+
     let mut order = task_order(spec);
     let tasks =
         spec.tasks.iter().filter(|task| task.kind == task_kind::KUDO_OPERATOR).map(|task| Child {
@@ -106,6 +110,7 @@ fn task_order(spec: &OperatorVersionSpec) -> HashMap<&str, Vec<&str>> {
     let Some(plan) = spec.plans.get(plan_name::DEPLOY) else { return order };
     let is_child =
         |name: &&str| spec.task(name).is_some_and(|it| it.kind == task_kind::KUDO_OPERATOR);
+
     let mut before_phase: Vec<&str> = spec.dependencies.iter().map(|it| it.name.as_str()).collect();
     for phase in &plan.phases {
         let (mut before_step, mut last_of_phase) = (before_phase.clone(), Vec::new());

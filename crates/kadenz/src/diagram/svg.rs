@@ -1,11 +1,11 @@
 //! A diagram as a self-contained SVG picture.
 
 use console::{measure_text_width, truncate_str};
+use kadenz_ops::tree::State;
 
 use super::layout::{self, Layout};
 use super::{Diagram, Node};
 use crate::output::clean_line;
-use crate::tree::State;
 
 pub(super) const CRITICAL: &str = "#bc4c00";
 const ARROW: &str = "#8c959f";
@@ -62,6 +62,7 @@ fn columns(layout: &Layout, texts: &[Vec<Line>]) -> Vec<(f64, f64)> {
             widths[slot.column] = widths[slot.column].max(width.ceil());
         }
     }
+
     let mut left = MARGIN;
     let place = |width: f64| {
         let width = width + 2.0 * PADDING;
@@ -104,6 +105,7 @@ pub fn draw(diagram: &Diagram) -> String {
         );
         height += MARGIN;
     }
+
     let title =
         escape(&diagram.nodes.first().map(|root| clean_line(&root.name)).unwrap_or_default());
     format!(

@@ -22,6 +22,7 @@ pub fn tree(diagram: &Diagram) -> String {
             .map(|it| (*it, first_parent.get(it) != Some(&parent)))
             .collect()
     };
+
     let names =
         |places: &[usize]| places.iter().map(|&at| nodes[at].name.as_str()).collect::<Vec<_>>();
     let is_live = nodes.iter().any(|node| node.state.is_some());
@@ -32,11 +33,13 @@ pub fn tree(diagram: &Diagram) -> String {
         cells.push(names(&node.needs).join(", "));
         cells
     };
+
     let header: &[&str] = if is_live {
         &["NAME", "PACKAGE", "STATE", "NEEDS"]
     } else {
         &["NAME", "PACKAGE", "NEEDS"]
     };
+
     let mut text = output::table(header, view::outline(0, below).into_iter().map(row));
     if !diagram.critical_path.is_empty() {
         text += &format!(
@@ -58,11 +61,13 @@ pub fn dot(diagram: &Diagram) -> String {
     let mut text = String::from(
         "digraph kadenz {\n  rankdir=LR;\n  node [shape=box, style=\"rounded,filled\", fontname=\"sans-serif\"];\n",
     );
+
     for (place, node) in diagram.nodes.iter().enumerate() {
         let ((line, fill), label) = (colours(node.state), label(node, escape, "\\n"));
         text +=
             &format!("  n{place} [label=\"{label}\", color=\"{line}\", fillcolor=\"{fill}\"];\n");
     }
+
     for arrow in diagram.arrows() {
         let style = if arrow.critical {
             format!(" [color=\"{CRITICAL}\", penwidth=2]")
@@ -81,6 +86,7 @@ pub fn mermaid(diagram: &Diagram) -> String {
             .map(|c| if is_plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) })
             .collect()
     };
+
     let mut text = String::from("flowchart LR\n");
     for (place, node) in diagram.nodes.iter().enumerate() {
         text += &format!("  n{place}(\"{}\")\n", label(node, escape, "<br/>"));

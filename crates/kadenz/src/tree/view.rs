@@ -138,8 +138,12 @@ pub fn command_for(global: &Global, verb: &str, node: &Node) -> String {
 
 /// How to pass over the objects that nothing attends to. `update` is that command on the root.
 pub fn assume_ready_hint(tree: &Tree, update: &str, now: Timestamp) -> String {
-    let entries = unattended::to_assume_ready(tree, now).join(",");
-    format!("to move on without waiting: {update} --assume-ready {entries}")
+    assume_ready_command(update, &unattended::to_assume_ready(tree, now))
+}
+
+/// As [`assume_ready_hint`], for a list that is known.
+pub fn assume_ready_command(update: &str, entries: &[String]) -> String {
+    format!("to move on without waiting: {update} --assume-ready {}", entries.join(","))
 }
 
 /// A chart's `NOTES.txt` under a heading, if it has any.

@@ -52,6 +52,7 @@ impl Args {
             }
         };
         tokio::pin!(shutdown);
+
         let prepare = async {
             let connection = global.connect().await?;
             kadenz_cluster::check_supported(&connection.version().await?.git_version)?;
@@ -66,6 +67,7 @@ impl Args {
             connection = prepare => connection?,
             () = &mut shutdown => return Ok(()),
         };
+
         let pod = std::env::var("POD_NAME").ok().filter(|name| !name.is_empty());
         let options = Options {
             listen: self.listen,

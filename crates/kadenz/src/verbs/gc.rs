@@ -1,18 +1,13 @@
 //! `kadenz gc`: lists objects whose Instance is gone, and deletes them when asked.
 
-use std::collections::BTreeSet;
-
-use kadenz_cluster::connect::Connection;
-use kadenz_cluster::objects;
+use kadenz_object::Problem;
 use kadenz_object::guard::Consent;
-use kadenz_object::{Problem, text};
+use kadenz_ops::gc::{self, Event, Orphan, Outcome, Request};
 use serde_json::json;
 
 use crate::failure::{self, Exit, Failure, Result};
 use crate::global::Global;
-use crate::orphans::{Managed, Survey, reason_to_stay};
 use crate::output::{self, Format};
-use crate::tree::{Found, fetch};
 
 /// List objects whose Instance is gone, and delete them when asked
 #[derive(Debug, clap::Args)]
@@ -40,87 +35,63 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        let connection = global.connect().await?;
-        let survey = Survey::take(&connection).await?;
-        if let Some(first) = survey.unseen.first() {
-            failure::warn(format!(
-                "{} kinds, such as {first}, could not be listed in every namespace",
-                survey.unseen.len()
-            ));
-        }
-        let namespace = (!self.all_namespaces).then_some(connection.namespace.as_str());
-        let consent = Consent { data: self.delete_data, purge: self.purge };
+        let request = Request {
+            all_namespaces: self.all_namespaces,
+            delete: self.delete,
+            consent: Consent { data: self.delete_data, purge: self.purge },
+        };
+        let orphans = gc::run(&global.connect().await?, request, &warn_of_unlisted_kinds).await?;
+        self.print(&orphans)?;
 
-        let (mut results, mut problems, mut going) = (Vec::new(), Vec::new(), BTreeSet::new());
-        for orphan in survey.orphans(namespace) {
-            let outcome = match self.collect(&connection, orphan, consent, &going).await {
-                Ok(None) => {
-                    going.insert(orphan.uid.clone());
-                    if self.delete { "deleted" } else { "would be deleted" }.into()
-                }
-                Ok(Some(reason)) => format!("stays: {reason}"),
-                Err(error) => {
-                    problems
-                        .push(Problem::new(format!("cannot delete {:#}: {error}", orphan.id())));
-                    "failed".into()
-                }
-            };
-            let owners: Vec<_> =
-                orphan.owners.iter().map(|it| format!("{}/{}", it.namespace, it.name)).collect();
-            results.push((orphan.id(), owners, outcome));
-        }
-
-        if let Some(format) = self.output {
-            let entries = results.iter().map(
-                |(id, owners, outcome)| json!({"object": id, "owners": owners, "outcome": outcome}),
-            );
-            format.print(&entries.collect::<Vec<_>>())?;
-        } else if results.is_empty() {
-            output::note("No object was found whose Instance is gone.");
-        } else {
-            let rows = results
-                .into_iter()
-                .map(|(id, owners, outcome)| vec![format!("{id:#}"), owners.join(", "), outcome]);
-            output::write(output::table(&["OBJECT", "LEFT BY", "OUTCOME"], rows));
-            if !self.delete {
-                output::note("\nNothing was deleted. To delete, add --delete.");
-            }
-        }
+        let problems: Vec<_> = orphans.iter().filter_map(problem).collect();
         if problems.is_empty() { Ok(()) } else { Err(Failure::new(Exit::Failed, problems)) }
     }
 
-    /// With `--delete`, deletes the very version of the orphan that was judged. Gives why it stays.
-    async fn collect(
-        &self,
-        connection: &Connection,
-        orphan: &Managed,
-        consent: Consent,
-        going: &BTreeSet<String>,
-    ) -> Result<Option<String>> {
-        const ATTEMPTS: usize = 5;
-        let changed = || Ok(Some("it changed meanwhile".into()));
-        for _ in 0..ATTEMPTS {
-            let Some(live) = objects::get(connection, &orphan.target).await? else {
-                return Ok(None);
-            };
-            if Managed::read(&live).as_ref() != Some(orphan) {
-                return changed();
-            }
-            let reason = reason_to_stay(connection, (orphan, &live), consent, going).await?;
-            if reason.is_some() || !self.delete {
-                return Ok(reason.map(|reason| reason.to_string()));
-            }
-            for owner in &orphan.owners {
-                if !matches!(fetch::one(connection, owner.clone()).await?.1, Found::Absent) {
-                    return changed();
-                }
-            }
-            let version = text(&live, "/metadata/resourceVersion");
-            match objects::delete(connection, &orphan.target, &orphan.uid, Some(version)).await {
-                Err(error) if error.is_conflict() => {}
-                outcome => return Ok(outcome.map(|()| None)?),
-            }
+    fn print(&self, orphans: &[Orphan]) -> Result {
+        if let Some(format) = self.output {
+            let entry = |it: &Orphan| json!({"object": it.id, "owners": owners(it), "outcome": outcome(it)});
+            return format.print(&orphans.iter().map(entry).collect::<Vec<_>>());
         }
-        changed()
+        if orphans.is_empty() {
+            output::note("No object was found whose Instance is gone.");
+            return Ok(());
+        }
+
+        let row = |it: &Orphan| vec![format!("{:#}", it.id), owners(it).join(", "), outcome(it)];
+        output::write(output::table(&["OBJECT", "LEFT BY", "OUTCOME"], orphans.iter().map(row)));
+        if !self.delete {
+            output::note("\nNothing was deleted. To delete, add --delete.");
+        }
+        Ok(())
     }
+}
+
+fn warn_of_unlisted_kinds(event: Event) {
+    if let Event::Scanned { unlisted } = event
+        && let Some(first) = unlisted.first()
+    {
+        let count = unlisted.len();
+        failure::warn(format!(
+            "{count} kinds, such as {first}, could not be listed in every namespace"
+        ));
+    }
+}
+
+fn owners(orphan: &Orphan) -> Vec<String> {
+    orphan.owners.iter().map(|it| format!("{}/{}", it.namespace, it.name)).collect()
+}
+
+fn outcome(orphan: &Orphan) -> String {
+    match &orphan.outcome {
+        Outcome::Deleted => "deleted".into(),
+        Outcome::WouldBeDeleted => "would be deleted".into(),
+        Outcome::Spared(reason) => format!("stays: {reason}"),
+        Outcome::Changed => "stays: it changed meanwhile".into(),
+        Outcome::Failed(_) => "failed".into(),
+    }
+}
+
+fn problem(orphan: &Orphan) -> Option<Problem> {
+    let Outcome::Failed(error) = &orphan.outcome else { return None };
+    Some(Problem::new(format!("cannot delete {:#}: {error}", orphan.id)))
 }

@@ -3,17 +3,17 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use k8s_openapi::NamespaceResourceScope;
 use kadenz_api::{Instance, Operator, OperatorVersion};
-use kadenz_cluster::connect::Connection;
-use kube::api::{ListParams, ObjectMeta};
-use kube::{Api, Resource};
+use kadenz_ops::inspect::plans;
+use kadenz_ops::inspect::resources::{self, Request, Resources};
+use kadenz_ops::tree::State;
+use kube::api::ObjectMeta;
 use serde_json::{Value, json};
 
 use crate::failure::Result;
 use crate::global::Global;
 use crate::output::{self, Format};
-use crate::tree::{State, view};
+use crate::tree::view;
 
 /// List Instances, Operators or OperatorVersions
 #[derive(Debug, clap::Args)]
@@ -44,17 +44,16 @@ enum What {
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
         let connection = global.connect().await?;
-        let (operators, versions, instances) = tokio::try_join!(
-            self.list::<Operator>(&connection, What::Operators),
-            self.list::<OperatorVersion>(&connection, What::Operatorversions),
-            self.list::<Instance>(&connection, What::Instances),
-        )?;
+        let Resources { operators, versions, instances } =
+            resources::list(&connection, self.request()).await?;
+
         if let Some(format) = self.output {
             let mut items: Vec<Value> = operators.iter().map(|it| json!(it)).collect();
             items.extend(versions.iter().map(|it| json!(it)));
             items.extend(instances.iter().map(|it| json!(it)));
             return format.print(&json!({"apiVersion": "v1", "kind": "List", "items": items}));
         }
+
         let entries = entries(&operators, &versions, &instances, self.what);
         if entries.is_empty() {
             let place = match self.all_namespaces {
@@ -68,22 +67,14 @@ impl Args {
         Ok(())
     }
 
-    async fn list<K>(&self, connection: &Connection, kind: What) -> Result<Vec<K>>
-    where
-        K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
-        K: Clone + serde::de::DeserializeOwned + std::fmt::Debug,
-    {
-        if self.what != kind && self.what != What::All {
-            return Ok(Vec::new());
+    fn request(&self) -> Request {
+        let wants = |kind| self.what == kind || self.what == What::All;
+        Request {
+            operators: wants(What::Operators),
+            versions: wants(What::Operatorversions),
+            instances: wants(What::Instances),
+            all_namespaces: self.all_namespaces,
         }
-        let client = connection.client.clone();
-        let api = match self.all_namespaces {
-            true => Api::<K>::all(client),
-            false => Api::namespaced(client, &connection.namespace),
-        };
-        let mut all = kadenz_ops::paged::list(&api, ListParams::default()).await?;
-        all.iter_mut().for_each(|item| item.meta_mut().managed_fields = None);
-        Ok(all)
     }
 }
 
@@ -116,12 +107,14 @@ fn entries<'a>(
     what: What,
 ) -> Vec<Entry<'a>> {
     let is_all = what == What::All;
+
     let operators = operators.iter().map(|operator| {
         let about = operator.spec.description.lines().next().unwrap_or_default();
         let cells =
             if is_all { vec!["Operator".into(), String::new()] } else { vec![about.into()] };
         entry("Operator", &operator.metadata, None, cells)
     });
+
     let versions = versions.iter().map(|version| {
         let (spec, namespace) = (&version.spec, version.metadata.namespace.as_deref());
         let above = ("Operator", namespace.unwrap_or_default(), spec.operator.name.as_str());
@@ -133,6 +126,7 @@ fn entries<'a>(
         };
         entry("OperatorVersion", &version.metadata, Some(above), cells)
     });
+
     let instances = instances.iter().map(|instance| {
         let state = State::of_instance(instance).as_str().to_owned();
         if is_all {
@@ -140,17 +134,19 @@ fn entries<'a>(
             let above = Some(("OperatorVersion", namespace, version));
             return entry("Instance", &instance.metadata, above, vec!["Instance".into(), state]);
         }
+
         let status = instance.status.as_ref();
         let (operator, version) = match status.and_then(|status| status.accepted.as_ref()) {
             Some(accepted) => (accepted.operator.clone(), accepted.version.clone()),
             None => (instance.version_key().1.into(), String::new()),
         };
-        let plan = status.and_then(super::plan::latest);
+        let plan = status.and_then(plans::latest);
         let (plan, progress) =
             plan.map(|(name, it)| (name.into(), it.status.to_string())).unwrap_or_default();
         let above = instance.parent().map(|(namespace, name)| ("Instance", namespace, name));
         entry("Instance", &instance.metadata, above, vec![operator, version, plan, progress, state])
     });
+
     operators.chain(versions).chain(instances).collect()
 }
 
@@ -181,6 +177,7 @@ fn table(entries: &[Entry], what: What, with_namespace: bool, now: Timestamp) ->
             }
         }
     }
+
     let columns: &[&str] = match what {
         What::Instances => &["OPERATOR", "VERSION", "PLAN", "STATUS", "STATE"],
         What::Operators => &["DESCRIPTION"],

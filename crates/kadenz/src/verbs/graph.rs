@@ -1,13 +1,13 @@
 //! `kadenz graph`: what depends on what, in a package or in a live tree.
 
 use jiff::Timestamp;
+use kadenz_ops::tree::fetch;
 
 use crate::diagram::{self, Diagram};
 use crate::failure::Result;
 use crate::global::{self, Global};
 use crate::output::{self, Format};
 use crate::source_args::SourceArgs;
-use crate::tree::fetch;
 
 /// Draw the dependency graph of a package or of an Instance
 #[derive(Debug, clap::Args)]

@@ -1,11 +1,11 @@
 //! `kadenz history`: the revisions of a tree.
 
 use kadenz_api::{ExecutionStatus, Revision};
+use kadenz_ops::inspect::history::{self, HistoryError};
 
 use crate::failure::{Failure, Result};
 use crate::global::{Global, InstanceArg};
 use crate::output::{self, Format};
-use crate::tree::fetch;
 
 /// List the last ten revisions of a tree
 #[derive(Debug, clap::Args)]
@@ -21,22 +21,26 @@ pub struct Args {
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
         let connection = global.connect().await?;
-        let instance = fetch::instance(&connection, self.instance.name()).await?;
-        let instance = kadenz_engine::as_recovered(&instance).unwrap_or(instance);
-        if let Some((namespace, parent)) = instance.parent() {
-            let (name, command) = (instance.name(), global.command());
-            return Err(Failure::usage(format!(
-                "{name} is a child of {parent}, and has no history of its own"
-            ))
-            .hint(format!("{command} history --instance {parent} -n {namespace}")));
-        }
-        let history = instance.status.map(|status| status.history).unwrap_or_default();
+        let history = history::read(&connection, self.instance.name()).await;
+        let history = history.map_err(|error| failure(global, error))?;
+
         match self.output {
             Some(format) => format.print(&history)?,
             None if history.is_empty() => output::note("No revision has been accepted yet."),
             None => output::write(table(&history)),
         }
         Ok(())
+    }
+}
+
+fn failure(global: &Global, error: HistoryError) -> Failure {
+    match error {
+        HistoryError::NotARoot { ref parent, .. } => {
+            let (command, name, namespace) = (global.command(), &parent.name, &parent.namespace);
+            Failure::usage(&error)
+                .hint(format!("{command} history --instance {name} -n {namespace}"))
+        }
+        HistoryError::Other(error) => error.into(),
     }
 }
 

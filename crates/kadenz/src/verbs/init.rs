@@ -2,23 +2,21 @@
 
 use std::time::Duration;
 
+use kadenz_api::ObjectId;
 use kadenz_api::names::{self, SYSTEM_NAMESPACE};
-use kadenz_cluster::connect::Connection;
-use kadenz_cluster::crds::{self, State};
-use kadenz_object::Problem;
+use kadenz_cluster::crds::State;
+use kadenz_ops::Connection;
+use kadenz_ops::setup::{self, Event, Installation, Scope, Settings, SetupError};
 use kadenz_package::repository::Config;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use crate::failure::{self, Exit, Failure, Result};
 use crate::global::{self, Global};
 use crate::output::{self, Format};
-use crate::setup::manifests::{self, Controller, Scope};
-use crate::setup::{self, verify};
 
 const CONTROLLER_FLAGS: [&str; 6] =
     ["image", "image_pull_policy", "service_account", "multi_tenant", "watch_namespace", "shard"];
-const NO_IMAGE: &str = "no image is published: build one with `make image`, push it where the nodes can pull it, and pass \
-    --image NAME. Other verbs need no controller; `init --crd-only` is enough for them";
 
 /// Install, check or remove the CRDs and a controller in the cluster
 #[derive(Debug, clap::Args)]
@@ -104,38 +102,27 @@ impl Args {
         if self.client_only {
             return self.set_up_home(global);
         }
-        if self.dry_run && (self.crd_only || !self.upgrade) {
-            let controller = (!self.crd_only).then(|| self.settings(None)).transpose()?;
-            return self.print(controller.as_ref(), &[]);
+        if self.dry_run && self.crd_only {
+            return self.print(&kadenz_api::crds());
         }
+        if self.dry_run && !self.upgrade {
+            return self.print(&Installation::fresh(&self.settings())?.objects());
+        }
+
         let (connection, deadline) = global.connect_within(self.timeout).await?;
         if self.verify {
-            return self.verify(&connection).await;
-        }
-        if !self.remove {
-            kadenz_cluster::check_supported(&connection.version().await?.git_version)?;
-        }
-        if self.crd_only {
-            let found = crds::ensure(&connection).await?;
-            output::note(match found {
-                State::Missing => "installed the CRDs",
-                State::Older => "upgraded the CRDs",
-                _ => "the CRDs are up to date",
-            });
-            return self.print(None, &[]);
-        }
-        setup::refuse_kudo(&connection).await?;
-        if self.remove {
-            return setup::remove::run(&connection, self.named_scope().as_ref(), deadline).await;
-        }
-        let installed = setup::installed(&connection).await?;
-        let (controller, others) = self.choose(installed)?;
-        if !self.dry_run {
+            self.verify(&connection).await
+        } else if self.remove {
+            self.remove(&connection, deadline).await
+        } else if self.crd_only {
+            self.install_crds(&connection).await
+        } else if self.dry_run {
+            self.print(&setup::plan(&connection, &self.settings()).await?.objects())
+        } else {
             let waits = self.wait.unwrap_or(!(self.no_wait || global.is_kudo()));
-            setup::install::run(&connection, &controller, &others, waits.then_some(deadline))
-                .await?;
+            let (settings, wait_until) = (self.settings(), waits.then_some(deadline));
+            self.print(&setup::install(&connection, &settings, wait_until, &show).await?.objects())
         }
-        self.print(Some(&controller), &others)
     }
 
     fn warn_of_obsolete_flags(&self, global: &Global) {
@@ -148,6 +135,7 @@ impl Args {
                 failure::obsolete(flag, "--crd-only installs no controller");
             }
         }
+
         if self.version.is_some() {
             failure::obsolete("--version", "--image names the release to run");
         }
@@ -184,69 +172,18 @@ impl Args {
         (scope != Scope::default()).then_some(scope)
     }
 
-    /// The flags, over the settings of the controller that is installed.
-    fn settings(&self, installed: Option<&Controller>) -> Result<Controller> {
-        let choose = |flag: &Option<String>, kept: fn(&Controller) -> &String| {
-            flag.as_ref().or(installed.map(kept)).cloned()
-        };
-        let image = choose(&self.image, |it| &it.image);
-        Ok(Controller {
-            scope: self.named_scope().unwrap_or_default(),
-            image: image
-                .ok_or_else(|| Failure::usage("the controller needs an image").hint(NO_IMAGE))?,
-            pull_policy: choose(&self.image_pull_policy, |it| &it.pull_policy)
-                .unwrap_or("IfNotPresent".into()),
-            account: choose(&self.service_account, |it| &it.account)
-                .unwrap_or(manifests::NAME.into()),
-            multi_tenant: self
-                .multi_tenant
-                .or(installed.map(|it| it.multi_tenant))
-                .unwrap_or(false),
-        })
+    fn settings(&self) -> Settings {
+        Settings {
+            scope: self.named_scope(),
+            image: self.image.clone(),
+            pull_policy: self.image_pull_policy.clone(),
+            account: self.service_account.clone(),
+            multi_tenant: self.multi_tenant,
+            upgrade: self.upgrade,
+        }
     }
 
-    /// The controller to install, and those of other scopes.
-    fn choose(&self, installed: Vec<Controller>) -> Result<(Controller, Vec<Controller>)> {
-        let scope = self.named_scope().unwrap_or_default();
-        let (same, others): (Vec<_>, Vec<_>) =
-            installed.into_iter().partition(|it| it.scope == scope);
-        if let Some(other) = others.iter().find(|other| other.scope.overlaps(&scope)) {
-            return Err(Failure::usage(format!(
-                "{} already serves some of these Instances",
-                other.scope.name()
-            ))
-            .hint(
-                "repeat its --shard and --watch-namespace to upgrade it, or to --remove it first",
-            ));
-        }
-        let controller = self.settings(same.first())?;
-        if !self.upgrade && same.first().is_some_and(|installed| *installed != controller) {
-            return Err(Failure::usage(format!(
-                "{} is installed with other settings",
-                scope.name()
-            ))
-            .hint("add --upgrade to change it"));
-        }
-        if self.multi_tenant.is_none()
-            && same.is_empty()
-            && others.iter().any(|other| other.multi_tenant)
-        {
-            return Err(Failure::usage(
-                "another controller is multi-tenant, and this one would let its tenants out",
-            )
-            .hint(
-                "add --multi-tenant; or --multi-tenant=false, which also deletes the edit role",
-            ));
-        }
-        Ok((controller, others))
-    }
-
-    fn print(&self, controller: Option<&Controller>, others: &[Controller]) -> Result {
-        let mut objects: Vec<Value> = kadenz_api::crds();
-        objects.extend(controller.into_iter().flat_map(Controller::objects));
-        if controller.is_some_and(|it| it.multi_tenant) && others.iter().all(|it| it.multi_tenant) {
-            objects.push(manifests::edit_role());
-        }
+    fn print(&self, objects: &[Value]) -> Result {
         match self.output.or(self.dry_run.then_some(Format::Yaml)) {
             Some(Format::Json) => {
                 Format::Json.print(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))
@@ -260,31 +197,64 @@ impl Args {
         }
     }
 
+    async fn install_crds(&self, connection: &Connection) -> Result {
+        output::note(match setup::install_crds(connection).await? {
+            State::Missing => "installed the CRDs",
+            State::Older => "upgraded the CRDs",
+            _ => "the CRDs are up to date",
+        });
+        self.print(&kadenz_api::crds())
+    }
+
+    async fn remove(&self, connection: &Connection, deadline: Instant) -> Result {
+        let released =
+            setup::remove(connection, self.named_scope().as_ref(), deadline, &show).await?;
+        output::note(format!(
+            "released the finalizer of {released} Instances; they and their workloads keep running"
+        ));
+        Ok(())
+    }
+
     async fn verify(&self, connection: &Connection) -> Result {
-        let mut problems = verify::definitions(connection).await?;
-        problems.extend(
-            setup::refuse_kudo(connection).await.err().into_iter().flat_map(|it| it.problems),
-        );
-        if !self.crd_only {
-            let installed = setup::installed(connection).await?;
-            let scope = self.named_scope();
-            let chosen =
-                installed.iter().filter(|it| scope.as_ref().is_none_or(|scope| it.scope == *scope));
-            let wanted = chosen
-                .map(|it| Ok(Controller { scope: it.scope.clone(), ..self.settings(Some(it))? }));
-            let wanted = wanted.collect::<Result<Vec<_>>>()?;
-            if wanted.is_empty() {
-                let hint = "install one with `kadenz init --image NAME`, or check only the CRDs with --crd-only";
-                problems.push(Problem::new("no such controller is installed").hint(hint));
-            } else {
-                problems.extend(verify::controllers(connection, &wanted, &installed).await?);
-            }
-        }
+        let problems = match self.crd_only {
+            true => setup::verify_crds(connection).await?,
+            false => setup::verify(connection, &self.settings()).await?,
+        };
         if !problems.is_empty() {
             return Err(Failure::new(Exit::Failed, problems));
         }
         output::line("The installation is in order.");
         Ok(())
+    }
+}
+
+fn show(event: Event) {
+    match event {
+        Event::Applied(id) => output::note(format!("applied {id:#}")),
+        Event::Deleted(id) => output::note(format!("deleted {id:#}")),
+        Event::Waiting { controller, reason } => {
+            output::note(output::clean_line(&format!("{controller}: {reason}")));
+        }
+        Event::Ready { controller } => output::note(format!("{controller} is ready")),
+        Event::NothingToRemove => output::note("no such controller is installed"),
+
+        Event::EditRoleAwaitsController { controller } => {
+            failure::warn(format!(
+                "the edit role is left out until {controller} is multi-tenant too"
+            ));
+        }
+        Event::EditRoleAwaitsPods => failure::warn(
+            "the edit role is left out while pods run that are not multi-tenant; run this again once they are gone",
+        ),
+        Event::DeletionCutShort(ObjectId { namespace, name, .. }) => failure::warn(format!(
+            "{namespace}/{name} was being deleted; `kadenz gc -n {namespace}` lists what it left"
+        )),
+    }
+}
+
+impl From<SetupError> for Failure {
+    fn from(error: SetupError) -> Self {
+        Self::new(error.kind().into(), error.problems())
     }
 }
 
@@ -306,6 +276,7 @@ fn shard(text: &str) -> Result<String, String> {
 #[cfg(test)]
 mod tests {
     use clap::Parser;
+    use kadenz_ops::setup::Controller;
 
     use super::*;
 
@@ -315,31 +286,32 @@ mod tests {
         args: Args,
     }
 
-    fn args(flags: &str) -> Args {
-        Line::parse_from(["init"].into_iter().chain(flags.split_whitespace())).args
+    fn choose(flags: &str, installed: Option<&Controller>) -> Result<Controller> {
+        let args = Line::parse_from(["init"].into_iter().chain(flags.split_whitespace())).args;
+        let installed = installed.into_iter().cloned().collect();
+        Ok(Installation::beside(&args.settings(), installed)?.controller)
     }
 
     #[test]
     fn an_upgrade_keeps_the_settings_that_it_does_not_name() {
         let installed =
-            args("-i a:1 --multi-tenant --kudo-image-pull-policy Never").settings(None).unwrap();
-        let (upgraded, _) =
-            args("--upgrade --kudo-image a:2").choose(vec![installed.clone()]).unwrap();
+            choose("-i a:1 --multi-tenant --kudo-image-pull-policy Never", None).unwrap();
+        let upgraded = choose("--upgrade --kudo-image a:2", Some(&installed)).unwrap();
         assert_eq!(upgraded, Controller { image: "a:2".into(), ..installed });
     }
 
     #[test]
     fn changes_that_would_surprise_are_refused() {
-        let installed = args("-i a:1 --multi-tenant").settings(None).unwrap();
+        let installed = choose("-i a:1 --multi-tenant", None).unwrap();
         for (flags, refusal) in [
             ("-i a:2", "other settings"),
             ("-i a:1 --multi-tenant --watch-namespace shop", "already serves"),
             ("-i a:1 --shard blue", "multi-tenant"),
             ("--shard blue", "needs an image"),
         ] {
-            let failure = args(flags).choose(vec![installed.clone()]).unwrap_err();
+            let failure = choose(flags, Some(&installed)).unwrap_err();
             assert!(failure.to_string().contains(refusal), "{flags}: {failure}");
         }
-        assert!(args("-i a:1").choose(vec![installed]).is_ok());
+        assert!(choose("-i a:1", Some(&installed)).is_ok());
     }
 }

@@ -1,17 +1,15 @@
 //! `kadenz status`: an Instance and everything beneath it.
 
 use jiff::Timestamp;
-use kadenz_api::names::label;
-use kadenz_cluster::connect::Connection;
-use kadenz_cluster::lease;
-use kube::ResourceExt;
+use kadenz_ops::Connection;
+use kadenz_ops::inspect::driver;
+use kadenz_ops::tree::{Node, State, Tree, fetch, why};
 use serde_json::{Value, json};
 
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
 use crate::output::{self, Format, clean_line};
 use crate::tree::view::{self, Look, command_for};
-use crate::tree::{Node, State, Tree, fetch, why};
 
 /// Show an Instance and its whole tree
 #[derive(Debug, clap::Args)]
@@ -31,27 +29,20 @@ impl Args {
         if let Some(format) = self.output {
             return format.print(&report(&tree));
         }
+
         output::write(text(&tree, console::colors_enabled()));
-        note_if_unattended(global, &connection, &tree).await;
+        note_if_undriven(global, &connection, &tree).await;
         Ok(())
     }
 }
 
 /// Says so if no controller keeps the tree's statuses current.
-pub async fn note_if_unattended(global: &Global, connection: &Connection, tree: &Tree) {
-    let root = tree.root();
-    let shard = root.instance.as_ref().and_then(|it| it.labels().get(label::SHARD).cloned());
-    let shard = shard.unwrap_or_default();
-    let lock = kadenz_cluster::objects::get(connection, &lease::tree_target(&root.id)).await;
-    let is_driven =
-        matches!(lock, Ok(Some(lock)) if lease::seems_held(&lock, jiff::Timestamp::now(), None));
-    if !is_driven
-        && let Ok(None) = lease::live_controller(connection, &root.id.namespace, &shard).await
-    {
+pub async fn note_if_undriven(global: &Global, connection: &Connection, tree: &Tree) {
+    if driver::is_absent(connection, tree).await {
         output::note(format!(
             "\nNo controller serves this tree, so this is what the last command saw. \
              To look again and carry on: {}",
-            command_for(global, "resume", root)
+            command_for(global, "resume", tree.root())
         ));
     }
 }
@@ -59,6 +50,7 @@ pub async fn note_if_unattended(global: &Global, connection: &Connection, tree: 
 pub fn text(tree: &Tree, colour: bool) -> String {
     let look = Look { now: Timestamp::now(), colour, width: None, spinner: '●' };
     let mut lines = view::lines(tree, &view::rows(tree, |_| true), look);
+
     let mut section = |title: &str, items: Vec<String>| {
         if !items.is_empty() {
             lines.push(format!("\n{title}:"));
@@ -73,15 +65,14 @@ pub fn text(tree: &Tree, colour: bool) -> String {
         }
         section("Outputs", outputs);
     }
+
     let retained = tree.nodes().iter().flat_map(|node| {
         let objects = node.status().into_iter().flat_map(|status| &status.retained);
         objects.map(move |object| format!("{object:#}, of {}", node.title))
     });
-    section(
-        "Idle on purpose",
-        tree.nodes().iter().flat_map(crate::tree::Node::idle_objects).collect(),
-    );
+    section("Idle on purpose", tree.nodes().iter().flat_map(Node::idle_objects).collect());
     section("No longer rendered, and not deleted", retained.collect());
+
     lines.extend(tree.nodes().iter().flat_map(view::notes));
     if tree.root().state != State::Ready {
         lines.push(format!("\n{}", clean_line(&why::explain(tree))));

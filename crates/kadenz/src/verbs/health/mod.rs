@@ -1,17 +1,15 @@
 //! `kadenz health`: the verdict on each object, in files or of an Instance, and what decided it.
 
 mod files;
-mod live;
 
 use std::path::PathBuf;
 
 use kadenz_api::ObjectId;
-use kadenz_object::health;
-use kadenz_object::health::{Health, Hints, Judgement};
+use kadenz_ops::inspect::health::{self, HealthError, ObjectHealth, Rules};
 use serde::Serialize;
 
 use crate::change::flags::{assumed_ready, read_health_rules};
-use crate::failure::{self, Result};
+use crate::failure::{self, Failure, Result};
 use crate::global::{Global, instance_name};
 use crate::output::{self, Format};
 
@@ -55,15 +53,9 @@ struct Row {
 }
 
 impl Row {
-    fn new(id: ObjectId, Judgement { health, rule, .. }: Judgement) -> Self {
-        let (verdict, reason) = match health {
-            Health::Ready(reason) => ("ready", reason),
-            Health::Idle(reason) => ("ready", format!("idle on purpose: {reason}")),
-            Health::Waiting(reason) => ("waiting", reason),
-            Health::Failed(reason) => ("failed", reason),
-        };
+    fn new(ObjectHealth { id, verdict, reason, rule }: ObjectHealth) -> Self {
         let ObjectId { kind, namespace, name, .. } = id;
-        Self { kind, namespace, name, verdict, reason, rule: rule.to_string() }
+        Self { kind, namespace, name, verdict: verdict.as_str(), reason, rule: rule.to_string() }
     }
 
     fn cells(self) -> Vec<String> {
@@ -73,20 +65,21 @@ impl Row {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        let rules = read_health_rules(&self.health)?;
-        let hints = Hints {
-            assumed: &self.assume_ready,
-            user_rules: &rules,
-            skips_library: self.no_library,
-            ..Hints::default()
+        let rules = Rules {
+            health: read_health_rules(&self.health)?,
+            assume_ready: self.assume_ready,
+            skip_library: self.no_library,
         };
-        let mut rows = match &self.instance {
-            Some(name) => live::judge(&global.connect().await?, name, hints).await?,
-            None => files::judge(&files::read(&self.files)?, hints),
+        let judged = match &self.instance {
+            Some(name) => {
+                health::of_tree(&global.connect().await?, name, &rules, &failure::warn).await?
+            }
+            None => health::of_objects(&files::read(&self.files)?, &rules),
         };
 
-        rows.iter_mut().for_each(|row| row.reason = health::brief(&row.reason));
-        for rule in rules.iter().filter(|rule| rows.iter().all(|row| row.kind != rule.kind)) {
+        let rows: Vec<_> = judged.into_iter().map(Row::new).collect();
+        for rule in rules.health.iter().filter(|rule| rows.iter().all(|row| row.kind != rule.kind))
+        {
             failure::warn(format!("no object is of the kind {}, which has a rule", rule.kind));
         }
 
@@ -96,5 +89,15 @@ impl Args {
         let header = ["KIND", "NAMESPACE", "NAME", "VERDICT", "RULE", "REASON"];
         output::write(output::table(&header, rows.into_iter().map(Row::cells)));
         Ok(())
+    }
+}
+
+impl From<HealthError> for Failure {
+    fn from(error: HealthError) -> Self {
+        match error {
+            HealthError::Forbidden { ref id, .. } => Self::failed(&error)
+                .hint(format!("ask for the right to get Instances in namespace {}", id.namespace)),
+            HealthError::Other(error) => error.into(),
+        }
     }
 }

@@ -2,11 +2,13 @@
 //!
 //! Logs and termination messages are never quoted, since programs print secrets there.
 
-use kadenz_object::{id_of, text};
+use kadenz_api::ObjectId;
+use kadenz_object::{id_of, is_terminating, items, text};
 use serde_json::Value;
 
-use super::{Evidence, claim_names, containers, items};
+use super::evidence::{Evidence, claim_names, containers};
 
+/// Something that holds an object up, and what to try.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub message: String,
@@ -34,6 +36,7 @@ pub fn of(evidence: &Evidence, events: &[Value]) -> Vec<Finding> {
     if !found.iter().any(|finding| finding.is_fault) && object["kind"] != "Pod" {
         found.extend(owner(object, events));
     }
+
     found.sort_by_key(|finding| !finding.is_fault);
     found
 }
@@ -43,8 +46,7 @@ fn name(object: &Value) -> &str {
 }
 
 /// `kubectl <verb> <kind>/<name>`, in the object's namespace.
-fn kubectl(verb: &str, object: &Value) -> String {
-    let id = id_of(object);
+pub fn kubectl(verb: &str, id: &ObjectId) -> String {
     let place =
         if id.namespace.is_empty() { String::new() } else { format!(" -n {}", id.namespace) };
     format!("kubectl {verb} {}/{}{place}", id.kind.to_lowercase(), id.name)
@@ -90,8 +92,7 @@ fn stale_pods(set: &Value, pods: &[Value]) -> Vec<Finding> {
     let partition = strategy["rollingUpdate"]["partition"].as_u64().unwrap_or(0);
     let is_due = |pod: &&Value| {
         let ordinal = name(pod).rsplit('-').next().and_then(|it| it.parse::<u64>().ok());
-        ordinal >= Some(first.saturating_add(partition))
-            && pod["metadata"]["deletionTimestamp"].is_null()
+        ordinal >= Some(first.saturating_add(partition)) && !is_terminating(pod)
     };
     let stale = |pod: &Value| {
         let message = format!(
@@ -99,21 +100,25 @@ fn stale_pods(set: &Value, pods: &[Value]) -> Vec<Finding> {
             name(pod),
             id_of(set)
         );
-        fault(message, format!("delete it, and it is made anew: {}", kubectl("delete", pod)))
+        fault(
+            message,
+            format!("delete it, and it is made anew: {}", kubectl("delete", &id_of(pod))),
+        )
     };
     unready().filter(is_due).map(stale).collect()
 }
 
 fn pod(pod: &Value, claims: &[Value], events: &[Value]) -> Option<Finding> {
-    let (who, describe) = (format!("pod {}", name(pod)), kubectl("describe", pod));
-    if !pod["metadata"]["deletionTimestamp"].is_null() {
+    let (who, describe) = (format!("pod {}", name(pod)), kubectl("describe", &id_of(pod)));
+    if is_terminating(pod) {
         return Some(
-            leaving(pod).unwrap_or_else(|| slow(format!("{who} is shutting down"), describe)),
+            finalizers(pod).unwrap_or_else(|| slow(format!("{who} is shutting down"), describe)),
         );
     }
     if pod["status"]["phase"] == "Succeeded" || condition(pod, "Ready")["status"] == "True" {
         return None;
     }
+
     if let Some(finding) = containers(pod).find_map(|it| container(pod, it, events)) {
         return Some(finding);
     }
@@ -123,6 +128,7 @@ fn pod(pod: &Value, claims: &[Value], events: &[Value]) -> Option<Finding> {
             describe,
         ));
     }
+
     if text(pod, "/spec/nodeName").is_empty() {
         let own = claims.iter().filter(|it| claim_names(pod).any(|wanted| wanted == name(it)));
         let unbound = own.filter_map(|it| claim(it, events)).find(|finding| finding.is_fault);
@@ -138,8 +144,9 @@ fn pod(pod: &Value, claims: &[Value], events: &[Value]) -> Option<Finding> {
             None => slow(format!("{who} has no node yet"), describe),
         });
     }
+
     let is_running = pod["status"]["phase"] == "Running";
-    let hint = if is_running { kubectl("logs --all-containers", pod) } else { describe };
+    let hint = if is_running { kubectl("logs --all-containers", &id_of(pod)) } else { describe };
     let state = if is_running { "is running but not ready" } else { "is starting" };
     let is_current = |event: &Value| {
         event["reason"] != "FailedScheduling" && (!is_running || event["reason"] == "Unhealthy")
@@ -152,7 +159,7 @@ fn pod(pod: &Value, claims: &[Value], events: &[Value]) -> Option<Finding> {
 
 fn container(pod: &Value, status: &Value, events: &[Value]) -> Option<Finding> {
     let (who, container) = (format!("pod {}", name(pod)), text(status, "/name"));
-    let logs = |flags: &str| format!("{} -c {container}{flags}", kubectl("logs", pod));
+    let logs = |flags: &str| format!("{} -c {container}{flags}", kubectl("logs", &id_of(pod)));
     let exit = |ended: &Value, flags: &str| match text(ended, "/reason") {
         "OOMKilled" => ("ran out of memory".to_owned(), "raise its memory limit".to_owned()),
         _ if ended["exitCode"].is_null() => ("exits".into(), logs(flags)),
@@ -169,10 +176,12 @@ fn container(pod: &Value, status: &Value, events: &[Value]) -> Option<Finding> {
         };
         fault(message, hint)
     };
+
     let (ended, last) = (&status["state"]["terminated"], &status["lastState"]["terminated"]);
     let message = text(status, "/state/waiting/message");
     match text(status, "/state/waiting/reason") {
         "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => {
+            // The kubelet gives all its failures the reason `Failed`, so only the text tells.
             let is_cause = |event: &Value| text(event, "/message").starts_with("Failed to pull");
             let cause =
                 warning(pod, events, is_cause).map_or(message, |event| text(event, "/message"));
@@ -217,6 +226,7 @@ fn claim(claim: &Value, events: &[Value]) -> Option<Finding> {
     if claim["status"]["phase"] == "Bound" {
         return None;
     }
+
     let message = format!("claim {} is not bound", name(claim));
     let class = match text(claim, "/spec/storageClassName") {
         "" => "that there is a default storage class".into(),
@@ -232,7 +242,7 @@ fn claim(claim: &Value, events: &[Value]) -> Option<Finding> {
     })
 }
 
-fn leaving(object: &Value) -> Option<Finding> {
+fn finalizers(object: &Value) -> Option<Finding> {
     object["metadata"]["deletionTimestamp"].as_str()?;
     let finalizers = items(object, "/metadata/finalizers").iter().filter_map(Value::as_str);
     let finalizers: Vec<_> = finalizers.filter(|name| *name != "foregroundDeletion").collect();
@@ -248,7 +258,8 @@ fn owner(object: &Value, events: &[Value]) -> Option<Finding> {
         let hint = "check the namespace's quota, its pod security level and the service account";
         fault(format!("{id} cannot create pods{}", because(message)), hint)
     };
-    leaving(object).or_else(|| {
+
+    finalizers(object).or_else(|| {
         if replicas["status"] == "True" {
             return Some(cannot_create(text(replicas, "/message")));
         }
@@ -257,7 +268,7 @@ fn owner(object: &Value, events: &[Value]) -> Option<Finding> {
             "FailedCreate" => cannot_create(text(event, "/message")),
             reason => slow(
                 format!("{id} reported {reason}{}", because(text(event, "/message"))),
-                kubectl("describe", object),
+                kubectl("describe", &id_of(object)),
             ),
         })
     })
@@ -284,7 +295,7 @@ mod tests {
             claims: vec![
                 json!({"metadata": {"name": "data", "uid": "claim"}, "spec": {"storageClassName": "fast"}}),
             ],
-            gaps: Vec::new(),
+            errors: Vec::new(),
         };
         let event = event.map(|(uid, reason, message)| {
             json!({"type": "Warning", "involvedObject": {"uid": uid}, "reason": reason, "message": message})

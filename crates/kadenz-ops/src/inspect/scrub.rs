@@ -2,19 +2,16 @@
 
 use kadenz_api::names::annotation;
 use kadenz_api::{OperatorVersionSpec, parse_bool};
-use kadenz_object::redact::Redactor;
-use kadenz_object::remove_annotation;
+use kadenz_object::redact::{HIDDEN, Redactor};
+use kadenz_object::{KUBECTL_LAST_APPLIED, items, remove_annotation};
 use serde_json::{Value, json};
-
-const HIDDEN: &str = "[redacted]";
-const KUBECTL_COPY: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Learns secret values, and then hides them wherever they appear.
 #[derive(Debug, Default)]
 pub struct Scrubber {
     redactor: Redactor,
     /// A Secret could not be read, so its values would not be recognised.
-    pub is_blind: bool,
+    pub has_unread_secrets: bool,
 }
 
 /// KUDO's packages and charts cannot declare a value secret, so its name has to tell.
@@ -54,7 +51,7 @@ impl Scrubber {
                 let structured = parameters
                     .filter_map(|(_, text)| kadenz_object::yaml::value(text.as_str()?).ok());
                 structured.for_each(|value| self.learn_by_name(&value));
-                for patch in super::items(object, "/spec/patches") {
+                for patch in items(object, "/spec/patches") {
                     self.redactor.add_object(&json!({"apiVersion": "v1", "kind": "Secret", "stringData": patch["merge"]["stringData"]}));
                 }
             }
@@ -89,12 +86,14 @@ impl Scrubber {
         self.redactor.redact(text)
     }
 
+    /// An object as it may be shared. While Secrets are unread, only an Instance keeps its content.
     pub fn object(&self, mut object: Value) -> Value {
         remove_annotation(&mut object, annotation::LAST_APPLIED);
-        remove_annotation(&mut object, KUBECTL_COPY);
+        remove_annotation(&mut object, KUBECTL_LAST_APPLIED);
         if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.remove("managedFields");
         }
+
         let kind = object["kind"].as_str().unwrap_or_default().to_owned();
         let mut hide = |pointer: &str, wanted: fn(&Value) -> bool| {
             let parts: Vec<_> = match object.pointer_mut(pointer) {
@@ -104,6 +103,7 @@ impl Scrubber {
             };
             parts.into_iter().filter(|part| wanted(part)).for_each(|part| *part = HIDDEN.into());
         };
+
         let mentions_secret = |part: &Value| part.to_string().contains("Secret");
         match kind.as_str() {
             "Secret" => ["/data", "/stringData"].iter().for_each(|field| hide(field, |_| true)),
@@ -117,7 +117,9 @@ impl Scrubber {
             }),
             _ => {}
         }
-        if let Some(fields) = object.as_object_mut().filter(|_| self.is_blind && kind != "Instance")
+
+        if let Some(fields) =
+            object.as_object_mut().filter(|_| self.has_unread_secrets && kind != "Instance")
         {
             fields.retain(|key, _| ["apiVersion", "kind", "metadata"].contains(&key.as_str()));
             fields
@@ -125,6 +127,7 @@ impl Scrubber {
                 .and_then(Value::as_object_mut)
                 .map(|it| it.remove("annotations"));
         }
+
         self.strings(&mut object);
         object
     }
@@ -151,7 +154,7 @@ mod tests {
         let objects = [
             json!({
                 "apiVersion": "v1", "kind": "Secret", "data": {"a": "aHVudGVyMg==", "pin": "eno="},
-                "metadata": {"annotations": {KUBECTL_COPY: "older-value"}},
+                "metadata": {"annotations": {KUBECTL_LAST_APPLIED: "older-value"}},
             }),
             json!({"kind": "ConfigMap", "data": {"url": "db://app:hunter2@db", "level": "debug"}}),
             json!({"kind": "Pod", "spec": {"env": [{"name": "API_TOKEN", "value": "t0ken"}]}}),
@@ -186,7 +189,7 @@ mod tests {
 
     #[test]
     fn without_every_secret_only_metadata_is_shared() {
-        let scrubber = Scrubber { is_blind: true, ..Scrubber::default() };
+        let scrubber = Scrubber { has_unread_secrets: true, ..Scrubber::default() };
         let object = json!({"kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"url": "x"}});
         assert_eq!(
             scrubber.object(object),

@@ -1,35 +1,36 @@
 //! Looks behind an object of an Instance: at its pods, their claims, and the events of all of them.
 
-pub mod findings;
-pub mod scrub;
+use std::collections::BTreeSet;
 
-use kadenz_api::ObjectId;
+use kadenz_api::{InventoryEntry, ObjectId};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::objects;
-use kadenz_object::{Target, id_of, text};
+use kadenz_object::{Target, id_of, is_job, items, text};
 use serde_json::Value;
 
+use super::read_error::ReadError;
+
 /// What could be read about one object.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Evidence {
     /// Absent if it does not exist, or could not be read.
     pub object: Option<Value>,
     pub pods: Vec<Value>,
     pub claims: Vec<Value>,
-    /// The requests that failed.
-    pub gaps: Vec<String>,
+    pub errors: Vec<ReadError>,
 }
 
 impl Evidence {
     pub async fn gather(connection: &Connection, target: &Target) -> Self {
         let mut found = Self::default();
         found.object = found.read(connection, target).await;
+
         let namespace = &target.id.namespace;
         if let Some(selector) = found.object.as_ref().and_then(pod_selector) {
             match objects::list(connection, "v1", "Pod", namespace, &selector).await {
                 Ok(pods) => found.pods = pods,
-                Err(error) => {
-                    found.gaps.push(format!("cannot list the pods of {:#}: {error}", target.id))
+                Err(source) => {
+                    found.errors.push(ReadError::Pods { workload: target.id.clone(), source })
                 }
             }
         } else if target.id.is("", "Pod") {
@@ -37,30 +38,37 @@ impl Evidence {
         } else if target.id.is("", "PersistentVolumeClaim") {
             found.claims.extend(found.object.clone());
         }
-        let names: std::collections::BTreeSet<_> =
+
+        let names: BTreeSet<_> =
             found.pods.iter().flat_map(claim_names).map(String::from).collect();
         for name in names {
-            let claim = found
-                .read(connection, &Target::core("PersistentVolumeClaim", namespace, &name))
-                .await;
+            let target = Target::core("PersistentVolumeClaim", namespace, &name);
+            let claim = found.read(connection, &target).await;
             found.claims.extend(claim);
         }
         found
     }
 
     async fn read(&mut self, connection: &Connection, target: &Target) -> Option<Value> {
-        let answer = objects::get(connection, target).await;
-        answer
-            .map_err(|error| self.gaps.push(format!("cannot read {:#}: {error}", target.id)))
-            .ok()?
+        objects::get(connection, target).await.unwrap_or_else(|source| {
+            self.errors.push(ReadError::Object { id: target.id.clone(), source });
+            None
+        })
     }
 }
 
-/// The events of a namespace, oldest first.
-pub async fn events(connection: &Connection, namespace: &str) -> Result<Vec<Value>, String> {
-    let events = objects::list(connection, "v1", "Event", namespace, "").await;
-    let mut events =
-        events.map_err(|error| format!("cannot list the events of {namespace}: {error}"))?;
+/// The events of a namespace, oldest first. If they cannot be listed there are none, and an error.
+pub async fn events(
+    connection: &Connection,
+    namespace: &str,
+    errors: &mut Vec<ReadError>,
+) -> Vec<Value> {
+    let listed = objects::list(connection, "v1", "Event", namespace, "").await;
+    let mut events = listed.unwrap_or_else(|source| {
+        errors.push(ReadError::Events { namespace: namespace.into(), source });
+        Vec::new()
+    });
+
     events.sort_by_cached_key(|event| {
         let fields = [
             "/lastTimestamp",
@@ -70,20 +78,17 @@ pub async fn events(connection: &Connection, namespace: &str) -> Result<Vec<Valu
         ];
         fields.iter().find_map(|field| text(event, field).parse::<jiff::Timestamp>().ok())
     });
-    Ok(events)
+    events
 }
 
 /// How to reach an object of an Instance. One that is not in its inventory is read in any version.
-pub fn target(inventory: &[kadenz_api::InventoryEntry], id: &ObjectId) -> Target {
+pub fn target(inventory: &[InventoryEntry], id: &ObjectId) -> Target {
     let entry = inventory.iter().find(|entry| entry.object == *id);
     entry.map_or_else(|| Target::new(id.clone(), "v1"), Target::of)
 }
 
-fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
-    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
-}
-
-fn claim_names(pod: &Value) -> impl Iterator<Item = &str> {
+/// The claims that a pod mounts.
+pub fn claim_names(pod: &Value) -> impl Iterator<Item = &str> {
     items(pod, "/spec/volumes")
         .iter()
         .filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str())
@@ -99,9 +104,10 @@ pub fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
 /// The label selector of a workload's pods. An empty one, which would select all, gives nothing.
 fn pod_selector(workload: &Value) -> Option<String> {
     let id = id_of(workload);
-    if id.group != "apps" && !id.is("batch", "Job") {
+    if id.group != "apps" && !is_job(&id) {
         return None;
     }
+
     let labels = workload["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
     let labels = labels.map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default()));
     let expressions = items(workload, "/spec/selector/matchExpressions").iter().map(|expression| {
@@ -115,6 +121,7 @@ fn pod_selector(workload: &Value) -> Option<String> {
             _ => key.into(),
         }
     });
+
     let terms: Vec<_> = labels.chain(expressions).collect();
     (!terms.is_empty()).then(|| terms.join(","))
 }

@@ -12,58 +12,61 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::core::PartialObjectMeta;
 use serde_json::json;
 
-use super::{Managed, Survey};
-use crate::failure::Result;
+use super::orphans::{ManagedObject, Scan};
 use crate::tree::{Found, fetch};
+use crate::{Result, paged};
 
 const AT_ONCE: usize = 16;
 
 type Metadata = PartialObjectMeta<DynamicObject>;
 
-struct Kind {
+struct ServedKind {
     resource: ApiResource,
     namespaced: bool,
 }
 
-impl Survey {
+impl Scan {
     /// Looks at the whole cluster; where that is forbidden, at the connection's namespace.
-    pub async fn take(connection: &Connection) -> Result<Self> {
-        let mut survey = Self::default();
-        let kinds = survey.kinds(connection).await?;
-        let lists =
-            stream::iter(&kinds).map(|kind| async move { (kind, list(connection, kind).await) });
-        for (kind, (items, is_whole)) in lists.buffered(AT_ONCE).collect::<Vec<_>>().await {
+    pub async fn run(connection: &Connection) -> Result<Self> {
+        let mut scan = Self::default();
+        let kinds = scan.kinds(connection).await?;
+
+        let lists: Vec<_> = kinds.iter().map(|kind| list(connection, kind)).collect();
+        let lists: Vec<_> = stream::iter(lists).buffered(AT_ONCE).collect().await;
+        for (kind, (items, is_whole)) in kinds.iter().zip(lists) {
             let ApiResource { group, plural, api_version, kind, .. } = &kind.resource;
             if !is_whole {
-                survey.unseen.insert(format!("{plural}.{group}").trim_end_matches('.').into());
+                scan.unlisted.insert(format!("{plural}.{group}").trim_end_matches('.').into());
             }
             for item in items {
                 let object =
                     json!({"apiVersion": api_version, "kind": kind, "metadata": item.metadata});
                 let is_staying = item.metadata.deletion_timestamp.is_none();
-                survey.objects.extend(Managed::read(&object).filter(|_| is_staying));
+                scan.objects.extend(ManagedObject::read(&object).filter(|_| is_staying));
             }
         }
+
         // Owners are asked for after their objects, so that one made meanwhile is not missed.
-        let owners: BTreeSet<_> = survey.objects.iter().flat_map(|it| it.owners.clone()).collect();
+        let owners: BTreeSet<_> = scan.objects.iter().flat_map(|it| it.owners.clone()).collect();
         let answers = stream::iter(owners).map(|id| fetch::one(connection, id)).buffered(AT_ONCE);
         let answers: Vec<_> = answers.try_collect().await?;
-        survey
-            .gone
-            .extend(answers.into_iter().filter(|it| matches!(it.1, Found::Absent)).map(|it| it.0));
-        survey.revive_restored(connection).await?;
-        Ok(survey)
+        let absent = answers.into_iter().filter(|(_, found)| matches!(found, Found::Absent));
+        scan.gone.extend(absent.map(|(id, _)| id));
+
+        scan.exclude_restored(connection).await?;
+        Ok(scan)
     }
 
     /// An Instance that was restored under another namespace name is not gone, although its
     /// objects may still name the old one.
-    async fn revive_restored(&mut self, connection: &Connection) -> Result {
+    async fn exclude_restored(&mut self, connection: &Connection) -> Result {
         let living = match instances::list(connection, None).await {
             Err(error) if error.is_forbidden() => {
                 instances::list(connection, Some(&connection.namespace)).await?
             }
             all => all?,
         };
+
         for instance in &living {
             let recorded = instance.status.iter().flat_map(|status| &status.restored_from);
             let homes = recorded.map(|former| former.namespace.as_str());
@@ -75,18 +78,20 @@ impl Survey {
     }
 
     /// Each kind that can be listed and deleted, in its most preferred version.
-    async fn kinds(&mut self, connection: &Connection) -> Result<Vec<Kind>> {
+    async fn kinds(&mut self, connection: &Connection) -> Result<Vec<ServedKind>> {
         let client = &connection.client;
         let groups = client.list_api_groups().await?.groups.into_iter();
         let versions = groups.flat_map(|group| group.versions).map(|it| it.group_version);
+        let versions: Vec<_> = versions.collect();
         let lists = stream::iter(versions)
             .map(|name| async move { (client.list_api_group_resources(&name).await, name) });
         let mut lists: Vec<_> = lists.buffered(AT_ONCE).collect().await;
         lists.push((Ok(client.list_core_api_resources("v1").await?), "v1".into()));
+
         let mut kinds = BTreeMap::new();
         for (list, api_version) in lists {
             let Ok(list) = list else {
-                self.unseen.insert(api_version);
+                self.unlisted.insert(api_version);
                 continue;
             };
             let (group, version) = kadenz_object::split_api_version(&api_version);
@@ -97,7 +102,7 @@ impl Survey {
                     let resource = ApiResource::from_gvk_with_plural(&gvk, &served.name);
                     kinds
                         .entry((gvk.group, gvk.kind))
-                        .or_insert(Kind { resource, namespaced: served.namespaced });
+                        .or_insert(ServedKind { resource, namespaced: served.namespaced });
                 }
             }
         }
@@ -106,20 +111,15 @@ impl Survey {
 }
 
 /// The objects of a kind, and whether the whole cluster was seen.
-async fn list(connection: &Connection, kind: &Kind) -> (Vec<Metadata>, bool) {
+async fn list(connection: &Connection, kind: &ServedKind) -> (Vec<Metadata>, bool) {
     let params = ListParams::default().labels(&format!("{}=true", label::MANAGED));
     let client = || connection.client.clone();
-    match kadenz_ops::paged::list(
-        &Api::<Metadata>::all_with(client(), &kind.resource),
-        params.clone(),
-    )
-    .await
-    {
+    match paged::list(&Api::<Metadata>::all_with(client(), &kind.resource), params.clone()).await {
         Ok(items) => (items, true),
-        Err(kube::Error::Api(status)) if status.code == 403 && kind.namespaced => {
+        Err(error) if paged::code(&error) == Some(403) && kind.namespaced => {
             let api =
                 Api::<Metadata>::namespaced_with(client(), &connection.namespace, &kind.resource);
-            (kadenz_ops::paged::list(&api, params).await.unwrap_or_default(), false)
+            (paged::list(&api, params).await.unwrap_or_default(), false)
         }
         Err(_) => (Vec::new(), false),
     }

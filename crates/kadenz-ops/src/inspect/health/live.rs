@@ -4,40 +4,53 @@ use futures::{StreamExt, TryStreamExt, stream};
 use kadenz_api::{Instance, InventoryEntry, ObjectId};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{objects, releases, schema, store};
-use kadenz_object::health::{Hints, Rule};
-use kadenz_object::{Target, health};
+use kadenz_object::Target;
+use kadenz_object::health::{self, ClassLookup, Hints, Rule};
 use serde_json::{Value, json};
 
-use super::Row;
-use crate::change::held_values;
-use crate::failure::{self, Failure, Result};
+use super::verdict::{ObjectHealth, Rules, Verdict};
+use crate::inspect::read_error::ReadError;
 use crate::inspect::scrub::Scrubber;
 use crate::tree::{State, Tree, fetch};
+use crate::{Result, values_secret};
 
 const READS_AT_ONCE: usize = 16;
 
-pub(super) async fn judge(
+#[derive(Debug, thiserror::Error)]
+pub enum HealthError {
+    /// A verdict on only part of the tree would mislead.
+    #[error("this user may not read the Instance {title}")]
+    Forbidden { title: String, id: ObjectId },
+    #[error(transparent)]
+    Other(#[from] crate::Error),
+}
+
+/// Judges the objects of the Instance of this name, and of everything beneath it.
+///
+/// No reason quotes a secret. `on_error` hears of each CRD that an object is judged without.
+pub async fn of_tree(
     connection: &Connection,
     name: &str,
-    hints: Hints<'_>,
-) -> Result<Vec<Row>> {
+    rules: &Rules,
+    on_error: &(dyn Fn(ReadError) + Sync),
+) -> Result<Vec<ObjectHealth>, HealthError> {
     let tree = fetch::tree(connection, name).await?;
     if let Some(hidden) = tree.nodes().iter().find(|node| node.state == State::Unknown) {
-        return Err(Failure::failed(format!(
-            "this user may not read the Instance {}",
-            hidden.title
-        ))
-        .hint(format!("ask for the right to get Instances in namespace {}", hidden.id.namespace)));
+        return Err(HealthError::Forbidden { title: hidden.title.clone(), id: hidden.id.clone() });
     }
 
-    let (mut rows, mut scrubber) = (Vec::new(), Scrubber::default());
+    let (mut all, mut scrubber) = (Vec::new(), Scrubber::default());
     for instance in tree.instances() {
-        rows.extend(
-            of_instance(connection, Instance::clone(instance), hints, &mut scrubber).await?,
+        let instance = Instance::clone(instance);
+        all.extend(
+            of_instance(connection, instance, rules.hints(), &mut scrubber, on_error).await?,
         );
     }
-    rows.iter_mut().for_each(|row| row.reason = without_secrets(row, &tree, &scrubber));
-    Ok(rows)
+
+    for judged in &mut all {
+        judged.reason = health::brief(&without_secrets(judged, &tree, &scrubber));
+    }
+    Ok(all)
 }
 
 async fn of_instance(
@@ -45,7 +58,8 @@ async fn of_instance(
     mut instance: Instance,
     asked: Hints<'_>,
     scrubber: &mut Scrubber,
-) -> Result<Vec<Row>> {
+    on_error: &(dyn Fn(ReadError) + Sync),
+) -> Result<Vec<ObjectHealth>> {
     store::hydrate(connection, &mut instance).await?;
     let (namespace, version) = instance.version_key();
     let package = objects::get(connection, &releases::target(namespace, version)).await?;
@@ -65,40 +79,42 @@ async fn of_instance(
         ..asked
     };
 
-    match held_values(connection, Some(&instance)).await {
+    match values_secret::read(connection, &instance).await {
         Ok(values) => {
             scrubber.learn(&json!({"apiVersion": "v1", "kind": "Secret", "stringData": values}))
         }
-        Err(_) => scrubber.is_blind = true,
+        Err(_) => scrubber.has_unread_secrets = true,
     }
     scrubber.learn(&json!(instance));
 
     let inventory = instance.status.iter().flat_map(|status| &status.inventory);
     let entries = inventory.filter(|entry| !entry.tasks.is_empty());
-    let reads = stream::iter(entries).map(|entry| of_entry(connection, entry, hints));
-    let judged: Vec<_> = reads.buffered(READS_AT_ONCE).try_collect().await?;
-    let mut rows = Vec::new();
-    for (row, seen) in judged.into_iter().flatten() {
+    let reads: Vec<_> = entries.map(|entry| of_entry(connection, entry, hints, on_error)).collect();
+    let answers: Vec<_> = stream::iter(reads).buffered(READS_AT_ONCE).try_collect().await?;
+
+    let mut all = Vec::new();
+    for (judged, seen) in answers.into_iter().flatten() {
         match seen {
             Some(object) => scrubber.learn(&object),
-            None => scrubber.is_blind |= row.kind == "Secret",
+            None => scrubber.has_unread_secrets |= judged.id.kind == "Secret",
         }
-        rows.push(row);
+        all.push(judged);
     }
-    Ok(rows)
+    Ok(all)
 }
 
 /// An operator may quote a secret value in its status. If those cannot be read, and so would not be
 /// recognised, only the reason that the engine stored, which it redacted, is shown.
-fn without_secrets(row: &Row, tree: &Tree, scrubber: &Scrubber) -> String {
-    if !scrubber.is_blind || row.verdict == "ready" || row.rule == Rule::Existence.to_string() {
-        return scrubber.text(&row.reason);
+fn without_secrets(judged: &ObjectHealth, tree: &Tree, scrubber: &Scrubber) -> String {
+    if !scrubber.has_unread_secrets
+        || judged.verdict == Verdict::Ready
+        || judged.rule == Rule::Existence
+    {
+        return scrubber.text(&judged.reason);
     }
+
     let mut waits = tree.nodes().iter().flat_map(|node| node.waits());
-    let is_same = |id: &ObjectId| {
-        (&id.kind, &id.namespace, &id.name) == (&row.kind, &row.namespace, &row.name)
-    };
-    match waits.find(|wait| is_same(&wait.object)) {
+    match waits.find(|wait| wait.object == judged.id) {
         Some(wait) => format!("when it was last waited for: {}", wait.reason),
         None => {
             "the reason is withheld, since this user may not read the Secrets that it could quote"
@@ -112,9 +128,10 @@ async fn of_entry(
     connection: &Connection,
     entry: &InventoryEntry,
     hints: Hints<'_>,
-) -> Result<Option<(Row, Option<Value>)>> {
+    on_error: &(dyn Fn(ReadError) + Sync),
+) -> Result<Option<(ObjectHealth, Option<Value>)>> {
     let (target, id) = (Target::of(entry), entry.object.clone());
-    let unseen = |why| Some((Row::new(id.clone(), health::unseen(why)), None));
+    let unseen = |why| Some((ObjectHealth::new(id.clone(), health::unseen(why)), None));
     let object = match objects::get(connection, &target).await {
         Ok(Some(object)) => object,
         Ok(None) if entry.incidental || entry.expired || !entry.finished_in.is_empty() => {
@@ -128,22 +145,27 @@ async fn of_entry(
     let mut promise = None;
     if health::needs_promise(&object) {
         let read = schema::promise(connection, &target.api_version(), &id.kind).await;
-        promise = read
-            .map_err(|error| failure::warn(format!("{id} is judged without its CRD: {error}")))
-            .ok();
+        promise =
+            read.map_err(|source| on_error(ReadError::Schema { id: id.clone(), source })).ok();
     }
     let waits_for_consumer = match health::class_of_unbound_claim(&object) {
         None => false,
-        Some(class) => match objects::get(connection, &Target::new(class, "v1")).await {
-            Ok(class) => class.is_some_and(|class| health::binds_on_first_use(&class)),
-            Err(error) if error.is_forbidden() => true,
-            Err(error) => return Err(error.into()),
-        },
+        Some(class) => waits_for_consumer(connection, class).await?,
     };
 
     // Among Pods, only hooks and the like are incidental.
     let run_to_completion = entry.incidental;
     let hints =
         Hints { promise: promise.as_deref(), waits_for_consumer, run_to_completion, ..hints };
-    Ok(Some((Row::new(id, health::judge(&object, &hints)), Some(object))))
+    Ok(Some((ObjectHealth::new(id, health::judge(&object, &hints)), Some(object))))
+}
+
+async fn waits_for_consumer(connection: &Connection, class: ObjectId) -> Result<bool> {
+    let answer = objects::get(connection, &Target::new(class, "v1")).await;
+    Ok(health::waits_for_consumer(match answer {
+        Ok(Some(ref class)) => ClassLookup::Found(class),
+        Ok(None) => ClassLookup::Absent,
+        Err(error) if error.is_forbidden() => ClassLookup::Unreadable,
+        Err(error) => return Err(error.into()),
+    }))
 }

@@ -1,0 +1,144 @@
+//! A tree's objects, events and logs, as files that can be shared.
+//!
+//! [`collect`] reads every secret before [`Diagnostics::write`] gives out any file. If one could not
+//! be read, whatever might quote it is left out.
+
+mod collection;
+mod logs;
+mod paths;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use kadenz_api::Instance;
+use kadenz_cluster::connect::Connection;
+use kadenz_object::{text, yaml};
+use serde::Serialize;
+
+use self::collection::{AT_ONCE, Collection};
+use self::logs::Log;
+use self::paths::{file_stem, safe};
+use super::evidence;
+use super::scrub::Scrubber;
+use super::why::{self, Explanation};
+use crate::tree::{Tree, fetch};
+use crate::{Error, Result};
+
+/// All that was read about a tree. Text that is made from the public fields must go through
+/// [`redact`](Self::redact).
+pub struct Diagnostics {
+    pub tree: Tree,
+    /// Absent if [Secrets are unread](Self::has_unread_secrets), since it quotes events.
+    pub explanation: Option<Explanation>,
+    found: Collection,
+    scrubber: Scrubber,
+}
+
+/// What [`Diagnostics::write`] wrote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Summary {
+    pub objects: usize,
+    /// The file `errors.txt` lists them.
+    pub failed_requests: usize,
+}
+
+/// Reads the tree of the Instance of this name, its objects, and the controllers.
+pub async fn collect(connection: &Connection, name: &str) -> Result<Diagnostics> {
+    let tree = fetch::tree(connection, name).await?;
+
+    let mut found = Collection::default();
+    for instance in tree.instances() {
+        found.add_instance(connection, Instance::clone(instance)).await;
+    }
+    found.add_controllers(connection).await;
+
+    let scrubber = found.scrubber(connection).await;
+    let explanation = match scrubber.has_unread_secrets {
+        true => None,
+        false => Some(why::explain(connection, &tree, Timestamp::now()).await),
+    };
+    Ok(Diagnostics { tree, explanation, found, scrubber })
+}
+
+impl Diagnostics {
+    /// Whether logs, events and the content of objects are left out, since they could quote values
+    /// that would not be recognised.
+    pub fn has_unread_secrets(&self) -> bool {
+        self.scrubber.has_unread_secrets
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.scrubber.text(text)
+    }
+
+    /// Gives `write` the relative path and the redacted text of each file. Logs are large, so they
+    /// are read only now, a few at a time.
+    pub async fn write<E: From<Error>>(
+        mut self,
+        connection: &Connection,
+        log_since: Option<Duration>,
+        mut write: impl FnMut(&str, &str) -> Result<(), E>,
+    ) -> Result<Summary, E> {
+        if !self.has_unread_secrets() {
+            self.write_events(connection, &mut write).await?;
+            self.write_logs(connection, log_since, &mut write).await?;
+        }
+
+        let Collection { objects, errors, .. } = self.found;
+        let summary = Summary { objects: objects.len(), failed_requests: errors.len() };
+        for (id, object) in objects {
+            write(&(file_stem(&id) + ".yaml"), &to_yaml(&self.scrubber.object(object))?)?;
+        }
+
+        if !errors.is_empty() {
+            let lines: String = errors.iter().map(|error| format!("{error}\n")).collect();
+            write("errors.txt", &self.scrubber.text(&lines))?;
+        }
+        Ok(summary)
+    }
+
+    async fn write_events<E: From<Error>>(
+        &mut self,
+        connection: &Connection,
+        write: &mut impl FnMut(&str, &str) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Collection { objects, errors, .. } = &mut self.found;
+        let uids: BTreeSet<_> = objects.values().map(|it| text(it, "/metadata/uid")).collect();
+        let mut namespaces: BTreeSet<_> = objects.keys().map(|id| id.namespace.as_str()).collect();
+        namespaces.remove("");
+
+        for namespace in namespaces {
+            let events = evidence::events(connection, namespace, errors).await.into_iter();
+            let ours = events.filter(|event| uids.contains(text(event, "/involvedObject/uid")));
+            let ours: Vec<_> = ours.map(|event| self.scrubber.object(event)).collect();
+            write(&format!("{}/events.yaml", safe(namespace)), &to_yaml(&ours)?)?;
+        }
+        Ok(())
+    }
+
+    async fn write_logs<E>(
+        &mut self,
+        connection: &Connection,
+        since: Option<Duration>,
+        write: &mut impl FnMut(&str, &str) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let pods = self.found.objects.iter().filter(|(id, _)| id.is("", "Pod"));
+        let logs = pods.flat_map(|(_, pod)| Log::all_of(pod));
+        let reads: Vec<_> = logs.map(|log| log.read(connection, since)).collect();
+
+        let mut answers = stream::iter(reads).buffered(AT_ONCE);
+        while let Some(answer) = answers.next().await {
+            match answer {
+                Ok((file, text)) => write(&file, &self.redact(&text))?,
+                Err(error) => self.found.errors.push(error),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn to_yaml(value: &impl Serialize) -> Result<String> {
+    Ok(yaml::to_string(value)?)
+}

@@ -1,0 +1,34 @@
+//! The operations that read, and those of setup and gc, can be spawned on any thread.
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use crate::inspect::{diagnostics, driver, health, history, plans, resources, why};
+use crate::tree::fetch;
+use crate::{Connection, Result, gc, setup};
+
+async fn call_each(connection: &Connection) -> Result {
+    let tree = fetch::tree(connection, "a").await?;
+    driver::is_absent(connection, &tree).await;
+    why::explain(connection, &tree, Timestamp::now()).await;
+    let _ = health::of_tree(connection, "a", &health::Rules::default(), &drop).await;
+    let _ = plans::read(connection, "a", None).await;
+    let _ = history::read(connection, "a").await;
+    resources::list(connection, resources::Request::default()).await?;
+
+    let settings = setup::Settings::default();
+    let _ = setup::install(connection, &settings, None, &drop).await;
+    let _ = setup::verify(connection, &settings).await;
+    let _ = setup::remove(connection, None, Instant::now(), &drop).await;
+    setup::install_crds(connection).await?;
+    gc::run(connection, gc::Request::default(), &|_| {}).await?;
+
+    let found = diagnostics::collect(connection, "a").await?;
+    found.write(connection, None, |_, _| Ok(())).await.map(drop)
+}
+
+/// The compiler makes the check, so nothing runs.
+#[test]
+fn the_futures_are_send() {
+    let _spawn = |connection: Connection| tokio::spawn(async move { call_each(&connection).await });
+}
