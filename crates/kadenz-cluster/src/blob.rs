@@ -4,16 +4,16 @@
 //! names that digest, is written last. So a reader finds a whole blob or none.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use flate2::Compression;
-use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kadenz_api::FORMAT_REVISION;
 use kadenz_api::names::annotation;
 use kadenz_object as object;
+use kadenz_object::gzip::{self, Compression};
 use kadenz_object::{Target, text};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 
 use crate::collectable::{is_collectable, set_collectable};
 use crate::connect::Connection;
-use crate::{Error, Result, objects, short_hash, side_by_side};
+use crate::{Error, Result, StateError, objects, short_hash, side_by_side};
 
 /// A Secret holds at most 1 MiB.
 const CHUNK: usize = 900 << 10;
@@ -31,13 +31,12 @@ const DATA: &str = "json.gz";
 /// On a head: `<digest>/<number of further chunks>`.
 const CHUNKS: &str = "kadenz.dev/chunks";
 
-/// A family of Secrets. One that lacks its type or its labels is never read, replaced or deleted.
-pub(crate) struct Family<'a> {
+/// The Secrets of one type and with some labels. No other is ever read, replaced or deleted.
+pub(crate) struct SecretSet<'a> {
     pub namespace: &'a str,
-    pub kind: &'static str,
+    pub type_: &'static str,
     pub labels: Vec<(&'static str, &'a str)>,
-    /// Owner references.
-    pub owners: Vec<Value>,
+    pub owners: Vec<OwnerReference>,
 }
 
 /// What to do about a Secret that exists.
@@ -47,13 +46,13 @@ pub(crate) enum Existing {
     Replace,
 }
 
-impl Family<'_> {
+impl SecretSet<'_> {
     fn target(&self, name: &str) -> Target {
         Target::core("Secret", self.namespace, name)
     }
 
     pub fn holds(&self, secret: &Value) -> bool {
-        secret["type"] == self.kind
+        secret["type"] == self.type_
             && self.labels.iter().all(|(key, value)| object::label(secret, key) == Some(value))
     }
 
@@ -62,20 +61,23 @@ impl Family<'_> {
         name: &str,
         data: impl IntoIterator<Item = (&'d str, &'d [u8])>,
     ) -> Value {
-        let data: BTreeMap<_, _> =
-            data.into_iter().map(|(key, bytes)| (key, STANDARD.encode(bytes))).collect();
-        json!({
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "type": self.kind,
-            "metadata": {
-                "namespace": self.namespace,
-                "name": name,
-                "labels": self.labels.iter().copied().collect::<BTreeMap<_, _>>(),
-                "annotations": {annotation::FORMAT_REVISION: FORMAT_REVISION.to_string()},
-                "ownerReferences": self.owners,
-            },
-            "data": data,
+        let labels = self.labels.iter().map(|&(key, value)| (key.into(), value.into()));
+        let revision = (annotation::FORMAT_REVISION.into(), FORMAT_REVISION.to_string());
+        let metadata = ObjectMeta {
+            namespace: Some(self.namespace.into()),
+            name: Some(name.into()),
+            labels: Some(labels.collect()),
+            annotations: Some([revision].into()),
+            owner_references: Some(self.owners.clone()),
+            ..ObjectMeta::default()
+        };
+
+        let data = data.into_iter().map(|(key, bytes)| (key.into(), ByteString(bytes.into())));
+        json!(Secret {
+            metadata,
+            type_: Some(self.type_.into()),
+            data: Some(data.collect()),
+            ..Secret::default()
         })
     }
 
@@ -83,17 +85,16 @@ impl Family<'_> {
         let Some(secret) = objects::get(connection, &self.target(name)).await? else {
             return Ok(None);
         };
-        let what = format!("the Secret {}/{name}", self.namespace);
+        let name = format!("{}/{name}", self.namespace);
         if !self.holds(&secret) {
-            return Err(
-                Error::refusal(format!("{what} is not kadenz's")).hint("rename it, or delete it")
-            );
+            return Err(Error::from(StateError::Foreign(name)).hint("rename it, or delete it"));
         }
+
         match object::annotation(&secret, annotation::FORMAT_REVISION)
             .and_then(|text| text.parse().ok())
         {
             Some(revision) if revision > FORMAT_REVISION => {
-                Err(Error::newer_format(&what, revision))
+                Err(Error::newer_format(&format!("the Secret {name}"), revision))
             }
             _ => Ok(Some(secret)),
         }
@@ -111,13 +112,14 @@ impl Family<'_> {
             Err(error) if error.is_conflict() => error,
             other => return Ok((other?, None)),
         };
+
         let old = self.get(connection, &target.id.name).await?.ok_or(conflict)?;
         if existing == Existing::Keep {
             return Ok((old.clone(), Some(old)));
         }
+
         let owners = &old["metadata"]["ownerReferences"];
-        let same_owner =
-            self.owners.iter().enumerate().all(|(at, it)| owners[at]["uid"] == it["uid"]);
+        let same_owner = self.owners.iter().enumerate().all(|(at, it)| owners[at]["uid"] == it.uid);
         if same_owner && entries(&old) == entries(&secret) && chunks_of(&old) == chunks_of(&secret)
         {
             if !is_collectable(&old) {
@@ -130,6 +132,7 @@ impl Family<'_> {
                 other => Ok((other?, Some(old))),
             };
         }
+
         secret["metadata"]["resourceVersion"] = old["metadata"]["resourceVersion"].clone();
         Ok((objects::replace(connection, &target, &secret).await?, Some(old)))
     }
@@ -147,6 +150,7 @@ impl Family<'_> {
         side_by_side(rest.into_iter().map(|chunk| self.put(connection, chunk, Existing::Replace)))
             .await?;
         let (now, old) = self.put(connection, head, existing).await?;
+
         let kept = chunks_of(&now);
         let unused =
             old.iter().flat_map(chunks_of).chain(offered).filter(|name| !kept.contains(name));
@@ -158,8 +162,9 @@ impl Family<'_> {
         let mut pieces = packed.chunks(CHUNK);
         let mut head = self.secret(name, [(DATA, pieces.next().unwrap_or_default())]);
         if pieces.len() > MAX_CHUNKS {
-            return Err(Error::refusal(format!("the content of {name} is too large to store")));
+            return Err(StateError::TooLarge(name.into()).into());
         }
+
         if pieces.len() > 0 {
             object::set_annotation(
                 &mut head,
@@ -179,12 +184,13 @@ impl Family<'_> {
         let Some(head) = self.get(connection, name).await? else { return Ok(None) };
         let names = chunks_of(&head);
         let rest = side_by_side(names.iter().map(|name| self.get(connection, name))).await?;
+
         let whole = std::iter::once(Some(head)).chain(rest).collect::<Option<Vec<_>>>();
-        let damaged = || Error::refusal(format!("the Secret {}/{name} is damaged", self.namespace));
+        let damaged = || StateError::Damaged(format!("{}/{name}", self.namespace)).into();
         whole.and_then(|secrets| unpack(&secrets)).map(Some).ok_or_else(damaged)
     }
 
-    /// Deletes a Secret and its chunks, if it is of this family.
+    /// Deletes a Secret and its chunks, if it is of this set.
     pub async fn delete(&self, connection: &Connection, name: &str) -> Result<()> {
         let head = objects::get(connection, &self.target(name)).await?;
         let Some(head) = head.filter(|head| self.holds(head)) else { return Ok(()) };
@@ -221,31 +227,25 @@ pub(crate) fn entries(secret: &Value) -> BTreeMap<String, Vec<u8>> {
 }
 
 pub(crate) fn pack(content: &impl Serialize) -> Result<Vec<u8>> {
-    let compress = || {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-        encoder.write_all(&serde_json::to_vec(content)?)?;
-        encoder.finish()
-    };
-    compress().map_err(|error| Error::refusal(format!("cannot compress state: {error}")))
+    let compress = || gzip::pack(&serde_json::to_vec(content)?, Compression::default());
+    Ok(compress().map_err(StateError::Compress)?)
 }
 
 /// gzip's checksum shows whether the pieces belong together.
 fn unpack<T: DeserializeOwned>(secrets: &[Value]) -> Option<T> {
     let pieces: Option<Vec<_>> =
         secrets.iter().map(|secret| entries(secret).remove(DATA)).collect();
-    let mut json = Vec::new();
-    GzDecoder::new(pieces?.concat().as_slice()).take(MAX_UNPACKED).read_to_end(&mut json).ok()?;
-    serde_json::from_slice(&json).ok()
+    gzip::unpack(&pieces?.concat(), MAX_UNPACKED)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn family(instance: &str) -> Family<'_> {
-        Family {
+    fn secrets_of(instance: &str) -> SecretSet<'_> {
+        SecretSet {
             namespace: "shop",
-            kind: "kadenz.dev/state",
+            type_: "kadenz.dev/state",
             labels: vec![("of", instance)],
             owners: Vec::new(),
         }
@@ -254,7 +254,7 @@ mod tests {
     #[test]
     fn a_large_blob_is_cut_into_chunks_and_read_only_whole() {
         let noise: Vec<_> = (0..40_000_u32).map(|n| short_hash(&n.to_be_bytes(), 64)).collect();
-        let (head, rest) = family("a").split("blob", &pack(&noise).unwrap()).unwrap();
+        let (head, rest) = secrets_of("a").split("blob", &pack(&noise).unwrap()).unwrap();
         assert_eq!(chunks_of(&head), [text(&rest[0], "/metadata/name")]);
         assert_eq!(unpack::<Vec<String>>(std::slice::from_ref(&head)), None);
         assert_eq!(unpack::<Vec<String>>(&[head.clone(), head.clone()]), None);
@@ -263,9 +263,9 @@ mod tests {
 
     #[test]
     fn a_secret_of_another_type_or_instance_is_not_ours() {
-        let mut secret = family("a").secret("x", []);
-        assert!(family("a").holds(&secret) && !family("b").holds(&secret));
+        let mut secret = secrets_of("a").secret("x", []);
+        assert!(secrets_of("a").holds(&secret) && !secrets_of("b").holds(&secret));
         secret["type"] = "Opaque".into();
-        assert!(!family("a").holds(&secret));
+        assert!(!secrets_of("a").holds(&secret));
     }
 }

@@ -4,8 +4,9 @@
 //! - What a watch cannot vouch for is asked of the server. That includes every absence.
 //! - Our own writes pass through the cache, so no answer is older than they are.
 
-mod feed;
-mod shelf;
+mod informer;
+mod reader;
+mod store;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -18,12 +19,13 @@ use kadenz_object::{Observed, Target};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use self::feed::{Feed, Form, Item, Source};
-use self::shelf::{Key, Lookup, Ticket, Version};
+use self::informer::{Form, Informer, Item, WatchSpec};
+pub use self::reader::{Access, Reader};
+use self::store::{Key, Version};
 use crate::connect::Connection;
-use crate::objects::{self, Selection};
-use crate::watch::version_of;
-use crate::{Error, Result, discovery, lease, lock, releases};
+use crate::list::Selection;
+use crate::watch::resource_version;
+use crate::{Error, Result, lease, lock};
 
 /// What the cache tells its driver.
 #[derive(Debug)]
@@ -49,16 +51,16 @@ struct Shared {
     scope: Scope,
     span: Duration,
     signals: mpsc::UnboundedSender<Signal>,
-    feeds: Mutex<HashMap<Source, Weak<Feed>>>,
+    informers: Mutex<HashMap<WatchSpec, Weak<Informer>>>,
 }
 
 /// Keeps a watch going.
-pub struct Pin(Arc<Feed>);
+pub struct Pin(Arc<Informer>);
 
 impl Pin {
     /// Returns once the watch has listed its objects, and fails if it may not.
     pub async fn filled(&self) -> Result<()> {
-        self.0.filled().await
+        self.0.synced().await
     }
 }
 
@@ -72,13 +74,19 @@ impl Cache {
         let (signals, receiver) = mpsc::unbounded_channel();
         let connection = connection.gated(Arc::new(|| false));
         (
-            Self(Arc::new(Shared { connection, scope, span, signals, feeds: Mutex::default() })),
+            Self(Arc::new(Shared {
+                connection,
+                scope,
+                span,
+                signals,
+                informers: Mutex::default(),
+            })),
             receiver,
         )
     }
 
     /// The watch on many objects that `target` belongs in, if it is ours.
-    fn broad(&self, target: &Target) -> Source {
+    fn broad(&self, target: &Target) -> WatchSpec {
         let id = &target.id;
         let namespace = if self.0.scope == Scope::Cluster { "" } else { &id.namespace };
         let mut selection = Selection::labelled(namespace, "");
@@ -87,57 +95,61 @@ impl Cache {
         } else if !id.is_instance() {
             selection.labels = format!("{}=true", label::MANAGED);
         }
+
         let form = if id.is_instance() { Form::Instance } else { Form::Slim };
-        Source { api_version: target.api_version(), kind: id.kind.clone(), selection, form }
+        WatchSpec { api_version: target.api_version(), kind: id.kind.clone(), selection, form }
     }
 
-    fn by_name(target: &Target, form: Form) -> Source {
-        let selection = Selection {
-            name: target.id.name.clone(),
-            ..Selection::labelled(&target.id.namespace, "")
-        };
-        Source { api_version: target.api_version(), kind: target.id.kind.clone(), selection, form }
-    }
-
-    fn locks(&self, root: &ObjectId) -> Source {
-        let mut source = self.broad(&lease::tree_target(root));
-        source.selection.labels = format!("{}=tree", label::LEASE);
-        source
-    }
-
-    fn running(&self, source: &Source) -> Option<Arc<Feed>> {
-        lock(&self.0.feeds).get(source)?.upgrade()
-    }
-
-    fn feed(&self, source: Source) -> Arc<Feed> {
-        let Shared { connection, span, signals, feeds, .. } = &*self.0;
-        let mut feeds = lock(feeds);
-        if let Some(feed) = feeds.get(&source).and_then(Weak::upgrade) {
-            return feed;
+    fn by_name(target: &Target, form: Form) -> WatchSpec {
+        let selection = Selection::named(&target.id);
+        WatchSpec {
+            api_version: target.api_version(),
+            kind: target.id.kind.clone(),
+            selection,
+            form,
         }
-        if feeds.len() == feeds.capacity() {
-            feeds.retain(|_, feed| feed.strong_count() > 0);
+    }
+
+    fn locks(&self, root: &ObjectId) -> WatchSpec {
+        let mut spec = self.broad(&lease::tree_target(root));
+        spec.selection.labels = format!("{}=tree", label::LEASE);
+        spec
+    }
+
+    fn running(&self, spec: &WatchSpec) -> Option<Arc<Informer>> {
+        lock(&self.0.informers).get(spec)?.upgrade()
+    }
+
+    fn informer(&self, spec: WatchSpec) -> Arc<Informer> {
+        let Shared { connection, span, signals, informers, .. } = &*self.0;
+        let mut informers = lock(informers);
+        if let Some(informer) = informers.get(&spec).and_then(Weak::upgrade) {
+            return informer;
         }
-        let feed =
-            Arc::new(Feed::start(connection.clone(), source.clone(), *span, signals.clone()));
-        feeds.insert(source, Arc::downgrade(&feed));
-        feed
+
+        if informers.len() == informers.capacity() {
+            informers.retain(|_, informer| informer.strong_count() > 0);
+        }
+        let informer =
+            Arc::new(Informer::start(connection.clone(), spec.clone(), *span, signals.clone()));
+        informers.insert(spec, Arc::downgrade(&informer));
+        informer
     }
 
     /// Watches the Instances of a namespace. Each that changes is woken.
     pub fn watch_instances(&self, namespace: &str) -> Pin {
-        Pin(self.feed(self.broad(&Target::instance(namespace, ""))))
+        Pin(self.informer(self.broad(&Target::instance(namespace, ""))))
     }
 
     /// Watches the locks of direct runs in a namespace.
     pub fn watch_locks(&self, namespace: &str) -> Pin {
-        Pin(self.feed(self.locks(&ObjectId::instance(namespace, ""))))
+        Pin(self.informer(self.locks(&ObjectId::instance(namespace, ""))))
     }
 
     /// The last state seen of an Instance.
     pub fn last_instance(&self, id: &ObjectId) -> Option<Arc<Instance>> {
-        let feed = self.running(&self.broad(&Target::instance(&id.namespace, &id.name)))?;
-        as_instance(feed.last(&key_of(id))).ok().flatten()
+        let informer = self.running(&self.broad(&Target::instance(&id.namespace, &id.name)))?;
+        as_instance(informer.last(&key_of(id))).ok().flatten()
     }
 
     /// The last state seen of the lock on the tree beneath `root`.
@@ -147,35 +159,39 @@ impl Cache {
 
     /// Makes the next read of `target` ask the server.
     pub fn doubt(&self, target: &Target) {
-        self.feeds_of(target).iter().for_each(|feed| feed.doubt(&key_of(&target.id)));
+        self.informers_of(target)
+            .iter()
+            .for_each(|informer| informer.invalidate(&key_of(&target.id)));
     }
 
     /// Takes in an object that the server just gave, and wakes all its readers but `by`.
     pub fn offer(&self, target: &Target, object: &Value, by: Option<&ObjectId>) {
         let key = key_of(&target.id);
-        for feed in self.feeds_of(target) {
-            if selects(&feed.source, object) {
-                let (version, item) =
-                    (Version::parse(version_of(object)), feed.source.form.keep(object.clone()));
-                feed.found(&key, feed.ticket(&key), version, item, by);
-            } else if feed.last(&key).is_some() {
-                feed.doubt(&key);
+        for informer in self.informers_of(target) {
+            if selects(&informer.spec, object) {
+                let (version, item) = (
+                    Version::parse(resource_version(object)),
+                    informer.spec.form.keep(object.clone()),
+                );
+                informer.found(&key, informer.precondition(&key), version, item, by);
+            } else if informer.last(&key).is_some() {
+                informer.invalidate(&key);
             }
         }
     }
 
-    fn feeds_of(&self, target: &Target) -> Vec<Arc<Feed>> {
-        let sources = [
+    fn informers_of(&self, target: &Target) -> Vec<Arc<Informer>> {
+        let specs = [
             self.broad(target),
             Self::by_name(target, Form::Slim),
             Self::by_name(target, Form::Whole),
         ];
-        sources.iter().filter_map(|source| self.running(source)).collect()
+        specs.iter().filter_map(|spec| self.running(spec)).collect()
     }
 
-    /// A reader whose reads wake the Instance `asker`, for as long as the reader lives.
-    pub fn reader(&self, asker: Arc<ObjectId>) -> Reader {
-        Reader { cache: self.clone(), asker, subscriptions: Mutex::default() }
+    /// A reader whose reads wake the Instance `subscriber`, for as long as the reader lives.
+    pub fn reader(&self, subscriber: Arc<ObjectId>) -> Reader {
+        Reader::new(self.clone(), subscriber)
     }
 }
 
@@ -183,8 +199,8 @@ fn key_of(id: &ObjectId) -> Key {
     (id.namespace.clone(), id.name.clone())
 }
 
-fn selects(source: &Source, object: &Value) -> bool {
-    let label = source.selection.labels.split_once('=');
+fn selects(spec: &WatchSpec, object: &Value) -> bool {
+    let label = spec.selection.labels.split_once('=');
     label.is_none_or(|(key, value)| object::label(object, key) == Some(value))
 }
 
@@ -199,197 +215,5 @@ fn as_instance(item: Option<Item>) -> Result<Option<Arc<Instance>>> {
     match item {
         Some(Item::Instance(instance)) => instance.map(Some).map_err(|error| Error::clone(&error)),
         _ => Ok(None),
-    }
-}
-
-/// As whom a read is made.
-#[derive(Clone, Copy)]
-pub enum Access<'a> {
-    /// As the cache's own identity, so what it holds may be shown.
-    Shared(&'a Connection),
-    /// As someone else, for whom the server decides each time.
-    Tenant(&'a Connection),
-}
-
-impl<'a> Access<'a> {
-    pub fn connection(self) -> &'a Connection {
-        let (Self::Shared(connection) | Self::Tenant(connection)) = self;
-        connection
-    }
-}
-
-/// One Instance's reads.
-pub struct Reader {
-    cache: Cache,
-    asker: Arc<ObjectId>,
-    subscriptions: Mutex<Vec<(Arc<Feed>, Key)>>,
-}
-
-impl Drop for Reader {
-    fn drop(&mut self) {
-        lock(&self.subscriptions).iter().for_each(|(feed, key)| feed.unsubscribe(key, &self.asker));
-    }
-}
-
-impl Reader {
-    fn subscribe(&self, feed: Arc<Feed>, key: &Key) -> Arc<Feed> {
-        feed.subscribe(key, &self.asker);
-        lock(&self.subscriptions).push((Arc::clone(&feed), key.clone()));
-        feed
-    }
-
-    /// Whether something was read that may not be watched, so that its changes wake nobody.
-    pub fn must_poll(&self) -> bool {
-        lock(&self.subscriptions).iter().any(|(feed, _)| feed.is_refused())
-    }
-
-    /// The target as the server knows it; `None` if there can be no such object.
-    async fn locate(access: Access<'_>, target: &Target) -> Result<Option<Target>> {
-        let resource = discovery::nearest(access.connection(), target).await?;
-        Ok(resource.filter(|resource| objects::can_exist(resource, target)).map(|resource| {
-            let mut target = target.clone();
-            if !resource.namespaced {
-                target.id.namespace.clear();
-            }
-            target
-        }))
-    }
-
-    async fn known(access: Access<'_>, feed: &Feed, key: &Key) -> Lookup<Item> {
-        match access {
-            Access::Shared(_) => feed.lookup(key).await,
-            Access::Tenant(_) => Lookup::Doubtful,
-        }
-    }
-
-    /// Asks the server, and tells `feed`. An object that it does not select is watched by name.
-    async fn fetch(
-        &self,
-        access: Access<'_>,
-        target: &Target,
-        feed: Arc<Feed>,
-    ) -> Result<Option<Item>> {
-        let key = key_of(&target.id);
-        let ticket = feed.ticket(&key);
-        let object = if feed.source.selection.metadata_only {
-            objects::get_metadata(access.connection(), target).await?
-        } else {
-            objects::get(access.connection(), target).await?
-        };
-        let Some(object) = object else {
-            feed.missing(&key, ticket, &self.asker);
-            return Ok(None);
-        };
-        let (feed, ticket) = if selects(&feed.source, &object) {
-            (feed, ticket)
-        } else {
-            let feed = self.subscribe(self.cache.feed(Cache::by_name(target, Form::Slim)), &key);
-            let ticket: Ticket = feed.ticket(&key);
-            (feed, ticket)
-        };
-        let (version, item) = (Version::parse(version_of(&object)), feed.source.form.keep(object));
-        feed.found(&key, ticket, version, item.clone(), Some(&self.asker));
-        Ok(Some(item))
-    }
-
-    async fn read(
-        &self,
-        access: Access<'_>,
-        target: &Target,
-        source: Source,
-        sure: bool,
-    ) -> Result<Option<Item>> {
-        let key = key_of(&target.id);
-        let feed = self.subscribe(self.cache.feed(source), &key);
-        match Self::known(access, &feed, &key).await {
-            Lookup::Present(item) => return Ok(Some(item)),
-            Lookup::Unlisted if !sure => return Ok(None),
-            Lookup::Unlisted | Lookup::Doubtful => {}
-        }
-        let unlabelled =
-            (!feed.source.selection.labels.is_empty()).then(|| Cache::by_name(target, Form::Slim));
-        if let Some(named) = unlabelled.and_then(|source| self.cache.running(&source))
-            && let Lookup::Present(item) =
-                Self::known(access, &self.subscribe(named, &key), &key).await
-        {
-            return Ok(Some(item));
-        }
-        self.fetch(access, target, feed).await
-    }
-
-    /// An object that is ours or is about to be, slim.
-    pub async fn object(
-        &self,
-        access: Access<'_>,
-        target: &Target,
-    ) -> Result<Option<Arc<Observed>>> {
-        let Some(target) = Self::locate(access, target).await? else { return Ok(None) };
-        let mut source = self.cache.broad(&target);
-        // A package may apply kadenz's own kinds too, whose broad watches keep another form.
-        if source.selection.labels.is_empty() {
-            source = Cache::by_name(&target, Form::Slim);
-        }
-        self.read(access, &target, source, true).await.map(as_object)
-    }
-
-    /// Anyone's object, whole.
-    pub async fn content(
-        &self,
-        access: Access<'_>,
-        target: &Target,
-    ) -> Result<Option<Arc<Observed>>> {
-        let Some(target) = Self::locate(access, target).await? else { return Ok(None) };
-        self.read(access, &target, Cache::by_name(&target, Form::Whole), true).await.map(as_object)
-    }
-
-    /// Unless `sure`, the watch's word that there is none will do.
-    pub async fn instance(
-        &self,
-        access: Access<'_>,
-        id: &ObjectId,
-        sure: bool,
-    ) -> Result<Option<Arc<Instance>>> {
-        let target = Target::instance(&id.namespace, &id.name);
-        let Some(target) = Self::locate(access, &target).await? else { return Ok(None) };
-        as_instance(self.read(access, &target, self.cache.broad(&target), sure).await?)
-    }
-
-    /// The metadata of an OperatorVersion.
-    pub async fn version(
-        &self,
-        access: Access<'_>,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<Arc<Observed>>> {
-        let Some(target) = Self::locate(access, &releases::target(namespace, name)).await? else {
-            return Ok(None);
-        };
-        self.read(access, &target, self.cache.broad(&target), true).await.map(as_object)
-    }
-
-    /// The lock on the tree beneath `root`.
-    pub async fn lock(
-        &self,
-        connection: &Connection,
-        root: &ObjectId,
-    ) -> Result<Option<Arc<Observed>>> {
-        let target = lease::tree_target(root);
-        self.read(Access::Shared(connection), &target, self.cache.locks(root), false)
-            .await
-            .map(as_object)
-    }
-
-    /// The last state seen of a Job or Pod that has been deleted.
-    pub async fn departed(
-        &self,
-        access: Access<'_>,
-        id: &ObjectId,
-    ) -> Result<Option<Arc<Observed>>> {
-        let target = Target::new(id.clone(), "v1");
-        if let Access::Tenant(connection) = access {
-            objects::get_metadata(connection, &target).await?;
-        }
-        let key = key_of(id);
-        Ok(as_object(self.cache.feeds_of(&target).iter().find_map(|feed| feed.departed(&key))))
     }
 }

@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::ObjectId;
 use kadenz_object::guard::Contents;
-use kadenz_object::{Target, id_of, split_api_version, text};
+use kadenz_object::{Target, id_of, owner_references, split_api_version, text};
 use serde_json::Value;
 
 use crate::connect::Connection;
 use crate::discovery::{self, Resource};
-use crate::error::found;
-use crate::objects::{self, Selection};
-use crate::{Error, Result, side_by_side};
+use crate::list::{self, Selection};
+use crate::{ErrorKind, Result, objects, side_by_side};
 
 /// Fails unless every kind could be listed.
 pub async fn of(connection: &Connection, holder: &ObjectId) -> Result<Contents> {
@@ -25,16 +24,12 @@ pub async fn of(connection: &Connection, holder: &ObjectId) -> Result<Contents> 
     let kinds = served.iter().rev().filter(|resource| resource.is_stored).filter(is_held);
     let kinds: BTreeMap<_, _> = kinds.map(|it| ((group_of(it), &it.kind), it)).collect();
     if kinds.is_empty() {
-        return Err(Error::refusal(format!("the server does not serve the resources of {holder}")));
+        return Err(ErrorKind::ContentsNotServed(holder.to_string()).into());
     }
 
     let namespace = if is_namespace { holder.name.as_str() } else { "" };
     let selection = &Selection { metadata_only: true, ..Selection::labelled(namespace, "") };
-    let lists = kinds.into_values().map(|resource| async move {
-        let mut listed = Vec::new();
-        found(objects::each(connection, resource, selection, |it| listed.push(it)).await)?;
-        Ok(listed)
-    });
+    let lists = kinds.into_values().map(|resource| list::all(connection, resource, selection));
     let held = side_by_side(lists).await?.concat();
     let owners = owners_of(connection, &held).await?;
     Ok(Contents { held, owners })
@@ -57,7 +52,7 @@ async fn owners_of(connection: &Connection, held: &[Value]) -> Result<Vec<Value>
     while !level.is_empty() {
         let mut targets = Vec::new();
         for object in &level {
-            let references = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+            let references = owner_references(object).iter();
             for reference in references.filter(|it| known.insert(text(it, "/uid").into())) {
                 let (group, version) = split_api_version(text(reference, "/apiVersion"));
                 let (kind, name) = (text(reference, "/kind"), text(reference, "/name"));
@@ -65,6 +60,7 @@ async fn owners_of(connection: &Connection, held: &[Value]) -> Result<Vec<Value>
                 targets.push(Target::new(id, version));
             }
         }
+
         let found = side_by_side(targets.iter().map(|it| objects::get(connection, it))).await?;
         level = found.into_iter().flatten().collect();
         owners.extend(level.iter().cloned());

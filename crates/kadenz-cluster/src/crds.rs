@@ -14,8 +14,8 @@ use kube::api::{ObjectMeta, Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::connect::{Connection, explain, retried};
-use crate::kudo::{self, Remnant};
+use crate::connect::{Connection, explain};
+use crate::kudo::{self, Component};
 
 const PLURALS: [&str; 3] = ["operators", "operatorversions", "instances"];
 /// A field that Instances and OperatorVersions have only since the present format revision.
@@ -42,7 +42,7 @@ pub enum CrdError {
     )]
     Newer(u32),
     #[error("KUDO is still installed: {}", list(.0))]
-    KudoRemains(Vec<Remnant>),
+    KudoRemains(Vec<Component>),
     #[error(
         "the cluster's CRDs are KUDO's or an older kadenz's, and this user may not upgrade them"
     )]
@@ -57,8 +57,8 @@ pub enum CrdError {
     Request(#[source] kube::Error),
 }
 
-fn list(remnants: &[Remnant]) -> String {
-    remnants.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ")
+fn list(components: &[Component]) -> String {
+    components.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ")
 }
 
 impl CrdError {
@@ -66,8 +66,8 @@ impl CrdError {
     pub fn hint(&self) -> Option<String> {
         Some(match self {
             Self::Newer(_) => "upgrade kadenz".into(),
-            Self::KudoRemains(remnants) => {
-                let commands: Vec<_> = remnants.iter().map(|it| it.command.as_str()).collect();
+            Self::KudoRemains(components) => {
+                let commands: Vec<_> = components.iter().map(|it| it.command.as_str()).collect();
                 let commands = commands.join("\n  ");
                 format!(
                     "remove it, which leaves its Instances running, and try again:\n  {commands}"
@@ -95,22 +95,23 @@ fn has_code(error: &kube::Error, code: u16) -> bool {
     matches!(error, kube::Error::Api(status) if status.code == code)
 }
 
-/// What one round of requests found.
-struct Survey {
+/// The CRDs as one round of requests found them.
+struct Installed {
     /// The CRDs that exist; `None` if this user may not read them.
     found: Option<Vec<ObjectMeta>>,
     /// Discovery lists all three resources, which it does only once they are Established.
     served: bool,
 }
 
-impl Survey {
-    async fn take(connection: &Connection) -> kube::Result<Self> {
+impl Installed {
+    async fn read(connection: &Connection) -> kube::Result<Self> {
         let api = Api::<CustomResourceDefinition>::all(connection.client.clone());
         let names = PLURALS.map(|plural| format!("{plural}.{GROUP}"));
         let (found, discovery) = tokio::join!(
-            try_join_all(names.iter().map(|name| retried(|| api.get_metadata_opt(name)))),
-            retried(|| connection.client.list_api_group_resources(API_VERSION)),
+            try_join_all(names.iter().map(|name| api.get_metadata_opt(name))),
+            connection.client.list_api_group_resources(API_VERSION),
         );
+
         let found = match found {
             Ok(found) => Some(found.into_iter().flatten().map(|crd| crd.metadata).collect()),
             Err(error) if has_code(&error, 403) => None,
@@ -153,22 +154,23 @@ fn revision(crd: &ObjectMeta) -> u32 {
 
 /// Compares the cluster's CRDs with ours, by their metadata alone.
 pub async fn state(connection: &Connection) -> Result<State, CrdError> {
-    Ok(Survey::take(connection).await?.state())
+    Ok(Installed::read(connection).await?.state())
 }
 
 /// Installs or upgrades the CRDs if need be, and returns once they are served.
 /// Gives the state in which it found them.
 pub async fn ensure(connection: &Connection) -> Result<State, CrdError> {
     let deadline = Instant::now() + SETTLE_TIMEOUT;
-    let mut survey = Survey::take(connection).await?;
-    let first = survey.state();
-    let upgrading = survey.existing().any(|crd| revision(crd) < FORMAT_REVISION);
+    let mut installed = Installed::read(connection).await?;
+    let first = installed.state();
+    let upgrading = installed.existing().any(|crd| revision(crd) < FORMAT_REVISION);
+
     let mut pause = Duration::from_millis(5);
     loop {
-        if let Some(crd) = survey.existing().find(|crd| crd.deletion_timestamp.is_some()) {
+        if let Some(crd) = installed.existing().find(|crd| crd.deletion_timestamp.is_some()) {
             return Err(CrdError::Terminating(crd.name.clone().unwrap_or_default()));
         }
-        match survey.state() {
+        match installed.state() {
             State::Newer(revision) => return Err(CrdError::Newer(revision)),
             State::Forbidden if serves_older_schema(connection).await => {
                 return Err(CrdError::OlderSchema);
@@ -176,16 +178,17 @@ pub async fn ensure(connection: &Connection) -> Result<State, CrdError> {
             // Until the server has taken up the new schema, it drops our fields in silence.
             State::Current if upgrading && serves_older_schema(connection).await => {}
             State::Current | State::Forbidden => return Ok(first),
-            State::Missing | State::Older if survey.is_written() => {}
-            State::Missing | State::Older => install(connection, &survey).await?,
+            State::Missing | State::Older if installed.is_written() => {}
+            State::Missing | State::Older => install(connection, &installed).await?,
         }
+
         if Instant::now() > deadline {
             return Err(CrdError::NotServed);
         }
         // Discovery cannot be watched.
         tokio::time::sleep(pause).await;
         pause = (pause * 3 / 2).min(Duration::from_millis(250));
-        survey = Survey::take(connection).await?;
+        installed = Installed::read(connection).await?;
     }
 }
 
@@ -202,21 +205,22 @@ async fn serves_older_schema(connection: &Connection) -> bool {
     })
 }
 
-async fn install(connection: &Connection, survey: &Survey) -> Result<(), CrdError> {
-    let has_kudo_crds = survey.existing().any(|crd| revision(crd) == 0);
-    if has_kudo_crds || survey.existing().next().is_none() {
+async fn install(connection: &Connection, installed: &Installed) -> Result<(), CrdError> {
+    let has_kudo_crds = installed.existing().any(|crd| revision(crd) == 0);
+    if has_kudo_crds || installed.existing().next().is_none() {
         match kudo::remains(connection).await {
-            Ok(remnants) if remnants.is_empty() => {}
-            Ok(remnants) => return Err(CrdError::KudoRemains(remnants)),
+            Ok(components) if components.is_empty() => {}
+            Ok(components) => return Err(CrdError::KudoRemains(components)),
             // With no CRDs, KUDO has nothing to drive.
             Err(error) if has_code(&error, 403) && !has_kudo_crds => {}
             Err(error) => return Err(error.into()),
         }
     }
+
     let api = &Api::<CustomResourceDefinition>::all(connection.client.clone());
     let writes = kadenz_api::crds().into_iter().map(|crd| async move {
-        match retried(|| write(api, crd.clone(), survey)).await {
-            // Someone else wrote it first; the next survey shows what.
+        match write(api, crd, installed).await {
+            // Someone else wrote it first; the next look shows what.
             Err(error) if has_code(&error, 409) => Ok(()),
             other => other,
         }
@@ -228,11 +232,12 @@ async fn install(connection: &Connection, survey: &Survey) -> Result<(), CrdErro
 async fn write(
     api: &Api<CustomResourceDefinition>,
     mut crd: Value,
-    survey: &Survey,
+    installed: &Installed,
 ) -> kube::Result<()> {
     let name = crd["metadata"]["name"].as_str().unwrap_or_default().to_owned();
     let manager = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
-    if let Some(existing) = survey.existing().find(|crd| crd.name.as_ref() == Some(&name)) {
+
+    if let Some(existing) = installed.existing().find(|crd| crd.name.as_ref() == Some(&name)) {
         if revision(existing) == FORMAT_REVISION {
             return Ok(());
         }
@@ -248,6 +253,7 @@ async fn write(
         crd["metadata"]["resourceVersion"] = json!(reset.metadata.resource_version);
         crd["spec"]["preserveUnknownFields"] = json!(false);
     }
+
     api.patch_metadata(&name, &manager.force(), &Patch::Apply(crd)).await.map(drop)
 }
 
@@ -281,7 +287,7 @@ mod tests {
             (None, false, State::Missing),
         ] {
             let found = revisions.map(|all| all.iter().map(crd).collect());
-            assert_eq!(Survey { found, served }.state(), state, "{revisions:?}");
+            assert_eq!(Installed { found, served }.state(), state, "{revisions:?}");
         }
     }
 }

@@ -7,9 +7,9 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Api, AttachParams};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use crate::connect::{Connection, explain};
-use crate::request::is_segment;
-use crate::{Error, Result};
+use crate::connect::Connection;
+use crate::resource::is_segment;
+use crate::{Error, ErrorKind, ExecError, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// Room for tar's headers and padding, and for messages.
@@ -32,7 +32,7 @@ pub async fn read_file(
     let argument = if path.starts_with('-') { format!("./{path}") } else { path.into() };
     let size = match run(connection, container, &["stat", "-c", "%s", &argument], SLACK).await? {
         Ok(output) => String::from_utf8_lossy(&output).trim().parse::<u64>(),
-        Err(complaint) => return Ok(Err(format!("cannot read {path}: {complaint}"))),
+        Err(stderr) => return Ok(Err(format!("cannot read {path}: {stderr}"))),
     };
     match size {
         Ok(size) if size > limit => {
@@ -40,16 +40,15 @@ pub async fn read_file(
         }
         Ok(_) => {}
         Err(_) => {
-            return Err(Error::refusal(format!(
-                "the pod {} did not tell the size of {path}",
-                container.pod
-            )));
+            let (pod, path) = (container.pod.into(), path.into());
+            return Err(ErrorKind::NoFileSize { pod, path }.into());
         }
     }
+
     match run(connection, container, &["tar", "cf", "-", &argument], limit + SLACK).await? {
         Ok(archive) => Ok(only_file(&archive, limit)
             .ok_or_else(|| format!("{path} is not a plain file of at most {limit} bytes"))),
-        Err(complaint) => Ok(Err(format!("cannot read {path}: {complaint}"))),
+        Err(stderr) => Ok(Err(format!("cannot read {path}: {stderr}"))),
     }
 }
 
@@ -62,41 +61,39 @@ fn only_file(archive: &[u8], limit: u64) -> Option<Vec<u8>> {
     (entry.header().entry_type().is_file() && is_whole).then_some(content)
 }
 
-/// A command's output, or its complaint if it ran and failed.
+/// A command's output, or its standard error if it ran and failed.
 async fn run(
     connection: &Connection,
     container: Container<'_>,
     command: &[&str],
     limit: u64,
 ) -> Result<Result<Vec<u8>, String>> {
-    let failed = |cause: &str| {
-        Error::refusal(format!("cannot run a command in the pod {}: {cause}", container.pod))
-    };
+    let failed = |source| Error::from(ErrorKind::Exec { pod: container.pod.into(), source });
     if !is_segment(container.namespace) || !is_segment(container.pod) {
-        return Err(failed("its name is not valid"));
+        return Err(failed(ExecError::InvalidName));
     }
+
     let pods = Api::<Pod>::namespaced(connection.client.clone(), container.namespace);
     let options = AttachParams::default().container(container.name);
     let whole = async {
         let process = pods.exec(container.pod, command.to_vec(), &options).await;
-        let mut process = process.map_err(|error| failed(&explain(&error)))?;
+        let mut process = process.map_err(|error| failed(ExecError::Start(error)))?;
         let status = process.take_status();
-        let (output, complaint) =
+        let (output, stderr) =
             tokio::join!(drain(process.stdout(), limit), drain(process.stderr(), SLACK));
+
         let status = match status {
             Some(status) => status.await,
             None => None,
         };
-        let status = status.ok_or_else(|| failed("the connection broke"))?;
+        let status = status.ok_or_else(|| failed(ExecError::Broke))?;
         match (status.status.as_deref(), status.reason.as_deref()) {
             (Some("Success"), _) => Ok(Ok(output)),
-            (_, Some("NonZeroExitCode")) => {
-                Ok(Err(String::from_utf8_lossy(&complaint).trim().into()))
-            }
-            _ => Err(failed(&status.message.unwrap_or_default())),
+            (_, Some("NonZeroExitCode")) => Ok(Err(String::from_utf8_lossy(&stderr).trim().into())),
+            _ => Err(failed(ExecError::Failed(status.message.unwrap_or_default()))),
         }
     };
-    tokio::time::timeout(TIMEOUT, whole).await.unwrap_or_else(|_| Err(failed("it took too long")))
+    tokio::time::timeout(TIMEOUT, whole).await.unwrap_or_else(|_| Err(failed(ExecError::Timeout)))
 }
 
 /// Reads to the end, and keeps at most `limit` bytes.

@@ -2,12 +2,14 @@
 
 use kadenz_api::{Instance, InstanceSpec, InstanceStatus, names};
 use kadenz_object::{Target, id_of, text};
+use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::connect::Connection;
+use crate::error::found;
 use crate::request::Request;
-use crate::{Error, Result, objects};
+use crate::{Error, ErrorKind, Result, objects};
 
 /// How often a write is tried again that only lost a race with the Instance's status.
 const RACES: usize = 20;
@@ -15,7 +17,7 @@ const RACES: usize = 20;
 /// Reads an Instance's JSON, and leaves out its `managedFields`.
 pub fn parse(value: &Value) -> Result<Instance> {
     let mut instance = Instance::deserialize(value)
-        .map_err(|error| Error::refusal(format!("{:#} is malformed: {error}", id_of(value))))?;
+        .map_err(|source| ErrorKind::Malformed { what: format!("{:#}", id_of(value)), source })?;
     instance.metadata.managed_fields = None;
     Ok(instance)
 }
@@ -87,12 +89,14 @@ pub async fn replace_spec(
         if live.metadata.generation != seen.metadata.generation {
             break;
         }
+
         value["spec"] = json!(spec);
         match objects::replace(connection, &target, &value).await {
             Err(error) if error.is_conflict() => {}
             other => return parse(&other?),
         }
     }
+
     let message = format!("someone else changed {:#} in the meantime", target.id);
     Err(Error::as_if(409, "Conflict", message).hint("run the command again"))
 }
@@ -105,15 +109,19 @@ pub async fn write_status(
 ) -> Result<Value> {
     let (namespace, name) = (seen.namespace_name(), seen.name());
     let path = objects::served(connection, &target_of(seen)).await?.path(namespace, name)?;
+    let metadata = ObjectMeta {
+        namespace: Some(namespace.into()),
+        name: Some(name.into()),
+        uid: seen.metadata.uid.clone(),
+        resource_version: seen.metadata.resource_version.clone(),
+        ..ObjectMeta::default()
+    };
+
+    // Not a whole `Instance`: the server would ignore its spec, which may be large.
     let object = json!({
         "apiVersion": names::API_VERSION,
         "kind": "Instance",
-        "metadata": {
-            "namespace": namespace,
-            "name": name,
-            "uid": seen.metadata.uid,
-            "resourceVersion": seen.metadata.resource_version,
-        },
+        "metadata": metadata,
         "status": status,
     });
     Request::put(format!("{path}/status"), &object).json(connection).await
@@ -134,10 +142,12 @@ pub async fn set_finalizer(
         let finalizers: Vec<_> = others.chain(held.then_some(names::FINALIZER)).collect();
         let version = text(&live, "/metadata/resourceVersion");
         let patch = json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}});
-        match crate::error::found(objects::patch(connection, &target, &patch).await) {
+
+        match found(objects::patch(connection, &target, &patch).await) {
             Err(error) if error.is_conflict() && races < RACES => races += 1,
             other => return other,
         }
+
         match objects::get_metadata(connection, &target).await? {
             Some(fresh) if fresh["metadata"]["uid"].as_str() == seen.metadata.uid.as_deref() => {
                 live = fresh

@@ -4,12 +4,15 @@
 //! so clocks need not agree. Its holder stops writing well before that.
 
 mod held;
-mod life;
+mod liveness;
 mod process;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use kadenz_api::names::{SYSTEM_NAMESPACE, label};
 use kadenz_api::{Instance, ObjectId};
 use kadenz_object as object;
@@ -19,7 +22,7 @@ use serde_json::{Value, json};
 pub use self::held::{Held, acquire};
 pub use self::process::identity;
 use crate::connect::Connection;
-use crate::watch::version_of;
+use crate::watch::resource_version;
 use crate::{Result, objects, short_hash, side_by_side};
 
 /// How long a Lease lasts after its last renewal.
@@ -67,13 +70,14 @@ impl Share {
 pub struct Claim {
     target: Target,
     holder: String,
-    metadata: Value,
+    labels: BTreeMap<String, String>,
+    annotations: BTreeMap<String, String>,
 }
 
 impl Claim {
     /// The lock on the tree beneath the Instance `root`.
     pub fn tree(root: &ObjectId, holder: &str) -> Self {
-        Self::new(tree_target(root), holder, json!({label::LEASE: "tree"}))
+        Self::new(tree_target(root), holder, "tree")
     }
 
     /// The lead among the controllers that serve `share`.
@@ -82,6 +86,7 @@ impl Claim {
         namespaces.sort();
         namespaces.dedup();
         let namespaces = namespaces.join(",");
+
         let mut name = "kadenz-controller".to_owned();
         if *share != Share::default() {
             name = format!(
@@ -89,49 +94,57 @@ impl Claim {
                 short_hash(format!("{}/{namespaces}", share.shard).as_bytes(), 10)
             );
         }
-        let mut labels = json!({label::LEASE: "controller"});
+
+        let mut claim = Self::new(target(SYSTEM_NAMESPACE, &name), holder, "controller");
         if !share.shard.is_empty() {
-            labels[label::SHARD] = share.shard.as_str().into();
+            claim.labels.insert(label::SHARD.into(), share.shard.clone());
         }
-        let mut claim = Self::new(target(SYSTEM_NAMESPACE, &name), holder, labels);
         if !namespaces.is_empty() {
-            claim.metadata["annotations"][WATCH_NAMESPACE] = namespaces.into();
+            claim.annotations.insert(WATCH_NAMESPACE.into(), namespaces);
         }
         claim
     }
 
-    fn new(target: Target, holder: &str, labels: Value) -> Self {
-        let metadata = json!({
-            "namespace": target.id.namespace,
-            "name": target.id.name,
-            "labels": labels,
-            "annotations": {PROCESS: process::this()},
-        });
-        Self { target, holder: holder.into(), metadata }
+    fn new(target: Target, holder: &str, purpose: &str) -> Self {
+        Self {
+            target,
+            holder: holder.into(),
+            labels: [(label::LEASE.into(), purpose.into())].into(),
+            annotations: [(PROCESS.into(), process::this())].into(),
+        }
     }
 
     /// The Lease, renewed now, to be written in place of `seen`.
     fn object(&self, seen: Option<&Value>) -> Value {
-        let now = format!("{:.6}", Timestamp::now());
+        let of_seen = |pointer| seen.map(|lease| text(lease, pointer).to_owned());
+        let metadata = ObjectMeta {
+            namespace: Some(self.target.id.namespace.clone()),
+            name: Some(self.target.id.name.clone()),
+            labels: Some(self.labels.clone()),
+            annotations: Some(self.annotations.clone()),
+            uid: of_seen("/metadata/uid"),
+            resource_version: of_seen("/metadata/resourceVersion"),
+            ..ObjectMeta::default()
+        };
+
+        let now = Timestamp::now();
         let ours = seen.filter(|lease| self.is_holder_of(lease));
-        let mut metadata = self.metadata.clone();
-        if let Some(seen) = seen {
-            metadata["uid"] = seen["metadata"]["uid"].clone();
-            metadata["resourceVersion"] = seen["metadata"]["resourceVersion"].clone();
-        }
-        let spec = json!({
-            "holderIdentity": self.holder,
-            "leaseDurationSeconds": DURATION.as_secs(),
-            "acquireTime": ours.and_then(|lease| lease["spec"]["acquireTime"].as_str()).unwrap_or(&now),
-            "renewTime": now,
-        });
-        json!({"apiVersion": API_VERSION, "kind": "Lease", "metadata": metadata, "spec": spec})
+        let acquired = ours.and_then(|lease| text(lease, "/spec/acquireTime").parse().ok());
+        let spec = LeaseSpec {
+            holder_identity: Some(self.holder.clone()),
+            lease_duration_seconds: DURATION.as_secs().try_into().ok(),
+            acquire_time: Some(MicroTime(acquired.unwrap_or(now))),
+            renew_time: Some(MicroTime(now)),
+            ..LeaseSpec::default()
+        };
+        json!(Lease { metadata, spec: Some(spec) })
     }
 
     /// Two processes may have been given one name.
     fn is_holder_of(&self, lease: &Value) -> bool {
         holder_of(lease) == self.holder
-            && lease["metadata"]["annotations"][PROCESS] == self.metadata["annotations"][PROCESS]
+            && object::annotation(lease, PROCESS)
+                == self.annotations.get(PROCESS).map(String::as_str)
     }
 }
 
@@ -161,8 +174,8 @@ pub fn is_abandoned(lease: &Value, unchanged: Duration) -> bool {
 /// its own clock, so its word holds however wrong the holder's clock is, or ours.
 pub fn seems_held(lease: &Value, now: Timestamp, server_time: Option<Timestamp>) -> bool {
     !has_no_holder(lease)
-        && (life::looks_renewed(lease, now)
-            || life::was_written_lately(lease, server_time.unwrap_or(now)))
+        && (liveness::looks_renewed(lease, now)
+            || liveness::was_written_lately(lease, server_time.unwrap_or(now)))
 }
 
 /// Deletes the locks that killed commands left in a namespace. Nobody else would, once their trees
@@ -177,10 +190,10 @@ async fn sweep_one(connection: &Connection, namespace: &str, lock: &Value) -> Re
     let name = text(lock, "/metadata/name");
     let root = Target::instance(namespace, name.strip_prefix(TREE_PREFIX).unwrap_or(name));
     let is_suspect = has_no_holder(lock)
-        || !life::looks_renewed(lock, Timestamp::now())
+        || !liveness::looks_renewed(lock, Timestamp::now())
             && objects::get_metadata(connection, &root).await?.is_none();
     if is_suspect {
-        life::outlast(connection, &target(namespace, name), lock).await?;
+        liveness::delete_if_abandoned(connection, &target(namespace, name), lock).await?;
     }
     Ok(())
 }
@@ -216,7 +229,7 @@ impl Controller {
             shard: object::label(lease, label::SHARD).unwrap_or_default().into(),
             is_held: !has_no_holder(lease),
             live: seems_held(lease, now, server_time),
-            version: version_of(lease).into(),
+            version: resource_version(lease).into(),
         }
     }
 
@@ -229,9 +242,12 @@ impl Controller {
 /// safe, because controllers give way to the lock of a direct run.
 pub async fn controllers(connection: &Connection) -> Result<Vec<Controller>> {
     let (leases, now) = (controller_leases(connection).await?, Timestamp::now());
-    let is_in_doubt = |lease| !has_no_holder(lease) && !life::looks_renewed(lease, now);
-    let server_time =
-        if leases.iter().any(is_in_doubt) { life::server_time(connection).await } else { None };
+    let is_uncertain = |lease| !has_no_holder(lease) && !liveness::looks_renewed(lease, now);
+    let server_time = if leases.iter().any(is_uncertain) {
+        liveness::server_time(connection).await
+    } else {
+        None
+    };
     Ok(leases.iter().map(|lease| Controller::of(lease, now, server_time)).collect())
 }
 
@@ -252,7 +268,7 @@ pub async fn rival(connection: &Connection, share: &Share) -> Result<Option<Stri
         let other = Controller::of(&lease, Timestamp::now(), None);
         let place = target(SYSTEM_NAMESPACE, &other.name);
         if share.clashes_with(&other.share())
-            && (other.live || !life::outlast(connection, &place, &lease).await?)
+            && (other.live || !liveness::delete_if_abandoned(connection, &place, &lease).await?)
         {
             return Ok(Some(other.holder));
         }
@@ -296,6 +312,19 @@ mod tests {
             controller.name,
             Claim::controller(&share(&["a", "b"], ""), "pod-2").target.id.name
         );
+    }
+
+    #[test]
+    fn a_renewal_keeps_the_time_of_acquiring_and_is_conditional() {
+        let claim = Claim::tree(&ObjectId::instance("shop", "db"), "me");
+        let mut seen = claim.object(None);
+        seen["metadata"]["uid"] = "u".into();
+        seen["metadata"]["resourceVersion"] = "7".into();
+        seen["spec"]["acquireTime"] = "2026-03-01T12:00:00.000100Z".into();
+
+        let renewed = claim.object(Some(&seen));
+        seen["spec"]["renewTime"] = renewed["spec"]["renewTime"].clone();
+        assert_eq!(renewed, seen);
     }
 
     #[test]

@@ -1,22 +1,72 @@
-//! Internal to kadenz: discovery, the watch cache, and writes to a cluster
+//! Everything that kadenz asks of a Kubernetes cluster: requests, discovery, the watch cache,
+//! Leases, and state that is kept in Secrets. It knows nothing of the engine.
+//!
+//! This crate is internal to kadenz, and has no stable API.
+//!
+//! | To | See |
+//! |---|---|
+//! | Reach a cluster, as kubectl would | [`connect`] |
+//! | Read and write any object | [`objects`], [`discovery`], [`schema`], [`contents`], [`exec`] |
+//! | Read, and be woken by the next change | [`cache`] |
+//! | Be the only one that writes | [`lease`] |
+//! | Handle kadenz's own kinds | [`crds`], [`instances`], [`releases`], [`publish`], [`kudo`] |
+//! | Keep an Instance's state | [`store`] |
+//!
+//! # Guarantees
+//!
+//! - Every request, of this crate or of kube's typed API, takes one path: it has a timeout, obeys
+//!   `Retry-After`, goes through one retry loop, and is counted.
+//! - A [gated](connect::Connection::gated) connection sends a write of [`objects`], or of anything
+//!   built on that, only while its gate is open. That is checked before each try.
+//! - The cache answers with nothing older than a write that it was told of, and asks the server
+//!   for what its watches cannot vouch for.
+//! - A Lease is taken only from a holder that is seen to have stopped. Clocks need not agree.
+//! - A Secret that is not kadenz's own is never taken for state, nor is state of a newer format.
+//! - No error quotes a credential, or a reply that could not be parsed.
+//!
+//! # Example
+//!
+//! Applies a ConfigMap while holding the lock on a tree:
+//!
+//! ```no_run
+//! use kadenz_api::ObjectId;
+//! use kadenz_cluster::connect::{ConnectOptions, Connection};
+//! use kadenz_cluster::lease::{self, Claim};
+//! use kadenz_cluster::objects::{self, Apply};
+//! use kadenz_object::Target;
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let connection = Connection::open(&ConnectOptions::default()).await?;
+//! let claim = Claim::tree(&ObjectId::instance("shop", "web"), &lease::identity());
+//! let held = lease::acquire(&connection, claim, |holder| println!("waiting for {holder}")).await?;
+//!
+//! let target = Target::core("ConfigMap", "shop", "settings");
+//! let map = serde_json::json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"a": "b"}});
+//! objects::apply(&connection.gated(held.gate()), &target, &map, Apply::default()).await?;
+//! held.release().await;
+//! # Ok(())
+//! # }
+//! ```
 
 mod blob;
 pub mod cache;
-mod collect;
 mod collectable;
 pub mod connect;
 pub mod contents;
 pub mod crds;
 pub mod discovery;
+mod discovery_cache;
 mod error;
 pub mod exec;
 pub mod instances;
 pub mod kudo;
 pub mod lease;
+mod list;
 pub mod objects;
 pub mod publish;
 pub mod releases;
 mod request;
+mod resource;
 pub mod schema;
 pub mod store;
 mod supported;
@@ -24,7 +74,7 @@ mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, ExecError, PublishError, Result, StateError, WatchError};
 use futures::{StreamExt, TryStreamExt};
 pub use supported::check_supported;
 
@@ -46,7 +96,7 @@ pub fn side_by_side<T, F: Future<Output = Result<T>>, I: IntoIterator<Item = F>>
 
 /// The first `length` hex digits of the SHA-256 of `bytes`.
 pub(crate) fn short_hash(bytes: &[u8], length: usize) -> String {
-    let mut text = hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes));
+    let mut text = kadenz_object::hash::of(None, bytes);
     text.truncate(length);
     text
 }

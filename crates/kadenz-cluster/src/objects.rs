@@ -6,50 +6,18 @@
 mod apply;
 mod replace;
 
-use std::time::Duration;
-
-use kadenz_object::{Target, builtin, split_api_version, text};
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, Preconditions};
+use kadenz_object::{Target, builtin, is_crd};
+use serde_json::Value;
 
 pub use self::apply::{Applied, Apply, apply};
 pub use self::replace::{check_replacement, make_room};
 use crate::connect::Connection;
-use crate::discovery::{self, Resource};
 use crate::error::found;
-use crate::request::{METADATA, METADATA_LIST, Request, is_segment};
-use crate::{Error, Result, schema};
-
-const PAGE: &str = "250";
-const LIST_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// Which objects of a kind.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Selection {
-    /// Empty for all.
-    pub namespace: String,
-    pub labels: String,
-    /// Empty for any.
-    pub name: String,
-    pub metadata_only: bool,
-}
-
-impl Selection {
-    pub fn labelled(namespace: &str, labels: &str) -> Self {
-        Self { namespace: namespace.into(), labels: labels.into(), ..Self::default() }
-    }
-
-    pub fn request(&self, resource: &Resource) -> Result<Request> {
-        let request = Request::get(resource.collection(&self.namespace)?)
-            .query("labelSelector", &self.labels);
-        if self.name.is_empty() {
-            return Ok(request);
-        }
-        let name = self.name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
-        Ok(request.query("fieldSelector", &format!("metadata.name={name}")))
-    }
-}
+use crate::list::{self, Selection};
+use crate::request::{METADATA, Request};
+use crate::resource::{Resource, is_segment};
+use crate::{Error, Result, discovery, schema};
 
 /// Whether an object of this name could exist at all.
 pub(crate) fn can_exist(resource: &Resource, target: &Target) -> bool {
@@ -78,6 +46,7 @@ async fn existing(
         let Some(resource) = resource.filter(|it| can_exist(it, target) && is_new(it)) else {
             return Ok(None);
         };
+
         match request(resource.path(&target.id.namespace, &target.id.name)?).json(connection).await
         {
             Err(error) if error.is_unserved() && tried.is_none() => {
@@ -106,53 +75,9 @@ pub(crate) async fn select(
     kind: &str,
     selection: &Selection,
 ) -> Result<Vec<Value>> {
-    let mut objects = Vec::new();
-    if let Some(resource) = discovery::nearest(connection, &any_of(api_version, kind)).await? {
-        found(each(connection, &resource, selection, |object| objects.push(object)).await)?;
-    }
-    Ok(objects)
-}
-
-/// A target that stands for a whole kind.
-pub(crate) fn any_of(api_version: &str, kind: &str) -> Target {
-    let (group, version) = split_api_version(api_version);
-    Target::new(kadenz_api::ObjectId::new(group, kind, "", ""), version)
-}
-
-/// Visits the selected objects a page at a time, and gives the list's `resourceVersion`.
-pub(crate) async fn each(
-    connection: &Connection,
-    resource: &Resource,
-    selection: &Selection,
-    mut visit: impl FnMut(Value),
-) -> Result<String> {
-    #[derive(Deserialize)]
-    struct Page {
-        #[serde(default)]
-        metadata: Value,
-        items: Option<Vec<Box<RawValue>>>,
-    }
-    let mut first = selection.request(resource)?.query("limit", PAGE).timeout(LIST_TIMEOUT);
-    if selection.metadata_only {
-        first = first.accept(METADATA_LIST);
-    }
-    let mut next = String::new();
-    loop {
-        let page: Page = first.clone().query("continue", &next).json(connection).await?;
-        for item in page.items.into_iter().flatten() {
-            match serde_json::from_str(item.get()) {
-                Ok(Value::Object(mut object)) => {
-                    object.insert("apiVersion".into(), resource.api_version.as_str().into());
-                    object.insert("kind".into(), resource.kind.as_str().into());
-                    visit(object.into());
-                }
-                _ => tracing::warn!(kind = resource.kind, "passing over an unreadable object"),
-            }
-        }
-        next = text(&page.metadata, "/continue").into();
-        if next.is_empty() {
-            return Ok(text(&page.metadata, "/resourceVersion").into());
-        }
+    match discovery::nearest_kind(connection, api_version, kind).await? {
+        Some(resource) => list::all(connection, &resource, selection).await,
+        None => Ok(Vec::new()),
     }
 }
 
@@ -169,7 +94,7 @@ async fn send(connection: &Connection, target: &Target, request: Request) -> Res
     if reply.as_ref().is_err_and(Error::is_unserved) {
         discovery::forget(connection, &target.api_version());
     }
-    if target.id.is("apiextensions.k8s.io", "CustomResourceDefinition") {
+    if is_crd(&target.id) {
         schema::forget(connection);
     }
     reply
@@ -226,11 +151,16 @@ async fn delete_as(
     uid: &str,
     resource_version: Option<&str>,
 ) -> Result<()> {
-    let options = json!({
-        "apiVersion": "v1",
-        "kind": "DeleteOptions",
-        "propagationPolicy": policy,
-        "preconditions": {"uid": (!uid.is_empty()).then_some(uid), "resourceVersion": resource_version},
-    });
+    let preconditions = Preconditions {
+        uid: (!uid.is_empty()).then(|| uid.into()),
+        resource_version: resource_version.map(Into::into),
+    };
+    let options = DeleteOptions {
+        api_version: Some("v1".into()),
+        kind: Some("DeleteOptions".into()),
+        propagation_policy: Some(policy.into()),
+        preconditions: Some(preconditions),
+        ..DeleteOptions::default()
+    };
     existing(connection, target, |path| Request::delete(path, &options)).await.map(drop)
 }

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::collectable::{is_collectable, set_collectable};
 use crate::connect::Connection;
-use crate::{Error, Result, objects, releases, side_by_side};
+use crate::{Error, PublishError, Result, objects, releases, side_by_side};
 
 /// A package to publish.
 #[derive(Clone, Debug, Default)]
@@ -27,7 +27,7 @@ pub struct Unpublished {
     pub published: bool,
 }
 
-/// The releases of some packages in one namespace.
+/// The OperatorVersions of some packages in one namespace.
 #[derive(Clone, Debug)]
 pub struct Publication {
     entries: Vec<Entry>,
@@ -36,7 +36,7 @@ pub struct Publication {
 
 #[derive(Clone, Debug)]
 struct Entry {
-    release: Arc<PublishedVersion>,
+    version: Arc<PublishedVersion>,
     operator: OperatorSpec,
     presence: Presence,
 }
@@ -45,7 +45,7 @@ struct Entry {
 enum Presence {
     Absent,
     /// The OperatorVersion is there, and its content is not.
-    Hollow,
+    WithoutContent,
     Collectable,
     Kept,
 }
@@ -54,50 +54,56 @@ enum Presence {
 type Occupied = HashMap<String, (OperatorVersionSpec, Presence)>;
 
 impl Publication {
-    /// `drafts` come children first and the root last. Without a connection, the namespace is empty.
+    /// `packages` come children first and the root last. Without a connection, the namespace is empty.
     pub async fn plan(
         connection: Option<&Connection>,
         namespace: &str,
-        mut drafts: Vec<Unpublished>,
+        mut packages: Vec<Unpublished>,
     ) -> Result<Self> {
         let mut occupied = Occupied::new();
         if let Some(connection) = connection {
-            for draft in drafts.iter_mut().filter(|draft| draft.published) {
-                let gone = || Error::refusal(format!("the OperatorVersion {} is gone", draft.name));
-                let release =
-                    releases::read(connection, namespace, &draft.name).await?.ok_or_else(gone)?;
-                (draft.spec, draft.files) = (release.spec, release.files);
+            for package in packages.iter_mut().filter(|package| package.published) {
+                let gone = || PublishError::Gone(package.name.clone());
+                let version =
+                    releases::read(connection, namespace, &package.name).await?.ok_or_else(gone)?;
+                (package.spec, package.files) = (version.spec, version.files);
             }
-            let fresh = drafts.iter().filter(|draft| !draft.published);
+
+            let fresh = packages.iter().filter(|package| !package.published);
             let found =
-                side_by_side(fresh.map(|draft| occupants(connection, namespace, draft))).await?;
+                side_by_side(fresh.map(|package| occupants(connection, namespace, package)))
+                    .await?;
             occupied.extend(found.into_iter().flatten());
         }
-        Self::arrange(namespace, drafts, occupied)
+        Self::arrange(namespace, packages, occupied)
     }
 
-    fn arrange(namespace: &str, drafts: Vec<Unpublished>, mut occupied: Occupied) -> Result<Self> {
+    fn arrange(
+        namespace: &str,
+        packages: Vec<Unpublished>,
+        mut occupied: Occupied,
+    ) -> Result<Self> {
         let mut renamed = HashMap::new();
         let mut entries = Vec::new();
-        for Unpublished { name: called, operator, spec, files, published } in drafts {
-            let mut release =
+        for Unpublished { name: called, operator, spec, files, published } in packages {
+            let mut version =
                 PublishedVersion { namespace: namespace.into(), name: called.clone(), spec, files };
             let mut presence = Presence::Kept;
             if !published {
-                rename_children(&mut release.spec, &renamed);
-                presence = place(&mut release, &mut occupied)?;
+                rename_children(&mut version.spec, &renamed);
+                presence = place(&mut version, &mut occupied)?;
             }
-            renamed.insert(called, release.name.clone());
-            entries.push(Entry { release: Arc::new(release), operator, presence });
+            renamed.insert(called, version.name.clone());
+            entries.push(Entry { version: Arc::new(version), operator, presence });
         }
-        let root =
-            entries.last().ok_or_else(|| Error::refusal("there is no package to publish"))?;
-        Ok(Self { root: Arc::clone(&root.release), entries })
+
+        let root = entries.last().ok_or(PublishError::NoPackage)?;
+        Ok(Self { root: Arc::clone(&root.version), entries })
     }
 
     /// Under their final names, children first and the root last.
     pub fn releases(&self) -> Vec<Arc<PublishedVersion>> {
-        self.entries.iter().map(|entry| Arc::clone(&entry.release)).collect()
+        self.entries.iter().map(|entry| Arc::clone(&entry.version)).collect()
     }
 
     pub fn root(&self) -> &Arc<PublishedVersion> {
@@ -120,10 +126,10 @@ impl Publication {
     /// Puts back what a collection took before an Instance came to refer to it.
     pub async fn verify(&self, connection: &Connection) -> Result<()> {
         let checks = self.entries.iter().map(|entry| async move {
-            let release = &entry.release;
-            let target = releases::target(&release.namespace, &release.name);
+            let version = &entry.version;
+            let target = releases::target(&version.namespace, &version.name);
             let presence = match objects::get_metadata(connection, &target).await? {
-                Some(version) => presence_of(connection, &version, &release.spec).await?,
+                Some(live) => presence_of(connection, &live, &version.spec).await?,
                 None => Presence::Absent,
             };
             Ok((entry, presence))
@@ -138,47 +144,49 @@ async fn write(
     collect: bool,
 ) -> Result<()> {
     let one = |(entry, presence): (&Entry, Presence)| {
-        let Entry { release, operator, .. } = entry.clone();
+        let Entry { version, operator, .. } = entry.clone();
         async move {
             let operator_target =
-                releases::operator_target(&release.namespace, &release.spec.operator.name);
+                releases::operator_target(&version.namespace, &version.spec.operator.name);
             match presence {
                 Presence::Absent => {
                     // In this order, since after a crash a version that exists is taken to be whole.
                     releases::write_operator(connection, &operator_target, &operator, collect)
                         .await?;
-                    releases::write(connection, &release, collect).await
+                    releases::write(connection, &version, collect).await
                 }
-                Presence::Hollow => releases::write_content(connection, &release).await,
+                Presence::WithoutContent => releases::write_content(connection, &version).await,
                 Presence::Collectable if !collect => {
-                    let target = releases::target(&release.namespace, &release.name);
+                    let target = releases::target(&version.namespace, &version.name);
                     set_collectable(connection, &target, false).await.map(drop)
                 }
                 Presence::Collectable | Presence::Kept => Ok(()),
             }
-            .map_err(|error| error.context(format!("cannot publish {}", release.name)))
+            .map_err(|error| error.context(format!("cannot publish {}", version.name)))
         }
     };
+
     let Some((root, children)) = entries.split_last() else { return Ok(()) };
     side_by_side(children.iter().copied().map(one)).await?;
     one(*root).await
 }
 
-/// What holds the draft's names. The second is asked about only if the first does not hold the draft.
+/// What holds the package's names. The second is asked about only if the first does not hold the package.
 async fn occupants(
     connection: &Connection,
     namespace: &str,
-    draft: &Unpublished,
+    package: &Unpublished,
 ) -> Result<Occupied> {
     let mut occupied = Occupied::new();
-    for name in candidates(&draft.spec) {
+    for name in candidates(&package.spec) {
         let Some(version) = objects::get(connection, &releases::target(namespace, &name)).await?
         else {
             continue;
         };
+
         // An unreadable one holds its name like any other content.
         let spec = releases::spec_of(&version).unwrap_or_default();
-        let is_same = !spec.digest.is_empty() && spec.digest == draft.spec.digest;
+        let is_same = !spec.digest.is_empty() && spec.digest == package.spec.digest;
         let presence = presence_of(connection, &version, &spec).await?;
         occupied.insert(name, (spec, presence));
         if is_same {
@@ -196,7 +204,7 @@ async fn presence_of(
     let content =
         Target::core("Secret", object::text(version, "/metadata/namespace"), &spec.content);
     if !spec.content.is_empty() && objects::get_metadata(connection, &content).await?.is_none() {
-        return Ok(Presence::Hollow);
+        return Ok(Presence::WithoutContent);
     }
     Ok(if is_collectable(version) { Presence::Collectable } else { Presence::Kept })
 }
@@ -209,45 +217,43 @@ fn candidates(spec: &OperatorVersionSpec) -> Vec<String> {
         .collect()
 }
 
-/// Names a release: as what already holds its content, or else with the first name that is free.
-fn place(release: &mut PublishedVersion, occupied: &mut Occupied) -> Result<Presence> {
-    let names = candidates(&release.spec);
+/// Names a version: as what already holds its content, or else with the first name that is free.
+fn place(version: &mut PublishedVersion, occupied: &mut Occupied) -> Result<Presence> {
+    let names = candidates(&version.spec);
     for name in &names {
-        if let Some((live, presence)) = occupied.get(name).filter(|(live, _)| holds(live, release))
+        if let Some((live, presence)) = occupied.get(name).filter(|(live, _)| holds(live, version))
         {
-            let templates = std::mem::take(&mut release.spec.templates);
-            release.spec = live.clone();
-            release.spec.templates = templates;
-            release.name.clone_from(name);
+            let templates = std::mem::take(&mut version.spec.templates);
+            version.spec = live.clone();
+            version.spec.templates = templates;
+            version.name.clone_from(name);
             return Ok(*presence);
         }
     }
+
     let Some(free) = names.iter().find(|name| !occupied.contains_key(*name)) else {
-        let message = format!(
-            "other content is published as {} in {}",
-            names.join(" and "),
-            release.namespace
-        );
-        return Err(Error::refusal(message).hint("give the package another version"));
+        let taken = PublishError::NamesTaken { namespace: version.namespace.clone(), names };
+        return Err(Error::from(taken).hint("give the package another version"));
     };
-    release.name.clone_from(free);
-    release.spec.content = releases::content_name(release);
-    occupied.insert(free.clone(), (release.spec.clone(), Presence::Absent));
+
+    version.name.clone_from(free);
+    version.spec.content = releases::content_name(version);
+    occupied.insert(free.clone(), (version.spec.clone(), Presence::Absent));
     Ok(Presence::Absent)
 }
 
-/// Whether a live version is this release: by its digest, or if KUDO or a user made it, by content.
-fn holds(live: &OperatorVersionSpec, release: &PublishedVersion) -> bool {
+/// Whether a live version is this one: by its digest, or if KUDO or a user made it, by content.
+fn holds(live: &OperatorVersionSpec, version: &PublishedVersion) -> bool {
     if !live.digest.is_empty() {
-        return live.digest == release.spec.digest;
+        return live.digest == version.spec.digest;
     }
-    release.files.is_empty()
-        && live.child_versions().eq(release.spec.child_versions())
-        && essence(live) == essence(&release.spec)
+    version.files.is_empty()
+        && live.child_versions().eq(version.spec.child_versions())
+        && normalized(live) == normalized(&version.spec)
 }
 
 /// A spec without what only tells who published it.
-fn essence(spec: &OperatorVersionSpec) -> OperatorVersionSpec {
+fn normalized(spec: &OperatorVersionSpec) -> OperatorVersionSpec {
     let mut spec = spec.clone();
     spec.operator = ObjectReference::named(spec.operator.name);
     (spec.digest, spec.format_revision) = Default::default();
@@ -275,7 +281,7 @@ fn rename_children(spec: &mut OperatorVersionSpec, renamed: &HashMap<String, Str
     }
 }
 
-/// Publishes a release and its descendants in the namespace `to`.
+/// Publishes an OperatorVersion and its descendants in the namespace `to`.
 pub async fn copy(
     connection: &Connection,
     namespace: &str,
@@ -286,28 +292,33 @@ pub async fn copy(
         Enter(String),
         Leave(Box<Unpublished>),
     }
-    let (mut drafts, mut seen) = (Vec::new(), HashSet::new());
+
+    let (mut packages, mut seen) = (Vec::new(), HashSet::new());
     let mut visits = vec![Visit::Enter(name.into())];
     while let Some(visit) = visits.pop() {
         match visit {
-            Visit::Leave(draft) => drafts.push(*draft),
+            Visit::Leave(package) => packages.push(*package),
             Visit::Enter(name) if seen.insert(name.clone()) => {
-                let draft = draft_of(connection, namespace, name).await?;
-                let children: Vec<_> = draft.spec.child_versions().map(Visit::Enter).collect();
-                visits.push(Visit::Leave(Box::new(draft)));
+                let package = read_package(connection, namespace, name).await?;
+                let children: Vec<_> = package.spec.child_versions().map(Visit::Enter).collect();
+                visits.push(Visit::Leave(Box::new(package)));
                 visits.extend(children);
             }
             Visit::Enter(_) => {}
         }
     }
-    let publication = Publication::plan(Some(connection), to, drafts).await?;
+
+    let publication = Publication::plan(Some(connection), to, packages).await?;
     publication.write(connection, true).await?;
     Ok(publication)
 }
 
-async fn draft_of(connection: &Connection, namespace: &str, name: String) -> Result<Unpublished> {
-    let missing =
-        || Error::refusal(format!("the OperatorVersion {namespace}/{name} does not exist"));
+async fn read_package(
+    connection: &Connection,
+    namespace: &str,
+    name: String,
+) -> Result<Unpublished> {
+    let missing = || PublishError::Missing(format!("{namespace}/{name}"));
     let PublishedVersion { spec, files, .. } =
         releases::read(connection, namespace, &name).await?.ok_or_else(missing)?;
     let operator =
@@ -323,7 +334,7 @@ mod tests {
 
     use super::*;
 
-    fn draft(name: &str, digest: &str, child: Option<&str>) -> Unpublished {
+    fn package(name: &str, digest: &str, child: Option<&str>) -> Unpublished {
         let dependencies: Vec<_> =
             child.iter().map(|child| json!({"name": "c", "resolved": child})).collect();
         let spec = json!({
@@ -338,10 +349,10 @@ mod tests {
     }
 
     fn arrange(live: &[(&str, Unpublished)]) -> Publication {
-        let drafts = vec![draft("db", "d1", None), draft("shop", "s1", Some("db-1.0.0"))];
+        let packages = vec![package("db", "d1", None), package("shop", "s1", Some("db-1.0.0"))];
         let occupied =
             live.iter().map(|(name, it)| ((*name).into(), (it.spec.clone(), Presence::Kept)));
-        Publication::arrange("n", drafts, occupied.collect()).unwrap()
+        Publication::arrange("n", packages, occupied.collect()).unwrap()
     }
 
     fn child_of(publication: &Publication) -> String {
@@ -351,14 +362,17 @@ mod tests {
     #[test]
     fn a_name_that_holds_other_content_gets_a_suffix_which_the_parent_follows() {
         assert_eq!(child_of(&arrange(&[])), "db-1.0.0");
-        assert_eq!(child_of(&arrange(&[("db-1.0.0", draft("db", "other", None))])), "db-1.0.0-d1");
+        assert_eq!(
+            child_of(&arrange(&[("db-1.0.0", package("db", "other", None))])),
+            "db-1.0.0-d1"
+        );
     }
 
     #[test]
     fn what_is_published_is_reused_even_when_the_plain_name_has_come_free() {
         let publication = arrange(&[
-            ("db-1.0.0-d1", draft("db", "d1", None)),
-            ("shop-1.0.0", draft("shop", "s1", Some("db-1.0.0-d1"))),
+            ("db-1.0.0-d1", package("db", "d1", None)),
+            ("shop-1.0.0", package("shop", "s1", Some("db-1.0.0-d1"))),
         ]);
         assert!(publication.is_published());
         assert_eq!(child_of(&publication), "db-1.0.0-d1");
@@ -366,7 +380,7 @@ mod tests {
 
     #[test]
     fn kudos_version_is_reused_only_if_its_content_is_equal() {
-        let mut kudos = draft("db", "", None);
+        let mut kudos = package("db", "", None);
         kudos.spec.operator.kind = "Operator".into();
         kudos.spec.parameters[0].immutable = Some(false);
         assert_eq!(child_of(&arrange(&[("db-1.0.0", kudos.clone())])), "db-1.0.0");

@@ -1,19 +1,22 @@
 //! OperatorVersions with their content: how one is stored, read and removed.
 
+mod collect;
+
 use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kadenz_api::names::{self, label};
 use kadenz_api::{FORMAT_REVISION, ObjectId, OperatorSpec, OperatorVersionSpec};
-use kadenz_object::{PublishedVersion, Target, id_of, set_label};
+use kadenz_object::{PublishedVersion, Target, id_of};
+use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::blob::{self, Existing, Family};
-pub use crate::collect::collect;
+pub use self::collect::collect;
+use crate::blob::{self, Existing, SecretSet};
 use crate::connect::Connection;
-use crate::{Error, Result, objects, short_hash};
+use crate::{Error, ErrorKind, PublishError, Result, objects, short_hash};
 
 /// Templates of more bytes than this go in the content Secret.
 const INLINE_TEMPLATES: usize = 512 << 10;
@@ -35,14 +38,14 @@ pub(crate) fn operator_target(namespace: &str, name: &str) -> Target {
     Target::new(ObjectId::new(names::GROUP, "Operator", namespace, name), "v1beta1")
 }
 
-pub(crate) fn contents(namespace: &str) -> Family<'_> {
-    Family { namespace, kind: "kadenz.dev/content", labels: Vec::new(), owners: Vec::new() }
+pub(crate) fn contents(namespace: &str) -> SecretSet<'_> {
+    SecretSet { namespace, type_: "kadenz.dev/content", labels: Vec::new(), owners: Vec::new() }
 }
 
 pub(crate) fn spec_of(version: &Value) -> Result<OperatorVersionSpec> {
     let what = format!("{:#}", id_of(version));
     let spec = Option::<OperatorVersionSpec>::deserialize(&version["spec"]);
-    let spec = spec.map_err(|error| Error::refusal(format!("{what} is malformed: {error}")))?;
+    let spec = spec.map_err(|source| ErrorKind::Malformed { what: what.clone(), source })?;
     match spec.unwrap_or_default() {
         spec if spec.format_revision > FORMAT_REVISION => {
             Err(Error::newer_format(&what, spec.format_revision))
@@ -68,12 +71,11 @@ pub async fn complete(connection: &Connection, version: &Value) -> Result<Publis
     let mut files = BTreeMap::new();
     if !spec.content.is_empty() {
         let lost = || {
-            Error::refusal(format!(
-                "the content of {id:#}, the Secret {}, is missing or damaged",
-                spec.content
-            ))
-            .hint("install or upgrade with the same package to put it back")
+            let (version, secret) = (format!("{id:#}"), spec.content.clone());
+            Error::from(PublishError::ContentLost { version, secret })
+                .hint("install or upgrade with the same package to put it back")
         };
+
         let content: Content =
             contents(&id.namespace).read(connection, &spec.content).await?.ok_or_else(lost)?;
         for (name, encoded) in content.files {
@@ -84,44 +86,46 @@ pub async fn complete(connection: &Connection, version: &Value) -> Result<Publis
     Ok(PublishedVersion { namespace: id.namespace, name: id.name, spec, files })
 }
 
-fn has_large_templates(release: &PublishedVersion) -> bool {
-    release.spec.templates.values().map(String::len).sum::<usize>() > INLINE_TEMPLATES
+fn has_large_templates(version: &PublishedVersion) -> bool {
+    version.spec.templates.values().map(String::len).sum::<usize>() > INLINE_TEMPLATES
 }
 
-/// The name of the Secret that a new release needs; empty if it needs none.
-pub(crate) fn content_name(release: &PublishedVersion) -> String {
-    if release.files.is_empty() && !has_large_templates(release) {
+/// The name of the Secret that a new version needs; empty if it needs none.
+pub(crate) fn content_name(version: &PublishedVersion) -> String {
+    if version.files.is_empty() && !has_large_templates(version) {
         return String::new();
     }
-    let identity = format!("{}/{}", release.name, release.spec.digest);
+    let identity = format!("{}/{}", version.name, version.spec.digest);
     format!("kadenz-content.{}", short_hash(identity.as_bytes(), 20))
 }
 
 fn object(target: &Target, spec: &impl Serialize, collect: bool) -> Value {
     let id = &target.id;
-    let metadata = json!({"namespace": id.namespace, "name": id.name});
-    let mut object = json!({"apiVersion": names::API_VERSION, "kind": id.kind, "metadata": metadata, "spec": spec});
-    if collect {
-        set_label(&mut object, label::COLLECT, "true");
-    }
-    object
+    let metadata = ObjectMeta {
+        namespace: Some(id.namespace.clone()),
+        name: Some(id.name.clone()),
+        labels: collect.then(|| [(label::COLLECT.into(), "true".into())].into()),
+        ..ObjectMeta::default()
+    };
+    json!({"apiVersion": names::API_VERSION, "kind": id.kind, "metadata": metadata, "spec": spec})
 }
 
-/// Writes the release's content, if it has any. What is there under that name is the same.
+/// Writes the version's content, if it has any. What is there under that name is the same.
 pub(crate) async fn write_content(
     connection: &Connection,
-    release: &PublishedVersion,
+    version: &PublishedVersion,
 ) -> Result<()> {
-    if release.spec.content.is_empty() {
+    if version.spec.content.is_empty() {
         return Ok(());
     }
     let files =
-        release.files.iter().map(|(name, bytes)| (name.clone(), STANDARD.encode(bytes))).collect();
+        version.files.iter().map(|(name, bytes)| (name.clone(), STANDARD.encode(bytes))).collect();
     let templates =
-        if has_large_templates(release) { release.spec.templates.clone() } else { BTreeMap::new() };
+        if has_large_templates(version) { version.spec.templates.clone() } else { BTreeMap::new() };
+
     let packed = blob::pack(&Content { templates, files })?;
-    contents(&release.namespace)
-        .write(connection, &release.spec.content, &packed, Existing::Replace)
+    contents(&version.namespace)
+        .write(connection, &version.spec.content, &packed, Existing::Replace)
         .await
         .map(drop)
 }
@@ -129,15 +133,17 @@ pub(crate) async fn write_content(
 /// Writes the content, and then the OperatorVersion. One with the same digest may be there already.
 pub(crate) async fn write(
     connection: &Connection,
-    release: &PublishedVersion,
+    version: &PublishedVersion,
     collect: bool,
 ) -> Result<()> {
-    write_content(connection, release).await?;
-    let target = target(&release.namespace, &release.name);
-    let mut spec = release.spec.clone();
-    if !spec.content.is_empty() && has_large_templates(release) {
+    write_content(connection, version).await?;
+
+    let target = target(&version.namespace, &version.name);
+    let mut spec = version.spec.clone();
+    if !spec.content.is_empty() && has_large_templates(version) {
         spec.templates.clear();
     }
+
     match objects::create(connection, &target, &object(&target, &spec, collect), false).await {
         Err(error) if error.is_conflict() => match objects::get(connection, &target).await? {
             Some(live) if spec_of(&live)?.digest == spec.digest => Ok(()),

@@ -1,22 +1,23 @@
-//! One JSON request, with a deadline for the whole of its answer.
+//! One request in plain JSON, for kinds that are known only at run time.
 //!
-//! A command's requests are tried again for a moment if the server is busy. A driver's, which are
-//! [gated](Connection::gated), are not: it has its own back-off. Both obey `Retry-After`.
+//! It is sent through the connection's client, as a typed request is. It differs in that it obeys
+//! the connection's gate, hears warnings, and reads the reply itself: kube logs a body that it
+//! cannot parse, and that may be a Secret.
 
-use std::fmt::Write;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use http::Method;
 use http::header::{ACCEPT, CONTENT_TYPE, HeaderMap, WARNING};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
 use kadenz_api::names::FIELD_MANAGER;
 use kube::client::Body;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
-use tokio::time::Instant;
+use serde_json::{Value, json};
 
-use crate::connect::{Connection, Terms, explain};
-use crate::{Error, Result, lock};
+use crate::connect::Connection;
+use crate::resource::escape;
+use crate::{Error, ErrorKind, Result, lock};
 
 const JSON: &str = "application/json";
 pub(crate) const METADATA: &str =
@@ -24,13 +25,9 @@ pub(crate) const METADATA: &str =
 pub(crate) const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
-const READ_TIMEOUT: Duration = Duration::from_secs(20);
+pub(crate) const READ_TIMEOUT: Duration = Duration::from_secs(20);
 /// Past the 30 s that admission webhooks may take.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(35);
-pub(crate) const PAUSES: [Duration; 3] =
-    [Duration::from_millis(50), Duration::from_millis(250), Duration::from_secs(1)];
-/// No new try starts later than this after the first.
-const PATIENCE: Duration = Duration::from_secs(45);
 
 /// Gathers the `Warning` headers of replies.
 #[derive(Clone, Default)]
@@ -119,8 +116,8 @@ impl Request {
         request.managed().query("force", "true")
     }
 
-    pub fn delete(path: String, options: &Value) -> Self {
-        Self::write(Method::DELETE, path, JSON, options)
+    pub fn delete(path: String, options: &DeleteOptions) -> Self {
+        Self::write(Method::DELETE, path, JSON, &json!(options))
     }
 
     /// Adds a parameter, unless its value is empty.
@@ -141,7 +138,7 @@ impl Request {
     }
 
     /// Adds the warnings of a reply that tells of success to `warnings`.
-    pub fn heeding(self, warnings: &Warnings) -> Self {
+    pub fn with_warnings(self, warnings: &Warnings) -> Self {
         Self { warnings: Some(warnings.clone()), ..self }
     }
 
@@ -150,98 +147,31 @@ impl Request {
     }
 
     pub async fn json<T: DeserializeOwned>(self, connection: &Connection) -> Result<T> {
-        // The parser's own message may quote the reply, and that may be a Secret.
-        serde_json::from_slice(&self.bytes(connection).await?).map_err(|_| {
-            Error::transient(format!(
-                "the cluster at {} sent an unreadable reply",
-                connection.server
-            ))
-        })
-    }
-
-    pub async fn bytes(self, connection: &Connection) -> Result<Vec<u8>> {
-        let start = Instant::now();
-        for pause in PAUSES.into_iter().filter(|_| connection.patient) {
-            match self.clone().once(connection).await {
-                Err(error) if error.is_transient() && start.elapsed() < PATIENCE => {
-                    tokio::time::sleep(pause).await;
-                }
-                other => return other,
-            }
+        let options = connection.options(self.timeout, self.writes);
+        if options.is_fenced() {
+            return Err(ErrorKind::Fenced.into());
         }
-        self.once(connection).await
-    }
-
-    async fn once(self, connection: &Connection) -> Result<Vec<u8>> {
-        read(self.open(connection, false).await?, connection).await
-    }
-
-    /// The body of a reply that goes on and on. The deadline holds only for its start.
-    pub async fn stream(self, connection: &Connection) -> Result<Body> {
-        self.open(connection, true).await
-    }
-
-    fn limit(&self, connection: &Connection) -> Duration {
-        match connection.request_timeout {
-            Some(Duration::ZERO) => Duration::MAX,
-            chosen => chosen.unwrap_or(self.timeout),
-        }
-    }
-
-    async fn open(self, connection: &Connection, streams: bool) -> Result<Body> {
-        let gate = connection.gate.clone().filter(|_| self.writes);
-        let terms = Terms { limit: self.limit(connection), streams, gate };
-        if terms.is_fenced() {
-            return Err(Error::fenced());
-        }
-        let creates = self.method == Method::POST;
-        let request = http::Request::builder().method(self.method).uri(self.uri).extension(terms);
-        let request = request.header(ACCEPT, self.accept).header(CONTENT_TYPE, self.content_type);
-        let request = request
+        let request = http::Request::builder()
+            .method(&self.method)
+            .uri(self.uri)
+            .header(ACCEPT, self.accept)
+            .header(CONTENT_TYPE, self.content_type)
+            .extension(options)
             .body(Body::from(self.body))
-            .map_err(|error| Error::refusal(format!("cannot make a request: {error}")))?;
-        let response = connection.client.send(request).await;
-        let response = response.map_err(|error| unreachable(connection, &explain(&error)))?;
-        let code = response.status();
-        if code.is_success() {
-            self.warnings.iter().for_each(|warnings| warnings.add(response.headers()));
-            return Ok(response.into_body());
+            .map_err(kube::core::request::Error::BuildRequest)?;
+
+        let server = || connection.server.clone();
+        let unreachable = |source| ErrorKind::Unreachable { server: server(), source };
+        let (head, body) = connection.client.send(request).await.map_err(unreachable)?.into_parts();
+        let body = body.collect_bytes().await.map_err(unreachable)?;
+        if !head.status.is_success() {
+            return Err(Error::reply_to(&self.method, head.status, &body));
         }
-        let body = read(response.into_body(), connection).await?;
-        match Error::reply(code.as_u16(), &body) {
-            // The create lost a race for something else, such as a quota. Its name is not taken.
-            error if creates && error.status["reason"] == "Conflict" => {
-                Err(Error::transient(error.message))
-            }
-            error => Err(error),
-        }
+
+        self.warnings.iter().for_each(|warnings| warnings.add(&head.headers));
+        serde_json::from_slice(&body)
+            .map_err(|_| ErrorKind::UnreadableReply { server: server() }.into())
     }
-}
-
-async fn read(body: Body, connection: &Connection) -> Result<Vec<u8>> {
-    let bytes = body.collect_bytes().await;
-    bytes.map(Vec::from).map_err(|error| unreachable(connection, &explain(&error)))
-}
-
-pub(crate) fn unreachable(connection: &Connection, cause: &str) -> Error {
-    Error::transient(format!("cannot reach the cluster at {}: {cause}", connection.server))
-}
-
-/// Percent-encodes a path segment or the value of a parameter.
-pub(crate) fn escape(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut escaped, byte| {
-        if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-            escaped.push(byte.into());
-        } else {
-            let _ = write!(escaped, "%{byte:02X}");
-        }
-        escaped
-    })
-}
-
-/// Whether `text` stays one segment of a path, as the server reads it.
-pub(crate) fn is_segment(text: &str) -> bool {
-    !matches!(text, "" | "." | "..") && !text.contains(['/', '%'])
 }
 
 #[cfg(test)]

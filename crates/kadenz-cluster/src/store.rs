@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kadenz_api::names::{self, label};
 use kadenz_api::{Instance, InstanceStatus, InventoryEntry};
 use kadenz_object::{Target, bequest_secret, text};
 use ring::rand::{SecureRandom, SystemRandom};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::blob::{self, Existing, Family};
+use crate::blob::{self, Existing, SecretSet};
 use crate::connect::Connection;
-use crate::objects::Selection;
-use crate::{Error, Result, objects, short_hash, side_by_side};
+use crate::list::Selection;
+use crate::{Error, ErrorKind, Result, StateError, objects, short_hash, side_by_side};
 
 const TYPE: &str = "kadenz.dev/state";
 const KEY: &str = "key";
@@ -46,28 +47,32 @@ impl Owner {
 
     /// Whether a live Secret is state of this Instance.
     pub fn holds(&self, secret: &Value) -> bool {
-        self.may_name(text(secret, "/metadata/name")) && self.family().holds(secret)
+        self.may_name(text(secret, "/metadata/name")) && self.secrets().holds(secret)
     }
 
-    fn family(&self) -> Family<'_> {
-        let reference = |uid| json!({"apiVersion": names::API_VERSION, "kind": "Instance", "name": self.instance, "uid": uid});
-        Family {
+    fn secrets(&self) -> SecretSet<'_> {
+        let reference = |uid: &String| OwnerReference {
+            api_version: names::API_VERSION.into(),
+            kind: "Instance".into(),
+            name: self.instance.clone(),
+            uid: uid.clone(),
+            ..OwnerReference::default()
+        };
+        SecretSet {
             namespace: &self.namespace,
-            kind: TYPE,
+            type_: TYPE,
             labels: vec![(label::STATE_OF, &self.instance)],
             owners: self.uid.iter().map(reference).collect(),
         }
     }
 
-    /// Names come from a status, which others may have written.
-    fn family_of(&self, secret: &str) -> Result<Family<'_>> {
+    /// As [`Self::secrets`], if `secret` may be one. Names come from a status, which others may write.
+    fn secrets_with(&self, secret: &str) -> Result<SecretSet<'_>> {
         if self.may_name(secret) {
-            return Ok(self.family());
+            return Ok(self.secrets());
         }
-        Err(Error::refusal(format!(
-            "the Secret {secret} is no state of the Instance {}",
-            self.instance
-        )))
+        let (secret, instance) = (secret.into(), self.instance.clone());
+        Err(StateError::OfAnotherInstance { secret, instance }.into())
     }
 }
 
@@ -78,10 +83,10 @@ pub async fn write_values(
     name: &str,
     values: &BTreeMap<String, String>,
 ) -> Result<Value> {
-    let family = owner.family_of(name)?;
+    let set = owner.secrets_with(name)?;
     let secret =
-        family.secret(name, values.iter().map(|(key, value)| (key.as_str(), value.as_bytes())));
-    Ok(family.put(connection, secret, Existing::Replace).await?.0)
+        set.secret(name, values.iter().map(|(key, value)| (key.as_str(), value.as_bytes())));
+    Ok(set.put(connection, secret, Existing::Replace).await?.0)
 }
 
 /// The keys of any Secret, as text.
@@ -93,9 +98,7 @@ pub async fn read_values(
     let secret = objects::get(connection, &Target::core("Secret", namespace, name)).await?;
     let as_text = |(key, bytes): (String, Vec<u8>)| match String::from_utf8(bytes) {
         Ok(value) => Ok((key, value)),
-        Err(_) => Err(Error::refusal(format!(
-            "the key {key} of the Secret {namespace}/{name} is not text"
-        ))),
+        Err(_) => Err(StateError::NotText { secret: format!("{namespace}/{name}"), key }.into()),
     };
     secret.map(|secret| blob::entries(&secret).into_iter().map(as_text).collect()).transpose()
 }
@@ -108,7 +111,7 @@ pub async fn write_record(
     record: &impl serde::Serialize,
 ) -> Result<()> {
     owner
-        .family_of(name)?
+        .secrets_with(name)?
         .write(connection, name, &blob::pack(record)?, Existing::Replace)
         .await
         .map(drop)
@@ -121,7 +124,7 @@ pub async fn create_record(
     name: &str,
     record: &impl serde::Serialize,
 ) -> Result<bool> {
-    owner.family_of(name)?.write(connection, name, &blob::pack(record)?, Existing::Keep).await
+    owner.secrets_with(name)?.write(connection, name, &blob::pack(record)?, Existing::Keep).await
 }
 
 /// Keeps a record that outlives its Instance, and goes when the objects in `owners` have.
@@ -132,8 +135,10 @@ pub async fn write_record_owned_by(
     record: &impl serde::Serialize,
     owners: Vec<Value>,
 ) -> Result<()> {
-    let family = Family { owners, ..owner.family_of(name)? };
-    family.write(connection, name, &blob::pack(record)?, Existing::Replace).await.map(drop)
+    let malformed = |source| ErrorKind::Malformed { what: format!("an owner of {name}"), source };
+    let owners = serde_json::from_value(owners.into()).map_err(malformed)?;
+    let set = SecretSet { owners, ..owner.secrets_with(name)? };
+    set.write(connection, name, &blob::pack(record)?, Existing::Replace).await.map(drop)
 }
 
 pub async fn read_record<T: serde::de::DeserializeOwned>(
@@ -141,7 +146,7 @@ pub async fn read_record<T: serde::de::DeserializeOwned>(
     owner: &Owner,
     name: &str,
 ) -> Result<Option<T>> {
-    owner.family_of(name)?.read(connection, name).await
+    owner.secrets_with(name)?.read(connection, name).await
 }
 
 /// The owner references of a record's Secret, if there is one.
@@ -150,48 +155,50 @@ pub async fn owners_of_record(
     owner: &Owner,
     name: &str,
 ) -> Result<Option<Vec<Value>>> {
-    let secret = owner.family_of(name)?.get(connection, name).await?;
+    let secret = owner.secrets_with(name)?.get(connection, name).await?;
     Ok(secret.map(|secret| kadenz_object::owner_references(&secret).to_vec()))
 }
 
 pub fn new_key() -> Result<Vec<u8>> {
     let mut key = vec![0; 32];
-    SystemRandom::new()
-        .fill(&mut key)
-        .map_err(|_| Error::refusal("the system gives no random numbers"))?;
+    SystemRandom::new().fill(&mut key).map_err(|_| StateError::NoRandomness)?;
     Ok(key)
 }
 
 /// The Instance's key for hashes over secret data.
 pub async fn read_key(connection: &Connection, owner: &Owner) -> Result<Option<Vec<u8>>> {
-    let secret = owner.family().get(connection, &names::state_secret(&owner.instance, KEY)).await?;
+    let secret =
+        owner.secrets().get(connection, &names::state_secret(&owner.instance, KEY)).await?;
     secret.as_ref().map(key_in).transpose()
 }
 
 /// Keeps a key, unless the Instance has one already. Gives the one that is kept.
 pub async fn keep_key(connection: &Connection, owner: &Owner, key: &[u8]) -> Result<Vec<u8>> {
-    let family = owner.family();
-    let secret = family.secret(&names::state_secret(&owner.instance, KEY), [(KEY, key)]);
-    key_in(&family.put(connection, secret, Existing::Keep).await?.0)
+    let set = owner.secrets();
+    let secret = set.secret(&names::state_secret(&owner.instance, KEY), [(KEY, key)]);
+    key_in(&set.put(connection, secret, Existing::Keep).await?.0)
 }
 
 fn key_in(secret: &Value) -> Result<Vec<u8>> {
-    let damaged =
-        || Error::refusal(format!("the Secret {} is damaged", text(secret, "/metadata/name")));
+    let damaged = || StateError::Damaged(text(secret, "/metadata/name").into()).into();
     blob::entries(secret).remove(KEY).ok_or_else(damaged)
 }
 
 /// Deletes the named state, or with no name all but the bequest.
 pub async fn forget(connection: &Connection, owner: &Owner, name: Option<&str>) -> Result<()> {
     match name {
-        Some(name) if owner.may_name(name) => return owner.family().delete(connection, name).await,
+        Some(name) if owner.may_name(name) => {
+            return owner.secrets().delete(connection, name).await;
+        }
         Some(_) => return Ok(()),
         None => {}
     }
+
     let labels = format!("{}={}", label::STATE_OF, owner.instance);
     let selection =
         Selection { metadata_only: true, ..Selection::labelled(&owner.namespace, &labels) };
     let secrets = objects::select(connection, "v1", "Secret", &selection).await?;
+
     let bequest = bequest_secret(&owner.instance);
     let goes = |name: &str| owner.may_name(name) && !name.starts_with(&bequest);
     let ours = secrets.iter().filter(|secret| goes(text(secret, "/metadata/name")));
@@ -210,12 +217,8 @@ pub async fn read_inventory(
 ) -> Result<Vec<InventoryEntry>> {
     let instance = name.strip_prefix("kadenz.").and_then(|rest| rest.rsplit_once(".inventory-"));
     let owner = Owner::named(namespace, instance.unwrap_or_default().0);
-    let inventory = owner.family_of(name)?.read(connection, name).await?;
-    inventory.ok_or_else(|| {
-        Error::refusal(format!(
-            "the Secret {namespace}/{name}, which holds an inventory, is missing"
-        ))
-    })
+    let inventory = owner.secrets_with(name)?.read(connection, name).await?;
+    inventory.ok_or_else(|| StateError::NoInventory(format!("{namespace}/{name}")).into())
 }
 
 /// Puts an inventory that is kept in a Secret back in the status, as if it had never left.
@@ -226,19 +229,18 @@ pub async fn hydrate(connection: &Connection, instance: &mut Instance) -> Result
     else {
         return Ok(());
     };
+
     let name = &status.inventory_secret;
-    let inventory = match owner.family_of(name)?.read(connection, name).await? {
+    let inventory = match owner.secrets_with(name)?.read(connection, name).await? {
         Some(inventory) => inventory,
         // A removal takes the Secret before the Instance, and must be able to end.
         None if is_leaving => Vec::new(),
         None => {
-            let message = format!(
-                "the Secret {}/{name}, which holds an inventory, is missing",
-                owner.namespace
-            );
-            return Err(Error::refusal(message).hint("restore it from a backup"));
+            let missing = StateError::NoInventory(format!("{}/{name}", owner.namespace));
+            return Err(Error::from(missing).hint("restore it from a backup"));
         }
     };
+
     status.inventory = inventory;
     status.inventory_secret.clear();
     Ok(())
@@ -257,7 +259,7 @@ pub async fn dehydrate(
         let name =
             names::state_secret(&owner.instance, &format!("inventory-{}", short_hash(&packed, 12)));
         if name != current_secret {
-            owner.family().write(connection, &name, &packed, Existing::Replace).await?;
+            owner.secrets().write(connection, &name, &packed, Existing::Replace).await?;
         }
         status.inventory_secret = name;
     }
@@ -271,9 +273,9 @@ mod tests {
     #[test]
     fn state_has_both_its_instances_prefix_and_its_label() {
         let (short, dotted) = (Owner::named("shop", "db"), Owner::named("shop", "db.eu"));
-        let secret = dotted.family().secret("kadenz.db.eu.key", []);
+        let secret = dotted.secrets().secret("kadenz.db.eu.key", []);
         assert!(dotted.holds(&secret) && !short.holds(&secret));
-        assert!(!short.holds(&short.family().secret("password", [])));
-        assert!(short.family_of("password").is_err());
+        assert!(!short.holds(&short.secrets().secret("password", [])));
+        assert!(short.secrets_with("password").is_err());
     }
 }

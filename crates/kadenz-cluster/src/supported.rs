@@ -1,6 +1,6 @@
 //! Which versions of Kubernetes kadenz works with.
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The first whose servers all refuse unknown fields on request, and publish OpenAPI v3.
 const OLDEST: (u32, u32) = (1, 27);
@@ -10,11 +10,8 @@ pub fn check_supported(version: &str) -> Result<()> {
     let mut numbers = version.trim_start_matches('v').split('.').map(|part| part.parse().ok());
     match numbers.next().flatten().zip(numbers.next().flatten()) {
         Some(found @ (1.., _)) if found < OLDEST => {
-            let (major, minor) = OLDEST;
-            Err(Error::refusal(format!(
-                "kadenz needs Kubernetes {major}.{minor} or later, and the cluster runs {version}"
-            ))
-            .hint("upgrade the cluster"))
+            let too_old = ErrorKind::OldCluster { oldest: OLDEST, found: version.into() };
+            Err(Error::from(too_old).hint("upgrade the cluster"))
         }
         _ => Ok(()),
     }
@@ -30,7 +27,10 @@ mod tests {
             assert!(check_supported(good).is_ok(), "{good}");
         }
         for old in ["v1.26.15", "v1.9.11-gke.2"] {
-            assert!(check_supported(old).unwrap_err().message.contains("1.27 or later"), "{old}");
+            assert!(
+                check_supported(old).unwrap_err().to_string().contains("1.27 or later"),
+                "{old}"
+            );
         }
     }
 }

@@ -17,8 +17,9 @@ use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceExt};
 use url::Url;
 
+use super::error::{ProxyError, SettingError};
+use super::login;
 use super::server::login_of;
-use super::{login, root_cause};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Finds a peer that vanished during a quiet watch.
@@ -53,19 +54,20 @@ impl Proxy {
 }
 
 impl Route {
-    pub fn new(server: &Url, proxy: Option<&Url>) -> Result<Self, &'static str> {
-        const UNKNOWN: &str = "the proxy is not an http, https or socks5 URL";
+    pub fn new(server: &Url, proxy: Option<&Url>) -> Result<Self, SettingError> {
         let Some(proxy) = proxy else { return Ok(Self::Direct) };
         let (route, scheme): (fn(Proxy) -> Self, _) = match (proxy.scheme(), server.scheme()) {
             // Go lets the proxy resolve names under either spelling.
             ("socks5" | "socks5h", _) => (Self::Socks, "http"),
             (scheme @ ("http" | "https"), "https") => (Self::Tunnel, scheme),
             (scheme @ ("http" | "https"), _) => (Self::Forward, scheme),
-            _ => return Err(UNKNOWN),
+            _ => return Err(SettingError::ProxyScheme),
         };
-        let host = proxy.host_str().ok_or(UNKNOWN)?;
+
+        let host = proxy.host_str().ok_or(SettingError::ProxyScheme)?;
         let port = proxy.port_or_known_default().unwrap_or(SOCKS_PORT);
-        let address = format!("{scheme}://{host}:{port}").parse().map_err(|_| UNKNOWN)?;
+        let address =
+            format!("{scheme}://{host}:{port}").parse().map_err(|_| SettingError::ProxyScheme)?;
         Ok(route(Proxy { address, login: login_of(proxy) }))
     }
 
@@ -113,16 +115,14 @@ fn tcp() -> HttpConnector {
     tcp
 }
 
-/// Names the proxy in a failure, since the user may not know that a variable set one.
+/// A dialer whose errors name the proxy.
 fn through<S>(proxy: &Proxy, connector: S, forwards: bool) -> Dialer
 where
     S: tower::Service<Uri, Response = Stream, Error: Into<BoxError>, Future: Send>,
     S: Clone + Send + Sync + 'static,
 {
     let address = proxy.address.authority().map(ToString::to_string).unwrap_or_default();
-    let blame = move |error: S::Error| {
-        BoxError::from(format!("the proxy {address} failed: {}", root_cause(&*error.into())))
-    };
+    let blame = move |error: S::Error| BoxError::from(ProxyError { address, cause: error.into() });
     Dialer::new(connector.map_response(move |stream| Socket { stream, forwards }).map_err(blame))
 }
 

@@ -11,7 +11,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use serde_saphyr::DuplicateKeyPolicy;
 
-use super::{ConnectError, ConnectOptions};
+use super::ConnectOptions;
+use super::error::{ConfigError, ConnectError, Unconfigured};
 
 /// The fields of a cluster or a user that name a file.
 const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
@@ -36,15 +37,16 @@ pub(super) struct Origin {
     pub name: String,
 }
 
-pub(super) fn load(target: &ConnectOptions) -> Result<Profile, ConnectError> {
-    let paths = target.kubeconfig.clone().map_or_else(default_paths, |path| vec![path]);
-    let mut profile = match from_files(&paths, target.context.as_deref()) {
-        Err(unset @ ConnectError::NotConfigured(_)) if target.context.is_none() => {
+pub(super) fn load(options: &ConnectOptions) -> Result<Profile, ConnectError> {
+    let paths = options.kubeconfig.clone().map_or_else(default_paths, |path| vec![path]);
+    let mut profile = match from_files(&paths, options.context.as_deref()) {
+        Err(unset @ ConnectError::NotConfigured(_)) if options.context.is_none() => {
             in_cluster().ok_or(unset)?
         }
         profile => profile?,
     };
-    if let Some(namespace) = &target.namespace {
+
+    if let Some(namespace) = &options.namespace {
         profile.namespace.clone_from(namespace);
     } else if profile.namespace.is_empty() {
         profile.namespace = "default".into();
@@ -82,16 +84,17 @@ fn in_cluster() -> Option<Profile> {
 fn from_files(paths: &[PathBuf], context: Option<&str>) -> Result<Profile, ConnectError> {
     if paths.is_empty() {
         return Err(ConnectError::NotConfigured(match std::env::var("KUBECONFIG") {
-            Ok(list) if !list.is_empty() => format!("KUBECONFIG is {list}, which does not exist"),
-            _ => "KUBECONFIG is not set, and there is no ~/.kube/config".into(),
+            Ok(list) if !list.is_empty() => Unconfigured::MissingFiles(list),
+            _ => Unconfigured::NoFile,
         }));
     }
+
     let (merged, mut user_files) = merge(paths)?;
     let shown: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
     let files = shown.join(":");
 
     let Some(name) = context.map(String::from).or(merged.current_context) else {
-        return Err(ConnectError::NotConfigured(format!("{files} has no current context")));
+        return Err(ConnectError::NotConfigured(Unconfigured::NoCurrentContext(files)));
     };
     let Some(chosen) = merged.contexts.iter().find(|context| context.name == name) else {
         let known = merged.contexts.into_iter().map(|context| context.name).collect();
@@ -99,9 +102,8 @@ fn from_files(paths: &[PathBuf], context: Option<&str>) -> Result<Profile, Conne
     };
     let chosen = chosen.context.clone().unwrap_or_default();
     let Some(cluster) = merged.clusters.into_iter().find(|it| it.name == chosen.cluster) else {
-        let cause =
-            format!("context {name} names the cluster {:?}, which is not there", chosen.cluster);
-        return Err(ConnectError::Kubeconfig { path: files, cause });
+        let source = ConfigError::UnknownCluster { context: name, cluster: chosen.cluster };
+        return Err(ConnectError::Kubeconfig { path: files, source });
     };
 
     let user_name = chosen.user.unwrap_or_default();
@@ -133,7 +135,7 @@ fn merge(paths: &[PathBuf]) -> Result<(Kubeconfig, BTreeMap<String, PathBuf>), C
         });
         merged = next.map_err(|error| ConnectError::Kubeconfig {
             path: path.display().to_string(),
-            cause: describe(&error),
+            source: error.into(),
         })?;
     }
     Ok((merged, user_files))
@@ -182,6 +184,7 @@ fn leniently(text: &str, folder: Option<&Path>) -> Option<Kubeconfig> {
     let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
     let mut file: Value = serde_saphyr::from_str_with_options(text, options).ok()?;
     drop_empty(&mut file);
+
     for (list, entry) in [("clusters", "cluster"), ("users", "user")] {
         for named in file.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
             for field in PATHS.into_iter().chain(["exec/command"]) {
@@ -211,19 +214,6 @@ fn without_blanks<T: Serialize + DeserializeOwned>(entry: T) -> T {
     serde_json::from_value(fields).unwrap_or(entry)
 }
 
-/// Why a kubeconfig cannot be read, with none of its content.
-pub(super) fn describe(error: &KubeconfigError) -> String {
-    match error {
-        KubeconfigError::ReadConfig(cause, _) => cause.to_string(),
-        // The parser's message quotes the file, which holds credentials.
-        KubeconfigError::Parse(cause) => match cause.location() {
-            Some(place) => format!("line {} is not valid there", place.line()),
-            None => "it is not a kubeconfig".into(),
-        },
-        other => other.to_string(),
-    }
-}
-
 /// Writes a kubeconfig with this one context.
 pub(super) fn write(profile: &Profile, path: &Path) -> io::Result<()> {
     let context = json!({"cluster": "kadenz", "user": "kadenz", "namespace": profile.namespace});
@@ -235,6 +225,7 @@ pub(super) fn write(profile: &Profile, path: &Path) -> io::Result<()> {
         "users": [{"name": "kadenz", "user": profile.user}],
         "contexts": [{"name": "kadenz", "context": context}],
     });
+
     let mut options = std::fs::File::options();
     let mut file = options.write(true).create(true).truncate(true).mode(0o600).open(path)?;
     file.set_permissions(std::fs::Permissions::from_mode(0o600))?;

@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 
 use self::oidc::Oidc;
 use self::plugin::Plugin;
+use super::error::{LoginError, SettingError};
 use super::kubeconfig::Profile;
 use super::server::{self, Server};
 use super::tls;
@@ -34,43 +35,9 @@ const REREAD: SignedDuration = SignedDuration::from_mins(1);
 static LOGINS: Mutex<Vec<(Value, Arc<Login>)>> = Mutex::new(Vec::new());
 
 type Result<T, E = LoginError> = std::result::Result<T, E>;
-type Attempt = Shared<BoxFuture<'static, Result<Arc<Credential>>>>;
-
-/// Why there is no credential.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum LoginError {
-    /// The kubeconfig's user, or a file that it names, is at fault.
-    #[error("{0}")]
-    Settings(String),
-    #[error("the auth-provider {0} is not supported")]
-    UnknownProvider(String),
-    #[error("the credential plugin {command} is not installed")]
-    PluginMissing { command: String, install_hint: Option<String> },
-    #[error("the credential plugin {command} {cause}")]
-    Plugin { command: String, cause: String },
-    #[error("cannot refresh the OIDC token: {0}")]
-    Refresh(String),
-    #[error("cannot store the refreshed OIDC tokens in {file}: {cause}")]
-    Store { file: String, cause: String },
-}
-
-impl LoginError {
-    /// What to try.
-    pub fn hint(&self) -> &str {
-        match self {
-            Self::Settings(_) => {
-                "check the context's user; a kubeconfig's paths start at its own folder"
-            }
-            Self::UnknownProvider(_) => {
-                "kubectl has dropped it too; use the provider's exec plugin"
-            }
-            Self::PluginMissing { install_hint: Some(hint), .. } => hint.trim(),
-            Self::PluginMissing { .. } => "install it, or put it on PATH",
-            Self::Plugin { .. } | Self::Refresh(_) => super::LOG_IN_AGAIN,
-            Self::Store { .. } => "make the kubeconfig and its folder writable",
-        }
-    }
-}
+/// All who waited for one attempt get the same outcome.
+type Outcome = Result<Arc<Credential>, Arc<LoginError>>;
+type Attempt = Shared<BoxFuture<'static, Outcome>>;
 
 /// What a request carries to say who sends it.
 #[derive(Clone, Default)]
@@ -92,7 +59,7 @@ impl Credential {
 }
 
 pub(super) struct Login {
-    source: Arc<Source>,
+    method: Arc<AuthMethod>,
     /// The latest attempt, whose outcome all who wait for it share, and the last one to succeed.
     latest: Mutex<Option<(Attempt, Option<Arc<Credential>>)>>,
 }
@@ -106,6 +73,7 @@ impl Login {
         if !server.takes_credentials() {
             user = AuthInfo::default();
         }
+
         let tells_cluster = user.exec.as_ref().is_some_and(|exec| exec.provide_cluster_info);
         let cluster = tells_cluster.then(|| plugin::cluster_info(&profile.cluster, server));
         let settings = json!([user, profile.user_origin, cluster]);
@@ -114,19 +82,19 @@ impl Login {
         if let Some((_, login)) = logins.iter().find(|(known, _)| *known == settings) {
             return Ok(Arc::clone(login));
         }
-        let source = Arc::new(Source::choose(user, profile, cluster)?);
-        let login = Arc::new(Self { source, latest: Mutex::default() });
+        let method = Arc::new(AuthMethod::choose(user, profile, cluster)?);
+        let login = Arc::new(Self { method, latest: Mutex::default() });
         logins.push((settings, Arc::clone(&login)));
         Ok(login)
     }
 
-    pub async fn credential(&self) -> Result<Arc<Credential>> {
+    pub async fn credential(&self) -> Outcome {
         let now = Timestamp::now();
         self.attempt(|held| held.expires.is_some_and(|expiry| expiry <= now)).await
     }
 
     /// What to use now that the server has answered 401 to `refused`. It may be no different.
-    pub async fn instead_of(&self, refused: &Arc<Credential>) -> Result<Arc<Credential>> {
+    pub async fn instead_of(&self, refused: &Arc<Credential>) -> Outcome {
         self.attempt(|held| Arc::ptr_eq(held, refused)).await
     }
 
@@ -142,24 +110,26 @@ impl Login {
         };
 
         // A task of its own, so that one request's deadline does not break a login off half way.
-        let (source, held) = (Arc::clone(&self.source), previous.clone());
-        let task = tokio::spawn(async move { source.obtain(held.as_deref()).await.map(Arc::new) });
-        let broken_off = |_| Err(LoginError::Settings("logging in was broken off".into()));
+        let (method, held) = (Arc::clone(&self.method), previous.clone());
+        let task = tokio::spawn(async move {
+            method.obtain(held.as_deref()).await.map(Arc::new).map_err(Arc::new)
+        });
+        let broken_off = |cause| Err(Arc::new(LoginError::Aborted(cause)));
         let attempt = task.map(move |ended| ended.unwrap_or_else(broken_off)).boxed().shared();
         *latest = Some((attempt.clone(), previous));
         attempt
     }
 }
 
-enum Source {
+enum AuthMethod {
     /// The kubeconfig and the files that it names.
-    Written(AuthInfo),
+    Static(AuthInfo),
     Plugin(Plugin),
     /// The user may have a client certificate as well.
     Oidc(AuthInfo, Oidc),
 }
 
-impl Source {
+impl AuthMethod {
     /// By kubectl's precedence: what is written down comes before what must be asked for.
     fn choose(user: AuthInfo, profile: &Profile, cluster: Option<Value>) -> Result<Self> {
         let has_secret =
@@ -167,35 +137,35 @@ impl Source {
         let has_certificate =
             user.client_certificate.is_some() || user.client_certificate_data.is_some();
         match (user.auth_provider.clone(), user.exec.clone()) {
-            _ if has_secret => Ok(Self::Written(user)),
+            _ if has_secret => Ok(Self::Static(user)),
             (Some(provider), _) if provider.name == "oidc" => {
                 Ok(Self::Oidc(user, Oidc::new(provider.config, profile.user_origin.clone())))
             }
             (Some(provider), _) => Err(LoginError::UnknownProvider(provider.name)),
             (None, Some(exec)) if !has_certificate => Plugin::new(exec, cluster).map(Self::Plugin),
-            (None, _) => Ok(Self::Written(user)),
+            (None, _) => Ok(Self::Static(user)),
         }
     }
 
     async fn obtain(&self, previous: Option<&Credential>) -> Result<Credential> {
         match self {
-            Self::Written(user) => {
+            Self::Static(user) => {
                 // A file may be gone or half written at the moment that it is read again.
-                let credential = written(user).or_else(|why| previous.cloned().ok_or(why));
+                let credential = from_kubeconfig(user).or_else(|why| previous.cloned().ok_or(why));
                 let has_files = user.token_file.is_some() || user.client_certificate.is_some();
                 let expires = has_files.then(|| Timestamp::now() + REREAD);
-                Ok(Credential { expires, ..credential.map_err(LoginError::Settings)? })
+                Ok(Credential { expires, ..credential? })
             }
             Self::Plugin(plugin) => plugin.run().await,
             Self::Oidc(user, oidc) => {
-                let certificate = certificate(user).map_err(LoginError::Settings)?;
+                let certificate = certificate(user)?;
                 Ok(Credential { certificate, ..oidc.credential().await? })
             }
         }
     }
 }
 
-fn written(user: &AuthInfo) -> Result<Credential, String> {
+fn from_kubeconfig(user: &AuthInfo) -> Result<Credential, SettingError> {
     let inline = user.token.as_ref().map(|token| bearer(token.expose_secret()));
     let password = user.password.as_ref().map_or("", ExposeSecret::expose_secret);
     let authorization = match (user.token_file.as_deref().map(token_in), inline) {
@@ -210,36 +180,35 @@ fn written(user: &AuthInfo) -> Result<Credential, String> {
     })
 }
 
-fn token_in(file: &str) -> Result<HeaderValue, String> {
+fn token_in(file: &str) -> Result<HeaderValue, SettingError> {
     let bytes = server::read("tokenFile", file)?;
     match String::from_utf8_lossy(&bytes).trim() {
-        "" => Err(format!("the `tokenFile` {file} is empty")),
+        "" => Err(SettingError::EmptyTokenFile(file.into())),
         token => bearer(token),
     }
 }
 
-fn certificate(user: &AuthInfo) -> Result<Option<Arc<CertifiedKey>>, String> {
+fn certificate(user: &AuthInfo) -> Result<Option<Arc<CertifiedKey>>, SettingError> {
     let (data, file) = (&user.client_certificate_data, &user.client_certificate);
     let certificate = server::content("client-certificate", data.as_deref(), file.as_deref())?;
     let Some(certificate) = certificate else { return Ok(None) };
 
     let data = user.client_key_data.as_ref().map(ExposeSecret::expose_secret);
     let key = server::content("client-key", data, user.client_key.as_deref())?;
-    let key = key.ok_or("the client certificate has no `client-key`")?;
+    let key = key.ok_or(SettingError::NoKey)?;
     Ok(Some(Arc::new(tls::identity(&certificate, &key)?)))
 }
 
-fn bearer(token: &str) -> Result<HeaderValue, String> {
+fn bearer(token: &str) -> Result<HeaderValue, SettingError> {
     header(format!("Bearer {}", token.trim()))
 }
 
-pub(super) fn basic(name: &str, password: &str) -> Result<HeaderValue, String> {
+pub(super) fn basic(name: &str, password: &str) -> Result<HeaderValue, SettingError> {
     header(format!("Basic {}", STANDARD.encode(format!("{name}:{password}"))))
 }
 
-fn header(text: String) -> Result<HeaderValue, String> {
-    let mut value =
-        HeaderValue::try_from(text).map_err(|_| "the token holds a control character")?;
+fn header(text: String) -> Result<HeaderValue, SettingError> {
+    let mut value = HeaderValue::try_from(text).map_err(|_| SettingError::ControlCharacter)?;
     value.set_sensitive(true);
     Ok(value)
 }
@@ -264,7 +233,7 @@ mod tests {
             (json!({"username": "me", "password": "pw"}), "Basic bWU6cHc="),
             (json!({"username": "me"}), "Basic bWU6"),
         ] {
-            let credential = written(&serde_json::from_value(user).unwrap()).unwrap();
+            let credential = from_kubeconfig(&serde_json::from_value(user).unwrap()).unwrap();
             assert_eq!(authorization(&credential), expected);
         }
     }
@@ -274,7 +243,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "first").unwrap();
         let user = serde_json::from_value(json!({"tokenFile": file.path()})).unwrap();
-        let login = Login { source: Arc::new(Source::Written(user)), latest: Mutex::default() };
+        let login = Login { method: Arc::new(AuthMethod::Static(user)), latest: Mutex::default() };
         let first = login.credential().await.unwrap();
         assert!(first.expires.is_some_and(|due| due <= Timestamp::now() + REREAD));
 

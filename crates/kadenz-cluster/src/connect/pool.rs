@@ -11,6 +11,7 @@ use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 
 use super::dial::{Dialer, Route};
+use super::error::SettingError;
 use super::login::Credential;
 use super::server::Server;
 use super::tls::{self, Trust};
@@ -27,12 +28,12 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    pub fn new(server: &Server, trust: Trust) -> Result<Self, String> {
+    pub fn new(server: &Server, trust: Trust) -> Result<Self, SettingError> {
         let tls_name = server.tls_name.clone().map(ServerName::try_from).transpose();
         Ok(Self {
             route: Route::new(&server.url, server.proxy.as_ref())?,
             tls: tls::config(trust)?,
-            tls_name: tls_name.map_err(|_| "`tls-server-name` is not a name or an address")?,
+            tls_name: tls_name.map_err(|_| SettingError::TlsServerName)?,
             sockets: Mutex::default(),
         })
     }

@@ -7,6 +7,8 @@ use kube::config::Cluster;
 use percent_encoding::percent_decode_str;
 use url::{Host, Position, Url};
 
+use super::error::SettingError;
+
 /// A cluster's settings, checked and with their files read.
 #[derive(Clone)]
 pub(super) struct Server {
@@ -23,22 +25,21 @@ pub(super) struct Server {
 }
 
 impl Server {
-    /// An error names the field, and quotes no URL, since that may hold a password.
-    pub fn new(cluster: &Cluster, proxies: &Rules) -> Result<Self, String> {
+    pub fn new(cluster: &Cluster, proxies: &Rules) -> Result<Self, SettingError> {
         let (data, file) = (&cluster.certificate_authority_data, &cluster.certificate_authority);
         let authority = content("certificate-authority", data.as_deref(), file.as_deref())?;
         let insecure = cluster.insecure_skip_tls_verify == Some(true);
 
-        let written = cluster.server.as_deref().ok_or("it has no `server`")?;
-        let mut url = parse(written, authority.is_some() || insecure)
-            .ok_or("`server` is not an http or https URL, nor a host and port")?;
+        let written = cluster.server.as_deref().ok_or(SettingError::NoServer)?;
+        let mut url =
+            parse(written, authority.is_some() || insecure).ok_or(SettingError::ServerScheme)?;
         let login = login_of(&url);
         // Either fails only for a URL with no host.
         let _ = (url.set_username(""), url.set_password(None));
 
         // The cluster's own proxy knows no exceptions, not even loopback.
         let proxy = match &cluster.proxy_url {
-            Some(own) => Some(Url::parse(own).map_err(|why| format!("`proxy-url`: {why}"))?),
+            Some(own) => Some(Url::parse(own).map_err(SettingError::ProxyUrl)?),
             None => proxies.for_url(&url),
         };
         Ok(Self {
@@ -86,21 +87,21 @@ pub(super) fn login_of(url: &Url) -> Option<(String, String)> {
 
 /// What a kubeconfig gives either as base64 in `<field>-data`, or as the file `<field>`.
 pub(super) fn content(
-    field: &str,
+    field: &'static str,
     data: Option<&str>,
     file: Option<&str>,
-) -> Result<Option<Vec<u8>>, String> {
+) -> Result<Option<Vec<u8>>, SettingError> {
     if let Some(data) = data {
         // Go passes over line breaks, such as those that `base64` puts in.
         let bytes = STANDARD.decode(data.replace(['\r', '\n'], ""));
-        return bytes.map(Some).map_err(|_| format!("`{field}-data` is not base64"));
+        return bytes.map(Some).map_err(|_| SettingError::NotBase64(field));
     }
     file.map(|file| read(field, file)).transpose()
 }
 
-/// Reads the file that `field` names. An error leaves the path out: it may be a key pasted amiss.
-pub(super) fn read(field: &str, file: &str) -> Result<Vec<u8>, String> {
-    std::fs::read(file).map_err(|why| format!("cannot read the file that `{field}` names: {why}"))
+/// Reads the file that `field` names.
+pub(super) fn read(field: &'static str, file: &str) -> Result<Vec<u8>, SettingError> {
+    std::fs::read(file).map_err(|source| SettingError::Unreadable { field, source })
 }
 
 #[cfg(test)]
@@ -109,7 +110,7 @@ mod tests {
 
     use super::*;
 
-    fn server(cluster: Value) -> Result<Server, String> {
+    fn server(cluster: Value) -> Result<Server, SettingError> {
         let proxies = Rules::from_vars([("HTTPS_PROXY", "gate"), ("NO_PROXY", ".corp,")]);
         Server::new(&serde_json::from_value(cluster).unwrap(), &proxies)
     }
@@ -159,6 +160,6 @@ mod tests {
 
     #[test]
     fn base64_may_have_line_breaks() {
-        assert_eq!(content("key", Some("aGVs\r\nbG8=\n"), None), Ok(Some(b"hello".into())));
+        assert_eq!(content("key", Some("aGVs\r\nbG8=\n"), None).unwrap(), Some(b"hello".into()));
     }
 }

@@ -11,6 +11,8 @@ use rustls::pki_types::pem::{PemObject, SectionKind};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
+use super::error::SettingError;
+
 /// Whose word to take for a server's identity.
 pub(super) enum Trust<'a> {
     System,
@@ -21,24 +23,25 @@ pub(super) enum Trust<'a> {
     Anyone,
 }
 
-pub(super) fn config(trust: Trust) -> Result<ClientConfig, String> {
+pub(super) fn config(trust: Trust) -> Result<ClientConfig, SettingError> {
     // kube uses the process's provider. This fails only if there is one already.
     let _ = provider().install_default();
+
     let mut by_kube = kube::Config::new(http::Uri::default());
     by_kube.root_cert = Some(Vec::new());
     match trust {
         Trust::System => {
-            return trusting(Vec::new(), Others::System).map_err(|why| why.to_string());
+            return trusting(Vec::new(), Others::System).map_err(SettingError::Authority);
         }
         Trust::Only(pem) => {
-            let roots = certificates(pem).ok_or("the certificate authority is not PEM")?;
-            return trusting(roots, Others::Nobody).map_err(|why| why.to_string());
+            let roots = certificates(pem).ok_or(SettingError::AuthorityNotPem)?;
+            return trusting(roots, Others::Nobody).map_err(SettingError::Authority);
         }
         Trust::Rotating(file) => by_kube.root_cert_file = Some(file),
         // kube's verifier reads nothing of the certificate, so it may be X.509 v1 too.
         Trust::Anyone => by_kube.accept_invalid_certs = true,
     }
-    by_kube.rustls_client_config().map_err(|error| super::explain(&error))
+    by_kube.rustls_client_config().map_err(|error| SettingError::Tls(error.into()))
 }
 
 /// `config`, for a client that shows `certificate`.
@@ -59,18 +62,16 @@ pub(super) fn showing(
 ///
 /// The certificate is the server's to judge. rustls would parse it and refuse X.509 v1, which is
 /// what `openssl x509 -req` makes.
-pub(super) fn identity(certificate: &[u8], key: &[u8]) -> Result<CertifiedKey, &'static str> {
-    let chain = certificates(certificate).ok_or("the client certificate is not PEM")?;
-    let key = private_key(key).ok_or("the client key is not PEM, or is encrypted")?;
-    let key = provider().key_provider.load_private_key(key).map_err(
-        |_| "the client key is not RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519",
-    )?;
+pub(super) fn identity(certificate: &[u8], key: &[u8]) -> Result<CertifiedKey, SettingError> {
+    let chain = certificates(certificate).ok_or(SettingError::CertificateNotPem)?;
+    let key = private_key(key).ok_or(SettingError::KeyNotPem)?;
+    let key = provider().key_provider.load_private_key(key).map_err(SettingError::KeyType)?;
 
     let is_named = |public: &[u8]| {
         chain.first().is_some_and(|leaf| leaf.windows(public.len()).any(|part| part == public))
     };
     if key.public_key().is_some_and(|public| !is_named(&public)) {
-        return Err("the client key does not belong to the client certificate");
+        return Err(SettingError::KeyMismatch);
     }
     Ok(CertifiedKey::new(chain, key))
 }

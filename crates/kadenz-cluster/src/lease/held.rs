@@ -9,42 +9,43 @@ use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::life::next_change;
+use super::liveness::next_change;
 use super::{Claim, RENEW_EVERY, RETRY_AFTER, holder_of, is_abandoned};
 use crate::connect::{Connection, Gate};
-use crate::watch::version_of;
+use crate::watch::resource_version;
 use crate::{Result, lock, objects};
 
 /// How long after a renewal the holder may write. The rest of the duration is for writes under way.
-const GOOD_FOR: Duration = Duration::from_secs(10);
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// When a request began, by two clocks: the steady one stands still while a machine sleeps.
 #[derive(Clone, Copy)]
-struct Moment(Instant, SystemTime);
+struct RequestStart(Instant, SystemTime);
 
-impl Moment {
+impl RequestStart {
     fn now() -> Self {
         Self(Instant::now(), SystemTime::now())
     }
 
     fn is_recent(self) -> bool {
-        self.0.elapsed().max(self.1.elapsed().unwrap_or_default()) < GOOD_FOR
+        self.0.elapsed().max(self.1.elapsed().unwrap_or_default()) < RENEW_DEADLINE
     }
 }
 
-struct Tenure {
+/// What a [`Held`] shares with the task that renews it.
+struct Holder {
     connection: Connection,
     claim: Claim,
     /// The last renewal; `None` once the Lease is lost or given up.
-    renewed: Mutex<Option<Moment>>,
+    renewed: Mutex<Option<RequestStart>>,
     lease: Mutex<Value>,
     lost: watch::Sender<bool>,
 }
 
 /// A Lease that this process holds, and renews until it is released or dropped.
 pub struct Held {
-    tenure: Arc<Tenure>,
+    holder: Arc<Holder>,
     renewal: AbortHandle,
 }
 
@@ -57,7 +58,7 @@ pub async fn acquire(
     let target = &claim.target;
     let mut seen: Option<(Value, Instant)> = None;
     loop {
-        let began = Moment::now();
+        let began = RequestStart::now();
         let object = claim.object(seen.as_ref().map(|(lease, _)| lease));
         let attempt = match &seen {
             None => Some(objects::create(connection, target, &object, false).await),
@@ -79,10 +80,12 @@ pub async fn acquire(
             }
             _ => {}
         }
+
         let fresh = objects::get(connection, target).await?;
         if let Some(lease) = fresh.as_ref().filter(|lease| is_written(lease, &object, &claim)) {
             return Ok(Held::start(connection, claim.clone(), lease.clone(), began));
         }
+
         let is_news = |lease: &&Value| {
             seen.as_ref().is_none_or(|(old, _)| holder_of(old) != holder_of(lease))
         };
@@ -91,8 +94,11 @@ pub async fn acquire(
         {
             waiting(holder_of(lease));
         }
+
         seen = fresh.map(|lease| match seen {
-            Some((old, since)) if version_of(&old) == version_of(&lease) => (lease, since),
+            Some((old, since)) if resource_version(&old) == resource_version(&lease) => {
+                (lease, since)
+            }
             _ => (lease, Instant::now()),
         });
     }
@@ -104,37 +110,37 @@ fn is_written(lease: &Value, object: &Value, claim: &Claim) -> bool {
 }
 
 impl Held {
-    fn start(connection: &Connection, claim: Claim, lease: Value, began: Moment) -> Self {
-        let tenure = Arc::new(Tenure {
+    fn start(connection: &Connection, claim: Claim, lease: Value, began: RequestStart) -> Self {
+        let holder = Arc::new(Holder {
             connection: connection.clone(),
             claim,
             renewed: Mutex::new(Some(began)),
             lease: Mutex::new(lease),
             lost: watch::Sender::new(false),
         });
-        Self { renewal: tokio::spawn(Arc::clone(&tenure).keep()).abort_handle(), tenure }
+        Self { renewal: tokio::spawn(Arc::clone(&holder).keep_renewing()).abort_handle(), holder }
     }
 
     /// Open only while nobody else can have taken the Lease.
     pub fn gate(&self) -> Gate {
-        let tenure = Arc::clone(&self.tenure);
-        Arc::new(move || lock(&tenure.renewed).is_some_and(Moment::is_recent))
+        let holder = Arc::clone(&self.holder);
+        Arc::new(move || lock(&holder.renewed).is_some_and(RequestStart::is_recent))
     }
 
     pub fn is_lost(&self) -> bool {
-        *self.tenure.lost.borrow()
+        *self.holder.lost.borrow()
     }
 
     /// Returns when the Lease is found deleted, or in other hands.
     pub async fn lost(&self) {
-        let _ = self.tenure.lost.subscribe().wait_for(|lost| *lost).await;
+        let _ = self.holder.lost.subscribe().wait_for(|lost| *lost).await;
     }
 
     /// Deletes the Lease, so that the next holder need not wait. If that fails, it runs out.
     pub async fn release(self) {
-        let tenure = Arc::clone(&self.tenure);
+        let holder = Arc::clone(&self.holder);
         drop(self);
-        match timeout(REQUEST_TIMEOUT, tenure.delete()).await {
+        match timeout(REQUEST_TIMEOUT, holder.delete()).await {
             Ok(Ok(())) => {}
             Ok(Err(error)) => tracing::warn!("cannot release a Lease: {error}"),
             Err(_) => tracing::warn!("cannot release a Lease: the server is silent"),
@@ -145,12 +151,12 @@ impl Held {
 impl Drop for Held {
     fn drop(&mut self) {
         self.renewal.abort();
-        *lock(&self.tenure.renewed) = None;
+        *lock(&self.holder.renewed) = None;
     }
 }
 
-impl Tenure {
-    async fn keep(self: Arc<Self>) {
+impl Holder {
+    async fn keep_renewing(self: Arc<Self>) {
         let mut pause = RENEW_EVERY;
         loop {
             sleep(pause).await;
@@ -169,7 +175,8 @@ impl Tenure {
     /// Says whether the Lease is still ours.
     async fn renew(&self) -> Result<bool> {
         loop {
-            let (began, object) = (Moment::now(), self.claim.object(Some(&lock(&self.lease))));
+            let (began, object) =
+                (RequestStart::now(), self.claim.object(Some(&lock(&self.lease))));
             let written = objects::replace(&self.connection, &self.claim.target, &object).await;
             let is_confirmed = written.is_ok();
             match written {
@@ -178,6 +185,7 @@ impl Tenure {
                 Err(_) if self.reread().await? => {}
                 Err(_) => return Ok(false),
             }
+
             if is_confirmed || is_written(&lock(&self.lease), &object, &self.claim) {
                 lock(&self.renewed).iter_mut().for_each(|renewed| *renewed = began);
                 return Ok(true);
@@ -188,7 +196,7 @@ impl Tenure {
     async fn delete(&self) -> Result<()> {
         loop {
             let lease = lock(&self.lease).clone();
-            let (uid, version) = (text(&lease, "/metadata/uid"), version_of(&lease));
+            let (uid, version) = (text(&lease, "/metadata/uid"), resource_version(&lease));
             match objects::delete(&self.connection, &self.claim.target, uid, Some(version)).await {
                 Err(error) if error.is_conflict() && self.reread().await? => {}
                 Err(error) if error.is_conflict() => return Ok(()),

@@ -13,7 +13,10 @@ fn hostname() -> String {
 
 /// Stands for the place in which process ids mean the same: one boot of one host, and one container.
 static PLACE: LazyLock<String> = LazyLock::new(|| {
-    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    // Without a boot id, as on macOS, two hosts of one name would pass for one. A place that no
+    // other process shares is safe: the Lease of a process that died then has to expire.
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
+        .unwrap_or_else(|_| uuid::Uuid::new_v4().to_string());
     let container = std::fs::read_link("/proc/self/ns/pid").unwrap_or_default();
     short_hash(format!("{} {boot} {}", hostname(), container.display()).as_bytes(), 16)
 });

@@ -40,8 +40,8 @@ pub async fn apply(
     }
     let mut attempt = Attempt { connection, target, path, options, object, warnings };
 
-    let mut reply = match attempt.send_mended().await {
-        Err(error) if error.status["reason"] == "Invalid" => attempt.send_cleared(error).await?,
+    let mut reply = match attempt.send_pruned().await {
+        Err(error) if error.reason() == "Invalid" => attempt.send_cleared(error).await?,
         other => other?,
     };
     // In a built-in kind, null and empty are the same.
@@ -69,9 +69,9 @@ impl Attempt<'_> {
     }
 
     async fn request(&mut self, request: Request) -> Result<Value> {
-        let heard = Warnings::default();
-        let reply = send(self.connection, self.target, request.heeding(&heard)).await?;
-        for warning in heard.take() {
+        let received = Warnings::default();
+        let reply = send(self.connection, self.target, request.with_warnings(&received)).await?;
+        for warning in received.take() {
             if !self.warnings.contains(&warning) {
                 self.warnings.push(warning);
             }
@@ -81,18 +81,19 @@ impl Attempt<'_> {
 
     /// Sends the object, without the fields and nulls that a create would drop. It shrinks with
     /// each round, so this ends.
-    async fn send_mended(&mut self) -> Result<Value> {
+    async fn send_pruned(&mut self) -> Result<Value> {
         loop {
             let error = match self.send().await {
                 Err(error) => error,
                 reply => return reply,
             };
-            let is_mended = if self.options.lenient && refusal::is_unknown_field(&error.message) {
+            let is_pruned = if self.options.lenient && refusal::is_unknown_field(&error.to_string())
+            {
                 self.drop_unknown_fields().await?
             } else {
-                wire::drop_refused_nulls(&mut self.object, &error.status)
+                wire::drop_refused_nulls(&mut self.object, error.status())
             };
-            if !is_mended {
+            if !is_pruned {
                 return Err(error);
             }
         }
@@ -109,7 +110,7 @@ impl Attempt<'_> {
     /// Sends the object once more, if something in the live one is what stood in its way.
     async fn send_cleared(&mut self, error: Error) -> Result<Value> {
         let Some(live) = get(self.connection, self.target).await? else { return Err(error) };
-        let Some(clearance) = fields::clearance(&self.object, &live, &error.status) else {
+        let Some(clearance) = fields::clearance(&self.object, &live, error.status()) else {
             return Err(error);
         };
         let expected = text(&self.object, "/metadata/resourceVersion");
@@ -119,9 +120,9 @@ impl Attempt<'_> {
 
         // Nothing is cleared for an object that has some other fault too.
         let trial = Request::json_patch(self.path.clone(), &clearance.trial).dry_run(true);
-        let foreseen = self.request(trial).await?;
+        let dry_run_result = self.request(trial).await?;
         if self.options.dry_run {
-            return Ok(foreseen);
+            return Ok(dry_run_result);
         }
         let cleared =
             self.request(Request::json_patch(self.path.clone(), &clearance.patch)).await?;

@@ -1,10 +1,11 @@
 //! Making room for an object that cannot be changed in place.
 
-use kadenz_object::{Target, id_of, refusal, replace};
+use kadenz_object::{Target, id_of, owner_references, refusal, replace};
 use serde_json::{Value, json};
 
-use super::{Selection, create, delete, delete_as, patch, select};
+use super::{create, delete, delete_as, patch, select};
 use crate::connect::Connection;
+use crate::list::Selection;
 use crate::{Error, Result};
 
 /// Deletes the object with this UID, provided that the server would accept `replacement`.
@@ -20,6 +21,7 @@ pub async fn make_room(
     if !keep_pods {
         return delete(connection, target, uid, None).await;
     }
+
     let live = super::get(connection, target).await?.unwrap_or_default();
     if live["spec"]["selector"] != replacement["spec"]["selector"] {
         relabel(connection, target, uid, &replace::adoption_labels(replacement)).await?;
@@ -30,10 +32,7 @@ pub async fn make_room(
 /// Pods that the new selector missed would keep their names, and the new ones could never be made.
 async fn relabel(connection: &Connection, set: &Target, uid: &str, labels: &Value) -> Result<()> {
     let all = Selection { metadata_only: true, ..Selection::labelled(&set.id.namespace, "") };
-    let is_owned = |it: &&Value| {
-        let mut owners = it["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-        owners.any(|owner| owner["uid"] == uid)
-    };
+    let is_owned = |it: &&Value| owner_references(it).iter().any(|owner| owner["uid"] == uid);
     for (api_version, kind) in [("apps/v1", "ControllerRevision"), ("v1", "Pod")] {
         for owned in select(connection, api_version, kind, &all).await?.iter().filter(is_owned) {
             let change = json!({"metadata": {"labels": labels}});
@@ -61,8 +60,8 @@ pub async fn check_replacement(
 
 /// Whether a create failed only because the old object still holds its name, address or ports.
 fn is_only_in_the_way(target: &Target, error: &Error) -> bool {
-    let causes = error.status["details"]["causes"].as_array().filter(|causes| !causes.is_empty());
-    error.status["reason"] == "AlreadyExists"
+    let causes = error.status()["details"]["causes"].as_array().filter(|causes| !causes.is_empty());
+    error.reason() == "AlreadyExists"
         || (target.id.is("", "Service")
             && causes.is_some_and(|causes| causes.iter().all(refusal::is_taken)))
 }

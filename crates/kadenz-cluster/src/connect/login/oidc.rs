@@ -19,10 +19,11 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use url::form_urlencoded::byte_serialize;
 
-use super::{Credential, LoginError, Result, bearer};
+use super::{Credential, Result, bearer};
+use crate::connect::error::{ConfigError, LoginError, RefreshError, TokenStoreError};
 use crate::connect::kubeconfig::{self, Origin};
+use crate::connect::server;
 use crate::connect::tls::{self, Trust};
-use crate::connect::{root_cause, server};
 
 const ID_TOKEN: &str = "id-token";
 const REFRESH_TOKEN: &str = "refresh-token";
@@ -52,16 +53,16 @@ impl Oidc {
 
         let now = Timestamp::now();
         if get(&settings, ID_TOKEN).and_then(good_until).is_none_or(|end| end <= now) {
-            let tokens = refresh(&settings).await.map_err(LoginError::Refresh)?;
+            let tokens = refresh(&settings).await?;
             settings.extend(tokens.clone());
             if let Some(origin) = &self.origin {
                 let file = origin.file.display().to_string();
-                store(origin, tokens).await.map_err(|cause| LoginError::Store { file, cause })?;
+                store(origin, tokens).await.map_err(|source| LoginError::Store { file, source })?;
             }
         }
 
         let token = get(&settings, ID_TOKEN).unwrap_or_default();
-        let authorization = Some(bearer(token).map_err(LoginError::Settings)?);
+        let authorization = Some(bearer(token)?);
         Ok(Credential { authorization, certificate: None, expires: good_until(token) })
     }
 }
@@ -78,8 +79,8 @@ fn good_until(token: &str) -> Option<Timestamp> {
 }
 
 /// The new ID token, and the new refresh token if the issuer gave one.
-async fn refresh(settings: &Settings) -> Result<Settings, String> {
-    let required = |key| get(settings, key).ok_or(format!("the auth-provider has no `{key}`"));
+async fn refresh(settings: &Settings) -> Result<Settings, RefreshError> {
+    let required = |key| get(settings, key).ok_or(RefreshError::Lacks(key));
     let (token, id) = (required(REFRESH_TOKEN)?, required("client-id")?);
     let secret = get(settings, "client-secret").unwrap_or_default();
     let client = client(settings)?;
@@ -100,15 +101,14 @@ async fn refresh(settings: &Settings) -> Result<Settings, String> {
     if !status.is_success() {
         // The code alone: a description may quote the token.
         let code = field("error").filter(|code| !code.contains(token));
-        let code = code.map(|code| format!(" ({code})")).unwrap_or_default();
-        return Err(format!("the issuer answered {status}{code}"));
+        return Err(RefreshError::Refused { status, code: code.map(Into::into) });
     }
-    let id_token = field("id_token").ok_or("the issuer's answer has no id_token")?;
+    let id_token = field("id_token").ok_or(RefreshError::NoIdToken)?;
     let tokens = [(ID_TOKEN, Some(id_token)), (REFRESH_TOKEN, field("refresh_token"))];
     Ok(tokens.into_iter().filter_map(|(key, token)| Some((key.into(), token?.into()))).collect())
 }
 
-fn client(settings: &Settings) -> Result<Client, String> {
+fn client(settings: &Settings) -> Result<Client, RefreshError> {
     const AUTHORITY: &str = "idp-certificate-authority";
     let data = get(settings, "idp-certificate-authority-data");
     let authority = server::content(AUTHORITY, data, get(settings, AUTHORITY))?;
@@ -117,21 +117,19 @@ fn client(settings: &Settings) -> Result<Client, String> {
     let proxies = Rules::from_env();
     let proxy = reqwest::Proxy::custom(move |url| proxies.for_url(url));
     let builder = Client::builder().tls_backend_preconfigured(tls).proxy(proxy).timeout(TIMEOUT);
-    builder.build().map_err(|error| root_cause(&error))
+    builder.build().map_err(RefreshError::Client)
 }
 
-async fn token_endpoint(client: &Client, issuer: &str) -> Result<String, String> {
+async fn token_endpoint(client: &Client, issuer: &str) -> Result<String, RefreshError> {
     let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
     let (status, metadata) = ask(client.get(url)).await?;
     let endpoint = metadata["token_endpoint"].as_str().map(String::from);
-    endpoint.ok_or_else(|| format!("the issuer's discovery ({status}) names no token_endpoint"))
+    endpoint.ok_or(RefreshError::NoEndpoint(status))
 }
 
 /// An answer that is not JSON reads as null.
-async fn ask(request: RequestBuilder) -> Result<(StatusCode, Value), String> {
-    let unreachable = |error: reqwest::Error| {
-        format!("cannot reach the `idp-issuer-url`: {}", root_cause(&error.without_url()))
-    };
+async fn ask(request: RequestBuilder) -> Result<(StatusCode, Value), RefreshError> {
+    let unreachable = |error: reqwest::Error| RefreshError::Unreachable(error.without_url());
     let response = request.send().await.map_err(unreachable)?;
     let status = response.status();
     let body = response.bytes().await.map_err(unreachable)?;
@@ -148,34 +146,34 @@ fn stored(origin: &Origin) -> Option<Settings> {
 }
 
 /// Rewrites the file in place, so that its owner, its mode and any link to it stay.
-async fn store(origin: &Origin, tokens: Settings) -> Result<(), String> {
+async fn store(origin: &Origin, tokens: Settings) -> Result<(), TokenStoreError> {
     let _lock = Lock::take(&origin.file).await?;
     // `read` would make the file's relative paths absolute.
-    let text = std::fs::read_to_string(&origin.file).map_err(|why| why.to_string())?;
-    let mut file = kubeconfig::parse(&text).map_err(|why| kubeconfig::describe(&why))?;
+    let text = std::fs::read_to_string(&origin.file)?;
+    let mut file = kubeconfig::parse(&text).map_err(ConfigError::from)?;
 
-    settings_in(&mut file, &origin.name).ok_or("the user is no longer there")?.extend(tokens);
+    settings_in(&mut file, &origin.name).ok_or(TokenStoreError::UserGone)?.extend(tokens);
     // By way of JSON, for keys in the sorted order in which kubectl writes them.
-    let text = serde_saphyr::to_string(&serde_json::json!(file)).map_err(|why| why.to_string())?;
-    std::fs::write(&origin.file, text).map_err(|why| why.to_string())
+    let text = serde_saphyr::to_string(&serde_json::json!(file))?;
+    Ok(std::fs::write(&origin.file, text)?)
 }
 
 /// The file by which kubectl says that it is changing a kubeconfig.
 struct Lock(PathBuf);
 
 impl Lock {
-    async fn take(kubeconfig: &Path) -> Result<Self, String> {
+    async fn take(kubeconfig: &Path) -> Result<Self, TokenStoreError> {
         const TRIES: usize = 40;
         let path = kubeconfig.with_added_extension("lock");
         for _ in 0..TRIES {
             match File::create_new(&path) {
                 Ok(_) => return Ok(Self(path)),
                 Err(why) if why.kind() == ErrorKind::AlreadyExists => {}
-                Err(why) => return Err(why.to_string()),
+                Err(why) => return Err(why.into()),
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        Err(format!("{} is in the way", path.display()))
+        Err(TokenStoreError::Locked(path))
     }
 }
 

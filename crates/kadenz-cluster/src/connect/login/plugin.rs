@@ -12,7 +12,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{Credential, LoginError, Result, bearer};
+use super::{Credential, Result, bearer};
+use crate::connect::error::{LoginError, PluginError, SettingError};
 use crate::connect::server::Server;
 use crate::connect::tls;
 
@@ -45,9 +46,8 @@ struct Status {
 
 impl Plugin {
     pub fn new(config: ExecConfig, cluster: Option<Value>) -> Result<Self> {
-        let required = |field: &str, value: &Option<String>| {
-            let missing = || LoginError::Settings(format!("`exec` has no `{field}`"));
-            value.clone().filter(|value| !value.is_empty()).ok_or_else(missing)
+        let required = |field, value: &Option<String>| {
+            value.clone().filter(|value| !value.is_empty()).ok_or(SettingError::ExecLacks(field))
         };
         let command = required("command", &config.command)?;
         let api_version = required("apiVersion", &config.api_version)?;
@@ -58,7 +58,7 @@ impl Plugin {
         let interactive = match (&self.config.interactive_mode, std::io::stdin().is_terminal()) {
             (Some(ExecInteractiveMode::Never), _) => false,
             (Some(ExecInteractiveMode::Always), false) => {
-                return Err(self.failure("needs a terminal, and standard input is not one"));
+                return Err(self.error(PluginError::NoTerminal));
             }
             (_, has_terminal) => has_terminal,
         };
@@ -68,14 +68,14 @@ impl Plugin {
                 command: self.command.clone(),
                 install_hint: self.config.install_hint.clone().filter(|hint| !hint.is_empty()),
             },
-            _ => self.failure(format!("cannot be run: {error}")),
+            _ => self.error(PluginError::Spawn(error)),
         })?;
         let output = child.wait_with_output().await;
-        let output = output.map_err(|error| self.failure(format!("cannot be read: {error}")))?;
+        let output = output.map_err(|error| self.error(PluginError::Read(error)))?;
         if !output.status.success() {
-            return Err(self.failure(format!("failed with {}", output.status)));
+            return Err(self.error(PluginError::Failed(output.status)));
         }
-        parse(&output.stdout, &self.api_version).map_err(|cause| self.failure(cause))
+        parse(&output.stdout, &self.api_version).map_err(|cause| self.error(cause))
     }
 
     fn process(&self, interactive: bool) -> Command {
@@ -98,8 +98,8 @@ impl Plugin {
     }
 
     /// Names the program alone, since its arguments and variables may hold secrets.
-    fn failure(&self, cause: impl Into<String>) -> LoginError {
-        LoginError::Plugin { command: self.command.clone(), cause: cause.into() }
+    fn error(&self, source: PluginError) -> LoginError {
+        LoginError::Plugin { command: self.command.clone(), source }
     }
 }
 
@@ -121,25 +121,24 @@ pub(super) fn cluster_info(cluster: &Cluster, server: &Server) -> Value {
     info
 }
 
-/// An error ends a sentence that names the plugin, and quotes nothing of its output.
-fn parse(output: &[u8], api_version: &str) -> Result<Credential, String> {
+/// An error quotes nothing of the output.
+fn parse(output: &[u8], api_version: &str) -> Result<Credential, PluginError> {
     let answer: ExecCredential =
-        serde_saphyr::from_slice(output).map_err(|_| "did not print an ExecCredential")?;
+        serde_saphyr::from_slice(output).map_err(|_| PluginError::Unparsable)?;
     if answer.api_version.is_some_and(|stated| stated != api_version) {
-        return Err(format!("did not answer in {api_version}, as the kubeconfig asks"));
+        return Err(PluginError::ApiVersion(api_version.into()));
     }
 
     let status = answer.status.unwrap_or_default();
     let given = |field: Option<String>| field.filter(|text| !text.is_empty());
-    let unusable = |why: &str| format!("gave what cannot be used: {why}");
-    let token = given(status.token).map(|token| bearer(&token).map_err(|why| unusable(&why)));
+    let token = given(status.token).map(|token| bearer(&token));
     let certificate = match (given(status.client_certificate_data), given(status.client_key_data)) {
         (Some(certificate), Some(key)) => {
-            Some(tls::identity(certificate.as_bytes(), key.as_bytes()).map_err(unusable)?)
+            Some(tls::identity(certificate.as_bytes(), key.as_bytes())?)
         }
         (None, None) if token.is_some() => None,
-        (None, None) => return Err("gave neither a token nor a certificate".into()),
-        _ => return Err("gave only one of a certificate and its key".into()),
+        (None, None) => return Err(PluginError::NoCredential),
+        _ => return Err(PluginError::HalfCertificate),
     };
     Ok(Credential {
         authorization: token.transpose()?,
@@ -166,7 +165,7 @@ mod tests {
             (r#"{"status": {"clientKeyData": "s3cret"}}"#, "only one"),
             (r#"{"status": {"clientCertificateData": "x", "clientKeyData": "s3cret"}}"#, "not PEM"),
         ] {
-            let message = parse(output.as_bytes(), "v1").err().unwrap();
+            let message = parse(output.as_bytes(), "v1").err().unwrap().to_string();
             assert!(message.contains(cause) && !message.contains("s3cret"), "{output}: {message}");
         }
     }

@@ -1,6 +1,6 @@
 //! What one watch knows, merged with what our own reads and writes have shown.
 //!
-//! The three arrive in any order. A shelf never goes back to an older `resourceVersion`, and never
+//! The three arrive in any order. A store never goes back to an older `resourceVersion`, and never
 //! brings back an object whose deletion the watch has told.
 
 use std::collections::HashMap;
@@ -25,54 +25,66 @@ impl Version {
 struct Entry<T> {
     item: Option<T>,
     version: Version,
-    /// Not 0 while the server may know better, as after a delete or a write without a reply.
-    doubt: u64,
+    /// The number of the last invalidation while the server may know better, as after a delete or
+    /// a write without a reply. Otherwise 0.
+    stale_since: u64,
 }
 
-/// The state of an entry just before a request about it began.
+impl<T> Entry<T> {
+    fn precondition(&self) -> Precondition {
+        Precondition { version: self.version, stale_since: self.stale_since }
+    }
+}
+
+/// The state of an entry just before a request about it began. The reply can vouch for the entry
+/// only if that is still its state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Ticket(Version, u64);
+pub(super) struct Precondition {
+    version: Version,
+    stale_since: u64,
+}
 
 pub(super) enum Lookup<T> {
     Present(T),
     /// The watch knows of none.
     Unlisted,
-    Doubtful,
+    Stale,
 }
 
-pub(super) struct Shelf<T> {
+pub(super) struct Store<T> {
     entries: HashMap<Key, Entry<T>>,
     /// The watch has told everything up to here.
     position: Version,
-    doubts: u64,
+    invalidations: u64,
 }
 
-impl<T: Clone> Shelf<T> {
+impl<T: Clone> Store<T> {
     pub fn new() -> Self {
-        Self { entries: HashMap::new(), position: Version::default(), doubts: 0 }
+        Self { entries: HashMap::new(), position: Version::default(), invalidations: 0 }
     }
 
     pub fn lookup(&self, key: &Key) -> Lookup<T> {
         match self.entries.get(key) {
-            Some(Entry { item: Some(item), doubt: 0, .. }) => Lookup::Present(item.clone()),
-            Some(_) => Lookup::Doubtful,
+            Some(Entry { item: Some(item), stale_since: 0, .. }) => Lookup::Present(item.clone()),
+            Some(_) => Lookup::Stale,
             None => Lookup::Unlisted,
         }
     }
 
-    /// The last state seen, doubtful or not.
+    /// The last state seen, stale or not.
     pub fn last(&self, key: &Key) -> Option<&T> {
         self.entries.get(key)?.item.as_ref()
     }
 
-    pub fn ticket(&self, key: &Key) -> Ticket {
-        self.entries.get(key).map(|entry| Ticket(entry.version, entry.doubt)).unwrap_or_default()
+    pub fn precondition(&self, key: &Key) -> Precondition {
+        self.entries.get(key).map(Entry::precondition).unwrap_or_default()
     }
 
-    pub fn doubt(&mut self, key: &Key) {
-        self.doubts += 1;
-        let absent = || Entry { item: None, version: Version::default(), doubt: 0 };
-        self.entries.entry(key.clone()).or_insert_with(absent).doubt = self.doubts;
+    /// Makes the entry stale, until a request that begins after this call has been answered.
+    pub fn invalidate(&mut self, key: &Key) {
+        self.invalidations += 1;
+        let absent = || Entry { item: None, version: Version::default(), stale_since: 0 };
+        self.entries.entry(key.clone()).or_insert_with(absent).stale_since = self.invalidations;
     }
 
     /// Whether an object of this version would be news.
@@ -83,37 +95,44 @@ impl<T: Clone> Shelf<T> {
     fn put(&mut self, key: &Key, version: Version, item: T) -> bool {
         let is_news = self.lacks(key, version);
         if is_news {
-            let doubt = self.ticket(key).1;
-            self.entries.insert(key.clone(), Entry { item: Some(item), version, doubt });
+            let stale_since = self.precondition(key).stale_since;
+            self.entries.insert(key.clone(), Entry { item: Some(item), version, stale_since });
         }
         is_news
     }
 
-    /// The server showed this object to a request of ours. Says whether askers should look again.
-    pub fn found(&mut self, key: &Key, ticket: Ticket, version: Version, item: T) -> bool {
+    /// The server showed this object to a request of ours. Says whether subscribers should look again.
+    pub fn found(
+        &mut self,
+        key: &Key,
+        precondition: Precondition,
+        version: Version,
+        item: T,
+    ) -> bool {
         if self.last(key).is_none() && version.is_known_by(self.position) {
             // The watch is past it, and so has seen it go.
             return true;
         }
+
         let is_news = self.put(key, version, item);
-        if let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.doubt == ticket.1) {
-            entry.doubt = 0;
+        if let Some(entry) =
+            self.entries.get_mut(key).filter(|entry| entry.stale_since == precondition.stale_since)
+        {
+            entry.stale_since = 0;
         }
         is_news
     }
 
-    /// The server told a request of ours that there is no such object. Gives what the shelf held.
-    pub fn missing(&mut self, key: &Key, ticket: Ticket) -> Option<T> {
-        let entry = self
-            .entries
-            .get_mut(key)
-            .filter(|entry| Ticket(entry.version, entry.doubt) == ticket)?;
+    /// The server told a request of ours that there is no such object. Gives what the store held.
+    pub fn missing(&mut self, key: &Key, precondition: Precondition) -> Option<T> {
+        let entry =
+            self.entries.get_mut(key).filter(|entry| entry.precondition() == precondition)?;
         let item = entry.item.take();
         if entry.version == Version::default() {
             self.entries.remove(key);
         } else {
             // The watch may still tell of the time before the deletion.
-            self.doubt(key);
+            self.invalidate(key);
         }
         item
     }
@@ -128,8 +147,8 @@ impl<T: Clone> Shelf<T> {
         self.put(key, version, item)
     }
 
-    /// The watch told that the object left. Says whether it was news.
-    pub fn left(&mut self, key: &Key, version: Version) -> bool {
+    /// The watch told that the object was deleted or unselected. Says whether it was news.
+    pub fn deleted(&mut self, key: &Key, version: Version) -> bool {
         self.position = version;
         let is_newer =
             |entry: &Entry<T>| entry.version != version && version.is_known_by(entry.version);
@@ -146,12 +165,14 @@ impl<T: Clone> Shelf<T> {
         // After a restore from a backup, the server's versions go back.
         let went_back = position != self.position && position.is_known_by(self.position);
         self.position = position;
+
         let is_newer =
             |entry: &Entry<T>| entry.version != position && position.is_known_by(entry.version);
         let left = self
             .entries
             .extract_if(|key, entry| went_back || !(listed.contains_key(key) || is_newer(entry)));
         let mut changes: Vec<_> = left.map(|(key, entry)| (key, entry.item)).collect();
+
         for (key, (version, item)) in listed {
             if self.put(&key, version, item) {
                 changes.push((key, None));
@@ -173,40 +194,40 @@ mod tests {
         Version(Some(version))
     }
 
-    fn shown(shelf: &Shelf<u64>) -> Result<u64, &'static str> {
-        match shelf.lookup(&key()) {
+    fn shown(store: &Store<u64>) -> Result<u64, &'static str> {
+        match store.lookup(&key()) {
             Lookup::Present(item) => Ok(item),
             Lookup::Unlisted => Err("unlisted"),
-            Lookup::Doubtful => Err("doubtful"),
+            Lookup::Stale => Err("stale"),
         }
     }
 
-    fn written(version: u64) -> Shelf<u64> {
-        let mut shelf = Shelf::new();
-        assert!(shelf.found(&key(), Ticket::default(), at(version), version));
-        shelf
+    fn written(version: u64) -> Store<u64> {
+        let mut store = Store::new();
+        assert!(store.found(&key(), Precondition::default(), at(version), version));
+        store
     }
 
     #[test]
     fn a_late_watch_never_undoes_our_write_and_its_echo_is_no_news() {
-        let mut shelf = written(7);
-        assert!(shelf.listed(at(3), HashMap::new()).is_empty());
+        let mut store = written(7);
+        assert!(store.listed(at(3), HashMap::new()).is_empty());
         assert!(
-            !shelf.changed(&key(), at(5), 5)
-                && !shelf.left(&key(), at(6))
-                && !shelf.changed(&key(), at(7), 7)
+            !store.changed(&key(), at(5), 5)
+                && !store.deleted(&key(), at(6))
+                && !store.changed(&key(), at(7), 7)
         );
-        assert_eq!(shown(&shelf), Ok(7));
-        assert!(shelf.changed(&key(), at(8), 8));
+        assert_eq!(shown(&store), Ok(7));
+        assert!(store.changed(&key(), at(8), 8));
     }
 
     #[test]
     fn a_slow_reply_does_not_bring_a_deleted_object_back() {
-        let mut shelf = written(5);
-        let ticket = shelf.ticket(&key());
-        assert!(shelf.left(&key(), at(6)));
-        assert!(shelf.found(&key(), ticket, at(5), 5), "its reader must look again");
-        assert_eq!(shown(&shelf), Err("unlisted"));
+        let mut store = written(5);
+        let precondition = store.precondition(&key());
+        assert!(store.deleted(&key(), at(6)));
+        assert!(store.found(&key(), precondition, at(5), 5), "its reader must look again");
+        assert_eq!(shown(&store), Err("unlisted"));
     }
 
     #[test]
@@ -218,32 +239,32 @@ mod tests {
 
     #[test]
     fn after_our_delete_a_late_event_proves_nothing() {
-        let mut shelf = written(5);
-        shelf.doubt(&key());
-        assert_eq!(shelf.missing(&key(), shelf.ticket(&key())), Some(5));
-        shelf.changed(&key(), at(6), 6);
-        assert_eq!(shown(&shelf), Err("doubtful"));
-        shelf.left(&key(), at(7));
-        assert_eq!(shown(&shelf), Err("unlisted"));
+        let mut store = written(5);
+        store.invalidate(&key());
+        assert_eq!(store.missing(&key(), store.precondition(&key())), Some(5));
+        store.changed(&key(), at(6), 6);
+        assert_eq!(shown(&store), Err("stale"));
+        store.deleted(&key(), at(7));
+        assert_eq!(shown(&store), Err("unlisted"));
     }
 
     #[test]
-    fn only_a_read_that_began_after_a_doubt_ends_it() {
-        let mut shelf = written(5);
-        let early = shelf.ticket(&key());
-        shelf.doubt(&key());
-        shelf.found(&key(), early, at(5), 5);
-        assert_eq!(shelf.missing(&key(), early), None);
-        assert_eq!(shown(&shelf), Err("doubtful"));
-        shelf.found(&key(), shelf.ticket(&key()), at(5), 5);
-        assert_eq!(shown(&shelf), Ok(5));
+    fn only_a_read_that_began_after_an_invalidation_ends_it() {
+        let mut store = written(5);
+        let early = store.precondition(&key());
+        store.invalidate(&key());
+        store.found(&key(), early, at(5), 5);
+        assert_eq!(store.missing(&key(), early), None);
+        assert_eq!(shown(&store), Err("stale"));
+        store.found(&key(), store.precondition(&key()), at(5), 5);
+        assert_eq!(shown(&store), Ok(5));
     }
 
     #[test]
     fn a_server_restored_from_a_backup_is_believed() {
-        let mut shelf = Shelf::new();
-        shelf.changed(&key(), at(90), 90);
-        shelf.listed(at(40), [(key(), (at(30), 30))].into());
-        assert_eq!(shown(&shelf), Ok(30));
+        let mut store = Store::new();
+        store.changed(&key(), at(90), 90);
+        store.listed(at(40), [(key(), (at(30), 30))].into());
+        assert_eq!(shown(&store), Ok(30));
     }
 }

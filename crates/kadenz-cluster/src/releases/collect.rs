@@ -5,7 +5,7 @@
 //! its Instance exists. Whichever comes second sees the other's work.
 //!
 //! A version's content may hold a user's Secrets, and nothing names it once the version is gone.
-//! So it is first labelled as doomed, by which the next collection finds it after a crash. Whoever
+//! So it is first marked with a label, by which the next collection finds it after a crash. Whoever
 //! writes that content again takes the label off.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,22 +19,24 @@ use serde_json::Value;
 
 use crate::collectable::{is_collectable, set_collectable};
 use crate::connect::Connection;
-use crate::objects::Selection;
+use crate::list::{self, Selection};
 use crate::{Result, blob, discovery, objects, releases, side_by_side};
 
 /// Deletes a namespace's collectable OperatorVersions that no Instance and no kept version refers
 /// to, with their content, and Operators that are left without versions.
 pub async fn collect(connection: &Connection, namespace: &str) -> Result<()> {
     // A collection that is cut short leaves pieces that the next one cannot trace.
-    let connection = &connection.patiently();
+    let connection = &connection.with_retries();
+
     // Listed first, so that content which a version has come to name since is not among them.
-    let doomed = doomed_contents(connection, namespace).await?;
+    let marked = marked_contents(connection, namespace).await?;
     let versions = list(connection, "OperatorVersion", namespace).await?;
-    for piece in &doomed {
+    for piece in &marked {
         if !versions.iter().any(|version| is_content_of(piece, version)) {
             delete(connection, piece).await?;
         }
     }
+
     let mut removed = Vec::new();
     if versions.iter().any(is_collectable) {
         // Most collections find nothing, and that shows without a look at other namespaces.
@@ -45,6 +47,7 @@ pub async fn collect(connection: &Connection, namespace: &str) -> Result<()> {
         let removals = unused.into_iter().map(|version| remove(connection, version));
         removed.extend(side_by_side(removals).await?.into_iter().flatten());
     }
+
     let operators = remove_operators(connection, namespace, &versions, &removed).await;
     restore(connection, namespace, &removed, operators.as_ref().unwrap_or(&BTreeMap::new()))
         .await?;
@@ -76,7 +79,7 @@ async fn references(
     let mut wanted = BTreeSet::new();
     if let Some(instances) = discovery::exact(connection, names::API_VERSION, "Instance").await? {
         let visit = |instance: Value| wanted.extend(referred_to(&instance, namespace));
-        objects::each(connection, &instances, &Selection::labelled(within, ""), visit).await?;
+        list::each(connection, &instances, &Selection::labelled(within, ""), visit).await?;
     }
     Ok(wanted)
 }
@@ -91,6 +94,7 @@ fn referred_to(instance: &Value, namespace: &str) -> Vec<String> {
     if !homes.iter().any(|home| text(instance, home) == namespace) {
         return Vec::new();
     }
+
     let history = instance["status"]["history"].as_array().into_iter().flatten();
     let past = history.map(|revision| text(revision, "/operatorVersion"));
     let present = ["/spec/operatorVersion/name", "/status/accepted/operatorVersion"];
@@ -130,6 +134,7 @@ async fn delete(connection: &Connection, object: &Value) -> Result<bool> {
     let target = Target::new(object::id_of(object), object::version_of(object));
     let uid = text(object, "/metadata/uid");
     let mut version = text(object, "/metadata/resourceVersion").to_owned();
+
     for _ in 0..2 {
         match objects::delete(connection, &target, uid, Some(&version)).await {
             Err(error) if error.is_conflict() => {}
@@ -145,37 +150,39 @@ async fn delete(connection: &Connection, object: &Value) -> Result<bool> {
 
 /// Deletes a version, and gives what it takes to put it back.
 async fn remove(connection: &Connection, version: &Value) -> Result<Option<PublishedVersion>> {
-    let release = match releases::complete(connection, version).await {
-        Ok(release) => release,
+    let published = match releases::complete(connection, version).await {
+        Ok(published) => published,
         Err(error) if error.is_transient() => return Err(error),
         // What cannot be read could not be put back.
         Err(_) => return Ok(None),
     };
-    let content = doom_content(connection, &release).await?;
+
+    let content = mark_content(connection, &published).await?;
     if !delete(connection, version).await? {
         return Ok(None);
     }
     for piece in &content {
         delete(connection, piece).await?;
     }
-    Ok(Some(release))
+    Ok(Some(published))
 }
 
-/// Labels the Secrets of a release's content, and gives them.
-async fn doom_content(connection: &Connection, release: &PublishedVersion) -> Result<Vec<Value>> {
-    let doom = async |name: &str| {
-        let target = Target::core("Secret", &release.namespace, name);
+/// Labels the Secrets of a version's content, and gives them.
+async fn mark_content(connection: &Connection, version: &PublishedVersion) -> Result<Vec<Value>> {
+    let mark = async |name: &str| {
+        let target = Target::core("Secret", &version.namespace, name);
         match set_collectable(connection, &target, true).await {
             Err(error) if error.is_not_found() => Ok(None),
             other => other.map(Some),
         }
     };
+
     let mut pieces = Vec::new();
-    if !release.spec.content.is_empty() {
-        pieces.extend(doom(&release.spec.content).await?);
+    if !version.spec.content.is_empty() {
+        pieces.extend(mark(&version.spec.content).await?);
     }
     for chunk in pieces.first().map(blob::chunks_of).unwrap_or_default() {
-        pieces.extend(doom(&chunk).await?);
+        pieces.extend(mark(&chunk).await?);
     }
     Ok(pieces)
 }
@@ -187,7 +194,7 @@ fn is_content_of(secret: &Value, version: &Value) -> bool {
 }
 
 /// None for someone who may not list Secrets.
-async fn doomed_contents(connection: &Connection, namespace: &str) -> Result<Vec<Value>> {
+async fn marked_contents(connection: &Connection, namespace: &str) -> Result<Vec<Value>> {
     let selector = format!("{}=true", label::COLLECT);
     let mut secrets = match objects::list(connection, "v1", "Secret", namespace, &selector).await {
         Err(error) if error.is_forbidden() => Vec::new(),
@@ -203,9 +210,10 @@ async fn remove_operators(
     versions: &[Value],
     removed: &[PublishedVersion],
 ) -> Result<BTreeMap<String, OperatorSpec>> {
-    let gone: BTreeSet<_> = removed.iter().map(|release| release.name.as_str()).collect();
+    let gone: BTreeSet<_> = removed.iter().map(|version| version.name.as_str()).collect();
     let left = versions.iter().filter(|version| !gone.contains(name_of(version)));
     let used: BTreeSet<_> = left.map(|version| text(version, "/spec/operator/name")).collect();
+
     let mut operators = list(connection, "Operator", namespace).await?;
     operators.retain(|operator| is_collectable(operator) && !used.contains(name_of(operator)));
     side_by_side(operators.iter().map(|operator| delete(connection, operator))).await?;
@@ -222,25 +230,28 @@ async fn restore(
     if removed.is_empty() && operators.is_empty() {
         return Ok(());
     }
+
     let referred = references_anywhere(connection, namespace).await?;
     let versions = list(connection, "OperatorVersion", namespace).await?;
     let mut children: BTreeMap<_, _> = removed
         .iter()
-        .map(|release| (release.name.as_str(), release.spec.child_versions().collect()))
+        .map(|version| (version.name.as_str(), version.spec.child_versions().collect()))
         .collect();
     children.extend(versions.iter().map(|version| (name_of(version), children_of(version))));
     let present = versions.iter().map(|version| name_of(version).into());
     let wanted = reachable(present.chain(referred).collect(), &children);
+
     let mut used: BTreeSet<_> =
         versions.iter().map(|version| text(version, "/spec/operator/name")).collect();
-    for release in removed.iter().filter(|release| wanted.contains(&release.name)) {
-        used.insert(&release.spec.operator.name);
-        match releases::write(connection, release, true).await {
+    for version in removed.iter().filter(|version| wanted.contains(&version.name)) {
+        used.insert(&version.spec.operator.name);
+        match releases::write(connection, version, true).await {
             // The name has gone to other content.
             Err(error) if error.is_conflict() => {}
             other => other?,
         }
     }
+
     for (name, spec) in operators.iter().filter(|(name, _)| used.contains(name.as_str())) {
         releases::write_operator(
             connection,

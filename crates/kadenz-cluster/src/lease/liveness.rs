@@ -13,10 +13,11 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{DURATION, RENEW_EVERY, RETRY_AFTER, is_abandoned};
-use crate::Result;
-use crate::connect::Connection;
-use crate::objects::{self, Selection};
-use crate::watch::{Watch, version_of};
+use crate::connect::{Connection, RequestOptions, Retry};
+use crate::list::Selection;
+use crate::request::READ_TIMEOUT;
+use crate::watch::{Watch, resource_version};
+use crate::{Result, objects};
 
 fn is_recent(stamp: &str, now: Timestamp) -> bool {
     stamp.parse().is_ok_and(|stamp| now.duration_since(stamp).unsigned_abs() < DURATION)
@@ -35,18 +36,18 @@ pub(super) fn was_written_lately(lease: &Value, now: Timestamp) -> bool {
 
 /// The time by the server's clock, if it tells.
 pub(super) async fn server_time(connection: &Connection) -> Option<Timestamp> {
-    let request = http::Request::get("/version").body(Body::empty()).ok()?;
+    let options = RequestOptions { retry: Retry::Never, ..connection.options(READ_TIMEOUT, false) };
+    let request = http::Request::get("/version").extension(options).body(Body::empty()).ok()?;
     let response = connection.client.send(request).await.ok()?;
     DateTimeParser::new().parse_timestamp(response.headers().get(http::header::DATE)?).ok()
 }
 
 /// Returns as soon as the Lease changes, and in any case after a short while.
 pub(super) async fn next_change(connection: &Connection, target: &Target, lease: &Value) {
-    let id = &target.id;
-    let selection = Selection { name: id.name.clone(), ..Selection::labelled(&id.namespace, "") };
+    let selection = Selection::named(&target.id);
     let event = async {
         let resource = objects::served(connection, target).await?;
-        Watch::open(connection, &resource, &selection, version_of(lease), RENEW_EVERY)
+        Watch::open(connection, &resource, &selection, resource_version(lease), RENEW_EVERY)
             .await?
             .next()
             .await
@@ -58,7 +59,7 @@ pub(super) async fn next_change(connection: &Connection, target: &Target, lease:
 
 /// Watches a Lease that has just been read until it changes, or else until it is abandoned, and
 /// then deletes it. Says whether it is gone.
-pub(super) async fn outlast(
+pub(super) async fn delete_if_abandoned(
     connection: &Connection,
     target: &Target,
     lease: &Value,
@@ -68,12 +69,13 @@ pub(super) async fn outlast(
         next_change(connection, target, lease).await;
         unchanged = since.elapsed();
         match objects::get(connection, target).await? {
-            Some(fresh) if version_of(&fresh) == version_of(lease) => {}
+            Some(fresh) if resource_version(&fresh) == resource_version(lease) => {}
             other => return Ok(other.is_none()),
         }
     }
+
     let uid = text(lease, "/metadata/uid");
-    match objects::delete(connection, target, uid, Some(version_of(lease))).await {
+    match objects::delete(connection, target, uid, Some(resource_version(lease))).await {
         Err(error) if error.is_conflict() => Ok(false),
         deleted => deleted.map(|()| true),
     }

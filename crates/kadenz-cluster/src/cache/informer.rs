@@ -1,0 +1,378 @@
+//! One watch that is kept going, the store that it fills, and the Instances that it wakes.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use kadenz_api::{Instance, ObjectId};
+use kadenz_object::{Observed, text};
+use serde_json::Value;
+use tokio::sync::{mpsc, watch};
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::Signal;
+use super::store::{Key, Lookup, Precondition, Store, Version};
+use crate::connect::Connection;
+use crate::list::{self, Selection};
+use crate::watch::{Event, Watch, resource_version};
+use crate::{Error, Result, WatchError, discovery, instances, lock};
+
+/// How long readers wait for a new watch's list before they ask for their objects one by one.
+/// It is long, since a server that is slow to list is the last to need a request for each object.
+const SYNC_TIMEOUT: Duration = Duration::from_secs(5);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const REFUSED_PAUSE: Duration = Duration::from_secs(60);
+
+/// What one informer watches, and how it keeps that.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct WatchSpec {
+    pub api_version: String,
+    pub kind: String,
+    pub selection: Selection,
+    pub form: Form,
+}
+
+/// How objects are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Form {
+    Slim,
+    Whole,
+    Instance,
+}
+
+#[derive(Clone)]
+pub(super) enum Item {
+    Object(Arc<Observed>),
+    Instance(Result<Arc<Instance>, Arc<Error>>),
+}
+
+impl Form {
+    pub fn keep(self, object: Value) -> Item {
+        match self {
+            Self::Slim => Item::Object(Arc::new(Observed::slim(object))),
+            Self::Whole => Item::Object(Arc::new(Observed::whole(object))),
+            Self::Instance => {
+                Item::Instance(instances::parse(&object).map(Arc::new).map_err(Arc::new))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Phase {
+    Starting,
+    Live,
+    /// It will list again, and then tell what it missed.
+    Down,
+    /// The server does not let us watch.
+    Refused(Error),
+}
+
+struct State {
+    store: Store<Item>,
+    /// Who is woken by a change of each object, and how many subscriptions each has.
+    subscribers: HashMap<Key, HashMap<Arc<ObjectId>, usize>>,
+    /// The last state of Jobs and Pods that are gone, for as long as someone asks about them.
+    tombstones: HashMap<Key, Item>,
+}
+
+/// What an informer's task shares with its readers.
+pub(super) struct Reflector {
+    pub spec: WatchSpec,
+    state: Mutex<State>,
+    phase: watch::Sender<Phase>,
+    signals: mpsc::UnboundedSender<Signal>,
+    started: Instant,
+}
+
+/// Lists and watches in a task of its own, which ends when this is dropped.
+pub(super) struct Informer {
+    reflector: Arc<Reflector>,
+    task: AbortHandle,
+}
+
+impl Informer {
+    pub fn start(
+        connection: Connection,
+        spec: WatchSpec,
+        span: Duration,
+        signals: mpsc::UnboundedSender<Signal>,
+    ) -> Self {
+        let state =
+            State { store: Store::new(), subscribers: HashMap::new(), tombstones: HashMap::new() };
+        let phase = watch::Sender::new(Phase::Starting);
+        let reflector = Arc::new(Reflector {
+            spec,
+            state: Mutex::new(state),
+            phase,
+            signals,
+            started: Instant::now(),
+        });
+        Self {
+            task: tokio::spawn(Arc::clone(&reflector).run(connection, span)).abort_handle(),
+            reflector,
+        }
+    }
+}
+
+impl Drop for Informer {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl std::ops::Deref for Informer {
+    type Target = Reflector;
+
+    fn deref(&self) -> &Reflector {
+        &self.reflector
+    }
+}
+
+fn key_of(object: &Value) -> Key {
+    (text(object, "/metadata/namespace").into(), text(object, "/metadata/name").into())
+}
+
+impl Reflector {
+    pub fn subscribe(&self, key: &Key, subscriber: &Arc<ObjectId>) {
+        *lock(&self.state)
+            .subscribers
+            .entry(key.clone())
+            .or_default()
+            .entry(Arc::clone(subscriber))
+            .or_default() += 1;
+    }
+
+    pub fn unsubscribe(&self, key: &Key, subscriber: &Arc<ObjectId>) {
+        let state = &mut *lock(&self.state);
+        let Some(subscribers) = state.subscribers.get_mut(key) else { return };
+        match subscribers.get_mut(subscriber) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(subscribers.remove(subscriber)),
+        }
+        if subscribers.is_empty() {
+            state.subscribers.remove(key);
+            state.tombstones.remove(key);
+        }
+    }
+
+    /// What the watch can vouch for.
+    pub async fn lookup(&self, key: &Key) -> Lookup<Item> {
+        if matches!(*self.phase.borrow(), Phase::Starting) {
+            let mut phase = self.phase.subscribe();
+            let has_started = phase.wait_for(|phase| !matches!(phase, Phase::Starting));
+            let _ = timeout_at(self.started + SYNC_TIMEOUT, has_started).await;
+        }
+
+        let is_live = matches!(*self.phase.borrow(), Phase::Live);
+        if is_live { lock(&self.state).store.lookup(key) } else { Lookup::Stale }
+    }
+
+    /// Returns once the first list is in, or refused.
+    pub async fn synced(&self) -> Result<()> {
+        let mut phase = self.phase.subscribe();
+        let known = phase.wait_for(|phase| matches!(phase, Phase::Live | Phase::Refused(_))).await;
+        match known.as_deref() {
+            Ok(Phase::Refused(error)) => Err(error.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn is_refused(&self) -> bool {
+        matches!(*self.phase.borrow(), Phase::Refused(_))
+    }
+
+    pub fn last(&self, key: &Key) -> Option<Item> {
+        lock(&self.state).store.last(key).cloned()
+    }
+
+    pub fn tombstone(&self, key: &Key) -> Option<Item> {
+        lock(&self.state).tombstones.get(key).cloned()
+    }
+
+    pub fn precondition(&self, key: &Key) -> Precondition {
+        lock(&self.state).store.precondition(key)
+    }
+
+    pub fn invalidate(&self, key: &Key) {
+        lock(&self.state).store.invalidate(key);
+    }
+
+    /// A request of `by` showed this object.
+    pub fn found(
+        &self,
+        key: &Key,
+        precondition: Precondition,
+        version: Version,
+        item: Item,
+        by: Option<&ObjectId>,
+    ) {
+        let state = &mut *lock(&self.state);
+        if state.store.found(key, precondition, version, item) {
+            let is_kept = state.store.last(key).is_some();
+            self.notify(state, key, None, by.filter(|_| is_kept));
+        }
+    }
+
+    /// A request of `by` showed that there is no such object.
+    pub fn missing(&self, key: &Key, precondition: Precondition, by: &ObjectId) {
+        let state = &mut *lock(&self.state);
+        if let Some(last) = state.store.missing(key, precondition) {
+            self.notify(state, key, Some(last), Some(by));
+        }
+    }
+
+    /// Wakes those who care about a change, except the one that it is no news to.
+    fn notify(
+        &self,
+        state: &mut State,
+        key: &Key,
+        deleted_as: Option<Item>,
+        except: Option<&ObjectId>,
+    ) {
+        let subscribers = state.subscribers.get(key);
+        let now = state.store.last(key);
+        if let Some(last) = deleted_as
+            .filter(|_| subscribers.is_some() && matches!(self.spec.kind.as_str(), "Job" | "Pod"))
+        {
+            state.tombstones.insert(key.clone(), last);
+        } else if now.is_some() {
+            state.tombstones.remove(key);
+        }
+
+        let mut itself = None;
+        if self.spec.form == Form::Instance {
+            let id = Arc::new(ObjectId::instance(&key.0, &key.1));
+            let readable = match now {
+                Some(Item::Instance(instance)) => instance.clone().ok().map(Some),
+                _ => Some(None),
+            };
+            readable
+                .into_iter()
+                .for_each(|instance| self.send(Signal::Instance(Arc::clone(&id), instance)));
+            itself = Some(id);
+        }
+
+        let woken = subscribers.into_iter().flat_map(HashMap::keys).chain(&itself);
+        woken
+            .filter(|id| Some(&***id) != except)
+            .for_each(|id| self.send(Signal::Wake(Arc::clone(id))));
+    }
+
+    fn send(&self, signal: Signal) {
+        // Nobody listens to a cache that is only read.
+        let _ = self.signals.send(signal);
+    }
+
+    async fn run(self: Arc<Self>, connection: Connection, span: Duration) {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let began = Instant::now();
+            let Err(error) = self.list_and_watch(&connection, span).await;
+            tracing::debug!(kind = self.spec.kind, "a watch ended: {error}");
+
+            pause = if began.elapsed() > LONGEST_PAUSE {
+                FIRST_PAUSE
+            } else {
+                (pause * 2).min(LONGEST_PAUSE)
+            };
+
+            if error.is_not_found() {
+                discovery::forget(&connection, &self.spec.api_version);
+            }
+            if !matches!(error.code(), 403 | 405) {
+                self.phase.send_replace(Phase::Down);
+                sleep(pause).await;
+                continue;
+            }
+
+            if !matches!(self.phase.send_replace(Phase::Refused(error)), Phase::Refused(_)) {
+                // They were told that they would be woken, and must now poll.
+                let state = lock(&self.state);
+                state
+                    .subscribers
+                    .values()
+                    .flat_map(HashMap::keys)
+                    .for_each(|id| self.send(Signal::Wake(Arc::clone(id))));
+            }
+            // A server that has just started refuses everything for a moment.
+            sleep(if pause < LONGEST_PAUSE { pause * 4 } else { REFUSED_PAUSE }).await;
+        }
+    }
+
+    /// Lists, and then watches until something goes wrong.
+    async fn list_and_watch(
+        &self,
+        connection: &Connection,
+        span: Duration,
+    ) -> Result<std::convert::Infallible> {
+        let WatchSpec { api_version, kind, selection, form } = &self.spec;
+        let Some(resource) = discovery::nearest_kind(connection, api_version, kind).await? else {
+            self.replace(Version::default(), HashMap::new());
+            return Err(WatchError::NotServed.into());
+        };
+
+        let mut listed = HashMap::new();
+        let visit = |object: Value| {
+            listed.insert(
+                key_of(&object),
+                (Version::parse(resource_version(&object)), form.keep(object)),
+            );
+        };
+        let mut position = list::each(connection, &resource, selection, visit).await?;
+        self.replace(Version::parse(&position), listed);
+        if !self.is_refused() {
+            self.phase.send_replace(Phase::Live);
+        }
+
+        loop {
+            let began = Instant::now();
+            let mut watch = Watch::open(connection, &resource, selection, &position, span).await?;
+            self.phase.send_replace(Phase::Live);
+            while let Some(event) = watch.next().await? {
+                position = self.handle(event);
+            }
+            if began.elapsed() < span / 2 {
+                return Err(WatchError::EndedEarly.into());
+            }
+        }
+    }
+
+    fn replace(&self, position: Version, listed: HashMap<Key, (Version, Item)>) {
+        let state = &mut *lock(&self.state);
+        for (key, deleted_as) in state.store.listed(position, listed) {
+            self.notify(state, &key, deleted_as, None);
+        }
+    }
+
+    /// Takes an event in, and gives its `resourceVersion`.
+    fn handle(&self, event: Event) -> String {
+        let position = match &event {
+            Event::Changed(object) | Event::Deleted(object) => resource_version(object).to_owned(),
+            Event::Bookmark(position) => position.clone(),
+        };
+        let (version, form) = (Version::parse(&position), self.spec.form);
+
+        // Objects are converted outside the lock, and the echo of our own write not at all.
+        match event {
+            Event::Changed(object) if lock(&self.state).store.lacks(&key_of(&object), version) => {
+                let (key, item) = (key_of(&object), form.keep(object));
+                let state = &mut *lock(&self.state);
+                if state.store.changed(&key, version, item) {
+                    self.notify(state, &key, None, None);
+                }
+            }
+            Event::Deleted(object) => {
+                let (key, last) = (key_of(&object), form.keep(object));
+                let state = &mut *lock(&self.state);
+                if state.store.deleted(&key, version) {
+                    self.notify(state, &key, Some(last), None);
+                }
+            }
+            Event::Changed(_) | Event::Bookmark(_) => lock(&self.state).store.advance(version),
+        }
+        position
+    }
+}
