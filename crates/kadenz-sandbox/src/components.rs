@@ -58,6 +58,7 @@ impl Audit {
                 {"level": reads},
             ],
         });
+
         let policy = policy.to_string();
         let changed = !folder.read(AUDIT_POLICY).is_ok_and(|earlier| earlier == policy);
         folder.write(AUDIT_POLICY, &policy)?;
@@ -83,7 +84,7 @@ impl Ports {
                 return Ok(ports);
             }
         }
-        Err(Error::failed("listen on 127.0.0.1", "no free port between 20000 and 32000"))
+        Err(Error::NoFreePort)
     }
 
     pub fn are_free(self) -> bool {
@@ -112,13 +113,19 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn load(folder: &Folder) -> Result<Self> {
-        serde_json::from_str(&folder.read(SETTINGS)?)
-            .map_err(|cause| Error::failed(format!("read {SETTINGS}"), cause))
+        serde_json::from_str(&folder.read(SETTINGS)?).map_err(|source| Error::Json {
+            action: "read",
+            file: SETTINGS,
+            source,
+        })
     }
 
     pub fn save(&self, folder: &Folder) -> Result<()> {
-        let text = serde_json::to_string(self)
-            .map_err(|cause| Error::failed(format!("write {SETTINGS}"), cause))?;
+        let text = serde_json::to_string(self).map_err(|source| Error::Json {
+            action: "write",
+            file: SETTINGS,
+            source,
+        })?;
         folder.write(SETTINGS, &text)
     }
 }
@@ -162,6 +169,7 @@ impl Component {
             }
             Self::Node => (settings.kadenz.clone(), line(folder, "sandbox node", &[("dir", "")])),
         };
+
         let mut command = Command::new(program);
         // The caller's ETCD_* and proxy variables must not reach the servers.
         command.args(line).current_dir(folder.root()).env_clear().env("GOGC", "200");

@@ -47,16 +47,15 @@ pub(crate) fn crypto() -> Arc<CryptoProvider> {
 
 pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
-    SystemRandom::new()
-        .fill(&mut bytes)
-        .map_err(|cause| Error::failed("read random bytes", cause))?;
+    SystemRandom::new().fill(&mut bytes).map_err(Error::Random)?;
     Ok(bytes)
 }
 
 pub(crate) fn create(folder: &Folder) -> Result<()> {
-    for (name, pem) in keys().map_err(|cause| Error::failed("make certificates", cause))? {
+    for (name, pem) in keys().map_err(Error::Certificates)? {
         folder.write(name, &pem)?;
     }
+
     let mut tokens = String::new();
     for User { name, .. } in USERS {
         tokens += &format!("{},{name},{name},system:masters\n", hex::encode(random::<32>()?));
@@ -73,6 +72,7 @@ fn keys() -> std::result::Result<Vec<(&'static str, String)>, rcgen::Error> {
         params.use_authority_key_identifier_extension = true;
         Ok::<_, rcgen::Error>(params)
     };
+
     let mut authority = named("kadenz sandbox authority", &[])?;
     authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     authority.key_usages.push(KeyUsagePurpose::KeyCertSign);
@@ -107,9 +107,7 @@ pub(crate) fn token(folder: &Folder, user: &User) -> Result<String> {
         .lines()
         .filter_map(|line| line.split_once(','))
         .find(|(_, rest)| rest.starts_with(user.name));
-    found
-        .map(|(token, _)| token.to_owned())
-        .ok_or_else(|| Error::failed(format!("read {TOKENS}"), "a user is missing"))
+    found.map(|(token, _)| token.to_owned()).ok_or(Error::MissingUser { file: TOKENS })
 }
 
 pub(crate) fn write_kubeconfigs(folder: &Folder, server: &str) -> Result<()> {

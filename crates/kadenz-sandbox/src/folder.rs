@@ -60,6 +60,7 @@ impl Folder {
         if !self.is_sandbox()? {
             self.write(MARKER, "Made by `kadenz sandbox up`; `kadenz sandbox down` removes it.\n")?;
         }
+
         for path in SUBFOLDERS.map(|name| self.path(name)) {
             fs::create_dir_all(&path)
                 .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o700)))
@@ -113,6 +114,7 @@ impl Folder {
                 fs::remove_file(&path).map_err(io_error("remove", &path))?;
             }
         }
+
         if self.names()? == [MARKER] {
             let marker = self.path(MARKER);
             fs::remove_file(&marker).map_err(io_error("remove", &marker))?;

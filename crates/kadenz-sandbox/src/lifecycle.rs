@@ -34,6 +34,7 @@ pub fn up(options: &Options) -> Result<Running> {
     let _lock = folder.claim()?;
     let earlier = Settings::load(&folder).ok();
     let is_new = earlier.is_none();
+
     let mut started = Vec::new();
     match configure(&folder, earlier, options)
         .and_then(|settings| start(&folder, &settings, &mut started))
@@ -80,6 +81,7 @@ fn configure(folder: &Folder, earlier: Option<Settings>, options: &Options) -> R
     {
         Component::ApiServer.stop(folder)?;
     }
+
     let partly_running =
         Component::ALL.iter().any(|component| component.process(folder).is_running());
     let (ports, binaries) = match earlier {
@@ -90,6 +92,7 @@ fn configure(folder: &Folder, earlier: Option<Settings>, options: &Options) -> R
             (ports.map_or_else(Ports::pick, Ok)?, binaries)
         }
     };
+
     if !partly_running || !folder.path(KUBECONFIG).exists() {
         credentials::write_kubeconfigs(folder, &ports.server())?;
     }

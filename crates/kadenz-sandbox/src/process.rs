@@ -43,12 +43,14 @@ impl Process {
             .lock()
             .and_then(|()| pid_file.try_clone())
             .map_err(io_error("lock", &self.pid_file))?;
+
         let log = OpenOptions::new()
             .create(true)
             .append(true)
             .open(&self.log)
             .map_err(io_error("open", &self.log))?;
         let errors = log.try_clone().map_err(io_error("open", &self.log))?;
+
         let spawned = command.stdin(stdin).stdout(log).stderr(errors).process_group(0).spawn();
         let mut child = spawned.map_err(io_error("run", command.get_program().as_ref()))?;
         let recorded = pid_file.write_all(child.id().to_string().as_bytes());

@@ -26,7 +26,7 @@ pub(crate) struct Probe<'a> {
 impl<'a> Probe<'a> {
     pub fn new(folder: &'a Folder, ports: Ports) -> Result<Self> {
         let authority = Certificate::from_pem(folder.read(CA)?.as_bytes())
-            .map_err(|e| Error::failed(format!("read {CA}"), e))?;
+            .map_err(|source| Error::Authority { file: CA, source: source.into() })?;
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::new_with_certs(&[authority]))
             .unversioned_rustls_crypto_provider(credentials::crypto());
@@ -35,6 +35,7 @@ impl<'a> Probe<'a> {
             .proxy(None)
             .user_agent("sandbox-probe")
             .timeout_global(Some(Duration::from_secs(10)));
+
         let authorization = format!("Bearer {}", credentials::token(folder, &ADMIN)?);
         Ok(Self { folder, ports, agent: config.build().into(), authorization })
     }

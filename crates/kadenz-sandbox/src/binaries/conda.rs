@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use super::{KUBERNETES_MINOR, NAMES, is_executable};
+use crate::error::CondaError;
 
 pub(super) struct Tool {
     pub name: &'static str,
@@ -25,11 +26,12 @@ impl Tool {
     }
 
     /// Puts the three programs in `target`. They need nothing else of their environment, which is discarded.
-    pub fn install(&self, target: &Path) -> Result<(), String> {
+    pub fn install(&self, target: &Path) -> Result<(), CondaError> {
         // Not beside the target: conda refuses a prefix with a space in it.
-        let scratch = tempfile::tempdir().map_err(|error| error.to_string())?;
+        let scratch = tempfile::tempdir()?;
         let prefix = scratch.path().join("servers");
         let packages = [format!("kubernetes-server={KUBERNETES_MINOR}.*"), "etcd".to_owned()];
+
         let command = || Command::new(&self.program);
         let bin = if self.name == "pixi" {
             run(command().args(["init", "--channel", "conda-forge"]).arg(&prefix))?;
@@ -51,20 +53,21 @@ impl Tool {
             run(command().args(create).arg(&prefix).args(packages))?;
             prefix.join("bin")
         };
+
         for name in NAMES {
             fs::copy(bin.join(name), target.join(name))
-                .map_err(|error| format!("cannot copy {name}: {error}"))?;
+                .map_err(|source| CondaError::Copy { name, source })?;
         }
         Ok(())
     }
 }
 
-fn run(command: &mut Command) -> Result<(), String> {
-    let output = command.stdin(Stdio::null()).output().map_err(|error| error.to_string())?;
+fn run(command: &mut Command) -> Result<(), CondaError> {
+    let output = command.stdin(Stdio::null()).output()?;
     if output.status.success() {
         return Ok(());
     }
     let errors = String::from_utf8_lossy(&output.stderr);
     let last = errors.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
-    Err(format!("{} ({})", last.trim(), output.status))
+    Err(CondaError::Failed { last_line: last.trim().into(), status: output.status })
 }

@@ -26,9 +26,10 @@ pub(crate) fn find(progress: &dyn Fn(&str)) -> Result<PathBuf> {
     )? {
         return Ok(dir);
     }
+
     let tools = conda::Tool::on_path();
     cached(&places::cache()?, |target| {
-        let mut failures = Vec::new();
+        let mut conda = Vec::new();
         for tool in tools {
             progress(&format!(
                 "Fetching etcd and Kubernetes {KUBERNETES_MINOR} with {} (first run only)",
@@ -36,15 +37,16 @@ pub(crate) fn find(progress: &dyn Fn(&str)) -> Result<PathBuf> {
             ));
             match tool.install(target) {
                 Ok(()) => return Ok(()),
-                Err(failure) => failures.push(format!("\n  {}: {failure}", tool.name)),
+                Err(error) => conda.push((tool.name, error)),
             }
         }
+
         progress(&format!(
             "Downloading the releases of etcd and Kubernetes {KUBERNETES_MINOR} (first run only)"
         ));
-        releases::Sites::official().and_then(|sites| sites.download(target)).map_err(|failure| {
-            Error::Fetch(format!("{}\n  download: {failure}", failures.concat()))
-        })
+        releases::Sites::official()
+            .and_then(|sites| sites.download(target))
+            .map_err(|source| Error::Fetch { conda, source })
     })
 }
 
@@ -72,6 +74,7 @@ fn cached(cache: &Path, fetch: impl FnOnce(&Path) -> Result<()>) -> Result<PathB
     if missing(&dir).is_none() {
         return Ok(dir);
     }
+
     let lock = fs::create_dir_all(cache)
         .and_then(|()| File::open(cache))
         .map_err(io_error("create", cache))?;
@@ -108,6 +111,10 @@ mod tests {
         Some(dir.to_owned())
     }
 
+    fn fetch_error(why: &str) -> Error {
+        io_error("fetch", Path::new("servers"))(std::io::Error::other(why))
+    }
+
     #[test]
     fn our_variable_wins_and_must_be_complete_while_kubebuilders_may_be_passed_over() {
         let dir = tempfile::tempdir().unwrap();
@@ -128,7 +135,7 @@ mod tests {
         let cache = tempfile::tempdir().unwrap();
         let broken = cached(cache.path(), |target| {
             fill(target, &["etcd"]);
-            Err(Error::Fetch("cut off".into()))
+            Err(fetch_error("cut off"))
         });
         assert!(broken.is_err());
         assert_eq!(fs::read_dir(cache.path()).unwrap().count(), 0);
@@ -137,7 +144,7 @@ mod tests {
             fill(target, &NAMES);
             Ok(())
         });
-        let again = cached(cache.path(), |_| Err(Error::Fetch("fetched twice".into())));
+        let again = cached(cache.path(), |_| Err(fetch_error("fetched twice")));
         assert_eq!(filled.unwrap(), again.unwrap());
     }
 }

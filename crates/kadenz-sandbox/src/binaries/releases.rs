@@ -12,6 +12,8 @@ use kadenz_fetch::proxy::Rules;
 use kadenz_fetch::{Access, Cache, Client, Limits};
 use ring::digest::{Context, SHA256};
 
+use crate::error::DownloadError;
+
 const KUBERNETES: &str = "v1.34.3";
 const ETCD: &str = "v3.6.5";
 /// The servers are large, so a slow line may take long. One that falls silent fails sooner.
@@ -27,11 +29,11 @@ pub(super) struct Sites {
 }
 
 impl Sites {
-    pub fn official() -> Result<Self, String> {
+    pub fn official() -> Result<Self, DownloadError> {
         let arch = match (OS, ARCH) {
             ("linux", "x86_64") => "amd64",
             ("linux", "aarch64") => "arm64",
-            _ => return Err(format!("Kubernetes publishes no servers for {OS} on {ARCH}")),
+            _ => return Err(DownloadError::Platform { os: OS, arch: ARCH }),
         };
         Ok(Self {
             kubernetes: format!("https://dl.k8s.io/release/{KUBERNETES}/bin/linux/{arch}"),
@@ -41,44 +43,50 @@ impl Sites {
         })
     }
 
-    pub fn download(&self, target: &Path) -> Result<(), String> {
+    pub fn download(&self, target: &Path) -> Result<(), DownloadError> {
         for name in ["kube-apiserver", "kube-controller-manager"] {
             let url = format!("{}/{name}", self.kubernetes);
             let sum = self.text(&format!("{url}.sha256"))?;
             let mut file =
                 self.verified(&url, sum.split_whitespace().next().unwrap_or_default(), target)?;
             install(&mut file, &target.join(name))
-                .map_err(|error| format!("cannot save {name}: {error}"))?;
+                .map_err(|source| DownloadError::Save { name, source })?;
         }
+
         let archive = &self.etcd_archive;
-        let sums = self.text(&format!("{}/SHA256SUMS", self.etcd))?;
+        let url = format!("{}/SHA256SUMS", self.etcd);
+        let sums = self.text(&url)?;
         let mut listed = sums.lines().filter_map(|line| line.split_once(' '));
         let (sum, _) = listed
             .find(|(_, name)| name.trim().trim_start_matches('*') == archive)
-            .ok_or_else(|| format!("{}/SHA256SUMS does not list {archive}", self.etcd))?;
+            .ok_or_else(|| DownloadError::NoChecksum { sums: url, archive: archive.clone() })?;
         let file = self.verified(&format!("{}/{archive}", self.etcd), sum, target)?;
-        unpack_etcd(file, target).map_err(|error| format!("cannot unpack {archive}: {error}"))
+        unpack_etcd(file, target)
+            .map_err(|source| DownloadError::Unpack { archive: archive.clone(), source })
     }
 
-    fn save(&self, url: &str, out: &mut (impl Write + Send)) -> Result<(), String> {
-        let parsed = url.parse().map_err(|error| format!("{url}: {error}"))?;
-        self.client.save(&parsed, &Access::default(), out).map_err(|error| error.to_string())
+    fn save(&self, url: &str, out: &mut (impl Write + Send)) -> Result<(), DownloadError> {
+        let parsed =
+            url.parse().map_err(|source| DownloadError::Url { url: url.into(), source })?;
+        self.client
+            .save(&parsed, &Access::default(), out)
+            .map_err(|error| DownloadError::Fetch(error.into()))
     }
 
-    fn text(&self, url: &str) -> Result<String, String> {
+    fn text(&self, url: &str) -> Result<String, DownloadError> {
         let mut bytes = Vec::new();
         self.save(url, &mut bytes)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// The download as a nameless file in `dir`, ready to be read.
-    fn verified(&self, url: &str, expected: &str, dir: &Path) -> Result<File, String> {
-        let unsaved = |error| format!("{url}: {error}");
+    fn verified(&self, url: &str, expected: &str, dir: &Path) -> Result<File, DownloadError> {
+        let unsaved = |source| DownloadError::Buffer { url: url.into(), source };
         let mut file = tempfile::tempfile_in(dir).map_err(unsaved)?;
         self.save(url, &mut file)?;
         let actual = sha256(&mut file).map_err(unsaved)?;
         if !actual.eq_ignore_ascii_case(expected) {
-            return Err(format!("{url} does not match its published checksum"));
+            return Err(DownloadError::Checksum(url.into()));
         }
         Ok(file)
     }
@@ -182,7 +190,7 @@ mod tests {
             let dir = tempfile::tempdir().unwrap();
             let mut files = release();
             files.get_mut(file).unwrap().push(0);
-            let error = serve(files).download(dir.path()).unwrap_err();
+            let error = serve(files).download(dir.path()).unwrap_err().to_string();
             assert!(
                 error.ends_with(&format!("{file} does not match its published checksum")),
                 "{error}"
@@ -196,7 +204,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let mut files = release();
         files.remove("/SHA256SUMS");
-        let error = serve(files).download(dir.path()).unwrap_err();
+        let error = serve(files).download(dir.path()).unwrap_err().to_string();
         assert!(error.contains("/SHA256SUMS") && error.contains("404"), "{error}");
     }
 }

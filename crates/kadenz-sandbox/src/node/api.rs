@@ -1,8 +1,12 @@
-//! The node's few kinds of request, on objects as plain JSON.
+//! The node's few kinds of request. It reads objects as plain JSON, so that one loop serves all.
 
 use hyper::Request;
+use k8s_openapi::api::core::v1::Binding;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, Preconditions};
+use kadenz_object::text;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 use kube::{Client, Error};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,24 +56,6 @@ impl Kind {
     }
 }
 
-/// The string at a JSON pointer, or an empty one.
-pub(super) fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
-}
-
-/// The list at a JSON pointer, or an empty one.
-pub(super) fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
-    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
-}
-
-pub(super) fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
-    object["metadata"]["annotations"][key].as_str()
-}
-
-pub(super) fn is_deleted(object: &Value) -> bool {
-    !text(object, "/metadata/deletionTimestamp").is_empty()
-}
-
 /// One request that changes the cluster.
 #[derive(Debug)]
 pub(super) struct Write {
@@ -80,12 +66,12 @@ pub(super) struct Write {
 
 impl Write {
     /// Creates an object that has no namespace.
-    pub fn create(kind: Kind, object: Value) -> Self {
-        Self { method: "POST", path: kind.collection(""), body: object }
+    pub fn create(kind: Kind, object: &impl Serialize) -> Self {
+        Self { method: "POST", path: kind.collection(""), body: json!(object) }
     }
 
-    pub fn binding(pod: &Value, body: Value) -> Self {
-        Self { method: "POST", path: Kind::Pod.path_of(pod) + "/binding", body }
+    pub fn binding(pod: &Value, binding: &Binding) -> Self {
+        Self { method: "POST", path: Kind::Pod.path_of(pod) + "/binding", body: json!(binding) }
     }
 
     pub fn patch(kind: Kind, object: &Value, patch: Value) -> Self {
@@ -93,15 +79,19 @@ impl Write {
     }
 
     /// Changes the status, unless the object has changed since it was read.
-    pub fn status(kind: Kind, object: &Value, status: Value) -> Self {
+    pub fn status(kind: Kind, object: &Value, status: &impl Serialize) -> Self {
         let body = json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"]}, "status": status});
         Self { method: "PATCH", path: kind.path_of(object) + "/status", body }
     }
 
     pub fn delete(kind: Kind, object: &Value) -> Self {
-        let body =
-            json!({"gracePeriodSeconds": 0, "preconditions": {"uid": object["metadata"]["uid"]}});
-        Self { method: "DELETE", path: kind.path_of(object), body }
+        let uid = Some(text(object, "/metadata/uid").into());
+        let options = DeleteOptions {
+            grace_period_seconds: Some(0),
+            preconditions: Some(Preconditions { uid, resource_version: None }),
+            ..DeleteOptions::default()
+        };
+        Self { method: "DELETE", path: kind.path_of(object), body: json!(options) }
     }
 
     /// A write that lost a race counts as done: the event of the winning write is on its way.
@@ -114,6 +104,7 @@ impl Write {
         let request =
             Request::builder().method(self.method).uri(self.path).header("Content-Type", media);
         let request = request.body(self.body.to_string().into_bytes()).map_err(Error::HttpError)?;
+
         match client.request_text(request).await {
             Err(Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(()),
             outcome => outcome.map(drop),

@@ -4,7 +4,6 @@
 //! speaks the WebSocket protocols `v4.channel.k8s.io` and `v5.channel.k8s.io`, and not SPDY.
 
 use std::convert::Infallible;
-use std::error::Error as StdError;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +17,7 @@ use hyper::server::conn::http1;
 use hyper::upgrade::OnUpgrade;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Status, StatusCause, StatusDetails};
 use kube::Client;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -34,10 +34,10 @@ use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role};
 use super::api::{self, Kind};
 use super::exec;
 use crate::credentials::{self, CA, SERVER_CERT, SERVER_KEY};
-use crate::error::Error;
+use crate::error::{BoxError, Error};
 use crate::folder::Folder;
 
-type Fallible<T> = Result<T, Box<dyn StdError + Send + Sync>>;
+type Fallible<T> = Result<T, BoxError>;
 type Reply = Response<Full<Bytes>>;
 
 const LOG_LINE: &str =
@@ -62,9 +62,7 @@ pub(super) fn tls(folder: &Folder) -> Result<TlsAcceptor, Error> {
             .with_client_cert_verifier(clients)
             .with_single_cert(chain, PrivateKeyDer::from_pem_file(folder.path(SERVER_KEY))?)?)
     };
-    config()
-        .map(|config| Arc::new(config).into())
-        .map_err(|cause| Error::failed("load the node's certificates", cause))
+    config().map(|config| Arc::new(config).into()).map_err(Error::NodeCertificates)
 }
 
 pub(super) async fn serve(listener: TcpListener, tls: TlsAcceptor, client: Client) {
@@ -141,23 +139,34 @@ async fn upgrade(
 }
 
 /// Each frame starts with the number of its channel. The exit status comes last.
-fn frames(outcome: Result<Vec<u8>, exec::Failure>, stdout: bool, stderr: bool) -> Vec<Vec<u8>> {
+fn frames(outcome: Result<Vec<u8>, exec::NonZeroExit>, stdout: bool, stderr: bool) -> Vec<Vec<u8>> {
     let (channel, wanted, output, status) = match outcome {
-        Ok(output) => (STDOUT, stdout, output, json!({"metadata": {}, "status": "Success"})),
-        Err(exec::Failure { code, message }) => {
-            let status = json!({
-                "metadata": {},
-                "status": "Failure",
-                "reason": "NonZeroExitCode",
-                "message": format!("command terminated with non-zero exit code: exit code {code}"),
-                "details": {"causes": [{"reason": "ExitCode", "message": code.to_string()}]},
-            });
-            (STDERR, stderr, message.into_bytes(), status)
+        Ok(output) => (STDOUT, stdout, output, exit_status(0)),
+        Err(exec::NonZeroExit { code, message }) => {
+            (STDERR, stderr, message.into(), exit_status(code))
         }
     };
     let frame = |channel: u8, bytes: &[u8]| [&[channel], bytes].concat();
     let output = output.chunks(FRAME_BYTES).filter(|_| wanted).map(|chunk| frame(channel, chunk));
-    output.chain([frame(STATUS, status.to_string().as_bytes())]).collect()
+    output.chain([frame(STATUS, json!(status).to_string().as_bytes())]).collect()
+}
+
+fn exit_status(code: u8) -> Status {
+    if code == 0 {
+        return Status { status: Some("Success".into()), ..Status::default() };
+    }
+    let cause = StatusCause {
+        reason: Some("ExitCode".into()),
+        message: Some(code.to_string()),
+        field: None,
+    };
+    Status {
+        status: Some("Failure".into()),
+        reason: Some("NonZeroExitCode".into()),
+        message: Some(format!("command terminated with non-zero exit code: exit code {code}")),
+        details: Some(StatusDetails { causes: Some(vec![cause]), ..StatusDetails::default() }),
+        ..Status::default()
+    }
 }
 
 async fn stream(upgraded: OnUpgrade, frames: Vec<Vec<u8>>) -> Fallible<()> {

@@ -19,7 +19,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use tokio::net::TcpListener;
 
 use crate::credentials::{self, NODE};
-use crate::error::{Error, Result};
+use crate::error::{BoxError, Error, Result};
 use crate::folder::Folder;
 
 /// The name of the Node object.
@@ -30,16 +30,13 @@ const ADDRESS: &str = "127.0.0.1";
 /// Serves the sandbox in `dir` until the process is killed.
 pub async fn run(dir: &Path) -> Result<()> {
     let folder = Folder::at(dir)?;
-    let client = connect(&folder)
-        .await
-        .map_err(|cause| Error::failed("connect to the API server", cause))?;
+    let client = connect(&folder).await.map_err(Error::Connect)?;
     let tls = kubelet::tls(&folder)?;
-    let listen = |cause| Error::failed("listen on 127.0.0.1", cause);
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(listen)?;
-    let port = listener.local_addr().map_err(listen)?.port();
-    registration::register(&client, port)
-        .await
-        .map_err(|cause| Error::failed("register the node", cause))?;
+
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(Error::Listen)?;
+    let port = listener.local_addr().map_err(Error::Listen)?.port();
+    registration::register(&client, port).await.map_err(|error| Error::Register(error.into()))?;
+
     tokio::join!(
         kubelet::serve(listener, tls, client.clone()),
         reconcile::run(client.clone()),
@@ -48,9 +45,7 @@ pub async fn run(dir: &Path) -> Result<()> {
     Ok(())
 }
 
-async fn connect(
-    folder: &Folder,
-) -> std::result::Result<kube::Client, Box<dyn std::error::Error + Send + Sync>> {
+async fn connect(folder: &Folder) -> std::result::Result<kube::Client, BoxError> {
     // Fails only if the process has chosen a provider already.
     let _ = credentials::crypto().as_ref().clone().install_default();
     let kubeconfig = Kubeconfig::read_from(folder.path(NODE.kubeconfig))?;

@@ -3,9 +3,15 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::{
+    Binding, ContainerState, ContainerStateRunning, ContainerStateTerminated,
+    ContainerStateWaiting, ContainerStatus, ObjectReference,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use kadenz_object::{annotation, is_terminating, items, text};
 use serde_json::{Map, Value, json};
 
-use super::api::{Kind, Write, annotation, is_deleted, items, text};
+use super::api::{Kind, Write};
 use super::{ADDRESS, NAME, storage};
 
 const READY_AFTER: &str = "sandbox.kadenz.dev/ready-after";
@@ -14,7 +20,7 @@ pub(super) const OUTCOME: &str = "sandbox.kadenz.dev/outcome";
 const BOUND_AT: &str = "sandbox.kadenz.dev/bound-at";
 const PIPE_POD: &str = "kudo.dev/pipepod";
 /// Past a Job's default `backoffLimit`, so that the Job fails at once.
-const CRASH_LOOP_RESTARTS: u64 = 10;
+const CRASH_LOOP_RESTARTS: i32 = 10;
 
 /// The state of a pod's main containers.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,7 +37,7 @@ enum State {
 pub(super) fn needs_node(pod: &Value) -> bool {
     text(pod, "/spec/nodeName").is_empty()
         && items(pod, "/spec/schedulingGates").is_empty()
-        && !is_deleted(pod)
+        && !is_terminating(pod)
 }
 
 pub(super) fn claim_names(pod: &Value) -> Vec<String> {
@@ -44,7 +50,7 @@ pub(super) fn claim_names(pod: &Value) -> Vec<String> {
 
 /// Binds the pod once its claims are bound. `None` stands for a claim that does not exist.
 pub(super) fn schedule(pod: &Value, claims: &[Option<Value>], now: Timestamp) -> Vec<Write> {
-    let is_bound = |claim: &Value| claim["status"]["phase"] == "Bound" && !is_deleted(claim);
+    let is_bound = |claim: &Value| claim["status"]["phase"] == "Bound" && !is_terminating(claim);
     if !claims.iter().all(|claim| claim.as_ref().is_some_and(is_bound)) {
         return claims
             .iter()
@@ -53,12 +59,19 @@ pub(super) fn schedule(pod: &Value, claims: &[Option<Value>], now: Timestamp) ->
             .filter_map(storage::select_node)
             .collect();
     }
-    let meta = &pod["metadata"];
-    let binding = json!({
-        "metadata": {"name": meta["name"], "uid": meta["uid"], "annotations": {BOUND_AT: now}},
-        "target": {"kind": "Node", "name": NAME},
-    });
-    vec![Write::binding(pod, binding)]
+
+    let metadata = ObjectMeta {
+        name: Some(text(pod, "/metadata/name").into()),
+        uid: Some(text(pod, "/metadata/uid").into()),
+        annotations: Some([(BOUND_AT.into(), now.to_string())].into()),
+        ..ObjectMeta::default()
+    };
+    let target = ObjectReference {
+        kind: Some("Node".into()),
+        name: Some(NAME.into()),
+        ..Default::default()
+    };
+    vec![Write::binding(pod, &Binding { metadata, target })]
 }
 
 /// The next write for a pod on this node, and how long until it changes by itself.
@@ -66,8 +79,9 @@ pub(super) fn advance(pod: &Value, now: Timestamp) -> (Option<Write>, Option<Dur
     if pod["spec"]["nodeName"] != NAME {
         return (None, None);
     }
+
     let finished = matches!(text(pod, "/status/phase"), "Succeeded" | "Failed");
-    if is_deleted(pod) {
+    if is_terminating(pod) {
         // A pod that a finalizer keeps must be seen to end: the Job controller waits for that.
         if !finished && !items(pod, "/metadata/finalizers").is_empty() {
             return (report(pod, &State::Failed, now), None);
@@ -81,6 +95,7 @@ pub(super) fn advance(pod: &Value, now: Timestamp) -> (Option<Write>, Option<Dur
     if finished {
         return (None, None);
     }
+
     let (state, wait) =
         state(pod, now).unwrap_or_else(|message| (State::BadAnnotation(message), None));
     (report(pod, &state, now), wait)
@@ -103,6 +118,7 @@ fn state(pod: &Value, now: Timestamp) -> Result<(State, Option<Duration>), Strin
             ));
         }
     };
+
     let delay = match annotation(pod, READY_AFTER) {
         None | Some("" | "0") => return Ok((end, None)),
         Some(delay) => delay
@@ -128,37 +144,29 @@ fn started(pod: &Value) -> Option<Timestamp> {
 
 /// The status patch that brings the pod to `state`, if it is not there yet.
 fn report(pod: &Value, state: &State, now: Timestamp) -> Option<Write> {
-    let seconds = |time: Timestamp| format!("{time:.0}");
-    let (start, now) = (seconds(started(pod).unwrap_or(now)), seconds(now));
+    let start = started(pod).unwrap_or(now);
     let phase = match state {
         State::Succeeded => "Succeeded",
         State::Failed => "Failed",
         State::ImagePullError | State::BadAnnotation(_) => "Pending",
         State::NotReady | State::Ready | State::CrashLoop => "Running",
     };
+
     let finished = matches!(state, State::Succeeded | State::Failed);
+    let end = if finished { now } else { start };
     let main = items(pod, "/spec/containers").iter();
-    let main =
-        main.map(|spec| container(pod, spec, state, &start, if finished { &now } else { &start }));
+    let main = main.map(|spec| json!(container(pod, spec, state, start, end)));
     let init = items(pod, "/spec/initContainers").iter().map(|spec| {
-        let is_sidecar = spec["restartPolicy"] == "Always";
-        container(
-            pod,
-            spec,
-            if is_sidecar && !finished { &State::Ready } else { &State::Succeeded },
-            &start,
-            &start,
-        )
+        let is_running_sidecar = spec["restartPolicy"] == "Always" && !finished;
+        let state = if is_running_sidecar { State::Ready } else { State::Succeeded };
+        json!(ContainerStatus { ready: true, ..container(pod, spec, &state, start, start) })
     });
-    let init = init.map(|mut status| {
-        status["ready"] = true.into();
-        status
-    });
+
     let fields = [
         ("phase", json!(phase)),
         ("hostIP", json!(ADDRESS)),
         ("podIP", json!(ADDRESS)),
-        ("startTime", json!(start)),
+        ("startTime", json!(Time(start))),
         ("containerStatuses", main.collect()),
         ("initContainerStatuses", init.collect()),
     ];
@@ -166,13 +174,15 @@ fn report(pod: &Value, state: &State, now: Timestamp) -> Option<Write> {
         |(key, value): &(&str, Value)| pod["status"].get(key).unwrap_or(&json!([])) != value;
     let mut patch: Map<_, _> =
         fields.into_iter().filter(differs).map(|(key, value)| (key.to_owned(), value)).collect();
-    let conditions = changed_conditions(pod, state, &now);
+
+    let conditions = changed_conditions(pod, state, &format!("{now:.0}"));
     if !conditions.is_empty() {
         patch.insert("conditions".into(), conditions.into());
     }
-    (!patch.is_empty()).then(|| Write::status(Kind::Pod, pod, patch.into()))
+    (!patch.is_empty()).then(|| Write::status(Kind::Pod, pod, &patch))
 }
 
+/// As JSON, since only a null takes a `reason` away, and `PodCondition` cannot say that.
 fn changed_conditions(pod: &Value, state: &State, now: &str) -> Vec<Value> {
     let not_ready = match state {
         State::Ready => None,
@@ -180,6 +190,7 @@ fn changed_conditions(pod: &Value, state: &State, now: &str) -> Vec<Value> {
         State::Failed => Some("PodFailed"),
         _ => Some("ContainersNotReady"),
     };
+
     let present = items(pod, "/status/conditions");
     [("PodScheduled", None), ("Initialized", None), ("ContainersReady", not_ready), ("Ready", not_ready)]
         .into_iter()
@@ -193,38 +204,62 @@ fn changed_conditions(pod: &Value, state: &State, now: &str) -> Vec<Value> {
         .collect()
 }
 
-fn container(pod: &Value, spec: &Value, state: &State, start: &str, end: &str) -> Value {
+fn container(
+    pod: &Value,
+    spec: &Value,
+    state: &State,
+    start: Timestamp,
+    end: Timestamp,
+) -> ContainerStatus {
     let (name, image) = (text(spec, "/name"), text(spec, "/image"));
-    let ended = |code: u8, reason: &str| json!({"terminated": {"exitCode": code, "reason": reason, "startedAt": start, "finishedAt": end}});
-    let waiting =
-        |reason: &str, message: &str| json!({"waiting": {"reason": reason, "message": message}});
-    let current = match state {
-        State::NotReady | State::Ready => json!({"running": {"startedAt": start}}),
-        State::Succeeded => ended(0, "Completed"),
-        State::Failed => ended(1, "Error"),
-        State::CrashLoop => waiting(
-            "CrashLoopBackOff",
-            &format!("back-off 5m0s restarting failed container={name}"),
-        ),
-        State::ImagePullError => {
-            waiting("ImagePullBackOff", &format!("Back-off pulling image {image:?}"))
-        }
-        State::BadAnnotation(message) => waiting("CreateContainerConfigError", message),
+    let terminated = |exit_code, reason: &str| ContainerState {
+        terminated: Some(ContainerStateTerminated {
+            exit_code,
+            reason: Some(reason.into()),
+            started_at: Some(Time(start)),
+            finished_at: Some(Time(end)),
+            ..Default::default()
+        }),
+        ..Default::default()
     };
+    let waiting = |reason: &str, message| ContainerState {
+        waiting: Some(ContainerStateWaiting {
+            reason: Some(reason.into()),
+            message: Some(message),
+        }),
+        ..Default::default()
+    };
+
+    let current = match state {
+        State::NotReady | State::Ready => ContainerState {
+            running: Some(ContainerStateRunning { started_at: Some(Time(start)) }),
+            ..Default::default()
+        },
+        State::Succeeded => terminated(0, "Completed"),
+        State::Failed => terminated(1, "Error"),
+        State::CrashLoop => {
+            waiting("CrashLoopBackOff", format!("back-off 5m0s restarting failed container={name}"))
+        }
+        State::ImagePullError => {
+            waiting("ImagePullBackOff", format!("Back-off pulling image {image:?}"))
+        }
+        State::BadAnnotation(message) => waiting("CreateContainerConfigError", message.clone()),
+    };
+
     let earlier =
         items(pod, "/status/containerStatuses").iter().find(|status| status["name"] == name);
     let crashed =
         *state == State::CrashLoop || earlier.is_some_and(|status| status["restartCount"] != 0);
-    json!({
-        "name": name,
-        "image": image,
-        "imageID": "",
-        "ready": *state == State::Ready,
-        "started": matches!(state, State::NotReady | State::Ready),
-        "state": current,
-        "lastState": if crashed { ended(1, "Error") } else { json!({}) },
-        "restartCount": if crashed { CRASH_LOOP_RESTARTS } else { 0 },
-    })
+    ContainerStatus {
+        name: name.into(),
+        image: image.into(),
+        ready: *state == State::Ready,
+        started: Some(matches!(state, State::NotReady | State::Ready)),
+        state: Some(current),
+        last_state: Some(if crashed { terminated(1, "Error") } else { ContainerState::default() }),
+        restart_count: if crashed { CRASH_LOOP_RESTARTS } else { 0 },
+        ..Default::default()
+    }
 }
 
 #[cfg(test)]

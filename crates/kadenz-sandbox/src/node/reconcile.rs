@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{LoadBalancerIngress, LoadBalancerStatus, ServiceStatus};
+use kadenz_object::{items, text};
 use kube::Client;
 use kube::api::DynamicObject;
 use kube::runtime::controller::{Action, Config, Controller};
 use kube::runtime::reflector::ObjectRef;
 use kube::runtime::watcher;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::api::{self, Kind, Write, items, text};
+use super::api::{self, Kind, Write};
 use super::{ADDRESS, pods, storage};
 
 const CONCURRENT_WRITES: u16 = 16;
@@ -52,6 +54,7 @@ async fn control(client: &Client, kind: Kind, waits_for: Option<(Kind, &'static 
             waiting,
         );
     }
+
     let retry = move |object: Arc<DynamicObject>, error: &kube::Error, _| {
         eprintln!("{kind:?} {}: {error}", object.metadata.name.as_deref().unwrap_or_default());
         Action::requeue(RETRY)
@@ -94,6 +97,7 @@ async fn reconcile(
         Kind::Service => Vec::from_iter(balance(object)),
         Kind::StorageClass | Kind::Node | Kind::Crd => Vec::new(),
     };
+
     for write in writes {
         write.send(&client).await?;
     }
@@ -104,11 +108,9 @@ fn balance(service: &Value) -> Option<Write> {
     let waits = service["spec"]["type"] == "LoadBalancer"
         && service["metadata"]["annotations"][pods::OUTCOME] != "never-ready"
         && items(service, "/status/loadBalancer/ingress").is_empty();
-    waits.then(|| {
-        Write::status(
-            Kind::Service,
-            service,
-            json!({"loadBalancer": {"ingress": [{"ip": ADDRESS}]}}),
-        )
-    })
+
+    let ingress = LoadBalancerIngress { ip: Some(ADDRESS.into()), ..Default::default() };
+    let load_balancer = Some(LoadBalancerStatus { ingress: Some(vec![ingress]) });
+    let status = ServiceStatus { load_balancer, ..Default::default() };
+    waits.then(|| Write::status(Kind::Service, service, &status))
 }
