@@ -19,7 +19,7 @@ use kadenz_cluster::cache::{Access, Reader};
 use kadenz_cluster::connect::{Connection, Gate};
 use kadenz_cluster::store::Owner;
 use kadenz_cluster::{Error, Result, instances, lock};
-use kadenz_engine::{Decision, Event, Fault, Next, Write};
+use kadenz_engine::{ActionId, Decision, Event, Fault, Next, Write};
 use kadenz_object::Target;
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
@@ -193,7 +193,7 @@ struct Pass<'a> {
     events: Vec<Event>,
     has_written: bool,
     /// How often each action has met a conflict.
-    conflicts: HashMap<String, u32>,
+    conflicts: HashMap<ActionId, u32>,
 }
 
 impl Pass<'_> {

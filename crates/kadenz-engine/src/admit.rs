@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::plan_name::{CLEANUP, DEPLOY, UPDATE, UPGRADE};
-use kadenz_api::{Accepted, OperatorVersionSpec, Parameter, reason, task_kind};
+use kadenz_api::{Accepted, OperatorVersionSpec, Parameter, reason};
 use kadenz_object::{hash, suggest};
 use kadenz_render::params;
 
+use crate::fault::{Fault, Origin};
+use crate::policy::PackagePolicy;
 use crate::values::Values;
-use crate::{Fault, Origin};
 
 /// A spec, beside the last one that was accepted.
 pub(crate) struct Proposal<'a> {
@@ -205,13 +206,9 @@ pub(crate) fn first_of(spec: &OperatorVersionSpec, plans: &[&str]) -> String {
     plans.iter().copied().find(|plan| spec.plans.contains_key(*plan)).unwrap_or(DEPLOY).into()
 }
 
-pub(crate) fn is_chart(spec: &OperatorVersionSpec) -> bool {
-    spec.tasks.iter().any(|task| task.kind == task_kind::HELM)
-}
-
-/// The plan that applies every object again. A chart's `deploy` would rerun its install hooks.
+/// The plan that applies every object again. That is `deploy`, unless it would rerun install hooks.
 fn plan_for_everything(spec: &OperatorVersionSpec) -> String {
-    first_of(spec, if is_chart(spec) { &[UPDATE] } else { &[] })
+    first_of(spec, if PackagePolicy::of(spec).has_install_hooks { &[UPDATE] } else { &[] })
 }
 
 fn invalid(message: impl Into<String>) -> Fault {

@@ -1,17 +1,21 @@
-//! Ends a pass: the one place that writes conditions and waits.
+//! The one place that writes an Instance's conditions and waits.
 
+use jiff::Timestamp;
 use kadenz_api::condition_type::{DRIFTED, READY, RECONCILING, STALLED};
-use kadenz_api::{Condition, ExecutionStatus, FORMAT_REVISION, Wait, build, reason};
+use kadenz_api::{
+    Condition, ExecutionStatus, FORMAT_REVISION, InstanceStatus, Wait, build, reason,
+};
 use kadenz_object::health;
 
-use crate::pass::{Notes, Pass};
-use crate::{Decision, Fault};
+use crate::decision::Decision;
+use crate::fault::Fault;
+use crate::message::{abridge, describe, shorten};
+use crate::pass::{Findings, Pass, Subject, Writes};
 
-/// How many waits a status lists, and how many a message names.
+/// How many waits a status lists.
 const WAITS_KEPT: usize = 50;
-const WAITS_NAMED: usize = 5;
-const MESSAGE_BYTES: usize = 4000;
 
+/// How a pass ended.
 #[derive(Debug)]
 pub(crate) enum Verdict {
     Ready,
@@ -27,142 +31,115 @@ pub(crate) enum Verdict {
     Untouched,
 }
 
-impl Pass<'_> {
-    pub(crate) fn conclude(mut self, verdict: Verdict) -> Decision {
-        if !matches!(verdict, Verdict::Untouched) {
-            self.settle_waits();
-            self.settle_conditions(verdict);
+/// A condition's type, status, reason and message.
+type Stated<'a> = (&'static str, &'static str, &'a str, &'a str);
+
+/// Ends a pass.
+pub(crate) fn conclude(mut pass: Pass, verdict: Verdict) -> Decision {
+    let (status, now) = (pass.subject.status(), pass.subject.now());
+    let generation = pass.subject.instance().metadata.generation.unwrap_or_default();
+    let mut waits = list_waits(&pass.subject, &pass.writes, &pass.findings);
+    let drift = shorten(abridge(pass.findings.drift(), "; "));
+    let was_ready = status.condition(READY).is_some_and(|ready| ready.is_true());
+
+    let message = match &verdict {
+        Verdict::Stalled(fault) => pass.findings.show(fault),
+        _ => shorten(describe(&waits)),
+    };
+    let working =
+        |ready, why| vec![(READY, ready, why, &*message), (RECONCILING, "True", why, &*message)];
+    let ready = vec![(READY, "True", reason::RESOURCES_READY, "")];
+    let (mut stated, is_settled): (Vec<Stated>, _) = match &verdict {
+        Verdict::Untouched => return pass.into_decision(),
+        Verdict::Ready => (ready, true),
+        Verdict::Aside if was_ready => (ready, true),
+        Verdict::Progressing | Verdict::Aside => {
+            (working("Unknown", reason::PLAN_IN_PROGRESS), false)
         }
-        // Until then, the status is KUDO's or nobody's, and the next pass must know that.
-        if self.status.accepted.is_some() {
-            self.status.format_revision = self.status.format_revision.max(FORMAT_REVISION);
+        Verdict::Unhealthy => (working("False", reason::RESOURCE_NOT_READY), false),
+        Verdict::Leaving => (working("False", reason::UNINSTALLING), false),
+        Verdict::Suspended => (vec![(READY, "Unknown", reason::SUSPENDED, "")], false),
+        Verdict::Stalled(fault) => {
+            waits.retain(|wait| wait.object.is_instance());
+            let of_run = status
+                .run
+                .iter()
+                .any(|run| run.status == ExecutionStatus::FatalError && run.message == message);
+            let is_known = status.condition(STALLED).is_some_and(|it| it.message == message);
+            if !of_run && !is_known {
+                pass.findings.report(fault.clone());
+            }
+            (stalled(&fault.reason, &message, of_run), true)
         }
-        let Self { status, inventory, children, mut decision, .. } = self;
-        decision.lanes.retain(|lane| !lane.is_empty());
-        Decision { status: Notes { status, inventory, children }.into_status(), ..decision }
+    };
+    if !pass.findings.drift().is_empty() {
+        stated.push((DRIFTED, "True", reason::FIELDS_CHANGED, &drift));
     }
 
-    fn settle_waits(&mut self) {
-        let mut waits: Vec<Wait> = Vec::new();
-        if self.acting() {
-            // An error that is being tried again keeps its age.
-            self.waits.extend(self.status.waiting_for.iter().filter(|wait| wait.error).cloned());
-        }
-        self.waits.sort_by_key(|wait| !wait.error);
-        for mut wait in std::mem::take(&mut self.waits) {
-            let reason = self.redactor.redact(&wait.reason);
-            wait.reason = if wait.error { shorten(reason) } else { health::brief(&reason) };
-            let same = |other: &&Wait| other.object == wait.object && other.error == wait.error;
-            if waits.len() < WAITS_KEPT && !waits.iter().any(|other| same(&other)) {
-                let earlier = self.status.waiting_for.iter().find(same);
-                wait.since = earlier.and_then(|earlier| earlier.since).or(Some(self.now));
-                waits.push(wait);
-            }
-        }
-        self.status.waiting_for = waits;
+    let mut decision = pass.into_decision();
+    let status = &mut decision.status;
+    status.waiting_for = waits;
+    set_conditions(status, stated, generation, now);
+    if is_settled {
+        status.observed_generation = generation;
     }
-
-    fn settle_conditions(&mut self, verdict: Verdict) {
-        let generation = self.instance.metadata.generation.unwrap_or_default();
-        let waits = shorten(describe(&self.status.waiting_for));
-        let run = self.status.run.clone().unwrap_or_default();
-        let working = |state, why: &str, message: String| {
-            vec![
-                (READY, state, why.to_owned(), message.clone()),
-                (RECONCILING, "True", why.to_owned(), message),
-            ]
-        };
-        let was_ready = self.status.condition(READY).filter(|ready| ready.is_true());
-        let mut wanted = match verdict {
-            Verdict::Aside if was_ready.is_some() => {
-                self.status.observed_generation = generation;
-                vec![(READY, "True", reason::RESOURCES_READY.into(), String::new())]
-            }
-            Verdict::Ready => {
-                self.status.observed_generation = generation;
-                vec![(READY, "True", reason::RESOURCES_READY.into(), String::new())]
-            }
-            Verdict::Unhealthy => working("False", reason::RESOURCE_NOT_READY, waits),
-            Verdict::Leaving => working("False", reason::UNINSTALLING, waits),
-            Verdict::Suspended => vec![(READY, "Unknown", reason::SUSPENDED.into(), String::new())],
-            Verdict::Progressing | Verdict::Aside | Verdict::Untouched => {
-                working("Unknown", reason::PLAN_IN_PROGRESS, waits)
-            }
-            Verdict::Stalled(fault) => {
-                self.status.observed_generation = generation;
-                self.status.waiting_for.retain(|wait| wait.object.is_instance());
-                let message = shorten(self.redactor.redact(&fault.to_string()));
-                let why = fault.reason.clone();
-                let of_run = run.status == ExecutionStatus::FatalError && run.message == message;
-                let known = self.status.condition(STALLED).is_some_and(|it| it.message == message);
-                if !of_run && !known {
-                    self.report(fault);
-                }
-                let (state, ready) = if of_run {
-                    ("Unknown", reason::PLAN_IN_FATAL_ERROR)
-                } else {
-                    ("False", &*why)
-                };
-                vec![(READY, state, ready.into(), message.clone()), (STALLED, "True", why, message)]
-            }
-        };
-        if !self.drift.is_empty() {
-            let message = shorten(abridge(&self.drift, "; "));
-            wanted.push((DRIFTED, "True", reason::FIELDS_CHANGED.into(), message));
-        }
-        let conditions = wanted.into_iter().map(|(kind, status, reason, message)| {
-            let same = self.status.condition(kind).filter(|earlier| earlier.status == status);
-            let since = same.and_then(|earlier| earlier.last_transition_time);
-            let second = jiff::Timestamp::from_second(self.now.as_second()).ok();
-            let last_transition_time = since.or(second);
-            build!(Condition {
-                kind,
-                status,
-                reason,
-                message,
-                last_transition_time,
-                observed_generation: generation
-            })
-        });
-        self.status.conditions = conditions.collect();
+    // Until then, the status is KUDO's or nobody's, and the next pass must know that.
+    if status.accepted.is_some() {
+        status.format_revision = status.format_revision.max(FORMAT_REVISION);
     }
-
-    /// Tells of a new fault: as an event, and to the driver.
-    pub(crate) fn report(&mut self, mut fault: Fault) {
-        fault.message = self.redactor.redact(&fault.message);
-        fault.hint = fault.hint.map(|hint| self.redactor.redact(&hint));
-        self.event(true, &fault.reason, &shorten(fault.to_string()));
-        self.decision.fault = (!self.guessing).then_some(fault);
-    }
+    decision
 }
 
-/// The waits, in words. They are not cut, since a secret that is cut is no longer recognised.
-pub(crate) fn describe(waits: &[Wait]) -> String {
-    abridge(&waits.iter().map(describe_wait).collect::<Vec<_>>(), ", ")
+/// Stalls `status`, that of an Instance of this `generation`, for a `fault` that its driver found.
+pub fn stall(status: &mut InstanceStatus, fault: &Fault, generation: i64, now: Timestamp) {
+    set_conditions(status, stalled(&fault.reason, &fault.to_string(), false), generation, now);
+    status.observed_generation = generation;
 }
 
-pub fn describe_wait(wait: &Wait) -> String {
-    match wait.object.name.as_str() {
-        "" => wait.reason.clone(),
-        _ => format!("{}: {}", wait.object, wait.reason),
-    }
+/// After a failed run, KUDO leaves `Ready` unknown.
+fn stalled<'a>(why: &'a str, message: &'a str, of_run: bool) -> Vec<Stated<'a>> {
+    let (ready, why_not) =
+        if of_run { ("Unknown", reason::PLAN_IN_FATAL_ERROR) } else { ("False", why) };
+    vec![(READY, ready, why_not, message), (STALLED, "True", why, message)]
 }
 
-pub(crate) fn abridge(items: &[String], separator: &str) -> String {
-    let named = items.iter().take(WAITS_NAMED).cloned().collect::<Vec<_>>().join(separator);
-    match items.len().saturating_sub(WAITS_NAMED) {
-        0 => named,
-        more => format!("{named}{separator}and {more} more"),
-    }
+/// A condition whose status is unchanged keeps its transition time.
+fn set_conditions(of: &mut InstanceStatus, stated: Vec<Stated>, generation: i64, now: Timestamp) {
+    let this_second = Timestamp::from_second(now.as_second()).ok();
+    let conditions = stated.into_iter().map(|(kind, status, reason, message)| {
+        let same = of.condition(kind).filter(|earlier| earlier.status == status);
+        let since = same.and_then(|earlier| earlier.last_transition_time);
+        build!(Condition {
+            kind,
+            status,
+            reason,
+            message,
+            last_transition_time: since.or(this_second),
+            observed_generation: generation
+        })
+    });
+    of.conditions = conditions.collect();
 }
 
-/// Cuts out the middle of a long message, since the cause is at its end.
-pub(crate) fn shorten(message: String) -> String {
-    if message.len() <= MESSAGE_BYTES {
-        return message;
+/// The waits for the status: errors first, each object once, and each with its age.
+fn list_waits(subject: &Subject, writes: &Writes, findings: &Findings) -> Vec<Wait> {
+    let earlier = &subject.status().waiting_for;
+    let mut found = findings.waits_from(0).to_vec();
+    if writes.has_queued() {
+        // An error that is being tried again keeps its age.
+        found.extend(earlier.iter().filter(|wait| wait.error).cloned());
     }
-    let half = MESSAGE_BYTES / 2 - 8;
-    let (head, _) = message.split_at(message.floor_char_boundary(half));
-    let (_, tail) = message.split_at(message.ceil_char_boundary(message.len() - half));
-    format!("{head} … {tail}")
+    found.sort_by_key(|wait| !wait.error);
+
+    let mut waits: Vec<Wait> = Vec::new();
+    for mut wait in found {
+        let reason = findings.redact(&wait.reason);
+        wait.reason = if wait.error { shorten(reason) } else { health::brief(&reason) };
+        let same = |other: &&Wait| other.object == wait.object && other.error == wait.error;
+        if waits.len() < WAITS_KEPT && !waits.iter().any(|other| same(&other)) {
+            wait.since = earlier.iter().find(same).and_then(|it| it.since).or(Some(subject.now()));
+            waits.push(wait);
+        }
+    }
+    waits
 }

@@ -20,18 +20,10 @@ use kadenz_object::Target;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Checkpoint, Fault, Query};
-
-/// Who drives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    /// A controller. It holds Instances with a finalizer.
-    Resident,
-    /// A command, for its own tree.
-    Direct,
-    /// A [`Rehearsal`](crate::Rehearsal): nothing is written, so nothing is waited for.
-    Rehearsal,
-}
+use crate::action_id::ActionId;
+use crate::checkpoint::Checkpoint;
+use crate::fault::Fault;
+use crate::world::Query;
 
 #[derive(Debug)]
 pub enum Next {
@@ -57,8 +49,7 @@ pub struct Decision {
 
 #[derive(Debug)]
 pub struct Action {
-    /// The name under which [`World::outcome`](crate::World::outcome) tells how it ended.
-    pub id: String,
+    pub id: ActionId,
     pub write: Write,
 }
 
@@ -118,7 +109,7 @@ pub enum Write {
         renders: Vec<String>,
         owners: Vec<Value>,
     },
-    /// Publishes a release and its descendants in the namespace `to`, under
+    /// Publishes an OperatorVersion and its descendants in the namespace `to`, under
     /// [its names](kadenz_object::PublishedVersion::names).
     CopyOperatorVersion {
         namespace: String,

@@ -6,25 +6,66 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use kadenz_api::{ParameterType, parse_bool};
-use kadenz_object::{Problem, PublishedVersion, hash, yaml};
-use kadenz_render::{Context, Param, references};
+use kadenz_api::{Accepted, HelmSection, Instance, ParameterType, Task, parse_bool};
+use kadenz_object::{Problem, PublishedVersion, yaml};
+use kadenz_render::{Context, references};
 use serde_json::Value;
 
-use crate::pass::{Flow, Pass, ask};
+use crate::fault::{Fault, Origin};
+use crate::policy::PackagePolicy;
+use crate::render;
 use crate::values::Values;
-use crate::{Fault, Lineage, Origin, Query, RenderJob, Rendered, Source};
 
 #[derive(Clone)]
 pub(crate) struct Inputs {
-    pub release: Arc<PublishedVersion>,
+    pub version: Arc<PublishedVersion>,
+    pub policy: PackagePolicy,
     pub context: Context,
     secret_params: BTreeSet<String>,
     /// By dependency and output.
     secret_outputs: BTreeSet<(String, String)>,
 }
 
+/// Why a parameter cannot switch a task or a dependency.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum SwitchError {
+    #[error("the package has no parameter {0}")]
+    Unknown(String),
+    #[error("parameter {0} is neither true nor false")]
+    NotBoolean(String),
+}
+
 impl Inputs {
+    /// The `accepted` plain values, with the secret ones of `values`. Outputs are added later.
+    pub fn new(
+        instance: &Instance,
+        accepted: Option<&Accepted>,
+        version: Arc<PublishedVersion>,
+        values: &Values,
+    ) -> Self {
+        let context =
+            Context::new(instance.name(), instance.namespace_name(), &version.spec, |parameter| {
+                let name = &parameter.name;
+                let secret = values.texts.get(name).filter(|_| values.secret.contains(name));
+                accepted.and_then(|it| it.parameters.get(name)).or(secret).map(String::as_str)
+            });
+        Self {
+            policy: PackagePolicy::of(&version.spec),
+            version,
+            context,
+            secret_params: values.secret.clone(),
+            secret_outputs: BTreeSet::new(),
+        }
+    }
+
+    pub fn has_secret_outputs(&self) -> bool {
+        !self.secret_outputs.is_empty()
+    }
+
+    pub fn chart_task(&self, section: HelmSection) -> Option<&Task> {
+        self.version.spec.tasks.iter().find(|task| task.spec.section == Some(section))
+    }
+
     pub fn has_secrets(&self) -> bool {
         !self.secret_params.is_empty() || !self.secret_outputs.is_empty()
     }
@@ -52,8 +93,14 @@ impl Inputs {
             deps: dependencies.iter().filter_map(outputs).collect(),
         };
         let secret_outputs = self.secret_outputs.iter().filter(|(it, _)| dependencies.contains(it));
-        let (release, secret_params) = (self.release.clone(), self.secret_params.clone());
-        Self { release, context, secret_params, secret_outputs: secret_outputs.cloned().collect() }
+        let (version, secret_params) = (self.version.clone(), self.secret_params.clone());
+        Self {
+            version,
+            policy: self.policy,
+            context,
+            secret_params,
+            secret_outputs: secret_outputs.cloned().collect(),
+        }
     }
 
     /// The context with a decoy for each secret, if there is any.
@@ -98,16 +145,15 @@ impl Inputs {
         }
     }
 
-    pub fn switch(&self, parameter: &str) -> Result<bool, String> {
+    pub fn switch(&self, parameter: &str) -> Result<bool, SwitchError> {
         let param = self.context.params.get(parameter);
-        let param = param.ok_or_else(|| format!("the package has no parameter {parameter}"))?;
-        parse_bool(&param.text)
-            .ok_or_else(|| format!("parameter {parameter} is neither true nor false"))
+        let param = param.ok_or_else(|| SwitchError::Unknown(parameter.into()))?;
+        parse_bool(&param.text).ok_or_else(|| SwitchError::NotBoolean(parameter.into()))
     }
 
     /// The outputs that the package's own templates read.
-    fn read_outputs(&self) -> BTreeMap<(&str, &str), &str> {
-        let spec = &self.release.spec;
+    pub fn read_outputs(&self) -> BTreeMap<(&str, &str), &str> {
+        let spec = &self.version.spec;
         let for_children =
             |file: &String| spec.dependencies.iter().any(|it| it.parameter_file == *file);
         let mut read = references::References::default();
@@ -118,7 +164,7 @@ impl Inputs {
         {
             read.extend(references::of(file, text).unwrap_or_default());
         }
-        crate::render::outputs_read(&self.context, &read)
+        render::outputs_read(&self.context, &read)
     }
 }
 
@@ -159,85 +205,5 @@ fn decoy_value(value: Value) -> Value {
         Value::String(text) => decoy(&text, ParameterType::String).into(),
         Value::Array(items) => items.into_iter().map(decoy_value).collect(),
         Value::Object(map) => map.into_iter().map(|(key, item)| (key, decoy_value(item))).collect(),
-    }
-}
-
-impl Pass<'_> {
-    /// The accepted plain values, with the secret ones of `values`. Outputs are added later.
-    pub(crate) fn inputs(
-        &mut self,
-        release: Arc<PublishedVersion>,
-        values: &Values,
-    ) -> Flow<Inputs> {
-        let spec = &release.spec;
-        let accepted = self.status.accepted.as_ref().map(|accepted| &accepted.parameters);
-        let params = spec.parameters.iter().map(|parameter| {
-            let name = &parameter.name;
-            let secret = values.texts.get(name).filter(|_| values.secret.contains(name));
-            let text =
-                accepted.and_then(|it| it.get(name)).or(secret).or(parameter.default.as_ref());
-            (name.clone(), Param::new(text.cloned().unwrap_or_default(), parameter.kind()))
-        });
-        let context = Context {
-            name: self.name().into(),
-            namespace: self.namespace().into(),
-            operator_name: spec.operator.name.clone(),
-            operator_version: spec.version.clone(),
-            app_version: spec.app_version.clone(),
-            params: params.collect(),
-            ..Context::default()
-        };
-        Ok(Inputs {
-            release,
-            context,
-            secret_params: values.secret.clone(),
-            secret_outputs: BTreeSet::new(),
-        })
-    }
-
-    /// A render that cannot be repeated is kept only if `store`.
-    pub(crate) fn render(
-        &mut self,
-        release: &Arc<PublishedVersion>,
-        source: Source,
-        context: Context,
-        store: bool,
-    ) -> Flow<Arc<Rendered>> {
-        let lineage = self.lineage(&source);
-        self.render_after(lineage, release, source, context, store)
-    }
-
-    pub(crate) fn render_after(
-        &mut self,
-        lineage: Lineage,
-        release: &Arc<PublishedVersion>,
-        source: Source,
-        context: Context,
-        store: bool,
-    ) -> Flow<Arc<Rendered>> {
-        let store = store && !self.rehearsing();
-        let job = Arc::new(RenderJob::new(release.clone(), source, context, store, lineage));
-        let rendered =
-            ask!(self, Rendered, Query::Render(job.clone()))?.map_err(Fault::rendering)?;
-        if let Some(name) = &rendered.stored {
-            self.keep_render(name, job.source.label().unwrap_or_default(), job.lineage.epoch);
-        }
-        Ok(rendered)
-    }
-
-    /// Notes the outputs that the package's own templates read, and tells whether they changed.
-    pub(crate) fn note_read_outputs(&mut self, inputs: &Inputs) -> Flow<bool> {
-        let read =
-            if inputs.context.deps.is_empty() { BTreeMap::new() } else { inputs.read_outputs() };
-        let key = if read.is_empty() || inputs.secret_outputs.is_empty() {
-            None
-        } else {
-            Some(self.key()?)
-        };
-        let hash = hash::short(key.as_ref().map(|key| key.as_slice()), &Vec::from_iter(&read));
-        let hash = if read.is_empty() { String::new() } else { hash };
-        let accepted = self.status.accepted.as_mut();
-        Ok(accepted
-            .is_some_and(|accepted| std::mem::replace(&mut accepted.inputs, hash.clone()) != hash))
     }
 }

@@ -20,12 +20,10 @@ use kadenz_render::{Context, Draw, params};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Lineage;
-
 #[derive(Debug)]
 pub struct RenderJob {
     pub release: Arc<PublishedVersion>,
-    pub source: Source,
+    pub source: Renderable,
     /// Its `name` and `namespace` are the Instance's.
     pub context: Context,
     /// Whether a render that cannot be repeated may be kept.
@@ -35,21 +33,22 @@ pub struct RenderJob {
     identity: String,
 }
 
+/// The part of a package that a job renders.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub enum Source {
+pub enum Renderable {
     /// A template of objects.
     Template(String),
     /// A template of a child's parameters.
     ParameterFile(String),
-    /// A JSON array of objects among the release's files.
+    /// A JSON array of objects among the package's files.
     Manifests(String),
-    /// The release's chart, as it is rendered for a revision of the Instance.
+    /// The package's chart, as it is rendered for a revision of the Instance.
     Chart(ChartInput),
-    /// One object that tells of the release's chart, as a Helm release record does.
+    /// One object that tells of the package's chart, as a Helm release record does.
     ChartDescription,
 }
 
-impl Source {
+impl Renderable {
     /// What its stored renders go by, if it can have any.
     pub(crate) fn label(&self) -> Option<&str> {
         match self {
@@ -121,7 +120,7 @@ pub struct Rendered {
 impl RenderJob {
     pub(crate) fn new(
         release: Arc<PublishedVersion>,
-        source: Source,
+        source: Renderable,
         context: Context,
         store: bool,
         lineage: Lineage,
@@ -154,9 +153,9 @@ impl RenderJob {
 
     pub(crate) fn run_with(&self, replay: &[Option<Draw>]) -> Result<Rendered, Problem> {
         let file = match &self.source {
-            Source::Template(file) | Source::ParameterFile(file) => file,
-            Source::Manifests(file) => return self.manifests(file),
-            Source::Chart(_) | Source::ChartDescription => {
+            Renderable::Template(file) | Renderable::ParameterFile(file) => file,
+            Renderable::Manifests(file) => return self.manifests(file),
+            Renderable::Chart(_) | Renderable::ChartDescription => {
                 return Err(Problem::new("a chart is rendered by Helm"));
             }
         };
@@ -166,7 +165,7 @@ impl RenderJob {
         let (repeatable, draws) = (output.repeatable, output.draws);
         let mut rendered = Rendered { repeatable, draws, ..Rendered::default() };
         let in_output = |problem| locate(problem, file, text, &output.text);
-        if matches!(self.source, Source::ParameterFile(_)) {
+        if matches!(self.source, Renderable::ParameterFile(_)) {
             rendered.parameters = params::read_file(&output.text).map_err(in_output)?;
         } else {
             let objects = yaml::objects(&output.text).map_err(in_output)?;
@@ -188,11 +187,13 @@ impl RenderJob {
     pub fn stored_name(&self, key: &[u8]) -> String {
         let text = template_text(&self.release, &self.source).unwrap_or_default();
         let (what, inputs) = match &self.source {
-            Source::Chart(ChartInput { values, rendered_in, .. }) => {
+            Renderable::Chart(ChartInput { values, rendered_in, .. }) => {
                 ("chart", json!([self.release.spec.digest, values, rendered_in]))
             }
-            Source::ChartDescription => ("chart", json!([self.release.spec.digest])),
-            Source::Template(file) | Source::ParameterFile(file) | Source::Manifests(file) => {
+            Renderable::ChartDescription => ("chart", json!([self.release.spec.digest])),
+            Renderable::Template(file)
+            | Renderable::ParameterFile(file)
+            | Renderable::Manifests(file) => {
                 ("render", json!([file, text, narrowed(&self.context, file, text)]))
             }
         };
@@ -219,8 +220,10 @@ impl Hash for RenderJob {
     }
 }
 
-fn template_text<'a>(release: &'a PublishedVersion, source: &Source) -> Option<&'a str> {
-    let (Source::Template(file) | Source::ParameterFile(file)) = source else { return None };
+fn template_text<'a>(release: &'a PublishedVersion, source: &Renderable) -> Option<&'a str> {
+    let (Renderable::Template(file) | Renderable::ParameterFile(file)) = source else {
+        return None;
+    };
     release.spec.templates.get(file).map(String::as_str)
 }
 
@@ -276,4 +279,32 @@ fn locate(mut problem: Problem, file: &str, template: &str, output: &str) -> Pro
         problem.message = format!("line {number} of its output: {}", problem.message);
     }
     problem
+}
+
+/// What becomes of the values that were generated before a render.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Continuity {
+    /// Nothing came before.
+    #[default]
+    None,
+    Keep,
+    /// A chart has new input, and draws as it would under Helm.
+    Redraw,
+    /// The user asked for new ones.
+    Regenerate,
+}
+
+/// Where a render's earlier values are to be found.
+#[derive(Clone, Debug, Default)]
+pub struct Lineage {
+    pub continuity: Continuity,
+    pub epoch: u32,
+    /// Stored renders, the last used first.
+    pub earlier: Vec<String>,
+    /// The one among them that gave what is live, if that is known.
+    pub in_force: Option<String>,
+    /// For a parameter file: what the child has now.
+    pub held: BTreeMap<String, String>,
+    /// Objects that no Instance made are to become ours, with their values.
+    pub adopts: bool,
 }

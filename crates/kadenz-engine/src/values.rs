@@ -4,12 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use kadenz_api::{Instance, KeyReference, OperatorVersionSpec, ParameterSource, reason};
-use kadenz_object::Target;
+use kadenz_api::{KeyReference, ParameterSource};
 use serde_json::Value;
-
-use crate::Fault;
-use crate::pass::{Flow, Pass, all};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Values {
@@ -59,69 +55,4 @@ pub(crate) fn reference(source: &ParameterSource) -> Option<(&'static str, &KeyR
     let mut given =
         choices.into_iter().filter_map(|(kind, it, one)| Some((kind, it.as_ref()?, one)));
     given.next().filter(|(_, it, _)| !it.name.is_empty() && given.next().is_none())
-}
-
-impl Pass<'_> {
-    /// Waits for a referenced object or key that is missing.
-    pub(crate) fn values_of(
-        &mut self,
-        instance: &Instance,
-        spec: &OperatorVersionSpec,
-    ) -> Flow<Values> {
-        let sources = instance.spec.parameters_from.iter();
-        let read =
-            all(sources.map(|source| self.read_source(instance.namespace_name(), source, spec)))?;
-        let mut values = Values::default();
-        for (name, text, secret) in read.into_iter().flatten() {
-            values.set(&name, text, secret || spec.parameter(&name).is_some_and(|it| it.secret));
-        }
-        for (name, text) in &instance.spec.parameters {
-            values.set(name, text.clone(), false);
-        }
-        self.learn(&values);
-        Ok(values)
-    }
-
-    /// Keeps the secret values out of every message.
-    pub(crate) fn learn(&mut self, values: &Values) {
-        for (name, text) in &values.texts {
-            self.guessing |= self.rehearsing() && text.contains(crate::UNKNOWN);
-            if values.secret.contains(name) {
-                self.redactor.add(text);
-            }
-        }
-    }
-
-    fn read_source(
-        &mut self,
-        namespace: &str,
-        source: &ParameterSource,
-        spec: &OperatorVersionSpec,
-    ) -> Flow<Vec<(String, String, bool)>> {
-        let Some((kind, reference, one_key)) = reference(source) else {
-            let message =
-                "each entry of spec.parametersFrom must name exactly one Secret or ConfigMap";
-            let hint = "use secretKeyRef, configMapKeyRef, secretRef or configMapRef";
-            return Err(Fault::new(reason::INVALID_SPEC, message).hint(hint).into());
-        };
-        let target = Target::core(kind, namespace, &reference.name);
-        let mut entries = match self.content(&target)? {
-            Some(live) => entries(&live.value),
-            None if reference.optional => return Ok(Vec::new()),
-            None => {
-                return Err(self.wait(&target.id, "parametersFrom names it, and it does not exist"));
-            }
-        };
-        let secret = kind == "Secret";
-        if !one_key {
-            let declared = entries.into_iter().filter(|(name, _)| spec.parameter(name).is_some());
-            return Ok(declared.map(|(name, text)| (name, text, secret)).collect());
-        }
-        let name = if source.name.is_empty() { &reference.key } else { &source.name };
-        match entries.remove(&reference.key) {
-            Some(text) => Ok(vec![(name.clone(), text, secret)]),
-            None if reference.optional => Ok(Vec::new()),
-            None => Err(self.wait(&target.id, format!("it has no text under {}", reference.key))),
-        }
-    }
 }

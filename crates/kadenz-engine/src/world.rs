@@ -3,15 +3,23 @@
 //! The engine performs no I/O. It asks a [`World`] for what is already known. If something is
 //! not, it hands the [`Query`] to its driver, which finds the [`Answer`] and calls it again.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use kadenz_api::{Instance, InventoryEntry, ObjectId};
-use kadenz_object as object;
 use kadenz_object::guard::Contents;
-use kadenz_object::{Kind, Observed, PublishedVersion, RequestError, Target};
+use kadenz_object::{self as object, Kind, Observed, PublishedVersion, RequestError, Target};
 use serde_json::Value;
 
-use crate::{Checkpoint, RenderJob, Rendered};
+use crate::action_id::ActionId;
+use crate::checkpoint::Checkpoint;
+use crate::render::{RenderJob, Rendered};
+
+/// Stands for an output that does not exist until something has really been applied.
+pub const UNKNOWN: &str = "known-after-apply";
+
+/// The HTTP status of a request that the identity lacks the rights for.
+pub(crate) const FORBIDDEN_CODE: u16 = 403;
 
 /// A question. Unless it says otherwise, a change of its answer must wake the Instance that asked,
 /// no answer is older than our own last write, and "absent" is the server's word, not a cache's.
@@ -95,7 +103,7 @@ pub trait World {
     /// `None` if the driver has yet to find out.
     fn answer(&self, query: &Query) -> Option<Answer>;
     /// How the [`Action`](crate::Action) with this id ended, if it ran in this reconciliation.
-    fn outcome(&self, action: &str) -> Option<Outcome>;
+    fn outcome(&self, action: &ActionId) -> Option<Outcome>;
     /// What the server warned of, if this reconciliation has applied the object.
     fn warnings(&self, _object: &ObjectId) -> Option<&[String]> {
         None

@@ -1,7 +1,7 @@
 //! Answering the engine's queries, each under the right identity.
 //!
 //! An Instance that names an account reads and writes as that account. The driver's own identity
-//! serves only for the Instance itself, its state, and the releases of its namespace.
+//! serves only for the Instance itself, its state, and the OperatorVersions of its namespace.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

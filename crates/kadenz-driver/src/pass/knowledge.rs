@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kadenz_api::ObjectId;
 use kadenz_cluster::{Error, Result, side_by_side};
-use kadenz_engine::{Answer, Outcome, Query, World};
+use kadenz_engine::{ActionId, Answer, Outcome, Query, World};
 use kadenz_object::Observed;
 
 use super::Clients;
@@ -17,7 +17,7 @@ const CONFLICTS: u32 = 5;
 #[derive(Default)]
 pub(crate) struct Knowledge {
     answers: HashMap<Query, Answer>,
-    outcomes: HashMap<String, Outcome>,
+    outcomes: HashMap<ActionId, Outcome>,
     warnings: HashMap<ObjectId, Vec<String>>,
 }
 
@@ -26,7 +26,7 @@ impl World for Knowledge {
         self.answers.get(query).cloned()
     }
 
-    fn outcome(&self, action: &str) -> Option<Outcome> {
+    fn outcome(&self, action: &ActionId) -> Option<Outcome> {
         self.outcomes.get(action).cloned()
     }
 
@@ -56,7 +56,7 @@ impl Knowledge {
     pub(super) fn absorb(
         &mut self,
         done: Vec<Done>,
-        conflicts: &mut HashMap<String, u32>,
+        conflicts: &mut HashMap<ActionId, u32>,
         clients: &Clients,
     ) -> Result<Option<Arc<Observed>>> {
         let (mut touched, mut own_reply) = (HashSet::new(), None);
@@ -120,8 +120,8 @@ impl Knowledge {
     }
 }
 
-fn count(conflicts: &mut HashMap<String, u32>, action: &str) -> u32 {
-    let count = conflicts.entry(action.into()).or_default();
+fn count(conflicts: &mut HashMap<ActionId, u32>, action: &ActionId) -> u32 {
+    let count = conflicts.entry(action.clone()).or_default();
     *count += 1;
     *count
 }

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 use kadenz_api::{
-    Condition, FORMAT_REVISION, Instance, InstanceStatus, build, condition_type, reason,
+    FORMAT_REVISION, Instance, InstanceStatus, build, reason,
 };
-use kadenz_engine::{Action, Decision, Event, Fault, Origin, Write};
+use kadenz_engine::{ActionId, Action, Decision, Event, Fault, Origin, Write};
 
 pub(super) fn objection(instance: &Instance, multi_tenant: bool) -> Option<Fault> {
     let account = &instance.spec.service_account_name;
@@ -33,24 +33,11 @@ pub(super) fn refuse(instance: &Instance, fault: &Fault, now: Timestamp) -> Deci
     let mut status = instance.status.clone().unwrap_or_else(blank);
     let is_empty = status.accepted.is_none() && status.plan_status.is_empty();
     if instance.metadata.deletion_timestamp.is_some() || (instance.is_leaving() && is_empty) {
-        let finish = Action { id: "finish".into(), write: Write::Finish { namespace_uid: None } };
+        let finish = Action { id: ActionId::Finish, write: Write::Finish { namespace_uid: None } };
         return Decision { status, lanes: vec![vec![finish]], ..Decision::default() };
     }
     let generation = instance.metadata.generation.unwrap_or_default();
-    let condition = |kind: &str, value: &str| {
-        let unchanged = status.condition(kind).filter(|old| old.status == value);
-        build!(Condition {
-            kind,
-            status: value,
-            reason: &fault.reason,
-            message: fault.to_string(),
-            observed_generation: generation,
-            last_transition_time: unchanged.and_then(|old| old.last_transition_time).unwrap_or(now),
-        })
-    };
-    status.conditions =
-        vec![condition(condition_type::READY, "False"), condition(condition_type::STALLED, "True")];
-    status.observed_generation = generation;
+    kadenz_engine::stall(&mut status, fault, generation, now);
     let event = Event { warning: true, reason: fault.reason.clone(), message: fault.to_string() };
     Decision { status, events: vec![event], fault: Some(fault.clone()), ..Decision::default() }
 }

@@ -8,7 +8,7 @@ use futures::StreamExt;
 use kadenz_api::{Instance, ObjectId, names};
 use kadenz_cluster::objects::{self, Apply};
 use kadenz_cluster::{Error, Result, instances, lock, publish, releases, store};
-use kadenz_engine::{Action, Stored, Write};
+use kadenz_engine::{ActionId, Action, Stored, Write};
 use kadenz_object::{Observed, Target, bequest_secret};
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ pub(super) enum Touch {
     Object(ObjectId),
     /// Any state of some Instance.
     State,
-    Releases,
+    OperatorVersions,
 }
 
 impl Touch {
@@ -30,13 +30,13 @@ impl Touch {
         match self {
             Self::Object(id) => &id.kind,
             Self::State => "Secret",
-            Self::Releases => "OperatorVersion",
+            Self::OperatorVersions => "OperatorVersion",
         }
     }
 }
 
 pub(super) struct Done {
-    pub id: String,
+    pub id: ActionId,
     pub touch: Touch,
     pub result: Result<Option<Arc<Observed>>>,
     /// Of an apply that succeeded.
@@ -86,7 +86,7 @@ async fn run_lane(clients: &Clients<'_>, instance: &Instance, lane: Vec<Action>)
         let touch = match (target, &write) {
             (Some(target), _) => Touch::Object(target.id),
             (None, Write::Forget { .. }) => Touch::State,
-            (None, _) => Touch::Releases,
+            (None, _) => Touch::OperatorVersions,
         };
         let error = result.as_ref().err().cloned();
         done.push(Done {
@@ -134,8 +134,8 @@ fn verb_of(write: &Write) -> &'static str {
         Write::Delete { .. } | Write::MakeRoom { .. } | Write::Finish { .. } => "delete",
         Write::Store { .. } | Write::Bequeath { .. } | Write::Mark(_) => "store state",
         Write::Forget { .. } => "forget state",
-        Write::CopyOperatorVersion { .. } => "copy a release",
-        Write::Collect { .. } => "collect releases",
+        Write::CopyOperatorVersion { .. } => "copy an OperatorVersion",
+        Write::Collect { .. } => "collect OperatorVersions",
         Write::Hold => "add the finalizer",
     }
 }

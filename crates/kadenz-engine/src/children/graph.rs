@@ -7,8 +7,9 @@ use kadenz_api::{Dependency, reason};
 use kadenz_object::PublishedVersion;
 use petgraph::graph::DiGraph;
 
-use crate::pass::{Flow, Pass, all};
-use crate::{Fault, reasons};
+use crate::fault::{Fault, reasons};
+use crate::pass::{Reads, Subject};
+use crate::stop::{Flow, all};
 
 /// Each with its position as written, and after all that it needs.
 pub(super) fn in_order(declared: &[Dependency]) -> Result<Vec<(usize, &Dependency)>, Fault> {
@@ -35,47 +36,45 @@ pub(super) fn in_order(declared: &[Dependency]) -> Result<Vec<(usize, &Dependenc
     }
 }
 
-impl Pass<'_> {
-    /// The command line checks what it publishes. A root whose release was written by hand is
-    /// checked here, before any child is made.
-    pub(crate) fn check_graph(&mut self, root: &Arc<PublishedVersion>) -> Flow {
-        if !root.spec.digest.is_empty() || self.instance.parent().is_some() {
-            return Ok(());
-        }
-        let mut found = BTreeMap::from([(root.name.clone(), root.clone())]);
-        let mut level = vec![root.clone()];
-        while !level.is_empty() {
-            let edges: Vec<_> = level
-                .iter()
-                .flat_map(|parent| parent.spec.child_versions().map(move |it| (parent, it)))
-                .collect();
-            let children = all(edges.into_iter().map(|(parent, name)| {
-                let message =
-                    format!("{} needs OperatorVersion {name}, which does not exist", parent.name);
-                let missing = Fault::new(reason::INVALID_OPERATOR_VERSION, message)
-                    .hint("install it with --skip-instance, then `kadenz resume`");
-                Ok(self.release(&root.namespace, &name)?.ok_or(missing)?)
-            }))?;
-            level = children
-                .into_iter()
-                .filter(|it| found.insert(it.name.clone(), it.clone()).is_none())
-                .collect();
-        }
-        let Some(cycle) = find_cycle(&root.name, &found) else { return Ok(()) };
-        Err(Fault::new(
-            reasons::CIRCULAR,
-            format!("the dependencies form a cycle: {}", cycle.join(" -> ")),
-        )
-        .into())
+/// The command line checks what it publishes. A root whose OperatorVersion was written by hand is
+/// checked here, before any child is made.
+pub(crate) fn check_graph(subject: &Subject, reads: &Reads, root: &Arc<PublishedVersion>) -> Flow {
+    if !root.spec.digest.is_empty() || subject.instance().parent().is_some() {
+        return Ok(());
     }
+    let mut found = BTreeMap::from([(root.name.clone(), root.clone())]);
+    let mut level = vec![root.clone()];
+    while !level.is_empty() {
+        let edges: Vec<_> = level
+            .iter()
+            .flat_map(|parent| parent.spec.child_versions().map(move |it| (parent, it)))
+            .collect();
+        let children = all(edges.into_iter().map(|(parent, name)| {
+            let message =
+                format!("{} needs OperatorVersion {name}, which does not exist", parent.name);
+            let missing = Fault::new(reason::INVALID_OPERATOR_VERSION, message)
+                .hint("install it with --skip-instance, then `kadenz resume`");
+            Ok(reads.operator_version(&root.namespace, &name)?.ok_or(missing)?)
+        }))?;
+        level = children
+            .into_iter()
+            .filter(|it| found.insert(it.name.clone(), it.clone()).is_none())
+            .collect();
+    }
+    let Some(cycle) = find_cycle(&root.name, &found) else { return Ok(()) };
+    Err(Fault::new(
+        reasons::CIRCULAR,
+        format!("the dependencies form a cycle: {}", cycle.join(" -> ")),
+    )
+    .into())
 }
 
 fn find_cycle(
     root: &str,
-    releases: &BTreeMap<String, Arc<PublishedVersion>>,
+    versions: &BTreeMap<String, Arc<PublishedVersion>>,
 ) -> Option<Vec<String>> {
     let children = |name: &str| {
-        releases.get(name).iter().flat_map(|it| it.spec.child_versions()).collect::<Vec<_>>()
+        versions.get(name).iter().flat_map(|it| it.spec.child_versions()).collect::<Vec<_>>()
     };
     let (mut path, mut seen) = (vec![(root.to_owned(), children(root))], BTreeSet::new());
     while let Some((_, rest)) = path.last_mut() {

@@ -12,11 +12,14 @@ use kadenz_api::{Instance, Policy, Request, Sharing, User, build, reason};
 use kadenz_object::{PublishedVersion, hash};
 use kadenz_render::version::{self, Range};
 
-use super::{Wanted, policy};
-use crate::Fault;
-use crate::accept::missing_release;
-use crate::inputs::Inputs;
-use crate::pass::{Flow, Pass};
+use super::wanted::{self, Wanted};
+use super::{Parent, change, policy};
+use crate::fault::Fault;
+use crate::ownership;
+use crate::pass::RunMark;
+use crate::pass::{Reads, Subject};
+use crate::resolve::{self, missing_version};
+use crate::stop::Flow;
 
 /// Whether a user's `range` admits a version. A range may be the very text of one that is not semver.
 fn admits(range: &str, text: &str) -> bool {
@@ -41,20 +44,94 @@ pub(super) fn set_sharing(child: &mut Instance, sharing: &Sharing) {
         .insert(annotation::USERS.into(), sharing.to_annotation());
 }
 
-impl Pass<'_> {
+/// Makes us the one user of a child that is about to be created.
+pub(super) fn share_new(subject: &Subject, child: &mut Instance, user: User) {
+    child.spec.request = request_for_shared(subject);
+    set_sharing(child, &build!(Sharing { users: vec![user] }));
+}
+
+/// A shared Instance is a tree of its own, with its own pruning and its own passwords.
+fn request_for_shared(subject: &Subject) -> Request {
+    let mut request = wanted::inherited_request(subject);
+    (request.hold_prune, request.regenerate) = Default::default();
+    request
+}
+
+pub(super) fn as_user(subject: &Subject, reads: &Reads, wanted: &Wanted) -> Flow<User> {
+    let mut values = BTreeMap::new();
+    for (name, text) in &wanted.values.texts {
+        let secret = wanted.values.secret.contains(name)
+            || wanted.version.spec.parameter(name).is_some_and(|it| it.secret);
+        let text = match text {
+            _ if secret => hash::short(Some(&reads.key()?), text),
+            // An annotation is small.
+            long if long.len() > 64 => hash::short(None, long),
+            short => short.clone(),
+        };
+        values.insert(name.clone(), text);
+    }
+    let mut user = subject.user();
+    user.asked = hash::short(
+        None,
+        &(&wanted.version.spec.digest, &wanted.version.spec.version, &wanted.patches),
+    );
+    if wanted.policy != Policy::default() {
+        user.asked = hash::short(None, &(&user.asked, &wanted.policy));
+    }
+    (user.range, user.values) = (wanted.range.clone(), values);
+    Ok(user)
+}
+
+/// Whether the shared Instance moves to the version that we resolved.
+fn should_move(
+    subject: &Subject,
+    wanted: &Wanted,
+    running: &PublishedVersion,
+    is_user: bool,
+    others: &Sharing,
+) -> Result<bool, Fault> {
+    let (has, wants) = (&running.spec.version, &wanted.version.spec.version);
+    let order = version::parse(wants).cmp(&version::parse(has));
+    let objectors: Vec<_> =
+        others.users.iter().filter(|user| !admits(&user.range, wants)).collect();
+    let alone = others.users.is_empty() && !others.standalone;
+    let may_move = match order {
+        Ordering::Greater => !others.standalone && objectors.is_empty(),
+        Ordering::Equal => alone,
+        Ordering::Less if subject.flags().rollback_to != 0 => return Ok(false),
+        Ordering::Less => alone,
+    };
+    if admits(&wanted.range, has) {
+        return Ok(may_move && (is_user || alone) && order != Ordering::Less);
+    }
+    if may_move {
+        return Ok(true);
+    }
+    let needs = objectors.iter().map(|user| format!("{} needs {}", names(&[user]), user.range));
+    let obstacle = match needs.collect::<Vec<_>>().join(", ") {
+        needs if !needs.is_empty() => needs,
+        _ if others.standalone => "it was installed on its own".into(),
+        _ => "it is never downgraded while others use it".into(),
+    };
+    let message = format!(
+        "{} needs {} {}, but shared {:#} runs {has}, and {obstacle}",
+        subject.name(),
+        running.spec.operator.name,
+        wanted.range,
+        wanted.record.id()
+    );
+    Err(Fault::new(reason::CONFLICT, message)
+        .hint("choose ranges that overlap, or give one user its own instanceName"))
+}
+
+impl Parent<'_, '_> {
+    /// Gives the child once it lists us as a user, and has what we ask of it.
     pub(super) fn ensure_shared(
         &mut self,
-        inputs: &Inputs,
         wanted: &Wanted,
-        live: Option<Arc<Instance>>,
+        live: Arc<Instance>,
     ) -> Flow<Arc<Instance>> {
-        let (id, user) = (wanted.record.id(), self.as_user(wanted)?);
-        let Some(live) = live else {
-            let mut child = self.new_child(inputs, wanted)?;
-            child.spec.request = self.request_for_shared();
-            set_sharing(&mut child, &build!(Sharing { users: vec![user] }));
-            return self.create_child(&id, &child);
-        };
+        let (id, user) = (wanted.record.id(), as_user(self.subject, self.reads, wanted)?);
         if let Some((namespace, name)) = live.parent() {
             self.children.remove(&id);
             let fault = Fault::new(
@@ -68,67 +145,35 @@ impl Pass<'_> {
         let mut sharing = Sharing::of(&live);
         let mut child = Instance::clone(&live);
         // A restore gives us a new UID, and is no new wish.
-        let is_restored = |it: &&mut User| self.is_us(it) && self.was_ours(&it.uid);
+        let is_restored = |it: &&mut User| self.subject.is_us(it) && self.subject.was_ours(&it.uid);
         if let Some(former) = sharing.users.iter_mut().find(is_restored) {
-            former.uid = self.uid().into();
+            former.uid = self.subject.uid().into();
             set_sharing(&mut child, &sharing);
         }
-        let recorded = sharing.users.iter().find(|other| self.is_us(other)).cloned();
+        let recorded = sharing.users.iter().find(|other| self.subject.is_us(other)).cloned();
         if recorded.as_ref() != Some(&user) {
-            sharing.users = self.other_users(&sharing)?;
+            sharing.users = ownership::other_users(self.subject, self.reads, &sharing)?;
             self.negotiate(wanted, &user, recorded.as_ref(), &sharing, &mut child)?;
             if child.spec != live.spec {
-                child.spec.request = self.request_for_shared();
-                self.child_begins(&id);
+                child.spec.request = request_for_shared(self.subject);
+                self.children.begin_waiting(self.subject, &id);
             }
             sharing.users.push(user);
             set_sharing(&mut child, &sharing);
-        } else if self.flags().retry {
+        } else if self.subject.flags().retry {
             // Once for each request, or two users would retry it in turn for ever. It counts only
             // once the child shows it, since the write may fail.
-            let request = self.flags().id;
-            let mark = format!("retried {id:#} {request}");
-            match self.status.run.as_mut().filter(|run| !run.done.contains(&mark)) {
-                Some(run) if live.spec.request.id == request => run.done.push(mark),
-                Some(_) if live.stalled().is_some() => {
+            let request = self.subject.flags().id;
+            let mark = RunMark::Retried { child: &id, request: &request };
+            if self.subject.run().is_some() && !self.subject.has_mark(mark) {
+                if live.spec.request.id == request {
+                    self.subject.add_mark(mark);
+                } else if live.stalled().is_some() {
                     child.spec.request = build!(Request { id: request, retry: true });
                 }
-                _ => {}
             }
         }
-        self.change_child(&live, &child).map(|()| live)
-    }
-
-    /// A shared Instance is a tree of its own, with its own pruning and its own passwords.
-    fn request_for_shared(&self) -> Request {
-        let mut request = self.inherited_request();
-        (request.hold_prune, request.regenerate) = Default::default();
-        request
-    }
-
-    fn as_user(&mut self, wanted: &Wanted) -> Flow<User> {
-        let mut values = BTreeMap::new();
-        for (name, text) in &wanted.values.texts {
-            let secret = wanted.values.secret.contains(name)
-                || wanted.release.spec.parameter(name).is_some_and(|it| it.secret);
-            let text = match text {
-                _ if secret => hash::short(Some(&self.key()?), text),
-                // An annotation is small.
-                long if long.len() > 64 => hash::short(None, long),
-                short => short.clone(),
-            };
-            values.insert(name.clone(), text);
-        }
-        let mut user = self.user();
-        user.asked = hash::short(
-            None,
-            &(&wanted.release.spec.digest, &wanted.release.spec.version, &wanted.patches),
-        );
-        if wanted.policy != Policy::default() {
-            user.asked = hash::short(None, &(&user.asked, &wanted.policy));
-        }
-        (user.range, user.values) = (wanted.range.clone(), values);
-        Ok(user)
+        change::change_child(self.writes, &live, &child).map(|()| live)
     }
 
     /// Changes `child` as far as the other users allow, or explains why it will not do.
@@ -142,30 +187,32 @@ impl Pass<'_> {
     ) -> Flow {
         let id = wanted.record.id();
         let (namespace, name) = child.version_key();
-        let running =
-            self.release(namespace, name)?.ok_or_else(|| missing_release(namespace, name))?;
-        let (theirs, ours) = (&running.spec.operator.name, &wanted.release.spec.operator.name);
+        let running = self
+            .reads
+            .operator_version(namespace, name)?
+            .ok_or_else(|| missing_version(namespace, name))?;
+        let (theirs, ours) = (&running.spec.operator.name, &wanted.version.spec.operator.name);
         if theirs != ours {
             let fault = Fault::new(reason::CONFLICT, format!("{id:#} runs {theirs}, not {ours}"));
             return Err(fault.hint("give the shared dependency another instanceName").into());
         }
-        let moves = self.should_move(wanted, &running, recorded.is_some(), others)?;
+        let moves = should_move(self.subject, wanted, &running, recorded.is_some(), others)?;
         if others.users.is_empty() && !others.standalone {
-            let release = if moves { wanted.release.clone() } else { running };
+            let version = if moves { wanted.version.clone() } else { running };
             let (record, values, patches) =
                 (wanted.record.clone(), wanted.values.clone(), wanted.patches.clone());
             let wanted = Wanted {
                 record,
-                release,
+                version,
                 values,
                 patches,
                 policy: wanted.policy.clone(),
                 range: String::new(),
                 timeout: String::new(),
             };
-            return self.specify(&wanted, &mut child.spec);
+            return self.fill_spec(&wanted, &mut child.spec);
         }
-        let set = self.values_of(child, &running.spec)?;
+        let set = resolve::values_of(self.reads, self.findings, child, &running.spec)?;
         let is_new = |name: &String| {
             recorded.is_none_or(|old| old.values.get(name) != user.values.get(name))
         };
@@ -190,7 +237,7 @@ impl Pass<'_> {
                 };
                 let message = format!(
                     "shared {id:#} has {has} for {name}{whose}, but {} asks for {wants}",
-                    self.name()
+                    self.subject.name()
                 );
                 let hint = format!(
                     "ask for the same value, or change it for all with `kadenz update --instance {} -n {}`",
@@ -202,57 +249,21 @@ impl Pass<'_> {
         if !wanted.patches.is_empty() && wanted.patches != child.spec.patches {
             let fault = Fault::new(
                 reason::CONFLICT,
-                format!("shared {id:#} has other patches than {} asks for", self.name()),
+                format!("shared {id:#} has other patches than {} asks for", self.subject.name()),
             );
             return Err(fault.hint("give every user the same patches").into());
         }
         policy::add(&mut child.spec.policy, &wanted.policy);
         if moves {
-            child.spec.operator_version =
-                self.publish_for(&wanted.release, &id.namespace, &child.spec.operator_version)?;
+            child.spec.operator_version = wanted::publish_for(
+                self.subject,
+                self.reads,
+                self.writes,
+                &wanted.version,
+                &id.namespace,
+                &child.spec.operator_version,
+            )?;
         }
         Ok(())
-    }
-
-    /// Whether the shared Instance moves to the version that we resolved.
-    fn should_move(
-        &self,
-        wanted: &Wanted,
-        running: &PublishedVersion,
-        is_user: bool,
-        others: &Sharing,
-    ) -> Result<bool, Fault> {
-        let (has, wants) = (&running.spec.version, &wanted.release.spec.version);
-        let order = version::parse(wants).cmp(&version::parse(has));
-        let objectors: Vec<_> =
-            others.users.iter().filter(|user| !admits(&user.range, wants)).collect();
-        let alone = others.users.is_empty() && !others.standalone;
-        let may_move = match order {
-            Ordering::Greater => !others.standalone && objectors.is_empty(),
-            Ordering::Equal => alone,
-            Ordering::Less if self.flags().rollback_to != 0 => return Ok(false),
-            Ordering::Less => alone,
-        };
-        if admits(&wanted.range, has) {
-            return Ok(may_move && (is_user || alone) && order != Ordering::Less);
-        }
-        if may_move {
-            return Ok(true);
-        }
-        let needs = objectors.iter().map(|user| format!("{} needs {}", names(&[user]), user.range));
-        let obstacle = match needs.collect::<Vec<_>>().join(", ") {
-            needs if !needs.is_empty() => needs,
-            _ if others.standalone => "it was installed on its own".into(),
-            _ => "it is never downgraded while others use it".into(),
-        };
-        let message = format!(
-            "{} needs {} {}, but shared {:#} runs {has}, and {obstacle}",
-            self.name(),
-            running.spec.operator.name,
-            wanted.range,
-            wanted.record.id()
-        );
-        Err(Fault::new(reason::CONFLICT, message)
-            .hint("choose ranges that overlap, or give one user its own instanceName"))
     }
 }

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kadenz_object as object;
-use kadenz_object::is_secret;
+use kadenz_object::{self as object, is_secret};
 use kadenz_render::Draw;
 use serde_json::Value;
 
-use crate::Rendered;
+use crate::render::Rendered;
 
 /// It has no namespace, which a restore may change. A parameter has only a path.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

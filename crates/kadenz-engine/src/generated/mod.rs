@@ -5,54 +5,24 @@
 //! again with its earlier random values. Helm cannot be given those, so a chart is rendered twice,
 //! and whatever differs between the two is what it generates.
 
-mod bequest;
 mod leaves;
 mod recall;
 mod splice;
 #[cfg(test)]
 mod tests;
-mod upkeep;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use kadenz_api::ObjectId;
 use kadenz_api::names::{annotation, label};
-use kadenz_api::{Dialect, ObjectId};
-use kadenz_object as object;
-use kadenz_object::{Problem, Target, hash, is_secret};
+use kadenz_object::{self as object, Problem, Target, hash, is_secret};
 use kadenz_render::Draw;
 use serde_json::Value;
 
 use self::leaves::{Leaves, Place};
 use self::splice::keep_differing;
-use crate::{RenderJob, Rendered, Source};
-
-/// What becomes of the values that were generated before a render.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Continuity {
-    /// Nothing came before.
-    #[default]
-    None,
-    Keep,
-    /// A chart has new input, and draws as it would under Helm.
-    Redraw,
-    /// The user asked for new ones.
-    Regenerate,
-}
-
-/// Where a render's earlier values are to be found.
-#[derive(Clone, Debug, Default)]
-pub struct Lineage {
-    pub continuity: Continuity,
-    pub epoch: u32,
-    /// Stored renders, the last used first.
-    pub earlier: Vec<String>,
-    /// The one among them that gave what is live, if that is known.
-    pub in_force: Option<String>,
-    /// For a parameter file: what the child has now.
-    pub held: BTreeMap<String, String>,
-    /// Objects that no Instance made are to become ours, with their values.
-    pub adopts: bool,
-}
+use crate::policy::PackagePolicy;
+use crate::render::{Continuity, Lineage, RenderJob, Renderable, Rendered};
 
 /// What a driver found of a [`Lineage`].
 #[derive(Debug, Default)]
@@ -89,8 +59,9 @@ impl Rendered {
 }
 
 impl RenderJob {
-    fn is_chart(&self) -> bool {
-        matches!(self.source, Source::Chart(_))
+    /// Whether it can be run again with earlier random values, which Helm cannot be given.
+    fn can_replay(&self) -> bool {
+        !matches!(self.source, Renderable::Chart(_))
     }
 
     /// Whether the very render was stored once, and is lost.
@@ -105,13 +76,13 @@ impl RenderJob {
         }
         let targets = fresh.objects.iter().map(|object| {
             let mut id = object::id_of(object);
-            if id.namespace.is_empty() || self.release.spec.dialect != Dialect::Plain {
+            if id.namespace.is_empty() || !PackagePolicy::of(&self.release.spec).keeps_namespaces {
                 id.namespace.clone_from(&self.context.namespace);
             }
             Target::new(id, object::version_of(object))
         });
         // A chart has many objects, and new input gives those that are no Secrets new values anyway.
-        let matters = |id: &ObjectId| !self.is_chart() || self.is_repeat() || is_secret(id);
+        let matters = |id: &ObjectId| self.can_replay() || self.is_repeat() || is_secret(id);
         targets.filter(|target| !target.id.name.is_empty() && matters(&target.id)).collect()
     }
 
@@ -121,8 +92,8 @@ impl RenderJob {
         let lacks_a_secret = lasting_secrets(fresh).any(|name| !has_secret(live, &name));
         match continuity {
             Continuity::None => (&[], false),
-            Continuity::Regenerate => (if self.is_chart() { &[] } else { earlier }, false),
-            _ if !self.is_chart() || lacks_a_secret => (earlier, true),
+            Continuity::Regenerate => (if self.can_replay() { earlier } else { &[] }, false),
+            _ if self.can_replay() || lacks_a_secret => (earlier, true),
             Continuity::Keep => (earlier.get(..1).unwrap_or_default(), false),
             Continuity::Redraw => (&[], false),
         }
@@ -130,7 +101,7 @@ impl RenderJob {
 
     /// A digest of what a chart is rendered from; see [`Rendered::input`].
     pub fn chart_input(&self) -> String {
-        let Source::Chart(input) = &self.source else { return String::new() };
+        let Renderable::Chart(input) = &self.source else { return String::new() };
         hash::short(None, &(&self.release.spec.digest, &input.values, &self.context.namespace))
     }
 

@@ -3,7 +3,7 @@
 use kadenz_render::Draw;
 
 use super::leaves::{self, Leaves};
-use crate::Rendered;
+use crate::render::Rendered;
 
 /// One entry for each draw of `fresh`. `renders` know which parts of `earlier` were drawn, and
 /// `in_force` is the one that the template last gave.

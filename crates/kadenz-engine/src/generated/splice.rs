@@ -1,7 +1,7 @@
 //! Keeps generated values that cannot be replayed, by comparing two renders of the same input.
 
 use super::leaves::{Leaves, Place};
-use crate::Rendered;
+use crate::render::Rendered;
 
 /// Gives each value that differs from `other`'s its earlier one, and tells the places where that
 /// could not be done. Unless `is_same_input`, only the generated part of a value is kept.

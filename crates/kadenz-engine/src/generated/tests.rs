@@ -7,7 +7,7 @@ use serde_json::{from_value, json};
 use super::*;
 use crate::ChartInput;
 
-fn job(source: Source, text: &str, continuity: Continuity) -> RenderJob {
+fn job(source: Renderable, text: &str, continuity: Continuity) -> RenderJob {
     let spec = from_value(json!({"templates": {"s.yaml": text}})).unwrap();
     let release = Arc::new(PublishedVersion { spec, ..PublishedVersion::default() });
     let lineage =
@@ -20,7 +20,7 @@ fn template(data: &str, past: &Past) -> Rendered {
     let text = format!(
         "{{{{ $a := randAlphaNum 16 }}}}\napiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\nstringData:\n{data}"
     );
-    let job = job(Source::Template("s.yaml".into()), &text, Continuity::Keep);
+    let job = job(Renderable::Template("s.yaml".into()), &text, Continuity::Keep);
     job.carry_over(job.run().unwrap(), past).unwrap()
 }
 
@@ -121,7 +121,7 @@ fn a_chart_keeps_what_it_generated_or_names_the_keys_that_it_draws_anew() {
             installs_crds: true,
             rendered_in: 2,
         };
-        let job = job(Source::Chart(input), "", continuity);
+        let job = job(Renderable::Chart(input), "", continuity);
         assert!(job.may_redraw(&render("second", "new"), &past));
         assert!(!job.may_redraw(&render("first", "old"), &past));
         job.reconcile(render("second", "new"), &render("thirdd", "new"), &past)

@@ -1,13 +1,13 @@
 //! A chart's `NOTES.txt`, in the form in which anyone who may read the Instance may see it.
 
-use kadenz_object as object;
-use kadenz_object::is_secret;
 use kadenz_object::redact::Redactor;
+use kadenz_object::{self as object, is_secret};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::inputs::Inputs;
-use crate::pass::{Flow, Pass};
+use crate::manifests::{Renderer, chart};
+use crate::stop::Flow;
 use crate::values;
 
 /// A status is small, and is read often.
@@ -15,16 +15,16 @@ const NOTES_BYTES: usize = 16 << 10;
 /// A value under a key with one of these words is taken for a secret.
 const SECRET_WORDS: [&str; 7] = ["pass", "pwd", "secret", "token", "key", "credential", "auth"];
 
-impl Pass<'_> {
-    pub(super) fn shown_notes(&mut self, inputs: &Inputs) -> Flow<String> {
-        let (rendered, values) = (self.chart_render(inputs)?, self.chart_values(inputs)?);
-        // The command line keeps all of a chart's values in a Secret, whatever they are. A parent
-        // does so only if one of them is secret, and does not say which.
-        let is_root =
-            self.instance.parent().is_none() && kadenz_api::Sharing::of(self.instance).standalone;
-        let any_may_be_secret = inputs.has_secrets() && !is_root;
-        Ok(hide(&rendered.chart.notes, &rendered.objects, &values, any_may_be_secret))
-    }
+pub(super) fn shown_notes(renderer: &mut Renderer, inputs: &Inputs) -> Flow<String> {
+    let (rendered, values) = (
+        renderer.chart_render(inputs)?,
+        chart::chart_values(renderer.subject, renderer.reads, renderer.findings, inputs)?,
+    );
+    // The command line keeps all of a chart's values in a Secret, whatever they are. A parent
+    // does so only if one of them is secret, and does not say which.
+    let is_root = renderer.subject.is_root();
+    let any_may_be_secret = inputs.has_secrets() && !is_root;
+    Ok(hide(&rendered.chart.notes, &rendered.objects, &values, any_may_be_secret))
 }
 
 /// Hides the data of the chart's Secrets, and the values that may be secret. What the chart's other

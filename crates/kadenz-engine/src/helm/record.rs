@@ -1,15 +1,9 @@
 //! Helm's release records: Secrets that each hold one revision, as gzipped JSON in base64.
 
-use std::io::{Read, Write};
-
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::Compression;
-use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use kadenz_api::names::label;
-use kadenz_object as object;
-use kadenz_object::Target;
+use kadenz_object::{self as object, Target, gzip};
 use serde_json::{Value, json};
 
 use crate::values;
@@ -68,8 +62,7 @@ impl Record {
     pub fn release(&self) -> Option<Value> {
         let encoded = values::decode(object::text(&self.secret, "/data/release"))?;
         let packed = BASE64_STANDARD.decode(encoded).ok()?;
-        let json = GzDecoder::new(packed.as_slice()).take(UNPACKED_BYTES);
-        serde_json::from_reader(std::io::BufReader::new(json)).ok().filter(Value::is_object)
+        gzip::unpack(&packed, UNPACKED_BYTES).filter(Value::is_object)
     }
 
     /// The merge patch that has Helm apply the next revision server-side, unless it would already.
@@ -130,9 +123,8 @@ pub(super) fn secret(target: &Target, release: &Value, now: Timestamp) -> Option
 }
 
 fn encode(release: &Value) -> Option<String> {
-    let mut packer = GzEncoder::new(Vec::new(), Compression::default());
-    packer.write_all(release.to_string().as_bytes()).ok()?;
-    let encoded = BASE64_STANDARD.encode(packer.finish().ok()?);
+    let packed = gzip::pack(release.to_string().as_bytes(), gzip::Compression::default()).ok()?;
+    let encoded = BASE64_STANDARD.encode(packed);
     (encoded.len() <= SECRET_BYTES).then(|| BASE64_STANDARD.encode(encoded))
 }
 

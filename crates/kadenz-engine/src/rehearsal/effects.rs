@@ -8,9 +8,11 @@ use kadenz_api::{Instance, ObjectId, Request};
 use kadenz_object::{Observed, PublishedVersion, Target, fields, is_config};
 use serde_json::{Value, json};
 
+use super::Rehearsal;
 use super::overlay::{REHEARSED, View};
-use super::{Change, Effect, Rehearsal, UNKNOWN};
-use crate::{Action, Answer, Outcome, Query, Stored, World, Write};
+use super::report::{Change, Effect};
+use crate::decision::{Action, Stored, Write};
+use crate::world::{Answer, Outcome, Query, UNKNOWN, World};
 
 /// What a round's writes are about, as the round saw it.
 #[derive(Default)]
@@ -19,14 +21,14 @@ pub(super) struct Before {
     /// The ConfigMaps and Secrets among them, with their data.
     configs: BTreeMap<ObjectId, Arc<Observed>>,
     instances: BTreeMap<ObjectId, Arc<Instance>>,
-    /// The name that a copied release would get, by its old name and its new namespace.
+    /// The name that a copied OperatorVersion would get, by its old name and its new namespace.
     copies: BTreeMap<(String, String), String>,
 }
 
 impl Rehearsal {
     pub(super) fn look_before(&self, view: &View, actions: &[Action]) -> Before {
         let mut before = Before::default();
-        let release = |namespace: &str, name: &str| match view
+        let version = |namespace: &str, name: &str| match view
             .answer(&Query::OperatorVersion { namespace: namespace.into(), name: name.into() })
         {
             Some(Answer::OperatorVersion(found)) => found,
@@ -60,9 +62,9 @@ impl Rehearsal {
                     }
                 }
                 Write::CopyOperatorVersion { namespace, name, to } => {
-                    let names = release(namespace, name)
+                    let names = version(namespace, name)
                         .map(|original| PublishedVersion::names(&original.spec));
-                    let free = names.into_iter().flatten().find(|name| release(to, name).is_none());
+                    let free = names.into_iter().flatten().find(|name| version(to, name).is_none());
                     before.copies.extend(free.map(|free| ((name.clone(), to.clone()), free)));
                 }
                 _ => {}
@@ -240,10 +242,7 @@ impl Rehearsal {
             }
             _ => false,
         };
-        let (site, instance) = (
-            entry.map(|entry| entry.site.clone()),
-            ObjectId::instance(instance.namespace_name(), instance.name()),
-        );
+        let (site, instance) = (entry.map(|entry| entry.site.clone()), instance.id());
         let change = Change { instance, target, site: site.unwrap_or_default(), effect, guessed };
         let place = *self.changed.entry(id).or_insert(self.report.changes.len());
         match self.report.changes.get_mut(place) {

@@ -3,10 +3,12 @@
 //! Writes go to an [`Overlay`] that lies over the real world, and everything counts as healthy at
 //! once. So a preview, a preflight check and `render` cannot differ from a real run in what they
 //! decide: it is the same code.
+//!
+//! This module is a driver like any other. It calls `decide` and answers through a [`World`], and
+//! sees nothing of a pass. Its one shortcut is an [`OutputChain`].
 
 mod effects;
 mod overlay;
-mod relay;
 mod report;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -17,17 +19,19 @@ use kadenz_api::{Instance, ObjectId, PlanExecution, names, plan_name, reason};
 use kadenz_object::{PublishedVersion, Target, is_namespace_or_crd};
 
 use self::overlay::{Overlay, View};
-use self::relay::{Leg, Relay};
 pub use self::report::{Change, Depth, Effect, Report};
-use crate::children::Backlog;
+use crate::action_id::ActionId;
+use crate::chain::{ChainStep, OutputChain};
 use crate::decide::decide_with_backlog;
-use crate::tree::{id_of, is_claimed, wanted_twice};
-use crate::{
-    Action, Answer, Assumed, Decision, Fault, Mode, Next, Outcome, Query, World, is_left_by_kudo,
-};
+use crate::decision::{Action, Decision, Next};
+use crate::fault::Fault;
+use crate::kudo::is_left_by_kudo;
+use crate::mode::Mode;
+use crate::pass::{Backlog, is_claimed};
+use crate::render::Assumed;
+use crate::tree::wanted_twice;
+use crate::world::{Answer, Outcome, Query, UNKNOWN, World};
 
-/// Stands for an output that does not exist until something has really been applied.
-pub const UNKNOWN: &str = "known-after-apply";
 /// The rounds that one Instance may take; no plan has as many steps.
 const ROUNDS: usize = 20_000;
 
@@ -40,8 +44,8 @@ pub struct Rehearsal {
     /// The rounds that each has had. Its existing children come before its first.
     rounds: BTreeMap<ObjectId, usize>,
     /// What these Instances go on with, before their next round.
-    relays: BTreeMap<ObjectId, Relay>,
-    outcomes: HashMap<String, Outcome>,
+    chains: BTreeMap<ObjectId, OutputChain>,
+    outcomes: HashMap<ActionId, Outcome>,
     /// The root's spec, held back until the root has got to where that spec starts from.
     deferred: Option<Instance>,
     report: Report,
@@ -52,7 +56,7 @@ pub struct Rehearsal {
 impl Rehearsal {
     /// `root` is the Instance as it would be written.
     pub fn new(mut root: Instance, depth: Depth, now: Timestamp) -> Self {
-        let id = ObjectId::instance(root.namespace_name(), root.name());
+        let id = root.id();
         root.metadata.uid.get_or_insert_with(|| overlay::REHEARSED.into());
         root.metadata.generation.get_or_insert(1);
         let plan = &root.spec.plan_execution.plan_name;
@@ -64,14 +68,14 @@ impl Rehearsal {
         }
         let mut overlay = Overlay::new(depth, id.clone());
         overlay.instances.insert(id.clone(), Some(Arc::new(root)));
-        let (rounds, relays, outcomes, report, changed) = Default::default();
+        let (rounds, chains, outcomes, report, changed) = Default::default();
         Self {
             overlay,
             stack: vec![id.clone()],
             root: id,
             now,
             rounds,
-            relays,
+            chains,
             outcomes,
             deferred,
             report,
@@ -79,11 +83,11 @@ impl Rehearsal {
         }
     }
 
-    /// Releases that are not yet published.
-    pub fn with_releases(mut self, releases: Vec<Arc<PublishedVersion>>) -> Self {
+    /// OperatorVersions that are not yet published.
+    pub fn with_releases(mut self, versions: Vec<Arc<PublishedVersion>>) -> Self {
         self.overlay
-            .releases
-            .extend(releases.into_iter().map(|it| ((it.namespace.clone(), it.name.clone()), it)));
+            .versions
+            .extend(versions.into_iter().map(|it| ((it.namespace.clone(), it.name.clone()), it)));
         self
     }
 
@@ -112,8 +116,8 @@ impl Rehearsal {
         self.take_over_first(world)?;
         loop {
             while let Some(id) = self.stack.last().cloned() {
-                match self.relays.remove(&id) {
-                    Some(relay) => self.carry(id, relay, world)?,
+                match self.chains.remove(&id) {
+                    Some(chain) => self.carry(id, chain, world)?,
                     None => self.visit(&id, world)?,
                 }
             }
@@ -221,30 +225,30 @@ impl Rehearsal {
         Ok(())
     }
 
-    /// One leg of the relay of the Instance on top of the stack.
+    /// One step of the chain of the Instance on top of the stack.
     fn carry(
         &mut self,
         id: ObjectId,
-        mut relay: Relay,
+        mut chain: OutputChain,
         world: &dyn World,
     ) -> Result<(), Vec<Query>> {
         let view = View::new(&self.overlay, world, &self.outcomes);
-        let outcome = match relay.run(&view, self.now) {
-            Leg::Ask => Err(view.missing()),
-            Leg::Write(actions) => {
+        let outcome = match chain.advance(&view, Mode::Rehearsal, self.now) {
+            ChainStep::Ask => Err(view.missing()),
+            ChainStep::Write(actions) => {
                 let before = self.look_before(&view, &actions);
-                let woken = self.apply_all(relay.parent(), actions, &before);
+                let woken = self.apply_all(chain.parent(), actions, &before);
                 self.wake(woken);
                 Ok(())
             }
-            Leg::End => {
+            ChainStep::End => {
                 if let Some(Some(parent)) = self.overlay.instances.get_mut(&id) {
-                    Arc::make_mut(parent).status = Some(relay.into_status());
+                    Arc::make_mut(parent).status = Some(chain.into_status());
                 }
                 return Ok(());
             }
         };
-        self.relays.insert(id, relay);
+        self.chains.insert(id, chain);
         outcome
     }
 
@@ -293,7 +297,7 @@ impl Rehearsal {
             self.stack.pop();
             self.outcomes.clear();
         } else if let Some(backlog) = backlog {
-            self.relays.insert(id.clone(), Relay::new(instance, backlog));
+            self.chains.insert(id.clone(), OutputChain::new(instance, backlog));
         }
         self.wake(woken);
     }
@@ -341,10 +345,9 @@ fn rendered_twice(tree: &[Arc<Instance>]) -> Option<(Arc<Instance>, Fault)> {
         let claimed = status.inventory.iter().filter(|it| is_claimed(it));
         for id in claimed.map(|entry| &entry.object) {
             let is_exclusive = !is_namespace_or_crd(id) && !id.name.contains(UNKNOWN);
-            if let Some(other) = first.insert(id, id_of(part)).filter(|_| is_exclusive) {
+            if let Some(other) = first.insert(id, part.id()).filter(|_| is_exclusive) {
                 let takes_over = tree.first().is_some_and(|root| root.spec.request.take_over);
-                return (!takes_over)
-                    .then(|| (part.clone(), wanted_twice(id, &other, &id_of(part))));
+                return (!takes_over).then(|| (part.clone(), wanted_twice(id, &other, &part.id())));
             }
         }
     }

@@ -7,16 +7,17 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kadenz_api::{Instance, ObjectId};
-use kadenz_object as object;
 use kadenz_object::guard::Contents;
 use kadenz_object::redact::Redactor;
 use kadenz_object::{
-    Kind, Observed, PublishedVersion, Target, builtin, convert, is_config, is_crd,
+    self as object, Kind, Observed, PublishedVersion, Target, builtin, convert, is_config, is_crd,
 };
 use serde_json::{Value, json};
 
-use super::Depth;
-use crate::{Answer, Assumed, Outcome, Query, RenderJob, Rendered, Source, World};
+use super::report::Depth;
+use crate::action_id::ActionId;
+use crate::render::{Assumed, RenderJob, Renderable, Rendered};
+use crate::world::{Answer, Outcome, Query, UNKNOWN, World};
 
 /// The UID of what does not really exist.
 pub(super) const REHEARSED: &str = "00000000-0000-0000-0000-000000000000";
@@ -27,8 +28,8 @@ pub(super) struct Overlay {
     /// `None` is deleted.
     pub instances: BTreeMap<ObjectId, Option<Arc<Instance>>>,
     pub objects: BTreeMap<ObjectId, Option<Arc<Observed>>>,
-    pub releases: BTreeMap<(String, String), Arc<PublishedVersion>>,
-    /// Releases that would be copied, by their new namespace and name: where they come from.
+    pub versions: BTreeMap<(String, String), Arc<PublishedVersion>>,
+    /// OperatorVersions that would be copied, by their new namespace and name: where they come from.
     pub copies: RefCell<BTreeMap<(String, String), (String, String)>>,
     /// By kind and name: objects with generated values that no real run has made.
     pub invented: RefCell<BTreeSet<(String, String)>>,
@@ -40,14 +41,14 @@ pub(super) struct Overlay {
 
 impl Overlay {
     pub fn new(depth: Depth, root: ObjectId) -> Self {
-        let (instances, objects, releases, copies, invented, redactor, assumed, renders) =
+        let (instances, objects, versions, copies, invented, redactor, assumed, renders) =
             Default::default();
         Self {
             depth,
             root,
             instances,
             objects,
-            releases,
+            versions,
             copies,
             invented,
             redactor,
@@ -71,7 +72,7 @@ impl Overlay {
 pub(super) struct View<'a> {
     overlay: &'a Overlay,
     world: &'a dyn World,
-    outcomes: &'a HashMap<String, Outcome>,
+    outcomes: &'a HashMap<ActionId, Outcome>,
     missing: RefCell<Vec<Query>>,
 }
 
@@ -79,7 +80,7 @@ impl<'a> View<'a> {
     pub fn new(
         overlay: &'a Overlay,
         world: &'a dyn World,
-        outcomes: &'a HashMap<String, Outcome>,
+        outcomes: &'a HashMap<ActionId, Outcome>,
     ) -> Self {
         Self { overlay, world, outcomes, missing: RefCell::default() }
     }
@@ -126,13 +127,13 @@ impl<'a> View<'a> {
         listed.iter().filter(|it| !is_gone(object::id_of(it))).cloned().collect()
     }
 
-    fn release(&self, query: &Query, namespace: &str, name: &str) -> Option<Answer> {
+    fn version(&self, query: &Query, namespace: &str, name: &str) -> Option<Answer> {
         let key = (namespace.to_owned(), name.to_owned());
         let original = self.overlay.copies.borrow().get(&key).cloned();
         if let Some((from, name)) = original {
             let answer = self.answer(&Query::OperatorVersion { namespace: from.clone(), name })?;
-            let Answer::OperatorVersion(Some(release)) = answer else { return Some(answer) };
-            let children = release
+            let Answer::OperatorVersion(Some(version)) = answer else { return Some(answer) };
+            let children = version
                 .spec
                 .child_versions()
                 .map(|it| ((key.0.clone(), it.clone()), (from.clone(), it)));
@@ -140,10 +141,10 @@ impl<'a> View<'a> {
             return Some(Answer::OperatorVersion(Some(Arc::new(PublishedVersion {
                 namespace: key.0,
                 name: key.1,
-                ..PublishedVersion::clone(&release)
+                ..PublishedVersion::clone(&version)
             }))));
         }
-        match self.overlay.releases.get(&key) {
+        match self.overlay.versions.get(&key) {
             None if self.overlay.depth != Depth::Offline => self.real(query),
             found => Some(Answer::OperatorVersion(found.cloned())),
         }
@@ -207,10 +208,10 @@ impl<'a> View<'a> {
             ObjectId::instance(&job.context.namespace, &job.context.name) == self.overlay.root;
         let answer = match (&job.source, self.overlay.depth) {
             // A child's chart may look for what its dependencies have yet to make.
-            (Source::Chart(_), Depth::Check) if !is_root => {
+            (Renderable::Chart(_), Depth::Check) if !is_root => {
                 Answer::Rendered(Ok(Arc::new(Rendered::default())))
             }
-            (Source::Chart(_), _) => {
+            (Renderable::Chart(_), _) => {
                 let objects = self.overlay.objects.values().flatten();
                 let kinds = objects.flat_map(|object| Kind::defined_by(&object.value)).collect();
                 let assumed = Assumed { kinds, ..self.overlay.assumed.clone() };
@@ -224,7 +225,7 @@ impl<'a> View<'a> {
                 result => Answer::Rendered(result.map(Arc::new)),
             },
         };
-        if let (Answer::Rendered(Ok(rendered)), Source::Template(_)) = (&answer, &job.source)
+        if let (Answer::Rendered(Ok(rendered)), Renderable::Template(_)) = (&answer, &job.source)
             && rendered.is_invented()
         {
             let ids = rendered.objects.iter().map(object::id_of);
@@ -239,7 +240,7 @@ impl World for View<'_> {
     fn answer(&self, query: &Query) -> Option<Answer> {
         let depth = self.overlay.depth;
         match query {
-            Query::OperatorVersion { namespace, name } => self.release(query, namespace, name),
+            Query::OperatorVersion { namespace, name } => self.version(query, namespace, name),
             Query::Kind { api_version, kind } => self.kind(query, api_version, kind),
             Query::Object(target) | Query::Content(target) | Query::Fresh(target) => {
                 self.object(query, target)
@@ -276,13 +277,13 @@ impl World for View<'_> {
             Query::StatusSchema { .. } => Some(Answer::StatusSchema(Arc::default())),
             Query::NamespaceTerminating(_) => Some(Answer::Flag(false)),
             Query::Departed(_) => Some(Answer::Object(None)),
-            Query::File { .. } => Some(Answer::File(Ok(Arc::new(
-                format!("content={}\n", super::UNKNOWN).into_bytes(),
-            )))),
+            Query::File { .. } => {
+                Some(Answer::File(Ok(Arc::new(format!("content={}\n", UNKNOWN).into_bytes()))))
+            }
         }
     }
 
-    fn outcome(&self, action: &str) -> Option<Outcome> {
+    fn outcome(&self, action: &ActionId) -> Option<Outcome> {
         self.outcomes.get(action).cloned()
     }
 }

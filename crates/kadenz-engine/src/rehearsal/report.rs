@@ -7,14 +7,14 @@ use kadenz_object::Target;
 use kadenz_object::redact::Redactor;
 use serde_json::Value;
 
-use crate::Fault;
+use crate::fault::Fault;
 
 /// How much of the real world a rehearsal looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
     /// Nothing: the cluster is taken to be empty. It asks only for renders of charts.
     Offline,
-    /// Instances, releases and referenced values, but no other object and no child's chart. It
+    /// Instances, OperatorVersions and referenced values, but no other object and no child's chart. It
     /// finds bad input before anything is written.
     Check,
     /// Everything, to tell what would change.

@@ -1,61 +1,89 @@
-//! What an Instance does between plans, and after its last: prune, watch, publish, and leave.
+//! What an Instance does between plans: prune, watch its objects, and publish its outputs.
 
-mod drift;
-mod expiry;
 mod outputs;
 mod prune;
-mod removal;
-mod teardown;
 
 use kadenz_api::{RunKind, plan_name};
 
 use crate::admit::first_of;
+use crate::children::{dependencies, kudo_task};
 use crate::conditions::Verdict;
+use crate::helm::{history, takeover};
 use crate::inputs::Inputs;
-use crate::pass::{Flow, Pass, Stop, worst};
+use crate::pass::Pass;
+use crate::stop::{Flow, Stop, worst};
+use crate::{start, state};
 
-impl Pass<'_> {
-    /// `None` if an output that the package reads has changed, or a Helm release was overtaken,
-    /// so that a plan has started.
-    pub(crate) fn settle(&mut self, inputs: &mut Inputs) -> Flow<Option<Verdict>> {
-        match self.try_settle(inputs) {
-            Ok(verdict) => Ok(verdict),
-            Err(Stop::Wait) => Ok(Some(Verdict::Unhealthy)),
-            Err(Stop::Retry(message)) => {
-                self.note_error(&message);
-                Ok(Some(Verdict::Unhealthy))
-            }
-            Err(stop) => Err(stop),
+/// `None` if an output that the package reads has changed, or a Helm release was overtaken,
+/// so that a plan has started.
+pub(crate) fn settle(pass: &mut Pass, inputs: &mut Inputs) -> Flow<Option<Verdict>> {
+    match try_settle(pass, inputs) {
+        Ok(verdict) => Ok(verdict),
+        Err(Stop::Wait) => Ok(Some(Verdict::Unhealthy)),
+        Err(Stop::Retry(error)) => {
+            pass.findings.note_error(&error);
+            Ok(Some(Verdict::Unhealthy))
         }
+        Err(stop) => Err(stop),
     }
+}
 
-    fn try_settle(&mut self, inputs: &mut Inputs) -> Flow<Option<Verdict>> {
-        let expiry = self.expire();
-        let dependencies = self.drive_dependencies(inputs)?;
-        if self.note_read_outputs(inputs)? {
-            let plan = first_of(&inputs.release.spec, &[plan_name::UPDATE]);
-            self.start_run(&inputs.release, &plan, RunKind::Change, Vec::new());
-            return Ok(None);
-        }
-        if self.notice_helm_revision(inputs)? {
-            return Ok(None);
-        }
-        let flow = worst(expiry, self.tend_task_children(inputs))
-            .and_then(|()| self.list_helms_leftovers())
-            .and_then(|()| self.prune(inputs, &dependencies));
-        worst(flow, self.watch_objects(inputs))?;
-        self.conclude_helm_release(inputs)?;
-        self.publish_outputs(inputs)?;
-        // Nothing waits for this, and what fails is tried again on the next pass.
-        if let Err(Stop::Retry(_)) = self.forget_unused() {
-            self.decision.retry = true;
-        }
-        let holds = self.flags().hold_prune;
-        self.status
-            .accepted
-            .iter_mut()
-            .filter(|_| !holds)
-            .for_each(|accepted| accepted.request.clear());
-        Ok(Some(Verdict::Ready))
+fn try_settle(pass: &mut Pass, inputs: &mut Inputs) -> Flow<Option<Verdict>> {
+    let expiry = pass.applier().expire();
+    let dependencies = dependencies::drive_dependencies(pass, inputs)?;
+    if dependencies::note_read_outputs(&mut pass.subject, &pass.reads, inputs)? {
+        let plan = first_of(&inputs.version.spec, &[plan_name::UPDATE]);
+        start::start_run(
+            &mut pass.subject,
+            &mut pass.inventory,
+            &mut pass.children,
+            &mut pass.findings,
+            &inputs.version,
+            &plan,
+            RunKind::Change,
+            Vec::new(),
+        );
+        return Ok(None);
     }
+    if history::notice_helm_revision(
+        &mut pass.subject,
+        &pass.reads,
+        &mut pass.inventory,
+        &mut pass.children,
+        &mut pass.findings,
+        inputs,
+    )? {
+        return Ok(None);
+    }
+    let flow = worst(expiry, kudo_task::maintain_task_children(pass, inputs))
+        .and_then(|()| {
+            takeover::list_helms_leftovers(&mut pass.subject, &pass.reads, &mut pass.inventory)
+        })
+        .and_then(|()| prune::prune(pass, inputs, &dependencies));
+    worst(flow, pass.applier().watch_objects(inputs))?;
+    history::conclude_helm_release(
+        &mut pass.subject,
+        &pass.reads,
+        &mut pass.writes,
+        &pass.inventory,
+        &mut pass.findings,
+        inputs,
+    )?;
+    outputs::publish_outputs(
+        &mut pass.subject,
+        &pass.reads,
+        &mut pass.writes,
+        &mut pass.findings,
+        inputs,
+    )?;
+    // Nothing waits for this, and what fails is tried again on the next pass.
+    if let Err(Stop::Retry(_)) =
+        state::forget_unused(&mut pass.subject, &mut pass.writes, &pass.inventory)
+    {
+        pass.findings.retry_later();
+    }
+    if !pass.subject.flags().hold_prune {
+        pass.subject.change_accepted(|accepted| accepted.request.clear());
+    }
+    Ok(Some(Verdict::Ready))
 }

@@ -4,28 +4,18 @@
 //! is pruned in it until the root has succeeded. Other parts are read only when an object is
 //! contested or something is to be pruned.
 
-mod hand_over;
-mod pruning;
+pub(crate) mod hand_over;
 
 use std::sync::Arc;
 
 use kadenz_api::{ChildRecord, Instance, InventoryEntry, ObjectId, condition_type};
 
 pub(crate) use self::hand_over::wanted_twice;
-use crate::Query;
-use crate::pass::{Flow, Notes, Pass, ask};
+use crate::pass::{Children, Inventory, Pass, Reads, Subject};
+use crate::stop::Flow;
 
 /// A part of a tree and those above it, the root last.
-pub(crate) type Line = Vec<Arc<Instance>>;
-
-pub(crate) fn id_of(instance: &Instance) -> ObjectId {
-    ObjectId::instance(instance.namespace_name(), instance.name())
-}
-
-/// Whether a task renders the object to last, unlike a hook or what awaits pruning.
-pub(crate) fn is_claimed(entry: &InventoryEntry) -> bool {
-    !entry.incidental && !entry.tasks.is_empty()
-}
+pub(crate) type Ancestry = Vec<Arc<Instance>>;
 
 fn record_of<'a>(parent: &'a Instance, child: &Instance) -> Option<&'a ChildRecord> {
     let mut records = parent.status.iter().flat_map(|status| &status.children);
@@ -34,20 +24,22 @@ fn record_of<'a>(parent: &'a Instance, child: &Instance) -> Option<&'a ChildReco
     })
 }
 
-/// Each child of a line, with its parent and its record there.
-fn links(line: &Line) -> impl Iterator<Item = (&Instance, &Instance, Option<&ChildRecord>)> {
-    let pairs = line.iter().zip(line.iter().skip(1));
+/// Each child of an ancestry, with its parent and its record there.
+fn links(
+    ancestry: &Ancestry,
+) -> impl Iterator<Item = (&Instance, &Instance, Option<&ChildRecord>)> {
+    let pairs = ancestry.iter().zip(ancestry.iter().skip(1));
     pairs.map(|(child, parent)| (&**child, &**parent, record_of(parent, child)))
 }
 
-/// Whether the first of the line is to remain a part of its tree, as far as is known yet.
-fn stays(line: &Line) -> bool {
-    line.iter().all(|part| !part.is_leaving())
-        && links(line).all(|(.., record)| record.is_some_and(|record| !record.dropped))
+/// Whether the first of the ancestry is to remain a part of its tree, as far as is known yet.
+fn stays(ancestry: &Ancestry) -> bool {
+    ancestry.iter().all(|part| !part.is_leaving())
+        && links(ancestry).all(|(.., record)| record.is_some_and(|record| !record.dropped))
 }
 
-/// Whether the root's present spec has reached the first of the line.
-fn has_had_its_turn(line: &Line) -> bool {
+/// Whether the root's present spec has reached the first of the ancestry.
+fn has_had_its_turn(ancestry: &Ancestry) -> bool {
     let is_given = |(child, parent, record): (&Instance, &Instance, Option<&ChildRecord>)| {
         let accepted = parent.status.as_ref().and_then(|status| status.accepted.as_ref());
         parent.current_condition(condition_type::READY).is_some()
@@ -56,21 +48,32 @@ fn has_had_its_turn(line: &Line) -> bool {
                     && child.metadata.generation >= Some(record.generation)
             })
     };
-    stays(line) && links(line).all(is_given)
+    stays(ancestry) && links(ancestry).all(is_given)
+}
+
+/// The parts of a pass through which an Instance sees its tree. It changes nothing.
+pub(crate) struct Tree<'p> {
+    pub subject: &'p Subject<'p>,
+    pub reads: &'p Reads<'p>,
+    pub inventory: &'p Inventory,
+    pub children: &'p Children,
 }
 
 impl Pass<'_> {
-    pub(crate) fn id(&self) -> ObjectId {
-        id_of(self.instance)
+    pub fn tree(&self) -> Tree<'_> {
+        let Self { subject, reads, inventory, children, .. } = self;
+        Tree { subject, reads, inventory, children }
     }
+}
 
+impl Tree<'_> {
     /// Empty if `start` does not exist. What may not be read counts as someone else's.
-    pub(crate) fn line_of(&mut self, start: &ObjectId) -> Flow<Line> {
-        let mut line = Line::from_iter(self.relative(start)?);
-        while let Some(child) = line.last().cloned()
+    pub(crate) fn ancestry_of(&self, start: &ObjectId) -> Flow<Ancestry> {
+        let mut ancestry = Ancestry::from_iter(self.relative(start)?);
+        while let Some(child) = ancestry.last().cloned()
             && let Some((namespace, name)) = child.parent()
             && let above = ObjectId::instance(namespace, name)
-            && line.iter().all(|part| id_of(part) != above)
+            && ancestry.iter().all(|part| part.id() != above)
             && let Some(parent) = self.relative(&above)?
         {
             // An Instance that was applied as a plain object names an owner too.
@@ -78,50 +81,37 @@ impl Pass<'_> {
             if has_records && record_of(&parent, &child).is_none() {
                 break;
             }
-            line.push(parent);
+            ancestry.push(parent);
         }
-        Ok(line)
+        Ok(ancestry)
     }
 
     /// `None` also if it may not be read. This Instance is as far as the pass has got, and
     /// without its inventory.
-    pub(crate) fn relative(&mut self, id: &ObjectId) -> Flow<Option<Arc<Instance>>> {
-        if *id == self.id() {
-            let (status, children) = (self.status.clone(), self.children.clone());
-            let mut own = Instance::new(self.name(), self.instance.spec.clone());
-            own.metadata = self.instance.metadata.clone();
-            own.status =
-                Some(Notes { status, inventory: Default::default(), children }.into_status());
+    pub(crate) fn relative(&self, id: &ObjectId) -> Flow<Option<Arc<Instance>>> {
+        if *id == self.subject.id() {
+            let mut status = self.subject.status().clone();
+            status.children = self.children.to_vec();
+            let mut own = Instance::new(self.subject.name(), self.subject.spec().clone());
+            own.metadata = self.subject.instance().metadata.clone();
+            own.status = Some(status);
             return Ok(Some(Arc::new(own)));
         }
-        if id.namespace.is_empty() || self.may_not_read(id) {
+        if id.namespace.is_empty() || !self.reads.may_read_instance(id) {
             Ok(None)
         } else {
-            self.other(&id.namespace, &id.name, true)
+            self.reads.instance(&id.namespace, &id.name, true)
         }
-    }
-
-    fn may_not_read(&self, instance: &ObjectId) -> bool {
-        let (namespace, name) = (instance.namespace.clone(), instance.name.clone());
-        self.is_forbidden(&Query::Instance { namespace, name, sure: true })
     }
 
     /// An Instance's inventory, wherever it is kept; `None` if it may not be read.
-    pub(crate) fn inventory_of(
-        &mut self,
-        other: &Instance,
-    ) -> Flow<Option<Arc<Vec<InventoryEntry>>>> {
+    pub(crate) fn inventory_of(&self, other: &Instance) -> Flow<Option<Arc<Vec<InventoryEntry>>>> {
         let entries = match other.status.as_ref() {
-            _ if id_of(other) == self.id() => self.inventory.values().cloned().collect(),
+            _ if other.id() == self.subject.id() => self.inventory.entries().cloned().collect(),
             Some(status) if !status.inventory_secret.is_empty() => {
-                let (namespace, secret) =
-                    (other.namespace_name().into(), status.inventory_secret.clone());
-                let query = Query::Inventory { namespace, secret };
-                return if self.is_forbidden(&query) {
-                    Ok(None)
-                } else {
-                    ask!(self, Inventory, query).map(Some)
-                };
+                return self
+                    .reads
+                    .stored_inventory(other.namespace_name(), &status.inventory_secret);
             }
             status => status.map(|it| it.inventory.clone()).unwrap_or_default(),
         };

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kadenz_api::{Instance, InstanceStatus, ObjectId};
-use kadenz_engine::{
+use kadenz_engine::{ActionId, 
     Action, Answer, Mode, Next, Outcome, Query, World, Write, decide, is_mere_progress,
 };
 use kadenz_object::RequestError;
@@ -41,7 +41,7 @@ struct Pass {
     instance: Instance,
     stored: Option<InstanceStatus>,
     answers: RefCell<HashMap<Query, Answer>>,
-    outcomes: HashMap<String, Outcome>,
+    outcomes: HashMap<ActionId, Outcome>,
     must_store: bool,
     lanes: Vec<VecDeque<Action>>,
     /// Set in the last round: whether it asks to run again.
@@ -63,7 +63,7 @@ impl World for Knowledge<'_> {
         answers.get(query).cloned()
     }
 
-    fn outcome(&self, action: &str) -> Option<Outcome> {
+    fn outcome(&self, action: &ActionId) -> Option<Outcome> {
         self.pass.outcomes.get(action).cloned()
     }
 }
@@ -267,7 +267,7 @@ impl Driver {
             return false;
         }
         let fate = self.fate();
-        self.log.push(format!("{id:#}: {fate:?}: {:.70}", action.id));
+        self.log.push(format!("{id:#}: {fate:?}: {}", action.id));
         let result = match fate {
             Fate::Crash => {
                 self.restart();

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use kadenz_api::{Instance, InstanceSpec, ObjectId, ObjectReference, build};
-use kadenz_engine::{Answer, Depth, Effect, Mode, Outcome, Query, Rehearsal, Report, World};
+use kadenz_engine::{ActionId, Answer, Depth, Effect, Mode, Outcome, Query, Rehearsal, Report, World};
 use kadenz_object::PublishedVersion;
 use serde_json::{Value, json};
 
@@ -25,7 +25,7 @@ impl World for Answers {
         self.known.get(query).cloned()
     }
 
-    fn outcome(&self, _: &str) -> Option<Outcome> {
+    fn outcome(&self, _: &ActionId) -> Option<Outcome> {
         None
     }
 }
