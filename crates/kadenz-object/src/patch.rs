@@ -10,6 +10,43 @@ use super::{id_of, path, text};
 
 const DIRECTIVE: &str = "$patch";
 
+/// Why a patch is refused, or does not apply.
+#[derive(Debug, thiserror::Error)]
+pub enum PatchError {
+    #[error("a patch has either `merge` or `json`, not both")]
+    BothKinds,
+    #[error("a patch needs `merge` or `json`")]
+    Empty,
+    #[error("`merge` must be a map")]
+    MergeNotAMap,
+    #[error("a patch cannot change an object's group, kind, name or namespace")]
+    ChangesIdentity,
+    #[error("operation {number} needs {needs}")]
+    Malformed { number: usize, needs: &'static str },
+    #[error("operation {number}, at {path}, failed: {cause}")]
+    Operation {
+        number: usize,
+        path: String,
+        #[source]
+        cause: OperationError,
+    },
+    #[error("{0}: must be `replace`, or `delete` in a field or a named item")]
+    UnknownDirective(String),
+    #[error("{0}: `$patch` works only in a list whose items merge by name")]
+    DirectiveInList(String),
+}
+
+/// Why one operation of a JSON patch failed.
+#[derive(Debug, thiserror::Error)]
+pub enum OperationError {
+    #[error(transparent)]
+    Json(#[from] json_patch::PatchErrorKind),
+    #[error("the object has grown by more than 4 MiB")]
+    TooLarge,
+    #[error("the object is nested more than {MAX_DEPTH} deep")]
+    TooDeep,
+}
+
 pub fn matches(target: &PatchTarget, object: &Value) -> bool {
     [
         (&target.api_version, "/apiVersion"),
@@ -39,18 +76,18 @@ pub fn describe(target: &PatchTarget) -> String {
 }
 
 /// Finds the faults that do not depend on the object.
-pub fn check(patch: &Patch) -> Result<(), String> {
+pub fn check(patch: &Patch) -> Result<(), PatchError> {
     match (&patch.merge, patch.json.is_empty()) {
-        (Some(_), false) => Err("a patch has either `merge` or `json`, not both".into()),
-        (None, true) => Err("a patch needs `merge` or `json`".into()),
+        (Some(_), false) => Err(PatchError::BothKinds),
+        (None, true) => Err(PatchError::Empty),
         (Some(changes @ Value::Object(_)), true) => merge(&mut Value::Null, changes, "", ""),
-        (Some(_), true) => Err("`merge` must be a map".into()),
+        (Some(_), true) => Err(PatchError::MergeNotAMap),
         (None, false) => operations(patch).map(drop),
     }
 }
 
 /// Applies the patch, whatever its target. It may not turn the object into another one.
-pub fn apply(patch: &Patch, object: &mut Value) -> Result<(), String> {
+pub fn apply(patch: &Patch, object: &mut Value) -> Result<(), PatchError> {
     check(patch)?;
     let mut patched = object.clone();
     if let Some(changes) = &patch.merge {
@@ -58,18 +95,19 @@ pub fn apply(patch: &Patch, object: &mut Value) -> Result<(), String> {
     }
     let limit = weight(object).saturating_add(MAX_GROWTH);
     for (number, operation) in (1..).zip(operations(patch)?) {
-        let failed = |why| format!("operation {number}, at {}, failed: {why}", operation.path());
+        let failed =
+            |cause| PatchError::Operation { number, path: operation.path().to_string(), cause };
         json_patch::patch(&mut patched, std::slice::from_ref(&operation))
-            .map_err(|error| failed(error.kind.to_string()))?;
+            .map_err(|error| failed(error.kind.into()))?;
         if matches!(operation, PatchOperation::Copy(_)) && weight(&patched) > limit {
-            return Err(failed("the object has grown by more than 4 MiB".into()));
+            return Err(failed(OperationError::TooLarge));
         }
         if depth(&patched) > MAX_DEPTH {
-            return Err(failed(format!("the object is nested more than {MAX_DEPTH} deep")));
+            return Err(failed(OperationError::TooDeep));
         }
     }
     if id_of(&patched) != id_of(object) {
-        return Err("a patch cannot change an object's group, kind, name or namespace".into());
+        return Err(PatchError::ChangesIdentity);
     }
     *object = patched;
     Ok(())
@@ -91,7 +129,7 @@ fn depth(value: &Value) -> usize {
     }
 }
 
-fn operations(patch: &Patch) -> Result<Vec<PatchOperation>, String> {
+fn operations(patch: &Patch) -> Result<Vec<PatchOperation>, PatchError> {
     let read = |(number, operation): (usize, &Value)| {
         serde_json::from_value(operation.clone()).map_err(|_| {
             let needs = match text(operation, "/op") {
@@ -100,21 +138,18 @@ fn operations(patch: &Patch) -> Result<Vec<PatchOperation>, String> {
                 "remove" => "a `path` that starts with '/'",
                 _ => "an `op` of add, remove, replace, move, copy or test",
             };
-            format!("operation {number} needs {needs}")
+            PatchError::Malformed { number, needs }
         })
     };
     (1..).zip(&patch.json).map(read).collect()
 }
 
-fn merge(target: &mut Value, changes: &Value, field: &str, at: &str) -> Result<(), String> {
+fn merge(target: &mut Value, changes: &Value, field: &str, at: &str) -> Result<(), PatchError> {
     match changes {
         Value::Object(changes) => {
             let directive = changes.get(DIRECTIVE);
             if directive.is_some_and(|directive| directive != "replace") {
-                return Err(format!(
-                    "{}: must be `replace`, or `delete` in a field or a named item",
-                    path::join(at, DIRECTIVE)
-                ));
+                return Err(PatchError::UnknownDirective(path::join(at, DIRECTIVE)));
             }
             let mut fields = match target.take() {
                 Value::Object(fields) if directive.is_none() => fields,
@@ -138,7 +173,7 @@ fn merge(target: &mut Value, changes: &Value, field: &str, at: &str) -> Result<(
             *target = Value::Array(list);
         }
         Value::Array(list) if list.iter().any(|item| item.get(DIRECTIVE).is_some()) => {
-            return Err(format!("{at}: `$patch` works only in a list whose items merge by name"));
+            return Err(PatchError::DirectiveInList(at.into()));
         }
         other => *target = other.clone(),
     }
@@ -165,7 +200,7 @@ fn merge_item(
     change: &Value,
     all: &[Value],
     at: &str,
-) -> Result<(), String> {
+) -> Result<(), PatchError> {
     // One volume may be mounted at several paths, and then the path tells the mounts apart.
     let repeats =
         |list: &[Value]| list.iter().filter(|item| item["name"] == change["name"]).count() > 1;

@@ -3,6 +3,7 @@
 //! Such a definition kept unknown fields unless it said otherwise. The current version prunes
 //! them, so every object of the schema is marked to keep them.
 
+use super::MissingField;
 use serde_json::{Map, Value, json};
 
 use super::rename;
@@ -12,14 +13,14 @@ const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 const APPROVAL: &str = "api-approved.kubernetes.io";
 
-pub(super) fn convert(crd: &mut Value) -> Result<(), String> {
+pub(super) fn convert(crd: &mut Value) -> Result<(), MissingField> {
     mark_unapproved(crd);
-    let spec = crd.get_mut("spec").ok_or("this one has no spec")?;
+    let spec = crd.get_mut("spec").ok_or(MissingField::Spec)?;
     let preserve = take(spec, &["preserveUnknownFields"]) != Some(Value::Bool(false));
 
     let version = take(spec, &["version"]).filter(Value::is_string);
     if items(spec, "/versions").is_empty() {
-        let name = version.ok_or("this one names no version")?;
+        let name = version.ok_or(MissingField::Version)?;
         put(spec, &["versions"], json!([{"name": name, "served": true, "storage": true}]));
     }
     put_default(spec, &["scope"], "Namespaced");

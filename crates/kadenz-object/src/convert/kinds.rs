@@ -1,15 +1,16 @@
 //! What changed, kind by kind, between a dropped API version and the current one.
 
+use super::MissingField;
 use serde_json::{Map, Value, json};
 
 use super::rename;
 use crate::{items, items_mut, put, put_default, take, text};
 
-pub(super) fn workload(object: &mut Value, old: &str, kind: &str) -> Result<(), String> {
+pub(super) fn workload(object: &mut Value, old: &str, kind: &str) -> Result<(), MissingField> {
     if object["spec"]["selector"].is_null() {
         let labels = &object["spec"]["template"]["metadata"]["labels"];
         if labels.as_object().is_none_or(Map::is_empty) {
-            return Err("this one has neither a selector nor pod labels to make one from".into());
+            return Err(MissingField::Selector);
         }
         let selector = json!({"matchLabels": labels});
         put(object, &["spec", "selector"], selector);
@@ -95,13 +96,13 @@ pub(super) fn autoscaler(object: &mut Value) {
     }
 }
 
-pub(super) fn webhooks(object: &mut Value) -> Result<(), String> {
+pub(super) fn webhooks(object: &mut Value) -> Result<(), MissingField> {
     for webhook in items_mut(object, "/webhooks") {
         // The current version has no way to say "unknown", and to claim "None" would have dry
         // runs call a webhook that may act on them.
         if !matches!(text(webhook, "/sideEffects"), "None" | "NoneOnDryRun") {
             let name = text(webhook, "/name");
-            return Err(format!("webhook {name} does not set sideEffects to None or NoneOnDryRun"));
+            return Err(MissingField::SideEffects(name.into()));
         }
         put_default(webhook, &["failurePolicy"], "Ignore");
         put_default(webhook, &["matchPolicy"], "Exact");

@@ -4,10 +4,12 @@
 //! written out. What cannot be kept is an error that names the replacement.
 
 mod crd;
+mod error;
 mod kinds;
 
 use serde_json::Value;
 
+pub use self::error::{ConvertError, MissingField};
 use super::{put, put_default, take, text};
 
 /// The current `apiVersion` of a kind, if Kubernetes has dropped this one.
@@ -82,24 +84,31 @@ fn replacement(api_version: &str, kind: &str) -> Option<&'static str> {
 }
 
 /// The object in its kind's current API version.
-pub fn convert(object: &Value) -> Result<Value, String> {
+pub fn convert(object: &Value) -> Result<Value, ConvertError> {
     let (old, kind) = (text(object, "/apiVersion"), text(object, "/kind"));
     let Some(new) = successor(old, kind) else {
-        return Err(match replacement(old, kind) {
-            Some(other) => format!("Kubernetes has removed {old} {kind}; use {other} instead"),
-            None => format!("no conversion is known for {old} {kind}"),
+        let (api_version, replacement) = (old.into(), replacement(old, kind));
+        return Err(match replacement {
+            Some(replacement) => {
+                ConvertError::Removed { api_version, kind: kind.into(), replacement }
+            }
+            None => ConvertError::Unknown { api_version, kind: kind.into() },
         });
     };
+
     let mut converted = object.clone();
     take(&mut converted, &["status"]);
-    rewrite(&mut converted, old, kind).map_err(|why| {
-        format!("Kubernetes has removed {old} {kind}, and {why}; rewrite it as {new}")
+    rewrite(&mut converted, old, kind).map_err(|cause| ConvertError::Incomplete {
+        api_version: old.into(),
+        kind: kind.into(),
+        successor: new,
+        cause,
     })?;
     put(&mut converted, &["apiVersion"], new.into());
     Ok(converted)
 }
 
-fn rewrite(object: &mut Value, old: &str, kind: &str) -> Result<(), String> {
+fn rewrite(object: &mut Value, old: &str, kind: &str) -> Result<(), MissingField> {
     match kind {
         "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" => {
             kinds::workload(object, old, kind)?;
@@ -124,7 +133,7 @@ fn rewrite(object: &mut Value, old: &str, kind: &str) -> Result<(), String> {
         }
         "CertificateSigningRequest" => {
             if matches!(text(object, "/spec/signerName"), "" | "kubernetes.io/legacy-unknown") {
-                return Err("this one names no signer".into());
+                return Err(MissingField::Signer);
             }
             put_default(object, &["spec", "usages"], ["digital signature", "key encipherment"]);
         }

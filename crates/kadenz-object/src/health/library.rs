@@ -134,7 +134,7 @@ impl Case {
             Verdict::Waiting => Health::Waiting,
             Verdict::Failed => Health::Failed,
         };
-        (rule::holds(&self.when, object) == Ok(true)).then(|| verdict(self.reason.clone()))
+        rule::holds(&self.when, object).unwrap_or(false).then(|| verdict(self.reason.clone()))
     }
 }
 

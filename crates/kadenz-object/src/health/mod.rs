@@ -12,6 +12,7 @@ mod idle;
 mod library;
 mod native;
 mod rule;
+mod rule_error;
 mod silence;
 mod status_schema;
 mod workload;
@@ -25,6 +26,7 @@ use self::condition::{explain, is_stale};
 pub use self::native::{
     ClassLookup, binds_on_first_use, class_of_unbound_claim, waits_for_consumer,
 };
+pub use self::rule_error::{ExpressionError, RuleError};
 pub use self::silence::Missing;
 pub use self::status_schema::StatusSchema;
 use super::{builtin, group_kind, id_of, is_terminating, split_api_version, text};
@@ -170,9 +172,9 @@ pub fn needs_promise(object: &Value) -> bool {
 }
 
 /// Checks that a rule names a kind, and that its expressions compile within the limits.
-pub fn check_rule(rule: &HealthRule) -> Result<(), String> {
+pub fn check_rule(rule: &HealthRule) -> Result<(), RuleError> {
     if rule.kind.is_empty() {
-        return Err("a health rule needs a `kind`".into());
+        return Err(RuleError::NoKind);
     }
     rule::check(rule)
 }

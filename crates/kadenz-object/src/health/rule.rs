@@ -16,6 +16,7 @@ use kadenz_api::HealthRule;
 use serde_json::Value;
 
 use super::Health;
+use super::rule_error::{ExpressionError, RuleError};
 
 const MAX_LENGTH: usize = 2048;
 const MAX_BRACKETS: u16 = 24;
@@ -31,18 +32,18 @@ const FUEL: &str = "@fuel";
 const READ: &str = "@read";
 const LOOP: &str = "@loop";
 
-type Compiled = Result<Arc<IdedExpr>, String>;
+type Compiled = Result<Arc<IdedExpr>, ExpressionError>;
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
 static CACHE: LazyLock<Mutex<HashMap<String, Compiled>>> = LazyLock::new(Mutex::default);
 
-pub(super) fn check(rule: &HealthRule) -> Result<(), String> {
+pub(super) fn check(rule: &HealthRule) -> Result<(), RuleError> {
     if rule.ready.is_empty() && rule.failed.is_empty() {
-        return Err("a health rule needs `ready`, `failed` or both".into());
+        return Err(RuleError::NoExpression);
     }
     for (field, source) in [("ready", &rule.ready), ("failed", &rule.failed)] {
         if !source.is_empty() {
-            isolated(|| compile(source)).map_err(|fault| format!("`{field}` {fault}"))?;
+            isolated(|| compile(source)).map_err(|cause| RuleError::Expression { field, cause })?;
         }
     }
     Ok(())
@@ -70,24 +71,26 @@ pub(super) fn judge(rule: &HealthRule, object: &Value) -> Option<Health> {
     }
 }
 
-pub(super) fn holds(source: &str, object: &Value) -> Result<bool, String> {
+pub(super) fn holds(source: &str, object: &Value) -> Result<bool, ExpressionError> {
     isolated(|| evaluate(source, object))
 }
 
-fn isolated<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
+fn isolated<T: Send>(
+    work: impl FnOnce() -> Result<T, ExpressionError> + Send,
+) -> Result<T, ExpressionError> {
     std::thread::scope(|scope| {
         std::thread::Builder::new()
             .stack_size(STACK_BYTES)
             .spawn_scoped(scope, work)
-            .map_err(|error| format!("could not be run: {error}"))?
+            .map_err(|error| ExpressionError::Thread(Arc::new(error)))?
             .join()
-            .map_err(|_| "could not be evaluated".to_owned())?
+            .map_err(|_| ExpressionError::Interpreter)?
     })
 }
 
 fn compile(source: &str) -> Compiled {
     if source.len() > MAX_LENGTH {
-        return Err(format!("is {} bytes long, and the limit is {MAX_LENGTH}", source.len()));
+        return Err(ExpressionError::TooLong { bytes: source.len(), limit: MAX_LENGTH });
     }
     let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(compiled) = cache().get(source) {
@@ -102,11 +105,11 @@ fn compile(source: &str) -> Compiled {
     compiled
 }
 
-fn parse(source: &str) -> Result<IdedExpr, String> {
+fn parse(source: &str) -> Result<IdedExpr, ExpressionError> {
     let parser = ENV.parser().max_recursion_depth(MAX_BRACKETS);
     let mut tree = parser.parse(source).map_err(|faults| match faults.errors.first() {
-        Some(fault) => format!("is not valid CEL at column {}: {}", fault.pos.1, fault.msg),
-        None => "is not valid CEL".into(),
+        Some(fault) => ExpressionError::Syntax { column: fault.pos.1, message: fault.msg.clone() },
+        None => ExpressionError::Unparsable,
     })?;
     meter(&mut tree, &["self"], 0)?;
     Ok(tree)
@@ -122,9 +125,9 @@ fn root(expression: &Expr, reach: usize) -> Option<&str> {
 }
 
 /// Wraps reads and loop ranges in calls that charge for them, and checks names and depth.
-fn meter(node: &mut IdedExpr, variables: &[&str], depth: usize) -> Result<(), String> {
+fn meter(node: &mut IdedExpr, variables: &[&str], depth: usize) -> Result<(), ExpressionError> {
     if depth > MAX_DEPTH {
-        return Err(format!("is nested more than {MAX_DEPTH} deep"));
+        return Err(ExpressionError::TooDeep(MAX_DEPTH));
     }
     if let Some(name) = root(&node.expr, MAX_DEPTH - depth) {
         let is_type = matches!(
@@ -144,7 +147,7 @@ fn meter(node: &mut IdedExpr, variables: &[&str], depth: usize) -> Result<(), St
         if variables.contains(&name) {
             charge(node, READ);
         } else if !is_type && !name.starts_with('@') {
-            return Err(format!("reads `{name}`, which is not defined; the object is `self`"));
+            return Err(ExpressionError::UnknownVariable(name.into()));
         }
         return Ok(());
     }
@@ -167,7 +170,7 @@ fn meter(node: &mut IdedExpr, variables: &[&str], depth: usize) -> Result<(), St
             variables.extend(each.iter_var2.as_deref());
             meter(&mut each.loop_step, &variables, depth + 1)
         }
-        Expr::Struct(_) => Err("builds a message, which a health rule cannot use".into()),
+        Expr::Struct(_) => Err(ExpressionError::BuildsMessage),
         Expr::Ident(_) | Expr::Literal(_) | Expr::Unspecified => Ok(()),
     }
 }
@@ -182,7 +185,7 @@ fn charge(node: &mut IdedExpr, function: &str) {
     *node = call(function, vec![call(FUEL, Vec::new()), std::mem::take(node)]);
 }
 
-fn evaluate(source: &str, object: &Value) -> Result<bool, String> {
+fn evaluate(source: &str, object: &Value) -> Result<bool, ExpressionError> {
     let program = compile(source)?;
     let object = to_cel(object);
     let budget = weight(&object).saturating_mul(PASSES).saturating_add(BASE_BUDGET);
@@ -214,23 +217,25 @@ fn evaluate(source: &str, object: &Value) -> Result<bool, String> {
         }),
     ];
     if declared.iter().any(Result::is_err) {
-        return Err("could not be evaluated".into());
+        return Err(ExpressionError::Interpreter);
     }
 
     let result = context.resolve(&program);
     if spent.load(Ordering::Relaxed) > budget {
-        return Err("is too costly for this object".into());
+        return Err(ExpressionError::TooCostly);
     }
     // Most of the interpreter's errors quote values, which may be a Secret's.
     match result {
         Ok(Cel::Bool(holds)) => Ok(holds),
-        Ok(_) => Err("does not give a boolean".into()),
+        Ok(_) => Err(ExpressionError::NotBoolean),
         Err(ExecutionError::NoSuchKey(_) | ExecutionError::IndexOutOfBounds(_)) => Ok(false),
         Err(ExecutionError::UndeclaredReference(name)) => {
-            Err(format!("uses `{name}`, which is not defined"))
+            Err(ExpressionError::UnknownFunction(name.to_string()))
         }
-        Err(ExecutionError::NoSuchOverload(fault)) => Err(format!("failed: {fault}")),
-        Err(_) => Err("failed on a value of the wrong type or range".into()),
+        Err(ExecutionError::NoSuchOverload(fault)) => {
+            Err(ExpressionError::NoOverload(fault.to_string()))
+        }
+        Err(_) => Err(ExpressionError::WrongValue),
     }
 }
 

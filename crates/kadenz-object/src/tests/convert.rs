@@ -51,7 +51,7 @@ fn d31_what_cannot_be_kept_names_the_replacement() {
         ("apps/v1 Deployment", "", false, "no conversion is known"),
         ("x.io/v1beta1 Ingress", "", false, "no conversion is known"),
     ] {
-        let fault = convert(&object(header, fields)).unwrap_err();
+        let fault = convert(&object(header, fields)).unwrap_err().to_string();
         assert!(fault.contains(expected), "{fault}");
         let (api_version, kind) = header.split_once(' ').unwrap();
         assert_eq!(is_dropped(api_version, kind), dropped, "{header}");

@@ -191,10 +191,10 @@ fn a_rule_that_cannot_work_is_refused_with_its_cause() {
         (format!("1{}", "+1".repeat(1000)), "Recursion limit"),
         (format!("self{}", ".a".repeat(1000)), "Recursion limit"),
     ] {
-        let fault = check_rule(&rule(&ready, "")).unwrap_err();
+        let fault = check_rule(&rule(&ready, "")).unwrap_err().to_string();
         assert!(fault.contains(cause), "{fault}");
     }
-    assert_eq!(check_rule(&rule("", "self.status.failed")), Ok(()));
+    check_rule(&rule("", "self.status.failed")).unwrap();
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn a_failed_patch_changes_nothing_and_quotes_no_value() {
         (&format!("json: [{}]", doubling.join(", ")), "has grown"),
     ] {
         let mut subject = before.clone();
-        let fault = apply(&patch(text), &mut subject).unwrap_err();
+        let fault = apply(&patch(text), &mut subject).unwrap_err().to_string();
         assert!(fault.contains(cause) && !fault.contains("marker"), "{fault}");
         assert_eq!(subject, before);
     }

@@ -51,7 +51,7 @@ fn a_pod_or_entry_that_breaks_the_contract_is_refused() {
         let mut rendered = template();
         json_patch::merge(&mut rendered["spec"], &yaml(&format!("{{{spec}}}")));
         let entries: Vec<_> = entries.iter().map(|text| entry(text)).collect();
-        let fault = pod(rendered, "p", &entries).unwrap_err();
+        let fault = pod(rendered, "p", &entries).unwrap_err().to_string();
         assert!(fault.contains(cause), "{fault}");
     }
 }
@@ -68,6 +68,6 @@ fn an_artifact_keeps_a_file_whole_or_line_by_line() {
         assert_eq!(artifact(&entry(text), "n", content).unwrap()[field], yaml(expected));
     }
     let env = entry("envFile: /tmp/e, kind: Secret");
-    assert_eq!(artifact(&env, "n", b"A=1\nmarker"), Err("/tmp/e: line 2 is not KEY=VALUE".into()));
-    assert!(artifact(&env, "n", &vec![b'\n'; MAX_FILE as usize + 1]).unwrap_err().contains("limit"));
+    assert_eq!(artifact(&env, "n", b"A=1\nmarker").unwrap_err().to_string(), "/tmp/e: line 2 is not KEY=VALUE");
+    assert!(artifact(&env, "n", &vec![b'\n'; MAX_FILE as usize + 1]).unwrap_err().to_string().contains("limit"));
 }

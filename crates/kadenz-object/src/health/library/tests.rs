@@ -46,7 +46,10 @@ fn faults(group: &str, kinds: &Kinds, written: &Value) -> Vec<String> {
     faults.extend(reasons.is_empty().then(|| "it has no example".into()));
     for case in &kinds.rules {
         if !reasons.iter().any(|reason| reason.contains(&case.reason)) {
-            let fault = rule::holds(&case.when, &json!({})).err().unwrap_or_default();
+            let fault = rule::holds(&case.when, &json!({}))
+                .err()
+                .map(|it| it.to_string())
+                .unwrap_or_default();
             faults.push(format!("no example meets `{}` {fault}", case.when));
         }
     }
