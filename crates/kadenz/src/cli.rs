@@ -1,4 +1,6 @@
 //! The verbs of the command line. Each is an `Args` struct with a `run` method, in `verbs/`.
+//!
+//! `docs/cli.md` is generated from their help texts. After a change to one, run `make docs`.
 
 use std::path::Path;
 

@@ -19,6 +19,7 @@ mod harness;
 mod init;
 mod inspect;
 mod kudo;
+mod manual;
 mod popular;
 mod requests;
 mod safety;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::desk::Desk;
+use crate::work_dir::WorkDir;
 
 const WIDGET: &str = "{apiVersion: x.io/v1, kind: Widget, metadata: {name: w, namespace: shop}}";
 
@@ -24,31 +24,31 @@ fn crd(object: &Value) -> Value {
 
 #[test]
 fn each_object_gets_a_verdict_and_a_crd_in_any_file_counts() {
-    let desk = Desk::new();
-    desk.write("w.yaml", WIDGET);
-    desk.write("crd.json", &crd(&json!({"apiVersion": "x.io/v1", "kind": "Widget"})).to_string());
-    assert_eq!(desk.json("health w.yaml -o json")[0]["verdict"], "ready");
+    let dir = WorkDir::new();
+    dir.write("w.yaml", WIDGET);
+    dir.write("crd.json", &crd(&json!({"apiVersion": "x.io/v1", "kind": "Widget"})).to_string());
+    assert_eq!(dir.json("health w.yaml -o json")[0]["verdict"], "ready");
     let expected = json!({
         "kind": "Widget", "namespace": "shop", "name": "w", "verdict": "waiting",
         "reason": "its operator has not reported on it", "rule": "schema",
     });
-    assert_eq!(desk.json("health w.yaml crd.json -o json")[0], expected);
+    assert_eq!(dir.json("health w.yaml crd.json -o json")[0], expected);
 
     let job = "{apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Failed, status: 'True', reason: Late}]}}";
-    let (out, _) = desk.typing("health -", &format!("{{kind: List, items: [{job}]}}"), 0);
+    let (out, _) = dir.run("health -", &format!("{{kind: List, items: [{job}]}}"), 0);
     assert!(out.ends_with("failed    built-in   Late\n"), "{out}");
 }
 
 #[test]
 fn a_file_of_rules_decides_and_its_faults_have_their_place() {
-    let desk = Desk::new();
-    desk.write("w.yaml", WIDGET);
+    let dir = WorkDir::new();
+    dir.write("w.yaml", WIDGET);
     for rules in [
         "{kind: Widget, failed: true}",
         "health: [{kind: Widget, ready: true}, {kind: Widget, failed: 1 < 2}]",
     ] {
-        desk.write("rules.yaml", rules);
-        let row = &desk.json("health w.yaml --health rules.yaml -o json")[0];
+        dir.write("rules.yaml", rules);
+        let row = &dir.json("health w.yaml --health rules.yaml -o json")[0];
         assert_eq!((&row["verdict"], &row["rule"]), (&json!("failed"), &json!("user")), "{rules}");
     }
 
@@ -58,17 +58,17 @@ fn a_file_of_rules_decides_and_its_faults_have_their_place() {
         ("ready: 'true'", "needs a `kind`"),
         ("", "holds no rule"),
     ] {
-        desk.write("rules.yaml", rules);
-        desk.refuses("health w.yaml --health rules.yaml", fault);
-        desk.refuses("resume --instance shop --health rules.yaml", fault);
+        dir.write("rules.yaml", rules);
+        dir.refuses("health w.yaml --health rules.yaml", fault);
+        dir.refuses("resume --instance shop --health rules.yaml", fault);
     }
-    desk.write("values.yaml", "\nreplicas: 1");
-    desk.refuses("health values.yaml", "values.yaml:2");
+    dir.write("values.yaml", "\nreplicas: 1");
+    dir.refuses("health values.yaml", "values.yaml:2");
 }
 
 /// The lines of the cases that `kadenz health` with these flags judges against their label, by label.
-fn misjudged(desk: &Desk, cases: &[Value], flags: &str) -> BTreeMap<String, Vec<usize>> {
-    let rows = desk.json(&format!("health cases.json crds.json -o json{flags}"));
+fn misjudged(dir: &WorkDir, cases: &[Value], flags: &str) -> BTreeMap<String, Vec<usize>> {
+    let rows = dir.json(&format!("health cases.json crds.json -o json{flags}"));
     let mut wrong = BTreeMap::<_, Vec<_>>::new();
     for (place, case) in cases.iter().enumerate() {
         let (row, label) = (&rows[place], case["expected"].as_str().unwrap());
@@ -90,11 +90,11 @@ fn conformance_real_resources_are_judged_as_they_are_labelled() {
     let promising = cases.iter().filter(|case| case["schemaHasConditions"] == true);
     let list = |items: Vec<Value>| json!({"kind": "List", "items": items}).to_string();
 
-    let desk = Desk::new();
-    desk.write("cases.json", &list(cases.iter().map(|case| case["object"].clone()).collect()));
-    desk.write("crds.json", &list(promising.map(|case| crd(&case["object"])).collect()));
+    let dir = WorkDir::new();
+    dir.write("cases.json", &list(cases.iter().map(|case| case["object"].clone()).collect()));
+    dir.write("crds.json", &list(promising.map(|case| crd(&case["object"])).collect()));
     for (flags, limits) in [(" --no-library", [25, 10]), ("", [3, 5])] {
-        let wrong = misjudged(&desk, &cases, flags);
+        let wrong = misjudged(&dir, &cases, flags);
         for (label, percent) in ["not-ready", "ready"].into_iter().zip(limits) {
             let total = cases.iter().filter(|case| case["expected"] == label).count();
             let count = wrong.get(label).map_or(0, Vec::len);

@@ -2,6 +2,6 @@
 #![cfg(test)]
 
 mod commands;
-mod desk;
 mod health;
 mod packages;
+mod work_dir;

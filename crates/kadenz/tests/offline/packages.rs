@@ -5,127 +5,127 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::desk::Desk;
+use crate::work_dir::WorkDir;
 
 #[test]
 fn a_new_package_is_valid_and_is_not_overwritten_unasked() {
-    let desk = Desk::with_package();
+    let dir = WorkDir::with_package();
     assert_eq!(
-        desk.json("package verify operator -o json"),
+        dir.json("package verify operator -o json"),
         json!({"errors": [], "warnings": [], "valid": true})
     );
-    desk.refuses("package new other", "--overwrite");
-    desk.refuses("package new Not_A_Name -w", "must be lowercase");
-    desk.typing("package new -i -w", "other\nA: b # c\n2.0.0\n1.10\n", 0);
-    assert_eq!(desk.ok("package create operator"), "Package created: ./other-1.10_2.0.0.tgz\n");
-    desk.refuses("package create operator", "--overwrite");
-    desk.ok("package create operator -w");
-    assert_eq!(desk.ok("package verify other-1.10_2.0.0.tgz"), "other 2.0.0 is valid\n");
+    dir.refuses("package new other", "--overwrite");
+    dir.refuses("package new Not_A_Name -w", "must be lowercase");
+    dir.run("package new -i -w", "other\nA: b # c\n2.0.0\n1.10\n", 0);
+    assert_eq!(dir.ok("package create operator"), "Package created: ./other-1.10_2.0.0.tgz\n");
+    dir.refuses("package create operator", "--overwrite");
+    dir.ok("package create operator -w");
+    assert_eq!(dir.ok("package verify other-1.10_2.0.0.tgz"), "other 2.0.0 is valid\n");
 }
 
 #[test]
 fn additions_keep_comments_and_show_in_the_lists() {
-    let desk = Desk::with_package();
-    desk.edit("operator/operator.yaml", |text| text.replace("tasks:\n", "# The work.\ntasks:\n"));
-    desk.ok("package add maintainer Team team@example.org");
-    desk.ok("package add parameter VERSION --default 1.10");
-    desk.typing("package add parameter", "TOKEN\nA token\n\n\n\n", 0);
-    desk.ok("package add task copy");
-    desk.typing("package add plan -i backup", "copy, app\n", 0);
-    assert!(desk.read("operator/operator.yaml").contains("# The work.\ntasks:\n"));
-    assert_eq!(desk.json("package list parameters ./operator -o json")[2]["default"], "1.10");
-    assert_eq!(desk.ok("package list parameters ./operator --names -r"), "TOKEN\n");
-    assert!(desk.ok("package list parameters ./operator -d").contains("A token"));
-    assert!(desk.ok("package list plans ./operator -t").contains("task copy: Apply copy.yaml.hbs"));
-    assert!(desk.ok("package list tasks ./operator").contains("copy.yaml.hbs"));
-    desk.refuses("package list tasks operator", "write ./operator");
-    desk.ok("package verify operator --param-checks display,hint");
+    let dir = WorkDir::with_package();
+    dir.edit("operator/operator.yaml", |text| text.replace("tasks:\n", "# The work.\ntasks:\n"));
+    dir.ok("package add maintainer Team team@example.org");
+    dir.ok("package add parameter VERSION --default 1.10");
+    dir.run("package add parameter", "TOKEN\nA token\n\n\n\n", 0);
+    dir.ok("package add task copy");
+    dir.run("package add plan -i backup", "copy, app\n", 0);
+    assert!(dir.read("operator/operator.yaml").contains("# The work.\ntasks:\n"));
+    assert_eq!(dir.json("package list parameters ./operator -o json")[2]["default"], "1.10");
+    assert_eq!(dir.ok("package list parameters ./operator --names -r"), "TOKEN\n");
+    assert!(dir.ok("package list parameters ./operator -d").contains("A token"));
+    assert!(dir.ok("package list plans ./operator -t").contains("task copy: Apply copy.yaml.hbs"));
+    assert!(dir.ok("package list tasks ./operator").contains("copy.yaml.hbs"));
+    dir.refuses("package list tasks operator", "write ./operator");
+    dir.ok("package verify operator --param-checks display,hint");
 }
 
 #[test]
 fn an_addition_that_is_refused_changes_nothing() {
-    let desk = Desk::with_package();
-    let files = || [desk.read("operator/operator.yaml"), desk.read("operator/params.yaml")];
+    let dir = WorkDir::with_package();
+    let files = || [dir.read("operator/operator.yaml"), dir.read("operator/params.yaml")];
     let before = files();
-    desk.refuses("package add task app", "already");
-    desk.refuses("package add task t --kind Toggle", "the parameter is missing");
-    desk.refuses("package add task t --resource ../../x.yaml", "not a path inside templates/");
-    desk.refuses("package add plan p --task absent", "there is no task absent");
-    desk.refuses("package add parameter N --type integer --default x", "must be an integer");
-    desk.refuses("package add parameter", "the input ended");
+    dir.refuses("package add task app", "already");
+    dir.refuses("package add task t --kind Toggle", "the parameter is missing");
+    dir.refuses("package add task t --resource ../../x.yaml", "not a path inside templates/");
+    dir.refuses("package add plan p --task absent", "there is no task absent");
+    dir.refuses("package add parameter N --type integer --default x", "must be an integer");
+    dir.refuses("package add parameter", "the input ended");
     assert_eq!(files(), before);
 }
 
 #[test]
 fn an_invalid_package_is_shown_with_its_line_and_is_not_archived() {
-    let desk = Desk::with_package();
-    desk.edit("operator/operator.yaml", |text| text + "health: [{kind: A, ready: 'self.('}]\n");
-    desk.refuses("package create operator -d out", "| health: [");
-    assert!(!desk.0.path().join("out").exists());
+    let dir = WorkDir::with_package();
+    dir.edit("operator/operator.yaml", |text| text + "health: [{kind: A, ready: 'self.('}]\n");
+    dir.refuses("package create operator -d out", "| health: [");
+    assert!(!dir.0.path().join("out").exists());
     let report: Value =
-        serde_json::from_str(&desk.typing("package verify operator -o json", "", 2).0).unwrap();
+        serde_json::from_str(&dir.run("package verify operator -o json", "", 2).0).unwrap();
     assert_eq!((&report["valid"], report["errors"].as_array().unwrap().len()), (&json!(false), 1));
-    desk.refuses("package verify absent", "absent: cannot read it");
+    dir.refuses("package verify absent", "absent: cannot read it");
 }
 
 #[test]
 fn a_folder_of_archives_becomes_the_repository_in_use() {
-    let desk = Desk::with_package();
-    desk.ok("package create operator -d www");
-    desk.edit("operator/operator.yaml", |text| text.replace("0.1.0", "0.2.0"));
-    desk.ok("package create operator -d www");
-    desk.ok("repo index www");
-    desk.refuses("repo index www", "--overwrite");
-    desk.refuses("repo add gone ./absent", "--skip-check");
-    desk.ok("repo add team www");
-    desk.refuses("repo add team www", "already");
-    desk.refuses("repo context teem", "did you mean `team`?");
-    desk.ok("repo context team");
-    assert!(desk.ok("repo list").contains("*team"));
+    let dir = WorkDir::with_package();
+    dir.ok("package create operator -d www");
+    dir.edit("operator/operator.yaml", |text| text.replace("0.1.0", "0.2.0"));
+    dir.ok("package create operator -d www");
+    dir.ok("repo index www");
+    dir.refuses("repo index www", "--overwrite");
+    dir.refuses("repo add gone ./absent", "--skip-check");
+    dir.ok("repo add team www");
+    dir.refuses("repo add team www", "already");
+    dir.refuses("repo context teem", "did you mean `team`?");
+    dir.ok("repo context team");
+    assert!(dir.ok("repo list").contains("*team"));
     let versions = |line| {
         Vec::from_iter(
-            desk.json(line).as_array().unwrap().iter().map(|it| it["operatorVersion"].clone()),
+            dir.json(line).as_array().unwrap().iter().map(|it| it["operatorVersion"].clone()),
         )
     };
     assert_eq!(versions("search ho -o json"), ["0.2.0"]);
     assert_eq!(versions("search ho -a -o json"), ["0.2.0", "0.1.0"]);
-    desk.ok("package list tasks shop --operator-version 0.1.0");
-    desk.ok("repo rm team");
-    assert!(desk.ok("repo list").contains("*builtin"));
+    dir.ok("package list tasks shop --operator-version 0.1.0");
+    dir.ok("repo rm team");
+    assert!(dir.ok("repo list").contains("*builtin"));
 }
 
 #[test]
 fn credentials_of_a_repository_are_neither_listed_nor_indexed() {
-    let desk = Desk::with_package();
-    desk.ok("package create operator -d www");
-    desk.ok("repo add team http://user:hunter2@127.0.0.1:1/p --skip-check");
-    desk.ok("repo index www --url-repo team");
-    assert!(desk.read("www/index.yaml").contains("http://127.0.0.1:1/p/shop-0.1.0.tgz"));
-    assert!(desk.ok("repo list").contains("http://127.0.0.1:1/p"));
+    let dir = WorkDir::with_package();
+    dir.ok("package create operator -d www");
+    dir.ok("repo add team http://user:hunter2@127.0.0.1:1/p --skip-check");
+    dir.ok("repo index www --url-repo team");
+    assert!(dir.read("www/index.yaml").contains("http://127.0.0.1:1/p/shop-0.1.0.tgz"));
+    assert!(dir.ok("repo list").contains("http://127.0.0.1:1/p"));
 }
 
 #[test]
 fn d29_search_needs_no_repository() {
-    assert!(Desk::new().ok("search kaf").contains("Apache Kafka"));
+    assert!(WorkDir::new().ok("search kaf").contains("Apache Kafka"));
 }
 
 #[test]
 fn lock_writes_the_file_that_locked_asks_for() {
-    let desk = Desk::with_package();
-    desk.edit("operator/operator.yaml", |text| text + "dependencies: [{name: kafka}]\n");
-    desk.refuses("lock operator --check", "there is none");
-    desk.refuses("package create operator --with-dependencies --locked", "there is none");
-    assert!(desk.ok("lock operator").contains("zookeeper"));
-    assert!(desk.ok("lock operator --check").ends_with("is up to date\n"));
-    desk.ok("package create operator --with-dependencies --locked");
-    desk.refuses("lock", "there is no operator.yaml here");
+    let dir = WorkDir::with_package();
+    dir.edit("operator/operator.yaml", |text| text + "dependencies: [{name: kafka}]\n");
+    dir.refuses("lock operator --check", "there is none");
+    dir.refuses("package create operator --with-dependencies --locked", "there is none");
+    assert!(dir.ok("lock operator").contains("zookeeper"));
+    assert!(dir.ok("lock operator --check").ends_with("is up to date\n"));
+    dir.ok("package create operator --with-dependencies --locked");
+    dir.refuses("lock", "there is no operator.yaml here");
 }
 
 #[test]
 fn there_is_a_schema_for_each_file() {
-    let desk = Desk::new();
-    assert!(desk.json("package schema")["properties"]["dependencies"].is_object());
-    assert!(desk.json("package schema params")["properties"]["groups"].is_object());
+    let dir = WorkDir::new();
+    assert!(dir.json("package schema")["properties"]["dependencies"].is_object());
+    assert!(dir.json("package schema params")["properties"]["groups"].is_object());
 }
 
 /// A real OCI registry on loopback, stopped when dropped.
@@ -133,13 +133,13 @@ struct Registry(Child);
 
 impl Registry {
     /// Also gives its `host:port`.
-    fn start(desk: &Desk) -> (Self, String) {
+    fn start(dir: &WorkDir) -> (Self, String) {
         let config = "version: 0.1\nhttp: {addr: '127.0.0.1:0'}\nstorage: {filesystem: {rootdirectory: data}}";
-        std::fs::write(desk.0.path().join("registry.yaml"), config).unwrap();
+        std::fs::write(dir.0.path().join("registry.yaml"), config).unwrap();
         let mut command = Command::new("docker-registry");
         command
             .args(["serve", "registry.yaml"])
-            .current_dir(&desk.0)
+            .current_dir(&dir.0)
             .stdout(Stdio::null())
             .stderr(Stdio::piped());
         let mut registry = Self(command.spawn().expect("docker-registry is on PATH"));
@@ -162,53 +162,53 @@ impl Drop for Registry {
 
 #[test]
 fn a_pushed_package_is_a_dependency_by_range_or_by_tag() {
-    let desk = Desk::with_package();
-    let (registry, host) = Registry::start(&desk);
+    let dir = WorkDir::with_package();
+    let (registry, host) = Registry::start(&dir);
     let reference = format!("oci://{host}/team/shop");
-    desk.ok("package create operator");
-    desk.ok(&format!("package push shop-0.1.0.tgz {reference}"));
-    desk.edit("operator/operator.yaml", |text| text.replace("0.1.0", "0.2.0"));
-    assert!(desk.ok(&format!("package push operator {reference}")).contains("shop:0.2.0@sha256:"));
-    desk.ok("package new top --dir top");
+    dir.ok("package create operator");
+    dir.ok(&format!("package push shop-0.1.0.tgz {reference}"));
+    dir.edit("operator/operator.yaml", |text| text.replace("0.1.0", "0.2.0"));
+    assert!(dir.ok(&format!("package push operator {reference}")).contains("shop:0.2.0@sha256:"));
+    dir.ok("package new top --dir top");
     let children = format!(
         "[{{name: a, package: '{reference}', version: ^0.1}}, {{name: b, package: '{reference}:0.2.0'}}]"
     );
-    desk.edit("top/operator.yaml", |text| format!("{text}dependencies: {children}\n"));
-    let locked = desk.ok("lock top");
+    dir.edit("top/operator.yaml", |text| format!("{text}dependencies: {children}\n"));
+    let locked = dir.ok("lock top");
     assert!(locked.contains("shop   0.1.0") && locked.contains("shop   0.2.0"), "{locked}");
-    desk.ok("package create top --with-dependencies --locked");
+    dir.ok("package create top --with-dependencies --locked");
     drop(registry);
-    desk.ok("package verify top-0.1.0.tgz --with-dependencies");
+    dir.ok("package verify top-0.1.0.tgz --with-dependencies");
 }
 
 #[test]
 fn an_archive_leaves_earlier_ones_out_and_warns_of_hidden_files() {
-    let desk = Desk::with_package();
-    let archive = || std::fs::read(desk.0.path().join("shop-0.1.0.tgz")).unwrap();
-    desk.ok("package create operator");
+    let dir = WorkDir::with_package();
+    let archive = || std::fs::read(dir.0.path().join("shop-0.1.0.tgz")).unwrap();
+    dir.ok("package create operator");
     let clean = archive();
-    desk.write("operator/dist/shop-0.0.9.tgz", "old");
-    desk.ok("package create operator -w");
+    dir.write("operator/dist/shop-0.0.9.tgz", "old");
+    dir.ok("package create operator -w");
     assert_eq!(archive(), clean);
-    desk.write("operator/shop-data.tgz", "needed");
-    desk.ok("package create operator -w");
+    dir.write("operator/shop-data.tgz", "needed");
+    dir.ok("package create operator -w");
     assert_ne!(archive(), clean);
-    desk.write("operator/.env", "A=1");
-    assert!(desk.typing("package create operator -w", "", 0).1.contains("hidden files: .env"));
+    dir.write("operator/.env", "A=1");
+    assert!(dir.run("package create operator -w", "", 0).1.contains("hidden files: .env"));
 }
 
 #[test]
 fn an_index_takes_in_the_versions_of_another_repository() {
-    let desk = Desk::with_package();
-    desk.ok("package create operator -d old");
-    desk.ok("repo index old");
-    let url = format!("file://{}/old", desk.0.path().display()).replace(' ', "%20");
-    desk.ok(&format!("repo add old {url}"));
-    desk.edit("operator/operator.yaml", |text| text.replace("0.1.0", "0.2.0"));
-    desk.ok("package create operator -d new");
+    let dir = WorkDir::with_package();
+    dir.ok("package create operator -d old");
+    dir.ok("repo index old");
+    let url = format!("file://{}/old", dir.0.path().display()).replace(' ', "%20");
+    dir.ok(&format!("repo add old {url}"));
+    dir.edit("operator/operator.yaml", |text| text.replace("0.1.0", "0.2.0"));
+    dir.ok("package create operator -d new");
     for flag in [&format!("--merge {url}"), "--merge-repo old"] {
-        desk.ok(&format!("repo index new -w {flag}"));
-        let index = desk.read("new/index.yaml");
+        dir.ok(&format!("repo index new -w {flag}"));
+        let index = dir.read("new/index.yaml");
         assert!(index.contains("shop-0.1.0.tgz") && index.contains("shop-0.2.0.tgz"), "{index}");
     }
 }

@@ -6,24 +6,24 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// An empty working folder with a home folder of its own.
-pub struct Desk(pub TempDir);
+/// A temporary folder to run kadenz in, which is also its home. Its name has a space, as users' do.
+pub struct WorkDir(pub TempDir);
 
-impl Desk {
+impl WorkDir {
     pub fn new() -> Self {
-        Self(tempfile::Builder::new().prefix("my desk ").tempdir().unwrap())
+        Self(tempfile::Builder::new().prefix("my work ").tempdir().unwrap())
     }
 
     /// With the package `shop` in `operator`.
     pub fn with_package() -> Self {
-        let desk = Self::new();
-        desk.ok("package new shop");
-        desk
+        let dir = Self::new();
+        dir.ok("package new shop");
+        dir
     }
 
     /// Standard output and standard error of a command that must exit with `code`.
     #[track_caller]
-    pub fn typing(&self, line: &str, input: &str, code: i32) -> (String, String) {
+    pub fn run(&self, line: &str, input: &str, code: i32) -> (String, String) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_kadenz"));
         command.args(line.split(' ')).current_dir(&self.0).env_clear().env("HOME", self.0.path());
         let mut child = command
@@ -42,12 +42,12 @@ impl Desk {
 
     #[track_caller]
     pub fn ok(&self, line: &str) -> String {
-        self.typing(line, "", 0).0
+        self.run(line, "", 0).0
     }
 
     #[track_caller]
     pub fn refuses(&self, line: &str, saying: &str) {
-        let (_, err) = self.typing(line, "", 2);
+        let (_, err) = self.run(line, "", 2);
         assert!(err.contains(saying), "kadenz {line}\n{err}");
     }
 
