@@ -158,7 +158,7 @@ impl Cache {
     }
 
     /// Makes the next read of `target` ask the server.
-    pub fn doubt(&self, target: &Target) {
+    pub fn invalidate(&self, target: &Target) {
         self.informers_of(target)
             .iter()
             .for_each(|informer| informer.invalidate(&key_of(&target.id)));

@@ -1,4 +1,4 @@
-//! The label that lets [a collection](crate::releases::collect()) delete an object once nothing refers to it.
+//! The label that lets [a collection](crate::versions::collect()) delete an object once nothing refers to it.
 
 use kadenz_api::names::label;
 use kadenz_object as object;

@@ -38,7 +38,6 @@ pub(crate) use self::transport::RequestOptions;
 use self::transport::Transport;
 pub use self::transport::{Counters, Gate};
 use crate::discovery_cache::DiscoveryCache;
-pub use crate::error::explain;
 
 /// How long the first request, for the server's version, may take unless the user says otherwise.
 const VERSION_TIMEOUT: Duration = Duration::from_secs(8);
@@ -175,11 +174,6 @@ impl Connection {
     }
 }
 
-/// Makes a call of kube's typed API. The transport beneath it does the retrying.
-pub async fn retried<T, F: Future<Output = T>>(call: impl Fn() -> F) -> T {
-    call().await
-}
-
 fn trust<'a>(profile: &Profile, server: &'a Server) -> Trust<'a> {
     let pod_file =
         profile.cluster.certificate_authority.as_ref().filter(|_| profile.files.is_none());
@@ -231,7 +225,7 @@ mod tests {
         let expected = format!("cannot reach the cluster at {}: no answer", connection.server);
         assert!(connection.version().await.unwrap_err().to_string().starts_with(&expected));
         let other = connection.client.list_api_groups().await.unwrap_err();
-        assert_eq!(explain(&other), "no answer within 50ms");
+        assert_eq!(crate::explain(&other), "no answer within 50ms");
     }
 
     #[tokio::test]

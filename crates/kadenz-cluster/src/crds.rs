@@ -14,7 +14,8 @@ use kube::api::{ObjectMeta, Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::connect::{Connection, explain};
+use crate::connect::Connection;
+use crate::explain;
 use crate::kudo::{self, Component};
 
 const PLURALS: [&str; 3] = ["operators", "operatorversions", "instances"];

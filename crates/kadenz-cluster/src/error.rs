@@ -15,10 +15,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// An [`ErrorKind`], with what was being done and what to try.
 #[derive(Clone, Debug)]
 pub struct Error {
-    pub code: u16,
-    pub message: String,
-    pub status: Value,
-    pub hint: Option<String>,
+    message: String,
+    hint: Option<String>,
     kind: Arc<ErrorKind>,
 }
 
@@ -145,11 +143,7 @@ pub enum ExecError {
 impl<K: Into<ErrorKind>> From<K> for Error {
     fn from(kind: K) -> Self {
         let kind = kind.into();
-        let (code, status) = match &kind {
-            ErrorKind::Api { code, status } => (*code, status.clone()),
-            _ => (0, Value::Null),
-        };
-        Self { code, status, message: kind.to_string(), hint: None, kind: Arc::new(kind) }
+        Self { message: kind.to_string(), hint: None, kind: Arc::new(kind) }
     }
 }
 
@@ -223,12 +217,12 @@ impl Error {
 
     /// The HTTP status; 0 if there was no reply, or if kadenz itself refused.
     pub fn code(&self) -> u16 {
-        self.code
+        if let ErrorKind::Api { code, .. } = self.kind() { *code } else { 0 }
     }
 
     /// The server's `Status`; null if it sent none.
     pub fn status(&self) -> &Value {
-        &self.status
+        if let ErrorKind::Api { status, .. } = self.kind() { status } else { &Value::Null }
     }
 
     /// The reason in the server's `Status`, such as `AlreadyExists`; empty if there is none.
@@ -252,6 +246,12 @@ impl Error {
 
     pub fn is_forbidden(&self) -> bool {
         self.code() == 403
+    }
+
+    /// Admission refused the object for want of another, as it does a pod whose service account is
+    /// yet to be made. The server says so only in its message.
+    pub fn names_something_missing(&self) -> bool {
+        self.is_forbidden() && text(self.status(), "/message").contains("not found")
     }
 
     /// The write was never sent, because the connection's gate was shut.

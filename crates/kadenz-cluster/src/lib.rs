@@ -9,7 +9,7 @@
 //! | Read and write any object | [`objects`], [`discovery`], [`schema`], [`contents`], [`exec`] |
 //! | Read, and be woken by the next change | [`cache`] |
 //! | Be the only one that writes | [`lease`] |
-//! | Handle kadenz's own kinds | [`crds`], [`instances`], [`releases`], [`publish`], [`kudo`] |
+//! | Handle kadenz's own kinds | [`crds`], [`instances`], [`versions`], [`publish`], [`kudo`] |
 //! | Keep an Instance's state | [`store`] |
 //!
 //! # Guarantees
@@ -64,17 +64,19 @@ pub mod lease;
 mod list;
 pub mod objects;
 pub mod publish;
-pub mod releases;
 mod request;
 mod resource;
 pub mod schema;
 pub mod store;
 mod supported;
+pub mod versions;
 mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use error::{Error, ErrorKind, ExecError, PublishError, Result, StateError, WatchError};
+pub use error::{
+    Error, ErrorKind, ExecError, PublishError, Result, StateError, WatchError, explain,
+};
 use futures::{StreamExt, TryStreamExt};
 pub use supported::check_supported;
 

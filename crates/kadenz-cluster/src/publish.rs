@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::collectable::{is_collectable, set_collectable};
 use crate::connect::Connection;
-use crate::{Error, PublishError, Result, objects, releases, side_by_side};
+use crate::{Error, PublishError, Result, objects, side_by_side, versions};
 
 /// A package to publish.
 #[derive(Clone, Debug, Default)]
@@ -65,7 +65,7 @@ impl Publication {
             for package in packages.iter_mut().filter(|package| package.published) {
                 let gone = || PublishError::Gone(package.name.clone());
                 let version =
-                    releases::read(connection, namespace, &package.name).await?.ok_or_else(gone)?;
+                    versions::read(connection, namespace, &package.name).await?.ok_or_else(gone)?;
                 (package.spec, package.files) = (version.spec, version.files);
             }
 
@@ -102,7 +102,7 @@ impl Publication {
     }
 
     /// Under their final names, children first and the root last.
-    pub fn releases(&self) -> Vec<Arc<PublishedVersion>> {
+    pub fn versions(&self) -> Vec<Arc<PublishedVersion>> {
         self.entries.iter().map(|entry| Arc::clone(&entry.version)).collect()
     }
 
@@ -127,7 +127,7 @@ impl Publication {
     pub async fn verify(&self, connection: &Connection) -> Result<()> {
         let checks = self.entries.iter().map(|entry| async move {
             let version = &entry.version;
-            let target = releases::target(&version.namespace, &version.name);
+            let target = versions::target(&version.namespace, &version.name);
             let presence = match objects::get_metadata(connection, &target).await? {
                 Some(live) => presence_of(connection, &live, &version.spec).await?,
                 None => Presence::Absent,
@@ -147,17 +147,17 @@ async fn write(
         let Entry { version, operator, .. } = entry.clone();
         async move {
             let operator_target =
-                releases::operator_target(&version.namespace, &version.spec.operator.name);
+                versions::operator_target(&version.namespace, &version.spec.operator.name);
             match presence {
                 Presence::Absent => {
                     // In this order, since after a crash a version that exists is taken to be whole.
-                    releases::write_operator(connection, &operator_target, &operator, collect)
+                    versions::write_operator(connection, &operator_target, &operator, collect)
                         .await?;
-                    releases::write(connection, &version, collect).await
+                    versions::write(connection, &version, collect).await
                 }
-                Presence::WithoutContent => releases::write_content(connection, &version).await,
+                Presence::WithoutContent => versions::write_content(connection, &version).await,
                 Presence::Collectable if !collect => {
-                    let target = releases::target(&version.namespace, &version.name);
+                    let target = versions::target(&version.namespace, &version.name);
                     set_collectable(connection, &target, false).await.map(drop)
                 }
                 Presence::Collectable | Presence::Kept => Ok(()),
@@ -179,13 +179,13 @@ async fn occupants(
 ) -> Result<Occupied> {
     let mut occupied = Occupied::new();
     for name in candidates(&package.spec) {
-        let Some(version) = objects::get(connection, &releases::target(namespace, &name)).await?
+        let Some(version) = objects::get(connection, &versions::target(namespace, &name)).await?
         else {
             continue;
         };
 
         // An unreadable one holds its name like any other content.
-        let spec = releases::spec_of(&version).unwrap_or_default();
+        let spec = versions::spec_of(&version).unwrap_or_default();
         let is_same = !spec.digest.is_empty() && spec.digest == package.spec.digest;
         let presence = presence_of(connection, &version, &spec).await?;
         occupied.insert(name, (spec, presence));
@@ -237,7 +237,7 @@ fn place(version: &mut PublishedVersion, occupied: &mut Occupied) -> Result<Pres
     };
 
     version.name.clone_from(free);
-    version.spec.content = releases::content_name(version);
+    version.spec.content = versions::content_name(version);
     occupied.insert(free.clone(), (version.spec.clone(), Presence::Absent));
     Ok(Presence::Absent)
 }
@@ -320,9 +320,9 @@ async fn read_package(
 ) -> Result<Unpublished> {
     let missing = || PublishError::Missing(format!("{namespace}/{name}"));
     let PublishedVersion { spec, files, .. } =
-        releases::read(connection, namespace, &name).await?.ok_or_else(missing)?;
+        versions::read(connection, namespace, &name).await?.ok_or_else(missing)?;
     let operator =
-        objects::get(connection, &releases::operator_target(namespace, &spec.operator.name))
+        objects::get(connection, &versions::operator_target(namespace, &spec.operator.name))
             .await?;
     let operator = operator.and_then(|operator| OperatorSpec::deserialize(&operator["spec"]).ok());
     Ok(Unpublished { name, operator: operator.unwrap_or_default(), spec, files, published: false })

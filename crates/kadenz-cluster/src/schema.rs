@@ -18,7 +18,7 @@ use crate::{ErrorKind, Result, discovery, lock};
 const MAX_AGE: Duration = Duration::from_secs(300);
 
 /// The schema of a custom kind's status: from its CRD, or else from OpenAPI.
-pub async fn promise(
+pub async fn of_status(
     connection: &Connection,
     api_version: &str,
     kind: &str,

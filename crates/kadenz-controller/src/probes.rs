@@ -13,9 +13,10 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{Error, Result};
-use kadenz_driver::Metrics;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
+
+use crate::metrics::Metrics;
 
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";

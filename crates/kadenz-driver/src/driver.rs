@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use crate::IDLE;
 use crate::events::Events;
-use crate::metrics::Metrics;
+use crate::observer::Observer;
 use crate::versions::VersionCache;
 
 /// Only a forged cycle of parents is longer.
@@ -27,9 +27,9 @@ pub struct Driver {
     pub mode: Mode,
     /// Every Instance must name an account.
     pub multi_tenant: bool,
-    pub library: VersionCache,
+    pub versions: VersionCache,
     pub events: Events,
-    pub metrics: Arc<Metrics>,
+    pub observer: Arc<dyn Observer>,
     /// Writes that succeeded, statuses included.
     pub writes: AtomicU64,
     accounts: Mutex<HashMap<String, (Connection, Instant)>>,
@@ -42,9 +42,9 @@ impl Driver {
             cache,
             mode,
             multi_tenant: false,
-            library: VersionCache::default(),
+            versions: VersionCache::default(),
             events: Events::start(connection.clone()),
-            metrics: Arc::default(),
+            observer: Arc::new(()),
             writes: AtomicU64::new(0),
             accounts: Mutex::default(),
         }

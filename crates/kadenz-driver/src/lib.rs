@@ -36,7 +36,7 @@
 mod blocking;
 mod driver;
 mod events;
-mod metrics;
+mod observer;
 mod pass;
 mod preview;
 mod queue;
@@ -50,7 +50,7 @@ use std::time::Duration;
 
 pub use driver::{Admission, Driver, Host};
 use kadenz_api::ObjectId;
-pub use metrics::Metrics;
+pub use observer::{Observation, Observer, report_progress};
 pub use preview::{publication, rehearse};
 pub use runner::{Runner, RunnerEvent};
 pub use session::{Session, Update};

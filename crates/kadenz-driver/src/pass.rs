@@ -30,6 +30,7 @@ use self::record::{Record, Unstored};
 use self::renders::Renders;
 use crate::Id;
 use crate::driver::{Admission, Driver, Host};
+use crate::observer::Observation;
 use crate::queue::Again;
 
 /// After so many rounds of writes, the Instance goes to the back of the queue.
@@ -91,14 +92,14 @@ pub(crate) async fn run(driver: &Driver, host: &impl Host, id: &Id, memory: &mut
     let outcome = admit_and_drive(driver, host, id, &reader, memory, &mut report).await;
     report.again.back_off |= outcome.is_err() || reader.must_poll();
     if report.driven {
-        driver.metrics.pass_seconds.observe(began.elapsed().as_secs_f64());
+        driver.observer.observe(Observation::PassEnded(began.elapsed()));
     }
     match outcome {
         Ok(()) if !report.driven && !memory.was_locked => *memory = Memory::default(),
         Ok(()) => memory.readers = vec![reader],
         Err(error) => {
             if !error.is_fenced() {
-                driver.metrics.error("reconcile");
+                driver.observer.observe(Observation::PassFailed);
                 tracing::warn!("cannot reconcile: {error}");
             }
             // What the last whole pass read still matters.
@@ -128,7 +129,7 @@ async fn admit_and_drive(
             Ok(())
         }
         Admission::Drive(_) if was_locked => {
-            driver.cache.doubt(&Target::instance(&id.namespace, &id.name));
+            driver.cache.invalidate(&Target::instance(&id.namespace, &id.name));
             (report.driven, report.again.after) = (true, Some(Duration::ZERO));
             Ok(())
         }

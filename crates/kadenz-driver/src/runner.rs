@@ -16,6 +16,7 @@ use tracing::Instrument;
 
 use crate::Id;
 use crate::driver::{Driver, Host};
+use crate::observer::Observation;
 use crate::pass::{self, Memory, Report};
 use crate::queue::Queue;
 
@@ -77,7 +78,7 @@ impl<H: Host> Runner<H> {
             self.slow_at.retain(|_, time| *time > now);
             let has_room = self.slow_at.len() < AT_ONCE && self.running.len() < AT_ONCE_WITH_SLOW;
             let next_slow = self.slow_at.values().min().copied();
-            self.driver.metrics.queue_depth.set(self.queue.depth().try_into().unwrap_or(i64::MAX));
+            self.driver.observer.observe(Observation::QueueDepth(self.queue.depth()));
 
             tokio::select! {
                 // Wakes that are already here merge with the passes that are about to start.
@@ -106,7 +107,7 @@ impl<H: Host> Runner<H> {
         let work = async move {
             let pass = Box::pin(pass::run(&driver, &*host, &id, &mut memory));
             let report = AssertUnwindSafe(pass).catch_unwind().await.unwrap_or_else(|_| {
-                driver.metrics.error("reconcile");
+                driver.observer.observe(Observation::PassFailed);
                 Report::failed(
                     Error::refusal("kadenz met an internal error").hint("please report it"),
                 )
@@ -119,7 +120,7 @@ impl<H: Host> Runner<H> {
     /// Ends every pass where it stands, as a crash would.
     pub async fn halt(&mut self) {
         self.running.shutdown().await;
-        self.driver.metrics.queue_depth.set(0);
+        self.driver.observer.observe(Observation::QueueDepth(0));
     }
 
     /// Stores the statuses that were put off, for a driver that no other follows at once.

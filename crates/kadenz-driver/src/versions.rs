@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use kadenz_cluster::cache::{Access, Reader};
-use kadenz_cluster::{Result, lock, objects, releases};
+use kadenz_cluster::{Result, lock, objects, versions};
 use kadenz_object::PublishedVersion;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -50,7 +50,7 @@ impl VersionCache {
             return Ok(None);
         };
         let Access::Shared(connection) = access else {
-            return Ok(releases::read(access.connection(), namespace, name).await?.map(Arc::new));
+            return Ok(versions::read(access.connection(), namespace, name).await?.map(Arc::new));
         };
 
         let slot = self.slot(key);
@@ -61,10 +61,10 @@ impl VersionCache {
             return Ok(Some(Arc::clone(version)));
         }
 
-        let Some(live) = objects::get(connection, &releases::target(namespace, name)).await? else {
+        let Some(live) = objects::get(connection, &versions::target(namespace, name)).await? else {
             return Ok(None);
         };
-        let version = Arc::new(releases::complete(connection, &live).await?);
+        let version = Arc::new(versions::complete(connection, &live).await?);
         *slot = Some((stamp(&live), Arc::clone(&version)));
         Ok(Some(version))
     }

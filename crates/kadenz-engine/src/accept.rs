@@ -242,7 +242,8 @@ pub(crate) fn take_request(
     if run.status == ExecutionStatus::FatalError && (run.kind == RunKind::Cleanup) == leaving {
         subject.reopen_run();
     } else if subject.standing_fault().is_some() && !leaving {
-        let run = NewRun::of(&owed_plan(subject, version), RunKind::Change);
+        let plan = owed_plan(subject, version);
+        let run = NewRun::of(&plan, RunKind::Change);
         start::start_run(subject, inventory, children, findings, version, run);
     }
 }

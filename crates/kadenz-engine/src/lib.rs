@@ -134,7 +134,6 @@ pub use mode::Mode;
 pub use pass::{HISTORY, revision_secret};
 pub use progress::is_mere_progress;
 pub use rehearsal::{Change, Depth, Effect, Rehearsal, Report};
-pub use render::Renderable as Source;
 pub use render::{
     Assumed, ChartInput, ChartOutput, Continuity, Lineage, RenderJob, Renderable, Rendered,
 };

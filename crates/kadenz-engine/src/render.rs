@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 
 #[derive(Debug)]
 pub struct RenderJob {
-    pub release: Arc<PublishedVersion>,
+    pub version: Arc<PublishedVersion>,
     pub source: Renderable,
     /// Its `name` and `namespace` are the Instance's.
     pub context: Context,
@@ -119,24 +119,24 @@ pub struct Rendered {
 
 impl RenderJob {
     pub(crate) fn new(
-        release: Arc<PublishedVersion>,
+        version: Arc<PublishedVersion>,
         source: Renderable,
         context: Context,
         store: bool,
         lineage: Lineage,
     ) -> Self {
-        let text = template_text(&release, &source).map(|text| hash::of(None, text.as_bytes()));
-        let parts = (&release.name, &release.spec.digest, text, &source, &context, store);
+        let text = template_text(&version, &source).map(|text| hash::of(None, text.as_bytes()));
+        let parts = (&version.name, &version.spec.digest, text, &source, &context, store);
         // The rest of the lineage changes once the render is stored, and then no longer matters.
         let parts = (parts, lineage.epoch, &lineage.held);
         let identity = hash::of(None, &serde_json::to_vec(&parts).unwrap_or_default());
-        Self { release, source, context, store, assumed: Assumed::default(), lineage, identity }
+        Self { version, source, context, store, assumed: Assumed::default(), lineage, identity }
     }
 
     /// The same job, for a cluster as a rehearsal has it.
     pub(crate) fn assuming(&self, assumed: Assumed) -> Self {
         Self {
-            release: self.release.clone(),
+            version: self.version.clone(),
             source: self.source.clone(),
             context: self.context.clone(),
             store: self.store,
@@ -159,7 +159,7 @@ impl RenderJob {
                 return Err(Problem::new("a chart is rendered by Helm"));
             }
         };
-        let text = template_text(&self.release, &self.source)
+        let text = template_text(&self.version, &self.source)
             .ok_or_else(|| Problem::new(format!("the package has no template {file}")))?;
         let output = kadenz_render::render_again(file, text, &self.context, replay)?;
         let (repeatable, draws) = (output.repeatable, output.draws);
@@ -175,7 +175,7 @@ impl RenderJob {
     }
 
     fn manifests(&self, file: &str) -> Result<Rendered, Problem> {
-        let bytes = self.release.files.get(file).map(Vec::as_slice).unwrap_or_default();
+        let bytes = self.version.files.get(file).map(Vec::as_slice).unwrap_or_default();
         let objects = serde_json::from_slice(bytes)
             .map_err(|_| Problem::new(format!("the package's content lacks {file}")))?;
         Ok(Rendered { objects, repeatable: true, ..Rendered::default() })
@@ -185,12 +185,12 @@ impl RenderJob {
     ///
     /// A template's name depends only on its text and on the variables that it names.
     pub fn stored_name(&self, key: &[u8]) -> String {
-        let text = template_text(&self.release, &self.source).unwrap_or_default();
+        let text = template_text(&self.version, &self.source).unwrap_or_default();
         let (what, inputs) = match &self.source {
             Renderable::Chart(ChartInput { values, rendered_in, .. }) => {
-                ("chart", json!([self.release.spec.digest, values, rendered_in]))
+                ("chart", json!([self.version.spec.digest, values, rendered_in]))
             }
-            Renderable::ChartDescription => ("chart", json!([self.release.spec.digest])),
+            Renderable::ChartDescription => ("chart", json!([self.version.spec.digest])),
             Renderable::Template(file)
             | Renderable::ParameterFile(file)
             | Renderable::Manifests(file) => {
@@ -220,11 +220,11 @@ impl Hash for RenderJob {
     }
 }
 
-fn template_text<'a>(release: &'a PublishedVersion, source: &Renderable) -> Option<&'a str> {
+fn template_text<'a>(version: &'a PublishedVersion, source: &Renderable) -> Option<&'a str> {
     let (Renderable::Template(file) | Renderable::ParameterFile(file)) = source else {
         return None;
     };
-    release.spec.templates.get(file).map(String::as_str)
+    version.spec.templates.get(file).map(String::as_str)
 }
 
 /// The variables that `text` may read.

@@ -9,8 +9,7 @@ use kadenz_object::PublishedVersion;
 
 use crate::action_id::ActionId;
 use crate::decision::{RevisionRecord, Stored, Write};
-use crate::pass::{HISTORY, revision_secret};
-use crate::pass::{Inventory, Subject, Writes};
+use crate::pass::{HISTORY, Inventory, Subject, Writes, revision_secret};
 use crate::policy::PackagePolicy;
 use crate::stop::{Flow, all};
 use crate::values::Values;

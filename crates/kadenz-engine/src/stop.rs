@@ -50,8 +50,8 @@ pub(crate) enum Retryable {
     #[error("{version} is not yet published in namespace {namespace}")]
     NotPublished { version: String, namespace: String },
     /// A Pipe's file cannot be made into its ConfigMap or Secret.
-    #[error("{0}")]
-    Artifact(String),
+    #[error(transparent)]
+    Artifact(kadenz_object::pipe::PipeError),
     #[error("task {task} asks for an error")]
     Dummy { task: String },
 }

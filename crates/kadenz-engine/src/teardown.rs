@@ -23,8 +23,9 @@ use crate::helm::{delete_hooks, leave, takeover};
 use crate::message::abridge;
 use crate::pass::{Inventory, Pass, Reads, Subject, Writes};
 use crate::plan::run;
+use crate::start::{self, NewRun};
 use crate::stop::{Flow, Stop, all};
-use crate::{accept, bequest, ownership, removal, resolve, start};
+use crate::{accept, bequest, ownership, removal, resolve};
 
 pub(crate) fn tear_down(pass: &mut Pass) -> Flow<Verdict> {
     let deleted = pass.subject.instance().metadata.deletion_timestamp.is_some();
@@ -141,9 +142,7 @@ fn run_cleanup(pass: &mut Pass) -> Flow {
                 &mut pass.children,
                 &mut pass.findings,
                 &version,
-                plan_name::CLEANUP,
-                RunKind::Cleanup,
-                Vec::new(),
+                NewRun::of(plan_name::CLEANUP, RunKind::Cleanup),
             ),
             Ok(()) | Err(Stop::Wait) => {
                 pass.findings.drop_waits_from(waits);

@@ -7,7 +7,7 @@ mod interruption;
 mod refusal;
 mod unfinished;
 
-use kadenz_cluster::connect::{self, ConnectError};
+use kadenz_cluster::connect::ConnectError;
 use kadenz_cluster::crds::CrdError;
 use kadenz_object::Problem;
 
@@ -31,7 +31,7 @@ pub enum Error {
     Cluster(#[from] kadenz_cluster::Error),
 
     /// A request through kube's typed API failed.
-    #[error("{}", connect::explain(.0))]
+    #[error("{}", kadenz_cluster::explain(.0))]
     Kube(#[from] kube::Error),
 
     /// A package could not be found, read or resolved.

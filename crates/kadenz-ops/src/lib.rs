@@ -1,11 +1,39 @@
 //! What a user can ask of kadenz, as a library. It is internal, and has no stable API.
 //!
-//! An operation takes a plain request, and gives a typed result and progress events. It never
-//! prints, prompts, exits or handles a signal, and it reads neither standard input nor the
-//! environment.
+//! | To | Use |
+//! |---|---|
+//! | Apply, preview, roll back or uninstall | [`change`] |
+//! | Read a tree of Instances | [`tree`] |
+//! | Explain a tree: why it waits, its history, plans and health | [`inspect`] |
+//! | Find and delete what no Instance owns | [`gc`] |
+//! | Install, check or remove the CRDs and the controller | [`setup`] |
+//!
+//! # Guarantees
+//!
+//! - An operation takes a plain request, and gives a typed result and progress events.
+//! - It never prints, prompts, exits or handles a signal, and it reads neither standard input nor
+//!   the environment.
+//! - Its future is `Send`, and may be dropped at any point. A change can also be cancelled in good
+//!   order, and then tells how far it came.
+//!
+//! # Example
+//!
+//! ```no_run
+//! use kadenz_ops::change::{Change, RunOptions, ValueChanges};
+//!
+//! # async fn example(connection: kadenz_ops::Connection, graph: kadenz_package::Graph) -> kadenz_ops::Result {
+//! let change = Change::apply("shop", graph, ValueChanges::default());
+//! let outcome = change.run(&connection.into(), &RunOptions::default()).await;
+//! for (object, action) in outcome.changes.actions.iter() {
+//!     println!("{} {object}", action.as_str());
+//! }
+//! outcome.result.map(drop)
+//! # }
+//! ```
 
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
+pub mod change;
 mod cluster;
 mod controllers;
 pub mod error;

@@ -1,8 +1,9 @@
-//! The operations that read, and those of setup and gc, can be spawned on any thread.
+//! Every operation can be spawned on any thread, as a kube-runtime reconciler needs.
 
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use crate::change::{self, Change, PublishRequest, RenderRequest, RunOptions};
 use crate::inspect::{diagnostics, driver, health, history, plans, resources, why};
 use crate::tree::fetch;
 use crate::{Connection, Result, gc, setup};
@@ -27,8 +28,26 @@ async fn call_each(connection: &Connection) -> Result {
     found.write(connection, None, |_, _| Ok(())).await.map(drop)
 }
 
+async fn change_each(
+    connection: &Connection,
+    publish: &PublishRequest,
+    render: &RenderRequest,
+) -> Result {
+    let (change, options) = (Change::resume("a"), RunOptions::default());
+    change.run(&connection.clone().into(), &options).await.result?;
+    change.run_in_all(&[connection.clone().into()], &options).await?;
+    change.preview(connection, &drop).await?;
+
+    change::publish(connection, publish).await?;
+    change::list_objects(connection, "a").await?;
+    change::render(render).await.map(drop)
+}
+
 /// The compiler makes the check, so nothing runs.
 #[test]
 fn the_futures_are_send() {
     let _spawn = |connection: Connection| tokio::spawn(async move { call_each(&connection).await });
+    let _spawn = |connection: Connection, publish: PublishRequest, render: RenderRequest| {
+        tokio::spawn(async move { change_each(&connection, &publish, &render).await })
+    };
 }

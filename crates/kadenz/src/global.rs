@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use kadenz_api::names;
 use kadenz_cluster::connect::{ConnectOptions, Connection};
+use kadenz_ops::Cluster;
 use tokio::time::Instant;
 
 use crate::failure::{self, Failure, Result};
-use crate::patience::Patience;
+use crate::timeout::Timeout;
 
 const KUDO_PROGRAM: &str = "kubectl-kudo";
 
@@ -100,6 +101,17 @@ impl Global {
         if named.is_empty() { vec![self.target_in(None)] } else { named }
     }
 
+    /// The cluster of each of the [`targets`](Self::targets), to be reached when it is needed.
+    pub fn clusters(&self) -> Vec<Cluster> {
+        let on_demand = |target: ConnectOptions| {
+            Cluster::on_demand(target.context.clone(), target.namespace.clone(), move || {
+                let target = target.clone();
+                async move { Connection::open(&target).await }
+            })
+        };
+        self.targets().into_iter().map(on_demand).collect()
+    }
+
     fn target_in(&self, context: Option<&str>) -> ConnectOptions {
         ConnectOptions {
             kubeconfig: self.kubeconfig.clone(),
@@ -119,8 +131,9 @@ impl Global {
     /// Starts the clock of a verb that does its own waiting, connects, and says when time is up.
     pub async fn connect_within(&self, timeout: Duration) -> Result<(Connection, Instant)> {
         let deadline = Instant::now() + timeout;
-        let patience = Patience::new(timeout);
-        Ok((patience.finish("connecting to the cluster", self.connect()).await?, deadline))
+        let connecting =
+            Timeout::start(timeout).finish("connecting to the cluster", self.connect());
+        Ok((connecting.await?, deadline))
     }
 
     /// Acts on the flags that concern no verb in particular. With `log`, there is a log even without `-v`.

@@ -1,6 +1,21 @@
 //! Internal to kadenz: the command line, its progress display and its output.
 //!
-//! This library exists for the binary and its tests, and has no stable API.
+//! This library exists for the binary and its tests, and has no stable API. Each of the [`verbs`]
+//! reads its flags and files, calls an operation of `kadenz-ops`, and shows the result.
+//!
+//! # Guarantees
+//!
+//! - Results go to standard output. Progress, warnings and errors go to standard error.
+//! - The exit code is an [`Exit`](failure::Exit), or 0 if what was asked is done.
+//! - Text from a package or a cluster cannot steer the terminal.
+//!
+//! # Example
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     kadenz::main()
+//! }
+//! ```
 
 pub mod change;
 pub mod cli;
@@ -9,9 +24,9 @@ mod excerpt;
 pub mod failure;
 pub mod global;
 pub mod output;
-pub mod patience;
 pub mod progress;
 pub mod source_args;
+pub mod timeout;
 pub mod tree;
 pub mod verbs;
 
@@ -45,11 +60,11 @@ fn shut_down(runtime: tokio::runtime::Runtime) {
     /// For the threads that ran the killed programs to remove their temporary files.
     const TIDYING: Duration = Duration::from_millis(500);
 
-    if patience::end_children() {
+    if timeout::end_children() {
         runtime.shutdown_timeout(TIDYING);
     } else {
         runtime.shutdown_background();
     }
     // A thread may have gone on to its next program.
-    patience::end_children();
+    timeout::end_children();
 }

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use kadenz_package::downloads::{Downloads, Settings};
-
 use kadenz_package::{Graph, HostEnv, Options};
 
 use crate::failure::{self, Failure, Result};

@@ -10,7 +10,7 @@ use super::store::{Key, Lookup, Version};
 use super::{Cache, as_instance, as_object, key_of, selects};
 use crate::connect::Connection;
 use crate::watch::resource_version;
-use crate::{Result, discovery, lease, lock, objects, releases};
+use crate::{Result, discovery, lease, lock, objects, versions};
 
 /// As whom a read is made.
 #[derive(Clone, Copy)]
@@ -183,7 +183,7 @@ impl Reader {
         namespace: &str,
         name: &str,
     ) -> Result<Option<Arc<Observed>>> {
-        let Some(target) = Self::locate(access, &releases::target(namespace, name)).await? else {
+        let Some(target) = Self::locate(access, &versions::target(namespace, name)).await? else {
             return Ok(None);
         };
         self.read(access, &target, self.cache.broad(&target), true).await.map(as_object)

@@ -18,12 +18,13 @@ use kadenz_object::{Observed, Target};
 
 use super::renders::{self, Renders};
 use crate::driver::Driver;
+use crate::observer::Observation;
 
 /// A server that answers 5xx for one kind may do so for long, and the status must say that. A
 /// rehearsal has no status, and no second try.
 fn is_hopeless(error: &Error, mode: Mode) -> bool {
-    let is_silent = error.is_transient() && (error.code == 0 || mode == Mode::Rehearsal);
-    is_silent || error.is_fenced() || error.code == 401
+    let is_silent = error.is_transient() && (error.code() == 0 || mode == Mode::Rehearsal);
+    is_silent || error.is_fenced() || error.code() == 401
 }
 
 /// What is known of an Instance's key.
@@ -112,7 +113,7 @@ impl<'a> Clients<'a> {
         match self.find(&query).await {
             Err(error) if is_hopeless(&error, self.driver.mode) => Err(error),
             Err(error) => {
-                self.driver.metrics.error("read");
+                self.driver.observer.observe(Observation::ReadFailed);
                 Ok(Answer::Failed(error.into()))
             }
             Ok(answer) => Ok(answer),
@@ -125,7 +126,7 @@ impl<'a> Clients<'a> {
             Query::OperatorVersion { namespace, name } => {
                 let access = self.access_if(*namespace == self.owner.namespace);
                 Answer::OperatorVersion(
-                    self.driver.library.get(reader, access, namespace, name).await?,
+                    self.driver.versions.get(reader, access, namespace, name).await?,
                 )
             }
             // Every user may read discovery, and its cache is shared.
@@ -136,7 +137,7 @@ impl<'a> Clients<'a> {
                 Answer::Kind(discovery::named(&self.own, name).await?.map(Into::into))
             }
             Query::StatusSchema { api_version, kind } => {
-                Answer::StatusSchema(schema::promise(actor, api_version, kind).await?)
+                Answer::StatusSchema(schema::of_status(actor, api_version, kind).await?)
             }
             Query::Object(target) => Answer::Object(reader.object(access, target).await?),
             Query::Content(target) => Answer::Object(self.whole(target, true).await?),

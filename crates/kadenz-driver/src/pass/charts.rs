@@ -31,7 +31,7 @@ struct Prepared {
 }
 
 fn archive_of(job: &RenderJob) -> &[u8] {
-    job.release.files.get(helm::CHART_FILE).map_or(&[], Vec::as_slice)
+    job.version.files.get(helm::CHART_FILE).map_or(&[], Vec::as_slice)
 }
 
 /// What a release record tells of the chart.

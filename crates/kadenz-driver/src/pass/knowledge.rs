@@ -10,6 +10,7 @@ use kadenz_object::Observed;
 
 use super::Clients;
 use super::writes::{Done, Touch};
+use crate::observer::Observation;
 
 /// A conflict that comes back more often than this is a failure.
 const CONFLICTS: u32 = 5;
@@ -76,7 +77,7 @@ impl Knowledge {
                 Err(error) if error.is_fenced() => return Err(error),
                 Err(error) if error.is_conflict() && count(conflicts, &id) <= CONFLICTS => None,
                 Err(error) => {
-                    clients.driver.metrics.error("write");
+                    clients.driver.observer.observe(Observation::WriteFailed);
                     Some(Outcome::Failed(error.into()))
                 }
             };

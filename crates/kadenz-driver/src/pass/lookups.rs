@@ -118,8 +118,8 @@ impl Server {
             Ok(Some(body)) => (StatusCode::OK, body),
             Ok(None) => (StatusCode::NOT_FOUND, status(404, "NotFound", "not found")),
             Err(error) => {
-                let body = status(403, "Forbidden", &error.message);
-                if error.is_transient() || error.code == 401 {
+                let body = status(403, "Forbidden", &error.to_string());
+                if error.is_transient() || error.code() == 401 {
                     lock(&self.seen).failure = Some(error);
                 }
                 (StatusCode::FORBIDDEN, body)

@@ -15,6 +15,7 @@ use kadenz_engine::is_mere_progress;
 use tokio::time::Instant;
 
 use super::Clients;
+use crate::observer::report_progress;
 
 /// How often a status is offered again after someone changed only the spec or the metadata.
 const RACES: usize = 3;
@@ -75,7 +76,7 @@ impl Record {
         let mut instance = Instance::clone(&live);
         if let Err(error) = store::hydrate(&clients.own, &mut instance).await {
             // The Secret may be gone because the status is out of date.
-            clients.driver.cache.doubt(&instances::target_of(&live));
+            clients.driver.cache.invalidate(&instances::target_of(&live));
             return Err(error);
         }
         Ok(Self { stored: instance.status.clone(), instance, live, due: None })
@@ -131,7 +132,8 @@ impl Record {
 
         if outcome.wrote {
             clients.driver.writes.fetch_add(1, Ordering::Relaxed);
-            clients.driver.metrics.progress(
+            report_progress(
+                &*clients.driver.observer,
                 &self.stored.take().unwrap_or_default(),
                 &status,
                 Timestamp::now(),
@@ -167,7 +169,7 @@ impl Record {
                 Err(error) => error,
             };
 
-            cache.doubt(&target);
+            cache.invalidate(&target);
             if !error.is_conflict() && !error.is_not_found() {
                 return Err(error.context("cannot store the status"));
             }

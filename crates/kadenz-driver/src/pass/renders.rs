@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use kadenz_cluster::{Result, lock, objects, side_by_side};
-use kadenz_engine::{ChartInput, Past, RenderJob, Rendered, Source};
+use kadenz_engine::{ChartInput, Past, RenderJob, Renderable, Rendered};
 
 use super::{Clients, charts};
 use crate::blocking::{Attempt, blocking};
@@ -55,7 +55,7 @@ pub(super) async fn answer(
 
 async fn render(clients: &Clients<'_>, job: &Arc<RenderJob>) -> Result<Attempt<Rendered>> {
     let mut fresh = Rendered::default();
-    if !matches!(job.source, Source::Chart(_)) {
+    if !matches!(job.source, Renderable::Chart(_)) {
         match offline(job).await? {
             Ok(rendered) if !rendered.repeatable => fresh = rendered,
             settled => return Ok(settled),
@@ -70,7 +70,7 @@ async fn render(clients: &Clients<'_>, job: &Arc<RenderJob>) -> Result<Attempt<R
     }
 
     let attempt = match &job.source {
-        Source::Chart(input) => Box::pin(chart(clients, job, input)).await?,
+        Renderable::Chart(input) => Box::pin(chart(clients, job, input)).await?,
         _ => {
             let (past, job) = (past(clients, job, &fresh).await?, Arc::clone(job));
             blocking(move || job.carry_over(fresh, &past)).await?
@@ -122,8 +122,8 @@ async fn past(clients: &Clients<'_>, job: &RenderJob, fresh: &Rendered) -> Resul
 /// A render for a cluster that is taken to be empty.
 pub(crate) async fn offline(job: &Arc<RenderJob>) -> Result<Attempt<Rendered>> {
     match &job.source {
-        Source::Chart(input) => charts::offline(job, input).await,
-        Source::ChartDescription => charts::describe(job).await,
+        Renderable::Chart(input) => charts::offline(job, input).await,
+        Renderable::ChartDescription => charts::describe(job).await,
         _ => {
             let job = Arc::clone(job);
             blocking(move || job.run()).await

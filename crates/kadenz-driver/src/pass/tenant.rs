@@ -1,10 +1,8 @@
 //! Instances that may not be driven at all, because there is no account to drive them as.
 
 use jiff::Timestamp;
-use kadenz_api::{
-    FORMAT_REVISION, Instance, InstanceStatus, build, reason,
-};
-use kadenz_engine::{ActionId, Action, Decision, Event, Fault, Origin, Write};
+use kadenz_api::{FORMAT_REVISION, Instance, InstanceStatus, build, reason};
+use kadenz_engine::{Action, ActionId, Decision, Event, Fault, Origin, Write};
 
 pub(super) fn objection(instance: &Instance, multi_tenant: bool) -> Option<Fault> {
     let account = &instance.spec.service_account_name;

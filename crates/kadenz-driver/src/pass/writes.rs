@@ -7,8 +7,8 @@ use std::time::Duration;
 use futures::StreamExt;
 use kadenz_api::{Instance, ObjectId, names};
 use kadenz_cluster::objects::{self, Apply};
-use kadenz_cluster::{Error, Result, instances, lock, publish, releases, store};
-use kadenz_engine::{ActionId, Action, Stored, Write};
+use kadenz_cluster::{Error, Result, instances, lock, publish, store, versions};
+use kadenz_engine::{Action, ActionId, Stored, Write};
 use kadenz_object::{Observed, Target, bequest_secret};
 use serde_json::{Value, json};
 
@@ -72,11 +72,11 @@ async fn run_lane(clients: &Clients<'_>, instance: &Instance, lane: Vec<Action>)
         match (&target, &result) {
             (_, Err(error)) if error.is_fenced() || unheard.is_some() => {}
             (Some(target), Ok(Some(reply))) => cache.offer(target, reply, Some(&clients.id())),
-            (Some(target), _) => cache.doubt(target),
+            (Some(target), _) => cache.invalidate(target),
             (None, _) => {}
         }
         // The server's message may quote a secret value. The engine reports it, with those removed.
-        let code = result.as_ref().err().map(|error| error.code);
+        let code = result.as_ref().err().map(|error| error.code());
         tracing::debug!(
             object = target.as_ref().map(|it| format!("{:#}", it.id)),
             failed = code,
@@ -197,8 +197,8 @@ async fn perform(
             store::forget(connection, &owner, name.as_deref()).await?;
         }
         Write::CopyOperatorVersion { namespace, name, to } => {
-            for release in publish::copy(actor, namespace, name, to).await?.releases() {
-                clients.driver.cache.doubt(&releases::target(to, &release.name));
+            for version in publish::copy(actor, namespace, name, to).await?.versions() {
+                clients.driver.cache.invalidate(&versions::target(to, &version.name));
             }
         }
         Write::Collect { namespace } => collect(clients, namespace).await?,
@@ -209,7 +209,7 @@ async fn perform(
 
 /// An identity that may not collect leaves that to the next one that may.
 async fn collect(clients: &Clients<'_>, namespace: &str) -> Result<()> {
-    match releases::collect(clients.actor(), namespace).await {
+    match versions::collect(clients.actor(), namespace).await {
         Err(error) if error.is_forbidden() => {
             tracing::debug!("not collecting OperatorVersions: {error}");
             Ok(())
@@ -241,7 +241,7 @@ pub(super) async fn finish(
         insist(|| objects::delete(&clients.own, &target, uid, None)).await
     };
     let removal = removal.await;
-    clients.driver.cache.doubt(&target);
+    clients.driver.cache.invalidate(&target);
     removal?;
     clients.driver.writes.fetch_add(1, Ordering::Relaxed);
 

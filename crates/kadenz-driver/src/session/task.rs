@@ -83,7 +83,7 @@ impl SessionTask {
         shared.change(|state| state.controller = host.controller_of(root));
 
         let mut driver = Driver::new(connection, cache, Mode::Direct);
-        driver.library = VersionCache::with_published(versions.unwrap_or_default());
+        driver.versions = VersionCache::with_published(versions.unwrap_or_default());
         let mut task = Self {
             connection: connection.clone(),
             root: id,
@@ -363,7 +363,7 @@ impl SessionTask {
         let instances: Vec<_> = lock(&self.shared.state).instances.values().cloned().collect();
         for instance in instances.iter().filter(|instance| host.lock_root(driver, instance) == top)
         {
-            driver.cache.doubt(&instances::target_of(instance));
+            driver.cache.invalidate(&instances::target_of(instance));
         }
 
         match state {

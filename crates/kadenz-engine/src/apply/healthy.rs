@@ -41,9 +41,12 @@ pub(super) fn health(
     }
     let mut hints = health_hints(subject, inputs);
 
-    let promise =
-        if health::needs_promise(&live.value) { Some(reads.status_schema(target)?) } else { None };
-    hints.promise = promise.as_deref();
+    let status_schema = if health::needs_status_schema(&live.value) {
+        Some(reads.status_schema(target)?)
+    } else {
+        None
+    };
+    hints.status_schema = status_schema.as_deref();
 
     if let Some(class) = health::class_of_unbound_claim(&live.value) {
         hints.waits_for_consumer = match reads.fresh(&Target::new(class, "v1")) {

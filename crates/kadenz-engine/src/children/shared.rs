@@ -16,8 +16,7 @@ use super::wanted::{self, Wanted};
 use super::{Parent, change, policy};
 use crate::fault::Fault;
 use crate::ownership;
-use crate::pass::RunMark;
-use crate::pass::{Reads, Subject};
+use crate::pass::{Reads, RunMark, Subject};
 use crate::resolve::{self, missing_version};
 use crate::stop::Flow;
 

@@ -76,7 +76,7 @@ impl RenderJob {
         }
         let targets = fresh.objects.iter().map(|object| {
             let mut id = object::id_of(object);
-            if id.namespace.is_empty() || !PackagePolicy::of(&self.release.spec).keeps_namespaces {
+            if id.namespace.is_empty() || !PackagePolicy::of(&self.version.spec).keeps_namespaces {
                 id.namespace.clone_from(&self.context.namespace);
             }
             Target::new(id, object::version_of(object))
@@ -102,7 +102,7 @@ impl RenderJob {
     /// A digest of what a chart is rendered from; see [`Rendered::input`].
     pub fn chart_input(&self) -> String {
         let Renderable::Chart(input) = &self.source else { return String::new() };
-        hash::short(None, &(&self.release.spec.digest, &input.values, &self.context.namespace))
+        hash::short(None, &(&self.version.spec.digest, &input.values, &self.context.namespace))
     }
 
     /// The live values, without those of objects that are plainly someone else's.

@@ -9,10 +9,10 @@ use crate::ChartInput;
 
 fn job(source: Renderable, text: &str, continuity: Continuity) -> RenderJob {
     let spec = from_value(json!({"templates": {"s.yaml": text}})).unwrap();
-    let release = Arc::new(PublishedVersion { spec, ..PublishedVersion::default() });
+    let version = Arc::new(PublishedVersion { spec, ..PublishedVersion::default() });
     let lineage =
         Lineage { continuity, adopts: true, in_force: Some("last".into()), ..Lineage::default() };
-    RenderJob::new(release, source, Context::default(), true, lineage)
+    RenderJob::new(version, source, Context::default(), true, lineage)
 }
 
 /// Renders a Secret with these `stringData` after `past`.

@@ -12,10 +12,9 @@ use crate::action_id::ActionId;
 use crate::decision::Write;
 use crate::inputs::Inputs;
 use crate::manifests::{Renderer, chart, manifest};
-use crate::pass::HISTORY;
-use crate::pass::{Children, Findings, Inventory, Reads, Subject, Writes};
+use crate::pass::{Children, Findings, HISTORY, Inventory, Reads, Subject, Writes};
 use crate::render::Renderable;
-use crate::start;
+use crate::start::{self, NewRun};
 use crate::stop::{Flow, all, worst};
 use crate::world::Query;
 
@@ -61,9 +60,7 @@ pub(crate) fn notice_helm_revision(
         children,
         findings,
         &inputs.version,
-        plan_name::UPDATE,
-        RunKind::Change,
-        Vec::new(),
+        NewRun::of(plan_name::UPDATE, RunKind::Change),
     );
     Ok(true)
 }

@@ -7,8 +7,7 @@ use super::manifest::Manifest;
 use super::{Renderer, desired};
 use crate::inputs::Inputs;
 use crate::ownership::{self, Owner};
-use crate::pass::RunMark;
-use crate::pass::{Findings, Subject};
+use crate::pass::{Findings, RunMark, Subject};
 use crate::stop::{Flow, all};
 
 impl Renderer<'_, '_> {

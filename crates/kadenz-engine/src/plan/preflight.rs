@@ -9,8 +9,7 @@ use crate::fault::{Fault, Origin, reasons};
 use crate::helm::takeover;
 use crate::inputs::Inputs;
 use crate::manifests::{Manifest, Renderer, desired, manifest};
-use crate::pass::RunMark;
-use crate::pass::{Children, Findings, Inventory, Reads, Subject};
+use crate::pass::{Children, Findings, Inventory, Reads, RunMark, Subject};
 use crate::stop::{Flow, all};
 use crate::tree::Tree;
 

@@ -8,8 +8,9 @@ use crate::children::{dependencies, graph};
 use crate::fault::Fault;
 use crate::inputs::Inputs;
 use crate::pass::{FailedJob, Findings, Inventory, Pass, Subject, Writes};
+use crate::start::{self, NewRun};
+use crate::state;
 use crate::stop::{Flow, Stop};
-use crate::{start, state};
 
 /// Moves the running plan on. `Ok` means that it has ended, well or badly.
 pub(crate) fn run_plan(pass: &mut Pass, inputs: &mut Inputs) -> Flow {
@@ -59,9 +60,7 @@ fn try_plan(pass: &mut Pass, inputs: &mut Inputs) -> Flow {
                 &mut pass.children,
                 &mut pass.findings,
                 &version,
-                &run.plan,
-                RunKind::Change,
-                run.queued,
+                NewRun { plan: &run.plan, kind: RunKind::Change, queued: run.queued },
             );
         }
     } else {

@@ -84,7 +84,7 @@ impl Rehearsal {
     }
 
     /// OperatorVersions that are not yet published.
-    pub fn with_releases(mut self, versions: Vec<Arc<PublishedVersion>>) -> Self {
+    pub fn with_versions(mut self, versions: Vec<Arc<PublishedVersion>>) -> Self {
         self.overlay
             .versions
             .extend(versions.into_iter().map(|it| ((it.namespace.clone(), it.name.clone()), it)));

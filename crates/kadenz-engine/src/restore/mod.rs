@@ -18,8 +18,9 @@ use crate::fault::Fault;
 use crate::inputs::Inputs;
 use crate::kudo::is_left_by_kudo;
 use crate::manifests::Renderer;
-use crate::pass::revision_secret;
-use crate::pass::{Children, Findings, Inventory, Pass, Reads, SplitStatus, Subject};
+use crate::pass::{
+    Children, Findings, Inventory, Pass, Reads, SplitStatus, Subject, revision_secret,
+};
 use crate::resolve;
 use crate::stop::{Flow, Stop, all};
 

@@ -11,8 +11,9 @@ use crate::conditions::Verdict;
 use crate::helm::{history, takeover};
 use crate::inputs::Inputs;
 use crate::pass::Pass;
+use crate::start::{self, NewRun};
+use crate::state;
 use crate::stop::{Flow, Stop, worst};
-use crate::{start, state};
 
 /// `None` if an output that the package reads has changed, or a Helm release was overtaken,
 /// so that a plan has started.
@@ -39,9 +40,7 @@ fn try_settle(pass: &mut Pass, inputs: &mut Inputs) -> Flow<Option<Verdict>> {
             &mut pass.children,
             &mut pass.findings,
             &inputs.version,
-            &plan,
-            RunKind::Change,
-            Vec::new(),
+            NewRun::of(&plan, RunKind::Change),
         );
         return Ok(None);
     }

@@ -101,8 +101,9 @@ fn work_out(
         return Err(invalid(format!("{:?} is not a valid name", id.name)).into());
     }
     let live = reads.content(&Target::new(id.clone(), version))?;
-    let field =
-        live.as_ref().map(|live| read(&live.value, source, &id)).transpose().map_err(invalid)?;
+    let field = live.as_ref().map(|live| read(&live.value, source, &id)).transpose();
+    let field = field.map_err(|cause| invalid(cause.to_string()))?;
+
     // A Secret's data is secret; so is a field that a secret parameter was rendered into.
     match field {
         Some(Some(text)) => {
@@ -121,13 +122,20 @@ fn work_out(
     }
 }
 
-fn read(live: &Value, source: &OutputSource, id: &ObjectId) -> Result<Option<String>, String> {
+#[derive(Debug, thiserror::Error)]
+enum FieldError {
+    #[error(transparent)]
+    Path(#[from] path::PathError),
+    #[error("{path} of {id} is not text")]
+    NotText { path: String, id: ObjectId },
+}
+
+fn read(live: &Value, source: &OutputSource, id: &ObjectId) -> Result<Option<String>, FieldError> {
+    let not_text = || FieldError::NotText { path: source.path.clone(), id: id.clone() };
     let encoded = is_secret(id) && source.path.trim_start_matches('.').starts_with("data");
     Ok(match path::get(live, &source.path)? {
         None => None,
-        Some(Value::String(text)) if encoded => Some(
-            values::decode(text).ok_or_else(|| format!("{} of {id} is not text", source.path))?,
-        ),
+        Some(Value::String(text)) if encoded => Some(values::decode(text).ok_or_else(not_text)?),
         Some(Value::String(text)) => Some(text.clone()),
         Some(other) => Some(other.to_string()),
     })

@@ -12,8 +12,7 @@ use kadenz_object::{Observed, Target, is_namespace, is_namespace_or_crd};
 use super::{Ancestry, Tree, has_had_its_turn, stays};
 use crate::fault::Fault;
 use crate::ownership::{self, Owner};
-use crate::pass::RunMark;
-use crate::pass::{Children, Inventory, Reads, Subject, is_claimed};
+use crate::pass::{Children, Inventory, Reads, RunMark, Subject, is_claimed};
 use crate::stop::{Flow, all};
 
 /// Another part of our tree, and how it stands to an object.

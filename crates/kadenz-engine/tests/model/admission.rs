@@ -90,7 +90,7 @@ impl App {
 }
 
 #[test]
-fn d21_a_first_spec_needs_a_deploy_plan_and_valid_values() {
+fn a_first_spec_needs_a_deploy_plan_and_valid_values() {
     let list = r#"[{name: L, value-type: array, required: true, default: "null\n"}]"#;
     let table = [
         (PLANS, PARAMETERS, "{COUNT: '3', MODE: a}", "deploy"),
@@ -133,7 +133,7 @@ fn d21_a_first_spec_needs_a_deploy_plan_and_valid_values() {
 }
 
 #[test]
-fn d18_d20_changed_values_run_their_plans_or_are_refused() {
+fn changed_values_run_their_plans_or_are_refused() {
     let fixed = "parameter FIXED is immutable, and its value cannot change";
     let table = [
         ("{PLAIN: a}", "{PLAIN: a}", ""),
@@ -175,7 +175,7 @@ fn a_refused_spec_touches_nothing_and_can_be_taken_back() {
 }
 
 #[test]
-fn d7_d20_an_upgrade_runs_one_plan_and_keeps_immutable_values() {
+fn an_upgrade_runs_one_plan_and_keeps_immutable_values() {
     let fixed = "parameter FIXED is immutable, and its value cannot change";
     let needs =
         |name| format!("parameter {name} is immutable from this version on, and needs a value");

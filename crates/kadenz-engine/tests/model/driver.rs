@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kadenz_api::{Instance, InstanceStatus, ObjectId};
-use kadenz_engine::{ActionId, 
-    Action, Answer, Mode, Next, Outcome, Query, World, Write, decide, is_mere_progress,
+use kadenz_engine::{
+    Action, ActionId, Answer, Mode, Next, Outcome, Query, World, Write, decide, is_mere_progress,
 };
 use kadenz_object::RequestError;
 

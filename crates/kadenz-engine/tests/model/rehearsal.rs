@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use kadenz_api::{Instance, InstanceSpec, ObjectId, ObjectReference, build};
-use kadenz_engine::{ActionId, Answer, Depth, Effect, Mode, Outcome, Query, Rehearsal, Report, World};
+use kadenz_engine::{
+    ActionId, Answer, Depth, Effect, Mode, Outcome, Query, Rehearsal, Report, World,
+};
 use kadenz_object::PublishedVersion;
 use serde_json::{Value, json};
 
@@ -47,7 +49,7 @@ fn rehearse_with(
         |it: &&Arc<PublishedVersion>| it.namespace == "a" && it.spec.operator.name != "link";
     let releases = driver.cluster.releases.values().filter(is_given);
     let mut rehearsal =
-        Rehearsal::new(root, depth, driver.now()).with_releases(releases.cloned().collect());
+        Rehearsal::new(root, depth, driver.now()).with_versions(releases.cloned().collect());
     let version = driver.cluster.version;
     loop {
         match rehearsal.advance(answers) {

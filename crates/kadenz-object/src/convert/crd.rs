@@ -3,10 +3,9 @@
 //! Such a definition kept unknown fields unless it said otherwise. The current version prunes
 //! them, so every object of the schema is marked to keep them.
 
-use super::MissingField;
 use serde_json::{Map, Value, json};
 
-use super::rename;
+use super::{MissingField, rename};
 use crate::{items, items_mut, put, put_default, take, text};
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";

@@ -1,9 +1,8 @@
 //! What changed, kind by kind, between a dropped API version and the current one.
 
-use super::MissingField;
 use serde_json::{Map, Value, json};
 
-use super::rename;
+use super::{MissingField, rename};
 use crate::{items, items_mut, put, put_default, take, text};
 
 pub(super) fn workload(object: &mut Value, old: &str, kind: &str) -> Result<(), MissingField> {

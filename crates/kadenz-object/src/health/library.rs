@@ -90,7 +90,7 @@ fn parse(text: &str) -> Result<File, Box<dyn std::error::Error>> {
 }
 
 impl Entry {
-    pub(super) fn judge(&self, object: &Value, promise: Option<&StatusSchema>) -> Judgement {
+    pub(super) fn judge(&self, object: &Value, status_schema: Option<&StatusSchema>) -> Judgement {
         let (source, visible) = (Rule::Library(self.group), self.without_ignored(object));
         if is_stale(&visible, &visible["status"]) {
             return unobserved().by(Rule::Generation);
@@ -99,7 +99,7 @@ impl Entry {
             return with_cause(health, object).by(source);
         }
 
-        let mut expected = Expected::of(promise);
+        let mut expected = Expected::of(status_schema);
         expected.conditions.retain(|name| !self.kinds.ignores.contains(name));
         if self.kinds.status == Some(Reporting::Optional) {
             expected.conditions.clear();
@@ -108,7 +108,7 @@ impl Entry {
         general::read(&visible, &expected).unwrap_or_else(|| match self.kinds.status {
             Some(Reporting::Optional) => ready("its kind need not report").by(source),
             Some(Reporting::Required) => general::unreported(&visible).by(source),
-            None => general::by_schema(&visible, promise),
+            None => general::by_schema(&visible, status_schema),
         })
     }
 

@@ -117,7 +117,7 @@ pub struct Hints<'a> {
     pub user_rules: &'a [HealthRule],
     pub package_rules: &'a [HealthRule],
     /// What a custom kind's CRD says of its status, if the CRD is known.
-    pub promise: Option<&'a StatusSchema>,
+    pub status_schema: Option<&'a StatusSchema>,
     /// The claim's class binds only once a pod uses it.
     pub waits_for_consumer: bool,
     /// The Pod is a hook, and must succeed.
@@ -135,7 +135,7 @@ pub fn judge(object: &Value, hints: &Hints) -> Judgement {
 
     let judgement = by_rule(object, hints).unwrap_or_else(|| by_kind(object, hints));
     let is_waiting = matches!(judgement.health, Health::Waiting(_));
-    let missing = silence::missing(object, hints.promise).filter(|_| is_waiting);
+    let missing = silence::missing(object, hints.status_schema).filter(|_| is_waiting);
     Judgement { missing, ..judgement }
 }
 
@@ -165,8 +165,8 @@ pub fn is_assumed(entries: &[String], id: &ObjectId) -> bool {
     })
 }
 
-/// Whether the verdict may depend on [`Hints::promise`], which costs a request to learn.
-pub fn needs_promise(object: &Value) -> bool {
+/// Whether the verdict may depend on [`Hints::status_schema`], which costs a request to learn.
+pub fn needs_status_schema(object: &Value) -> bool {
     let has_answered = |status| condition::find(object, "Ready", status).is_some();
     !builtin::is_builtin(group_kind(object).0) && !has_answered("True") && !has_answered("False")
 }
@@ -207,8 +207,8 @@ fn by_kind(object: &Value, hints: &Hints) -> Judgement {
         return native::judge(object, hints);
     }
     match library::find(object).filter(|_| !hints.skips_library) {
-        Some(entry) => entry.judge(object, hints.promise),
-        None => general::judge(object, hints.promise),
+        Some(entry) => entry.judge(object, hints.status_schema),
+        None => general::judge(object, hints.status_schema),
     }
 }
 

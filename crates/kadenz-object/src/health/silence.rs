@@ -27,13 +27,14 @@ impl Missing {
     }
 }
 
-pub(super) fn missing(object: &Value, promise: Option<&StatusSchema>) -> Option<Missing> {
+pub(super) fn missing(object: &Value, status_schema: Option<&StatusSchema>) -> Option<Missing> {
     match group_kind(object) {
         ("", "Service") => native::lacks_load_balancer(object).then_some(Missing::LoadBalancer),
         (group, _) if builtin::is_builtin(group) => None,
         _ => {
             let status = &object["status"];
-            let is_default = promise.is_some_and(|promise| promise.default == *status);
+            let is_default =
+                status_schema.is_some_and(|status_schema| status_schema.default == *status);
             (is_default || is_blank(status)).then_some(Missing::Operator)
         }
     }

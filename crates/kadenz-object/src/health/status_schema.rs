@@ -33,11 +33,12 @@ impl StatusSchema {
         let root = of_version("/schema/openAPIV3Schema", "/spec/validation/openAPIV3Schema");
         let columns = of_version("/additionalPrinterColumns", "/spec/additionalPrinterColumns");
 
-        let mut promise = Self::of_status(&root.unwrap_or(&Value::Null)["properties"]["status"]);
+        let mut status_schema =
+            Self::of_status(&root.unwrap_or(&Value::Null)["properties"]["status"]);
         for column in columns.and_then(Value::as_array).into_iter().flatten() {
-            promise.add_column(column);
+            status_schema.add_column(column);
         }
-        promise
+        status_schema
     }
 
     /// As [`Self::of_crd`], without columns; `None` if the OpenAPI document lacks the kind.

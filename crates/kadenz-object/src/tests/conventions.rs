@@ -157,7 +157,7 @@ fn what_is_idle_on_purpose_holds_nothing_up() {
     assert!(holds_up("batch/v1 Job", "metadata: {labels: {kueue.x-k8s.io/queue-name: q}}, spec: {suspend: true}"));
 }
 
-fn promise(status: &str, columns: &str) -> StatusSchema {
+fn status_schema(status: &str, columns: &str) -> StatusSchema {
     let schema = format!("{{openAPIV3Schema: {{properties: {{status: {{{status}}}}}}}}}");
     let version = format!("{{name: v1, schema: {schema}, additionalPrinterColumns: [{columns}]}}");
     StatusSchema::of_crd(&yaml(&format!("spec: {{versions: [{version}]}}")), "v1")
@@ -170,7 +170,7 @@ fn a_crd_tells_what_a_status_will_hold() {
     assert_eq!(["", "status: {runs: 0}", "status: {}", "status: {ancestors: []}"].map(without_crd), [false, false, true, true]);
 
     let check = |status: &str, columns: &str, rows: &[(&str, &str, &str)]| {
-        table(THING, Hints { promise: Some(&promise(status, columns)), ..Hints::default() }, rows);
+        table(THING, Hints { status_schema: Some(&status_schema(status, columns)), ..Hints::default() }, rows);
     };
     check("properties: {url: {type: string}}", "", &[("", "", "ready")]);
     check("properties: {phase: {type: string}}", "", &[("", "", UNREPORTED), ("", "phase: Frobnicated", "ready"), ("", "phase: '', runners: 2", "ready")]);
@@ -190,8 +190,9 @@ fn a_crd_tells_what_a_status_will_hold() {
 
 #[test]
 fn only_what_nothing_has_attended_to_lacks_an_operator_or_a_load_balancer() {
-    let promise = promise("default: {phase: Pending}, properties: {conditions: {}}", "");
-    let hints = Hints { promise: Some(&promise), ..Hints::default() };
+    let status_schema =
+        status_schema("default: {phase: Pending}, properties: {conditions: {}}", "");
+    let hints = Hints { status_schema: Some(&status_schema), ..Hints::default() };
     for (header, fields, missing) in [
         (THING, "", Some(Missing::Operator)),
         (THING, "status: {phase: Pending}", Some(Missing::Operator)),

@@ -3,7 +3,7 @@ use crate::convert::{convert, is_dropped, successor};
 
 #[test]
 #[rustfmt::skip]
-fn d31_a_conversion_writes_out_what_the_old_version_meant() {
+fn a_conversion_writes_out_what_the_old_version_meant() {
     let pods = "spec: {template: {metadata: {labels: {a: b}}}}";
     let crd = "apiextensions.k8s.io/v1beta1 CustomResourceDefinition";
     let schema = "/spec/versions/0/schema/openAPIV3Schema";
@@ -43,7 +43,7 @@ fn d31_a_conversion_writes_out_what_the_old_version_meant() {
 
 #[test]
 #[rustfmt::skip]
-fn d31_what_cannot_be_kept_names_the_replacement() {
+fn what_cannot_be_kept_names_the_replacement() {
     for (header, fields, dropped, expected) in [
         ("policy/v1beta1 PodSecurityPolicy", "", true, "Pod Security Admission"),
         ("admissionregistration.k8s.io/v1beta1 ValidatingWebhookConfiguration", "webhooks: [{name: w}]", true, "sideEffects"),

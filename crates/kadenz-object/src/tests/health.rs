@@ -33,7 +33,7 @@ fn with_conditions() -> StatusSchema {
 
 #[test]
 #[rustfmt::skip]
-fn f1_a_deployment_is_ready_only_when_its_current_rollout_is() {
+fn a_deployment_is_ready_only_when_its_current_rollout_is() {
     table("apps/v1 Deployment", Hints::default(), &[
         ("replicas: 0", "", UNSEEN),
         ("replicas: 0", "replicas: 0", "idle: it is scaled to zero"),
@@ -51,7 +51,7 @@ fn f1_a_deployment_is_ready_only_when_its_current_rollout_is() {
 
 #[test]
 #[rustfmt::skip]
-fn d16_sets_and_jobs_are_judged_by_their_real_status() {
+fn sets_and_jobs_are_judged_by_their_real_status() {
     let partition = "replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}";
     table("apps/v1 StatefulSet", Hints::default(), &[
         ("updateStrategy: {type: OnDelete}", "readyReplicas: 1, currentRevision: a, updateRevision: b", "ready"),
@@ -83,7 +83,7 @@ fn d16_sets_and_jobs_are_judged_by_their_real_status() {
 
 #[test]
 #[rustfmt::skip]
-fn d17_a_finished_pod_is_healthy_and_a_hook_pod_must_finish() {
+fn a_finished_pod_is_healthy_and_a_hook_pod_must_finish() {
     let running = "phase: Running, conditions: [{type: Ready, status: 'True'}]";
     table("v1 Pod", Hints::default(), &[
         ("", running, "ready"),
@@ -120,7 +120,7 @@ fn other_built_in_kinds_wait_only_for_what_makes_them_usable() {
     ]);
     table("apiregistration.k8s.io/v1 APIService", none, &[("", "conditions: [{type: Available, status: 'False', reason: MissingEndpoints}]", "wait: MissingEndpoints")]);
     for kind in ["autoscaling/v2 HorizontalPodAutoscaler", "policy/v1 PodDisruptionBudget"] {
-        table(kind, Hints { promise: Some(&with_conditions()), ..none }, &[
+        table(kind, Hints { status_schema: Some(&with_conditions()), ..none }, &[
             ("", "", "ready"),
             ("", "observedGeneration: 0, conditions: [{type: Ready, status: 'False'}]", "ready"),
         ]);
@@ -132,9 +132,9 @@ fn other_built_in_kinds_wait_only_for_what_makes_them_usable() {
 #[test]
 #[rustfmt::skip]
 fn a_custom_resource_is_judged_by_conditions_of_its_current_generation() {
-    let nothing = Hints { promise: Some(&StatusSchema::default()), ..Hints::default() };
+    let nothing = Hints { status_schema: Some(&StatusSchema::default()), ..Hints::default() };
     table("x.io/v1 Thing", nothing, &[("", "", "ready"), ("", "observedGeneration: '1'", UNSEEN)]);
-    table("x.io/v1 Thing", Hints { promise: Some(&with_conditions()), ..Hints::default() }, &[
+    table("x.io/v1 Thing", Hints { status_schema: Some(&with_conditions()), ..Hints::default() }, &[
         ("", "", "wait: its operator has not reported on it"),
         ("", "conditions: [{type: Ready, status: 'True'}]", "ready"),
         ("", "conditions: [{type: Ready, status: Unknown}]", "wait: condition Ready is Unknown"),
@@ -157,8 +157,8 @@ fn rule(ready: &str, failed: &str) -> HealthRule {
 #[rustfmt::skip]
 fn a_rule_overrides_and_a_missing_field_means_not_yet() {
     let rules = [rule("self.status.up + 1 > 2", "self.status.phase == 'Failed'")];
-    let promise = with_conditions();
-    let hints = Hints { package_rules: &rules, promise: Some(&promise), ..Hints::default() };
+    let status_schema = with_conditions();
+    let hints = Hints { package_rules: &rules, status_schema: Some(&status_schema), ..Hints::default() };
     let not_yet = "wait: `self.status.up + 1 > 2` is not true yet";
     table("x.io/v2 Thing", hints, &[
         ("", "", not_yet),

@@ -29,7 +29,7 @@ fn the_dependency_hash_is_kudos() {
 }
 
 #[test]
-fn d19_every_way_of_reading_configuration_is_a_reference() {
+fn every_way_of_reading_configuration_is_a_reference() {
     let cron = object(
         "batch/v1 CronJob",
         "metadata: {namespace: ns}, spec: {jobTemplate: {spec: {template: {spec: {imagePullSecrets: [{name: pull}],

@@ -3,7 +3,7 @@
 use std::io;
 
 use kadenz_api::ObjectId;
-use kadenz_cluster::connect::explain;
+use kadenz_cluster::explain;
 
 /// A failed request that leaves a result incomplete.
 #[derive(Debug, thiserror::Error)]

@@ -3,10 +3,9 @@
 use kadenz_object::Problem;
 use serde_json::Value as Json;
 
-use super::Result;
-use super::layout;
 use super::run::Run;
 use super::value::{ListKind, Value};
+use super::{Result, layout};
 
 /// What a node of a JSON tree costs beyond the visit.
 const NODE_BYTES: usize = 96;

@@ -7,10 +7,9 @@ use std::sync::LazyLock;
 use kadenz_object::Problem;
 use regex::Regex;
 
-use super::Result;
-use super::layout;
 use super::run::Run;
 use super::value::Value;
+use super::{Result, layout};
 
 /// The largest width or precision.
 const WIDEST: usize = 10_000;

@@ -5,7 +5,6 @@ use std::cmp::Ordering;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kadenz_object::yaml;
 use kadenz_object::yaml::{Key, Kind, Node};
-
 use ring::rand::{SecureRandom, SystemRandom};
 use serde_json::{Number, Value};
 

@@ -4,16 +4,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use kadenz_api::{CrdPolicy, DriftPolicy, HealthRule, PostHooks, Request, build, names};
+use kadenz_api::{CrdPolicy, DriftPolicy, PostHooks, names};
+use kadenz_ops::change::{NamespacePolicy, Overrides, Removal, Settings, Wait};
 use serde::de::DeserializeOwned;
 
-use super::patches;
-pub use super::patches::read_health_rules;
-use super::spec::Settings;
+use super::setting_files;
 use crate::failure::Result;
 use crate::global::{Global, duration};
 use crate::output::Format;
-use crate::patience::Patience;
+use crate::timeout::Timeout;
 
 /// Whether and how long to wait.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -34,14 +33,17 @@ pub struct WaitArgs {
 }
 
 impl WaitArgs {
-    /// Whether the user asked to wait, or not to; `None` if they said neither.
-    pub fn choice(&self) -> Option<bool> {
-        if self.no_wait { Some(false) } else { self.wait }
+    pub fn choice(&self, global: &Global) -> Wait {
+        match if self.no_wait { Some(false) } else { self.wait } {
+            Some(false) => Wait::Never,
+            None if global.is_kudo() => Wait::UnlessControlled,
+            Some(true) | None => Wait::UntilSettled,
+        }
     }
 
-    pub fn patience(&self, global: &Global) -> Patience {
+    pub fn timeout(&self, global: &Global) -> Timeout {
         let default = Duration::from_secs(if global.is_kudo() { 300 } else { 600 });
-        Patience::new(self.timeout.unwrap_or(default))
+        Timeout::start(self.timeout.unwrap_or(default))
     }
 }
 
@@ -77,6 +79,12 @@ pub struct OverrideArgs {
     pub regenerate: bool,
 }
 
+impl From<OverrideArgs> for Overrides {
+    fn from(OverrideArgs { force, take_over, regenerate }: OverrideArgs) -> Self {
+        Self { force, take_over, regenerate }
+    }
+}
+
 /// What an uninstall removes.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Removal")]
@@ -98,15 +106,9 @@ pub struct RemovalArgs {
     pub orphan: bool,
 }
 
-impl RemovalArgs {
-    /// The request to uninstall, without an id.
-    pub fn request(self) -> Request {
-        let Self { delete_data, purge, skip_cleanup, orphan } = self;
-        build!(Request { uninstall: true, retry: true, delete_data, purge, skip_cleanup, orphan })
-    }
-
-    pub fn is_set(self) -> bool {
-        self.delete_data || self.purge || self.skip_cleanup || self.orphan
+impl From<RemovalArgs> for Removal {
+    fn from(RemovalArgs { delete_data, purge, skip_cleanup, orphan }: RemovalArgs) -> Self {
+        Self { delete_data, purge, skip_cleanup, orphan }
     }
 }
 
@@ -119,7 +121,9 @@ pub struct PatchArgs {
 
 impl PatchArgs {
     pub fn read(&self) -> Result<Settings> {
-        let patches = (!self.patch.is_empty()).then(|| patches::read(&self.patch)).transpose()?;
+        let patches = (!self.patch.is_empty())
+            .then(|| setting_files::read_patches(&self.patch))
+            .transpose()?;
         Ok(Settings { patches, ..Settings::default() })
     }
 }
@@ -138,11 +142,12 @@ pub struct HealthArgs {
 }
 
 impl HealthArgs {
-    /// `None` leaves the Instance's rules as they are.
-    pub fn read(&self) -> Result<Option<Vec<HealthRule>>> {
-        (self.no_health || !self.health.is_empty())
-            .then(|| read_health_rules(&self.health))
-            .transpose()
+    /// Without either flag, the Instance's rules stay as they are.
+    pub fn read(&self) -> Result<Settings> {
+        let replaces = self.no_health || !self.health.is_empty();
+        let health =
+            replaces.then(|| setting_files::read_health_rules(&self.health)).transpose()?;
+        Ok(Settings { health, ..Settings::default() })
     }
 }
 
@@ -242,13 +247,14 @@ impl SettingArgs {
             (cleared || !items.is_empty()).then(|| items.to_vec())
         };
         let replaces_fields = self.no_ignore_fields || !self.ignore_fields.is_empty();
-        let ignore_fields = replaces_fields.then(|| patches::read_ignored(&self.ignore_fields));
+        let ignore_fields =
+            replaces_fields.then(|| setting_files::read_ignored(&self.ignore_fields));
         Ok(Settings {
             patches: self.patches.read()?.patches.or(self.no_patches.then(Vec::new)),
             prune: switch(self.prune, self.no_prune),
             exclusive: list(&self.exclusive, self.no_exclusive),
             drift: self.drift,
-            phase_timeout: self.phase_timeout.map(duration_text),
+            phase_timeout: self.phase_timeout,
             service_account: self.service_account.clone(),
             shard: self.shard.clone(),
             crds: self.crds,
@@ -256,7 +262,7 @@ impl SettingArgs {
             helm_record: switch(self.helm_record, self.no_helm_record),
             ignore_fields: ignore_fields.transpose()?,
             assume_ready: list(&self.assume_ready, self.no_assume_ready),
-            health: self.health.read()?,
+            health: self.health.read()?.health,
             config_restarts: switch(self.config_restarts, self.no_config_restarts),
         })
     }
@@ -275,6 +281,16 @@ pub struct NamespaceArgs {
     pub wait_for_namespace: bool,
 }
 
+impl From<NamespaceArgs> for NamespacePolicy {
+    fn from(flags: NamespaceArgs) -> Self {
+        match flags {
+            NamespaceArgs { create_namespace: true, .. } => Self::Create,
+            NamespaceArgs { wait_for_namespace: true, .. } => Self::Wait,
+            NamespaceArgs { .. } => Self::Require,
+        }
+    }
+}
+
 /// A parser for an enum of the API, by the words that its resource uses.
 fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
     words: impl Into<PossibleValuesParser>,
@@ -289,26 +305,4 @@ pub fn assumed_ready(text: &str) -> Result<String, String> {
 /// An empty name clears the choice.
 fn optional_name(text: &str) -> Result<String, String> {
     if text.is_empty() { Ok(String::new()) } else { crate::global::instance_name(text) }
-}
-
-/// Such as `1m30s`; empty for zero.
-pub fn duration_text(time: Duration) -> String {
-    match jiff::SignedDuration::try_from(time) {
-        Ok(time) if !time.is_zero() => format!("{time:#}").replace(' ', ""),
-        _ => String::new(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_stored_timeout_reads_back_the_same() {
-        for time in [250, 90_000, 7_200_500].map(Duration::from_millis) {
-            assert_eq!(kadenz_api::parse_duration(&duration_text(time)), Some(time));
-        }
-        assert_eq!(duration_text(Duration::from_secs(90)), "1m30s");
-        assert_eq!(duration_text(Duration::ZERO), "");
-    }
 }

@@ -1,151 +1,75 @@
-//! The one way in which verbs change a cluster, or preview a change.
-//!
-//! A verb states an [`Edit`] of one Instance. For each cluster, [`propose`] reads what is there and
-//! builds the next spec, [`preflight`] rehearses it, [`commit`] writes it, [`follow`] waits for the
-//! tree, and [`report`] says what happened. A dry run gives the proposal to [`preview`] instead.
-//! Only the root Instance and what its spec refers to are written here; the engine does the rest.
+//! What the changing verbs share: their flags, reading their input, and running and reporting a
+//! [`Change`] of `kadenz-ops`.
 
-mod actions;
-mod commit;
-mod drift;
+mod events;
 pub mod flags;
-mod follow;
 pub mod input;
-mod namespace;
-mod observe;
-mod patches;
-pub mod preflight;
-pub mod preview;
-pub mod propose;
-mod publish;
-mod report;
-mod rules;
-mod run;
-mod spec;
-mod takeover;
-pub mod text;
+pub mod report;
+pub mod setting_files;
+mod signals;
 pub mod values;
 
-use kadenz_api::{HealthRule, Instance};
-use kadenz_package::Graph;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use self::flags::{HealthArgs, NamespaceArgs, OverrideArgs, RemovalArgs, RunArgs};
-pub use self::observe::Site;
-pub use self::propose::held_values;
-pub use self::publish::publish_only;
-pub use self::report::prepare;
-pub use self::run::list;
-use self::spec::Settings;
-use self::values::Given;
+use kadenz_ops::Cluster;
+use kadenz_ops::change::{CancellationToken, Change, Event, RunOptions};
+
+use self::events::EventDisplay;
+use self::flags::RunArgs;
+use self::report::{Detail, Report};
 use crate::failure::Result;
+use crate::global::Global;
 
-/// What a verb asks of one Instance.
-pub struct Change {
-    pub instance: String,
-    pub edit: Edit,
-    pub overrides: OverrideArgs,
-    pub run: RunArgs,
-    /// New health rules, for an edit that has no [`Settings`].
-    health: Option<Vec<HealthRule>>,
-}
+impl RunArgs {
+    /// Reads a verb's input. If that fails, programs still get their document, with nothing in it.
+    pub async fn read_input<T>(
+        &self,
+        global: &Global,
+        read: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let input = self.wait.timeout(global).finish("loading the input", read).await;
+        if input.is_err() {
+            report::print(Vec::new(), self.output, Detail::Summary)?;
+        }
+        input
+    }
 
-pub enum Edit {
-    Configure(Box<Configure>),
-    /// Carries on with the spec that is there.
-    Resume,
-    /// Puts drift right.
-    Repair,
-    Rollback {
-        to: Option<u32>,
-    },
-    Uninstall {
-        flags: RemovalArgs,
-        may_be_absent: bool,
-    },
-    Suspend(bool),
-    Trigger {
-        plan: String,
-    },
-    Cancel,
-}
+    /// Carries the change out in the one cluster, and reports on it.
+    pub async fn run(&self, global: &Global, change: Change) -> Result {
+        global.context()?;
+        self.run_in_all(global, change, Detail::Summary).await
+    }
 
-/// Sets an Instance's package, values or lasting choices.
-pub struct Configure {
-    pub verb: Verb,
-    pub package: Source,
-    pub given: Given,
-    pub settings: Settings,
-    pub namespace: NamespaceArgs,
-}
+    /// Carries the change out in each `--context`, and reports on all of them.
+    pub async fn run_in_all(&self, global: &Global, change: Change, detail: Detail) -> Result {
+        let clusters = global.clusters();
+        let outcomes = {
+            let options = self.options(global, &clusters);
+            Box::pin(change.run_in_all(&clusters, &options)).await?
+        };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verb {
-    /// The Instance must be absent, or be just as asked.
-    Install,
-    Update,
-    /// The version must not go down.
-    Upgrade,
-    /// Whichever is needed.
-    Apply,
-}
+        let reports = outcomes.into_iter().map(|it| Report::of(change.instance(), it)).collect();
+        report::print(reports, self.output, if self.dry_run { Detail::EachChange } else { detail })
+    }
 
-/// Where the package comes from.
-pub enum Source {
-    /// The one that the Instance has.
-    Present,
-    Resolved(Graph),
-    /// An operator's name, to be looked up among the namespace's OperatorVersions.
-    InCluster(String, Box<kadenz_package::Options>),
-}
+    /// The display of progress lasts as long as these do.
+    fn options(&self, global: &Global, clusters: &[Cluster]) -> RunOptions {
+        let cancellation = CancellationToken::new();
+        let display = Mutex::new(EventDisplay::new(clusters.len() > 1));
+        let token = cancellation.clone();
+        let on_event = move |context: &str, event: Event| {
+            if let Event::Waiting(_) = event {
+                signals::cancel_on_signal(&token);
+            }
+            display.lock().unwrap_or_else(PoisonError::into_inner).show(context, event);
+        };
 
-impl Change {
-    pub fn new(instance: &str, edit: Edit, run: RunArgs) -> Self {
-        Self {
-            instance: instance.into(),
-            edit,
-            overrides: OverrideArgs::default(),
-            run,
-            health: None,
+        RunOptions {
+            dry_run: self.dry_run,
+            wait: self.wait.choice(global),
+            deadline: self.wait.timeout(global).deadline,
+            cancellation,
+            on_event: Some(Arc::new(on_event)),
         }
     }
-
-    #[must_use]
-    pub fn with(self, overrides: OverrideArgs) -> Self {
-        Self { overrides, ..self }
-    }
-
-    /// Reads the files that the flags name.
-    pub fn with_health(self, flags: &HealthArgs) -> Result<Self> {
-        Ok(Self { health: flags.read()?, ..self })
-    }
-
-    fn configure(&self) -> Option<&Configure> {
-        if let Edit::Configure(configure) = &self.edit { Some(configure) } else { None }
-    }
-
-    fn verb(&self) -> Option<Verb> {
-        self.configure().map(|configure| configure.verb)
-    }
-}
-
-impl Configure {
-    pub fn new(verb: Verb, package: Source, given: Given, settings: Settings) -> Self {
-        Self { verb, package, given, settings, namespace: NamespaceArgs::default() }
-    }
-}
-
-impl From<Configure> for Edit {
-    fn from(configure: Configure) -> Self {
-        Self::Configure(Box::new(configure))
-    }
-}
-
-/// A command on `instance`, for a hint.
-fn command(verb: &str, instance: &Instance) -> String {
-    format!("`kadenz {verb} --instance {} -n {}`", instance.name(), instance.namespace_name())
-}
-
-/// A text that no other request or Secret has had.
-fn fresh_id() -> String {
-    uuid::Uuid::new_v4().simple().to_string().chars().take(12).collect()
 }

@@ -1,15 +1,13 @@
 //! Parameter values from the command line. No message here quotes a value.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use kadenz_object::{Problem, yaml};
+use kadenz_ops::change::ValueChanges;
 use kadenz_package::Place;
 use kadenz_render::{limits, params};
 
 use crate::failure::{Failure, Result};
-
-pub type Values = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Values")]
@@ -43,82 +41,59 @@ pub struct ValueArgs {
     reset_values: bool,
 }
 
-/// The values that the user gave.
-#[derive(Clone, Default)]
-pub struct Given {
-    pub parameters: Values,
-    /// Where each value that came from a file was written.
-    pub places: BTreeMap<String, Place>,
-    pub unset: Vec<String>,
-    pub reset: bool,
-    /// A chart's values files, each with its name.
-    pub files: Vec<(String, Vec<u8>)>,
-    pub sets: Vec<String>,
-    pub set_strings: Vec<String>,
+fn add_file(values: &mut ValueChanges, file: &str, bytes: &[u8]) -> Result<(), Problem> {
+    let text = yaml::decode(bytes)?;
+    values.parameters.extend(params::read_file(&text)?);
+    for document in yaml::documents(&text)? {
+        for (key, _) in document.as_map().unwrap_or_default() {
+            let place = Place { file: file.into(), line: Some(key.line) };
+            values.places.insert(key.text.clone(), place);
+        }
+    }
+    Ok(())
 }
 
-impl Given {
-    pub fn has_chart_values(&self) -> bool {
-        !(self.files.is_empty() && self.sets.is_empty() && self.set_strings.is_empty())
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.parameters.is_empty()
-            && self.unset.is_empty()
-            && !self.reset
-            && !self.has_chart_values()
-    }
-
-    fn add_file(&mut self, file: &str, bytes: &[u8]) -> Result<(), Problem> {
-        let text = yaml::decode(bytes)?;
-        self.parameters.extend(params::read_file(&text)?);
-        for document in yaml::documents(&text)? {
-            for (key, _) in document.as_map().unwrap_or_default() {
-                let place = Place { file: file.into(), line: Some(key.line) };
-                self.places.insert(key.text.clone(), place);
-            }
+/// `number` counts the `-p` flags from 1.
+fn add_assignment(
+    values: &mut ValueChanges,
+    number: usize,
+    assignment: &str,
+) -> Result<(), Problem> {
+    let form = "write it as -p NAME=VALUE";
+    let (name, value) = match assignment.split_once('=') {
+        None => return Err(Problem::new(format!("-p number {number} has no `=`")).hint(form)),
+        Some(("", _)) => {
+            return Err(Problem::new(format!("-p number {number} has no name")).hint(form));
         }
-        Ok(())
-    }
-
-    /// `number` counts the `-p` flags from 1.
-    fn add_assignment(&mut self, number: usize, assignment: &str) -> Result<(), Problem> {
-        let form = "write it as -p NAME=VALUE";
-        let (name, value) = match assignment.split_once('=') {
-            None => return Err(Problem::new(format!("-p number {number} has no `=`")).hint(form)),
-            Some(("", _)) => {
-                return Err(Problem::new(format!("-p number {number} has no name")).hint(form));
-            }
-            Some((name, "")) => {
-                let hint = format!("--unset {name} restores its default; -P can set empty text");
-                return Err(Problem::new(format!("parameter {name} has no value")).hint(hint));
-            }
-            Some(parts) => parts,
-        };
-        self.places.remove(name);
-        self.parameters.insert(name.into(), value.into());
-        Ok(())
-    }
+        Some((name, "")) => {
+            let hint = format!("--unset {name} restores its default; -P can set empty text");
+            return Err(Problem::new(format!("parameter {name} has no value")).hint(hint));
+        }
+        Some(parts) => parts,
+    };
+    values.places.remove(name);
+    values.parameters.insert(name.into(), value.into());
+    Ok(())
 }
 
 impl ValueArgs {
     /// Reads the files, and reports all faults together.
-    pub fn read(&self) -> Result<Given> {
-        let mut given = Given {
+    pub fn read(&self) -> Result<ValueChanges> {
+        let mut given = ValueChanges {
             unset: self.unset.clone(),
             reset: self.reset_values,
             sets: self.set.clone(),
             set_strings: self.set_string.clone(),
-            ..Given::default()
+            ..ValueChanges::default()
         };
         let mut problems = Vec::new();
         for path in &self.parameter_file {
             let file = path.display().to_string();
-            let added = read_file(path).and_then(|bytes| given.add_file(&file, &bytes));
+            let added = read_file(path).and_then(|bytes| add_file(&mut given, &file, &bytes));
             problems.extend(added.err().map(|problem| problem.in_file(file)));
         }
         for (assignment, number) in self.parameter.iter().zip(1..) {
-            problems.extend(given.add_assignment(number, assignment).err());
+            problems.extend(add_assignment(&mut given, number, assignment).err());
         }
         for path in &self.values_file {
             match read_file(path) {
@@ -148,7 +123,7 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>, Problem> {
 mod tests {
     use super::*;
 
-    fn read(assignments: &[&str], files: &[&str]) -> Result<Given> {
+    fn read(assignments: &[&str], files: &[&str]) -> Result<ValueChanges> {
         let folder = tempfile::tempdir().unwrap();
         let write = |(number, text): (usize, &&str)| {
             let path = folder.path().join(format!("{number}.yaml"));

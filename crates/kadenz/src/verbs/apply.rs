@@ -1,9 +1,13 @@
 //! `kadenz apply`.
 
+use futures::future::join_all;
+use kadenz_ops::Cluster;
+use kadenz_ops::change::{self, Change, Removal};
+
 use crate::change::flags::{NamespaceArgs, OverrideArgs, RemovalArgs, RunArgs, SettingArgs};
 use crate::change::input::InputArgs;
+use crate::change::report::{self, Detail, Report};
 use crate::change::values::ValueArgs;
-use crate::change::{self, Change, Configure, Edit, Source, Verb};
 use crate::failure::{Failure, Result};
 use crate::global::{Global, instance_name};
 
@@ -46,31 +50,51 @@ enum State {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        if self.removal.is_set() && self.state != State::Absent {
+        let removal = Removal::from(self.removal);
+        if removal != Removal::default() && self.state != State::Absent {
             let flags = "--delete-data, --purge, --skip-cleanup and --orphan";
             return Err(Failure::usage(format!("{flags} go with --state absent")));
         }
-        let edit = match self.state {
+
+        let (change, detail) = match self.state {
             State::List => {
-                let list = change::list(global, &self.instance, self.run.output);
-                return self.run.wait.patience(global).finish("listing the objects", list).await;
+                return self
+                    .run
+                    .wait
+                    .timeout(global)
+                    .finish("listing the objects", self.list(global))
+                    .await;
             }
-            State::Absent => Edit::Uninstall { flags: self.removal, may_be_absent: true },
+            State::Absent => (Change::ensure_absent(&self.instance, removal), Detail::Summary),
             State::Present => {
-                let read = async {
-                    let (given, settings) = (self.values.read()?, self.settings.read()?);
-                    let package =
-                        Source::Resolved(self.input.load(global, Some(&self.instance)).await?);
-                    Ok((package, given, settings))
-                };
-                let (package, given, settings) = change::prepare(global, &self.run, read).await?;
-                Configure {
-                    namespace: self.namespace,
-                    ..Configure::new(Verb::Apply, package, given, settings)
-                }
-                .into()
+                (self.run.read_input(global, self.read(global)).await?, Detail::EachChange)
             }
         };
-        Change::new(&self.instance, edit, self.run).with(self.overrides).run(global).await
+        self.run.run_in_all(global, change.with_overrides(self.overrides.into()), detail).await
+    }
+
+    async fn read(&self, global: &Global) -> Result<Change> {
+        let (values, settings) = (self.values.read()?, self.settings.read()?);
+        let graph = self.input.load(global, Some(&self.instance)).await?;
+        let change = Change::apply(&self.instance, graph, values);
+        Ok(change.with_settings(settings).with_namespace_policy(self.namespace.into()))
+    }
+
+    async fn list(&self, global: &Global) -> Result {
+        let clusters = global.clusters();
+        let reports = join_all(clusters.iter().map(|cluster| self.list_in(cluster))).await;
+        report::print_list(reports, self.run.output)
+    }
+
+    async fn list_in(&self, cluster: &Cluster) -> Report {
+        let mut report = Report { context: cluster.context().into(), ..Report::default() };
+        let listed = async {
+            let connection = cluster.connect().await?;
+            report.context.clone_from(&connection.context);
+            report.changes.actions = change::list_objects(&connection, &self.instance).await?;
+            Ok(())
+        };
+        report.failure = listed.await.err();
+        report
     }
 }

@@ -1,12 +1,13 @@
 //! `kadenz diff`.
 
 use console::style;
+use kadenz_ops::Connection;
+use kadenz_ops::change::{Change, Item, NamespacePolicy, Note, PackageSource, Preview, Settings};
 
-use crate::change::flags::{NamespaceArgs, OverrideArgs, RunArgs, SettingArgs};
+use crate::change::flags::{OverrideArgs, SettingArgs};
 use crate::change::input::InputArgs;
-use crate::change::preview::{self, Item, Preview};
+use crate::change::report::{self, Detail, Report};
 use crate::change::values::ValueArgs;
-use crate::change::{Change, Configure, Edit, Site, Source, Verb};
 use crate::failure::{self, Exit, Failure, Result};
 use crate::global::{Global, instance_name};
 use crate::output::{self, Format, clean, clean_line};
@@ -37,42 +38,43 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        let (given, settings) = (self.values.read()?, self.settings.read()?);
-        let package = match self.input.paths.as_slice() {
-            [] => Source::Present,
-            _ => Source::Resolved(self.input.load(global, Some(&self.instance)).await?),
-        };
-        let edit = if matches!(package, Source::Present)
-            && given.is_empty()
-            && settings == Default::default()
-        {
-            Edit::Repair
+        let change = self.read(global).await?.with_overrides(self.overrides.into());
+        let connection = Connection::open(&global.target()?).await?;
+        let preview = Box::pin(change.preview(&connection, &failure::warn)).await?;
+
+        if self.output.is_some() {
+            let (context, changes) = (connection.context, preview.change_set());
+            let report = Report { context, changes, ..Report::default() };
+            report::print(vec![report], self.output, Detail::EachChange)?;
         } else {
-            let namespace = NamespaceArgs { create_namespace: true, wait_for_namespace: false };
-            Configure { namespace, ..Configure::new(Verb::Apply, package, given, settings) }.into()
+            show(&preview);
+        }
+
+        if !preview.problems.is_empty() {
+            Err(Failure::new(Exit::Failed, preview.problems))
+        } else if preview.all().any(|item| item.action.is_change()) {
+            preview.unreached.iter().for_each(failure::warn_about);
+            Err(Failure::silent(Exit::Differs))
+        } else if !preview.unreached.is_empty() {
+            Err(Failure::new(Exit::Failed, preview.unreached)
+                .hint("nothing would change in what was looked at, but the rest may differ"))
+        } else {
+            output::note(format!("nothing of {} would change", self.instance));
+            Ok(())
+        }
+    }
+
+    async fn read(&self, global: &Global) -> Result<Change> {
+        let (values, settings) = (self.values.read()?, self.settings.read()?);
+        let package = match self.input.paths.as_slice() {
+            [] if values.is_empty() && settings == Settings::default() => {
+                return Ok(Change::repair(&self.instance));
+            }
+            [] => PackageSource::Installed,
+            _ => self.input.load(global, Some(&self.instance)).await?.into(),
         };
-        let change = Change::new(&self.instance, edit, RunArgs::default()).with(self.overrides);
-        let site = Site::open(&global.target()?, &self.instance).await?;
-        let mut preview = preview::of(&change, global, &site).await?;
-        let (failure, unreached) = (preview.failure.take(), std::mem::take(&mut preview.unreached));
-        let differs = preview.all().any(|item| item.action.is_change());
-        match self.output {
-            Some(format) => preview.print_report(&site.connection.context, format)?,
-            None => show(&preview),
-        }
-        match failure {
-            Some(failure) => Err(failure),
-            None if differs => {
-                unreached.iter().for_each(failure::warn_about);
-                Err(Failure::silent(Exit::Differs))
-            }
-            None if !unreached.is_empty() => Err(Failure::new(Exit::Failed, unreached)
-                .hint("nothing would change in what was looked at, but the rest may differ")),
-            None => {
-                output::note(format!("nothing of {} would change", self.instance));
-                Ok(())
-            }
-        }
+        let change = Change::apply(&self.instance, package, values);
+        Ok(change.with_settings(settings).with_namespace_policy(NamespacePolicy::Create))
     }
 }
 
@@ -91,12 +93,10 @@ fn show(preview: &Preview) {
 }
 
 fn heading(item: &Item) -> String {
-    let what = if item.note.starts_with("will be") {
-        item.note.to_owned()
-    } else if item.note.is_empty() {
-        format!("will be {}", item.action.as_str())
-    } else {
-        format!("will be {}; {}", item.action.as_str(), item.note)
+    let what = match &item.note {
+        None => format!("will be {}", item.action.as_str()),
+        Some(note @ (Note::Replaced | Note::CreatedUnchecked)) => note.to_string(),
+        Some(note) => format!("will be {}; {note}", item.action.as_str()),
     };
     clean_line(&format!("=== {:#}: {what}", item.id))
 }

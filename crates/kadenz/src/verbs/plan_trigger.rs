@@ -1,7 +1,8 @@
 //! `kadenz plan trigger`.
 
+use kadenz_ops::change::Change;
+
 use crate::change::flags::{HealthArgs, RunArgs};
-use crate::change::{Change, Edit};
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
 
@@ -23,9 +24,8 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        Change::new(self.instance.name(), Edit::Trigger { plan: self.plan }, self.run)
-            .with_health(&self.health)?
-            .run(global)
-            .await
+        let change = Change::trigger_plan(self.instance.name(), &self.plan)
+            .with_settings(self.health.read()?);
+        self.run.run(global, change).await
     }
 }

@@ -1,7 +1,8 @@
 //! `kadenz resume`.
 
+use kadenz_ops::change::Change;
+
 use crate::change::flags::{HealthArgs, OverrideArgs, RunArgs};
-use crate::change::{Change, Edit};
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
 
@@ -20,10 +21,9 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        Change::new(self.instance.name(), Edit::Resume, self.run)
-            .with(self.overrides)
-            .with_health(&self.health)?
-            .run(global)
-            .await
+        let change = Change::resume(self.instance.name())
+            .with_overrides(self.overrides.into())
+            .with_settings(self.health.read()?);
+        self.run.run(global, change).await
     }
 }

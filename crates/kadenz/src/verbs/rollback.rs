@@ -1,7 +1,8 @@
 //! `kadenz rollback`.
 
+use kadenz_ops::change::Change;
+
 use crate::change::flags::{HealthArgs, OverrideArgs, RunArgs};
-use crate::change::{Change, Edit};
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
 
@@ -25,11 +26,9 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        let edit = Edit::Rollback { to: self.to };
-        Change::new(self.instance.name(), edit, self.run)
-            .with(self.overrides)
-            .with_health(&self.health)?
-            .run(global)
-            .await
+        let change = Change::rollback(self.instance.name(), self.to)
+            .with_overrides(self.overrides.into())
+            .with_settings(self.health.read()?);
+        self.run.run(global, change).await
     }
 }

@@ -1,7 +1,8 @@
 //! `kadenz suspend`.
 
+use kadenz_ops::change::Change;
+
 use crate::change::flags::RunArgs;
-use crate::change::{Change, Edit};
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
 
@@ -16,6 +17,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        Change::new(self.instance.name(), Edit::Suspend(true), self.run).run(global).await
+        let change = Change::suspend(self.instance.name());
+        self.run.run(global, change).await
     }
 }

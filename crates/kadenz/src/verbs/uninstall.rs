@@ -1,7 +1,9 @@
 //! `kadenz uninstall`.
 
+use kadenz_ops::change::Change;
+
 use crate::change::flags::{HealthArgs, RemovalArgs, RunArgs};
-use crate::change::{Change, Edit};
+use crate::change::report::Detail;
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
 
@@ -20,10 +22,8 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        let edit = Edit::Uninstall { flags: self.removal, may_be_absent: false };
-        Change::new(self.instance.name(), edit, self.run)
-            .with_health(&self.health)?
-            .run(global)
-            .await
+        let change = Change::uninstall(self.instance.name(), self.removal.into())
+            .with_settings(self.health.read()?);
+        self.run.run_in_all(global, change, Detail::Summary).await
     }
 }

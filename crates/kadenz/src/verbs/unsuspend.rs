@@ -1,7 +1,8 @@
 //! `kadenz unsuspend`.
 
+use kadenz_ops::change::Change;
+
 use crate::change::flags::{HealthArgs, RunArgs};
-use crate::change::{Change, Edit};
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
 
@@ -18,9 +19,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        Change::new(self.instance.name(), Edit::Suspend(false), self.run)
-            .with_health(&self.health)?
-            .run(global)
-            .await
+        let change = Change::unsuspend(self.instance.name()).with_settings(self.health.read()?);
+        self.run.run(global, change).await
     }
 }

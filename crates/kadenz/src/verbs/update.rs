@@ -1,8 +1,10 @@
 //! `kadenz update`.
 
+use kadenz_ops::change::{Change, Settings};
+
 use crate::change::flags::{OverrideArgs, RunArgs, SettingArgs};
+use crate::change::report::Detail;
 use crate::change::values::ValueArgs;
-use crate::change::{self, Change, Configure, Source, Verb};
 use crate::failure::{Failure, Result};
 use crate::global::{Global, InstanceArg};
 
@@ -24,15 +26,14 @@ pub struct Args {
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
         let read = async {
-            let (given, settings) = (self.values.read()?, self.settings.read()?);
-            if given.is_empty() && settings == Default::default() && !self.overrides.regenerate {
+            let (values, settings) = (self.values.read()?, self.settings.read()?);
+            if values.is_empty() && settings == Settings::default() && !self.overrides.regenerate {
                 return Err(Failure::usage("there is nothing to update")
                     .hint("set at least one value with -p NAME=VALUE or -P FILE"));
             }
-            Ok((given, settings))
+            Ok(Change::update(self.instance.name(), values).with_settings(settings))
         };
-        let (given, settings) = change::prepare(global, &self.run, read).await?;
-        let edit = Configure::new(Verb::Update, Source::Present, given, settings).into();
-        Change::new(self.instance.name(), edit, self.run).with(self.overrides).run(global).await
+        let change = self.run.read_input(global, read).await?.with_overrides(self.overrides.into());
+        self.run.run_in_all(global, change, Detail::Summary).await
     }
 }

@@ -1,8 +1,11 @@
 //! `kadenz upgrade`.
 
+use kadenz_ops::change::{Change, PackageSource, SameVersion};
+
 use crate::change::flags::{OverrideArgs, RunArgs, SettingArgs};
+use crate::change::input;
+use crate::change::report::Detail;
 use crate::change::values::ValueArgs;
-use crate::change::{self, Change, Configure, Source, Verb, input};
 use crate::failure::Result;
 use crate::global::{Global, instance_name};
 use crate::source_args::SourceArgs;
@@ -36,19 +39,20 @@ pub struct Args {
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
         let read = async {
-            let (given, settings) = (self.values.read()?, self.settings.read()?);
+            let (values, settings) = (self.values.read()?, self.settings.read()?);
             let package = if self.in_cluster {
-                Source::InCluster(self.package, Box::new(self.source.options(global)?))
+                PackageSource::InCluster(self.package, Box::new(self.source.options(global)?))
             } else {
-                Source::Resolved(
-                    input::resolve(global, &self.source, &self.package, Some(&self.instance))
-                        .await?,
-                )
+                input::resolve(global, &self.source, &self.package, Some(&self.instance))
+                    .await?
+                    .into()
             };
-            Ok((package, given, settings))
+            let same_version =
+                if global.is_kudo() { SameVersion::Refuse } else { SameVersion::Accept };
+            Ok(Change::upgrade(&self.instance, package, values, same_version)
+                .with_settings(settings))
         };
-        let (package, given, settings) = change::prepare(global, &self.run, read).await?;
-        let edit = Configure::new(Verb::Upgrade, package, given, settings).into();
-        Change::new(&self.instance, edit, self.run).with(self.overrides).run(global).await
+        let change = self.run.read_input(global, read).await?.with_overrides(self.overrides.into());
+        self.run.run_in_all(global, change, Detail::Summary).await
     }
 }

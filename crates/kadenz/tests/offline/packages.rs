@@ -105,7 +105,7 @@ fn credentials_of_a_repository_are_neither_listed_nor_indexed() {
 }
 
 #[test]
-fn d29_search_needs_no_repository() {
+fn search_needs_no_repository() {
     assert!(WorkDir::new().ok("search kaf").contains("Apache Kafka"));
 }
 

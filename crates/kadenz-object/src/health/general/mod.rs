@@ -32,13 +32,14 @@ pub(super) struct Expected {
 }
 
 impl Expected {
-    pub(super) fn of(promise: Option<&StatusSchema>) -> Self {
-        let Some(promise) = promise else { return Self::default() };
-        let printed = promise.printed_conditions.iter().filter(|it| conditions::is_required(it));
+    pub(super) fn of(status_schema: Option<&StatusSchema>) -> Self {
+        let Some(status_schema) = status_schema else { return Self::default() };
+        let printed =
+            status_schema.printed_conditions.iter().filter(|it| conditions::is_required(it));
         Self {
             conditions: printed.cloned().collect(),
-            fields: promise.printed_fields.clone(),
-            count: promise.fields.iter().find(|name| counts::is_readiness(name)).cloned(),
+            fields: status_schema.printed_fields.clone(),
+            count: status_schema.fields.iter().find(|name| counts::is_readiness(name)).cloned(),
         }
     }
 }
@@ -53,11 +54,11 @@ pub(super) fn tells_of_health(name: &str, schema: &Value) -> bool {
     }
 }
 
-pub(super) fn judge(object: &Value, promise: Option<&StatusSchema>) -> Judgement {
+pub(super) fn judge(object: &Value, status_schema: Option<&StatusSchema>) -> Judgement {
     if is_stale(object, &object["status"]) {
         return unobserved().by(Rule::Generation);
     }
-    read(object, &Expected::of(promise)).unwrap_or_else(|| by_schema(object, promise))
+    read(object, &Expected::of(status_schema)).unwrap_or_else(|| by_schema(object, status_schema))
 }
 
 /// What the status says; `None` if it says nothing that is understood.
@@ -105,14 +106,15 @@ fn omitted_count(object: &Value, expected: &Expected) -> Option<Judgement> {
 }
 
 /// The verdict on a status that says nothing.
-pub(super) fn by_schema(object: &Value, promise: Option<&StatusSchema>) -> Judgement {
+pub(super) fn by_schema(object: &Value, status_schema: Option<&StatusSchema>) -> Judgement {
     let status = &object["status"];
     let has_conditions = !items(status, "/conditions").is_empty();
     let is_blank = silence::is_blank(status);
-    let is_kept = |promise: &StatusSchema| {
+    let is_kept = |status_schema: &StatusSchema| {
         // Some operators never fill a field that they declare, so any report will do.
-        let has_fields = !promise.fields.is_empty() || !promise.printed_fields.is_empty();
-        has_conditions || !(promise.has_conditions || has_fields && is_blank)
+        let has_fields =
+            !status_schema.fields.is_empty() || !status_schema.printed_fields.is_empty();
+        has_conditions || !(status_schema.has_conditions || has_fields && is_blank)
     };
 
     let is_empty = |status: &Value| {
@@ -122,8 +124,8 @@ pub(super) fn by_schema(object: &Value, promise: Option<&StatusSchema>) -> Judge
             || (is_blank && has_list && !has_conditions)
     };
 
-    let health = match promise {
-        Some(promise) if !is_kept(promise) => unreported(object),
+    let health = match status_schema {
+        Some(status_schema) if !is_kept(status_schema) => unreported(object),
         // Without a CRD, an empty status is the only sign that the kind has one.
         None if object.get("status").is_some_and(is_empty) => unreported(object),
         None if is_blank => ready("it has no status, and no CRD says that it should"),

@@ -26,14 +26,14 @@ fn unknown_keys(value: &Value, known: &[&str]) -> Vec<String> {
 fn faults(group: &str, kinds: &Kinds, written: &Value) -> Vec<String> {
     let mut faults =
         unknown_keys(written, &["names", "status", "awaits", "ignores", "rules", "examples"]);
-    let promise = StatusSchema { has_conditions: true, ..StatusSchema::default() };
-    let promise = (kinds.status == Some(Reporting::Optional)).then_some(&promise);
+    let status_schema = StatusSchema { has_conditions: true, ..StatusSchema::default() };
+    let status_schema = (kinds.status == Some(Reporting::Optional)).then_some(&status_schema);
 
     let mut reasons = Vec::new();
     for example in items(written, "/examples") {
         let mut object = json!({"apiVersion": format!("{group}/v1"), "kind": kinds.names[0], "metadata": {"name": "example"}});
         json_patch::merge(&mut object, example);
-        let health = judge(&object, &Hints { promise, ..Hints::default() }).health;
+        let health = judge(&object, &Hints { status_schema, ..Hints::default() }).health;
         if verdict(&health) != text(example, "/verdict") {
             faults.push(format!("{example} is {health:?}"));
         }

@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use kadenz_api::names::SYSTEM_NAMESPACE;
 use kadenz_api::{Instance, ObjectId};
 use kadenz_cluster::connect::Connection;
-use kadenz_cluster::{objects, releases, store};
+use kadenz_cluster::{objects, store, versions};
 use kadenz_object::{Target, id_of, is_secret, pods};
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ impl Collection {
         let (namespace, name) = instance.version_key();
         let inventory = instance.status.iter().flat_map(|status| &status.inventory);
         let targets: Vec<_> =
-            inventory.map(Target::of).chain([releases::target(namespace, name)]).collect();
+            inventory.map(Target::of).chain([versions::target(namespace, name)]).collect();
         self.secrets.extend(targets.iter().map(|target| target.id.clone()).filter(is_secret));
 
         let reads: Vec<_> = targets.iter().map(|it| Evidence::gather(connection, it)).collect();

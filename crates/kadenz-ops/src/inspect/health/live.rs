@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use kadenz_api::{Instance, InventoryEntry, ObjectId};
 use kadenz_cluster::connect::Connection;
-use kadenz_cluster::{objects, releases, schema, store};
+use kadenz_cluster::{objects, schema, store, versions};
 use kadenz_object::Target;
 use kadenz_object::health::{self, ClassLookup, Hints, Rule};
 use serde_json::{Value, json};
@@ -62,7 +62,7 @@ async fn of_instance(
 ) -> Result<Vec<ObjectHealth>> {
     store::hydrate(connection, &mut instance).await?;
     let (namespace, version) = instance.version_key();
-    let package = objects::get(connection, &releases::target(namespace, version)).await?;
+    let package = objects::get(connection, &versions::target(namespace, version)).await?;
     let package = package.unwrap_or_default();
     let package_rules: Vec<_> =
         serde_json::from_value(package["spec"]["health"].clone()).unwrap_or_default();
@@ -142,10 +142,10 @@ async fn of_entry(
         Err(error) => return Err(error.into()),
     };
 
-    let mut promise = None;
-    if health::needs_promise(&object) {
-        let read = schema::promise(connection, &target.api_version(), &id.kind).await;
-        promise =
+    let mut status_schema = None;
+    if health::needs_status_schema(&object) {
+        let read = schema::of_status(connection, &target.api_version(), &id.kind).await;
+        status_schema =
             read.map_err(|source| on_error(ReadError::Schema { id: id.clone(), source })).ok();
     }
     let waits_for_consumer = match health::class_of_unbound_claim(&object) {
@@ -155,8 +155,12 @@ async fn of_entry(
 
     // Among Pods, only hooks and the like are incidental.
     let run_to_completion = entry.incidental;
-    let hints =
-        Hints { promise: promise.as_deref(), waits_for_consumer, run_to_completion, ..hints };
+    let hints = Hints {
+        status_schema: status_schema.as_deref(),
+        waits_for_consumer,
+        run_to_completion,
+        ..hints
+    };
     Ok(Some((ObjectHealth::new(id, health::judge(&object, &hints)), Some(object))))
 }
 

@@ -19,13 +19,14 @@ pub fn of_objects(objects: &[Value], rules: &Rules) -> Vec<ObjectHealth> {
     let judge = |object: &Value| {
         let id = id_of(object);
         let crd = crds.get(&(id.group.as_str(), id.kind.as_str()));
-        let promise = crd.map(|crd| StatusSchema::of_crd(crd, version_of(object)));
+        let status_schema = crd.map(|crd| StatusSchema::of_crd(crd, version_of(object)));
         let class = health::class_of_unbound_claim(object).and_then(|class| by_id.get(&class));
         let waits_for_consumer = health::waits_for_consumer(
             class.map_or(ClassLookup::Absent, |it| ClassLookup::Found(it)),
         );
 
-        let hints = Hints { promise: promise.as_ref(), waits_for_consumer, ..rules.hints() };
+        let hints =
+            Hints { status_schema: status_schema.as_ref(), waits_for_consumer, ..rules.hints() };
         let judged = ObjectHealth::new(id, health::judge(object, &hints));
         ObjectHealth { reason: health::brief(&judged.reason), ..judged }
     };

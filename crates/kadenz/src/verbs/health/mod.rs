@@ -8,7 +8,8 @@ use kadenz_api::ObjectId;
 use kadenz_ops::inspect::health::{self, HealthError, ObjectHealth, Rules};
 use serde::Serialize;
 
-use crate::change::flags::{assumed_ready, read_health_rules};
+use crate::change::flags::assumed_ready;
+use crate::change::setting_files::read_health_rules;
 use crate::failure::{self, Failure, Result};
 use crate::global::{Global, instance_name};
 use crate::output::{self, Format};

@@ -104,10 +104,8 @@ fn expression_faults(package: &Package) -> Vec<Problem> {
         (Part::Key("health".into()), outcome)
     });
     let paths = spec.outputs.iter().filter_map(|output| {
-        Some((
-            Part::Output(output.name.clone()),
-            path::get(&Value::Null, &output.from.as_ref()?.path).map(drop),
-        ))
+        let outcome = path::get(&Value::Null, &output.from.as_ref()?.path);
+        Some((Part::Output(output.name.clone()), outcome.map(drop).map_err(|why| why.to_string())))
     });
 
     let of_tasks =
@@ -117,7 +115,9 @@ fn expression_faults(package: &Package) -> Vec<Problem> {
         .iter()
         .map(|child| (Part::DependencyKey(child.name.clone(), "patches".into()), &child.patches));
     let patches = of_tasks.chain(of_children).flat_map(|(part, patches)| {
-        patches.iter().map(move |item| (part.clone(), patch::check(item)))
+        patches
+            .iter()
+            .map(move |item| (part.clone(), patch::check(item).map_err(|why| why.to_string())))
     });
 
     let outcomes = rules.chain(paths).chain(patches);

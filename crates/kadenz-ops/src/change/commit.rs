@@ -1,0 +1,82 @@
+//! Writes a proposal: first what the spec refers to, and last the Instance.
+
+use std::time::Duration;
+
+use kadenz_api::Instance;
+use kadenz_api::names::label;
+use kadenz_cluster::connect::Connection;
+use kadenz_cluster::instances;
+use kadenz_cluster::store::{self, Owner};
+use serde_json::json;
+
+use super::proposal::Proposal;
+use crate::Result;
+
+const ATTEMPTS: u32 = 5;
+
+/// The Instance as it now is; `None` if someone else changed it since it was read.
+pub async fn write(connection: &Connection, proposal: &Proposal) -> Result<Option<Instance>> {
+    let root = &proposal.root;
+    let owner = match &proposal.live {
+        Some(live) => Owner::of(live),
+        None => Owner::named(root.namespace_name(), root.name()),
+    };
+
+    let unpublished = proposal.publication.as_ref().filter(|it| !it.is_published());
+    if let Some(publication) = unpublished {
+        publication.write(connection, true).await?;
+    }
+    if let Some((name, values)) = &proposal.secret {
+        store::write_values(connection, &owner, name, values).await?;
+    }
+
+    if let Some(shard) = proposal.new_shard() {
+        let patch =
+            json!({"metadata": {"uid": root.metadata.uid, "labels": {label::SHARD: shard}}});
+        instances::patch(connection, root.namespace_name(), root.name(), &patch).await?;
+    } else if proposal.live.as_ref().is_some_and(|live| live.spec == root.spec) {
+        return Ok(proposal.live.clone());
+    }
+
+    match put(connection, proposal.live.as_ref(), root).await {
+        Ok(written) => {
+            if let Some(publication) =
+                proposal.publication.as_ref().filter(|_| proposal.changes_spec())
+            {
+                publication.verify(connection).await?;
+            }
+            Ok(Some(written))
+        }
+        // Without a reply, the Instance may yet come to name the Secret.
+        Err(error) if error.is_transient() => Err(error.into()),
+        Err(error) => {
+            if let Some((name, _)) = &proposal.secret {
+                store::forget(connection, &owner, Some(name)).await?;
+            }
+            if error.is_conflict() { Ok(None) } else { Err(error.into()) }
+        }
+    }
+}
+
+/// Creates `wanted`, or gives its spec to `seen` unless that has changed.
+///
+/// Both writes succeed on an Instance that has the spec already, so a lost reply is safe to retry.
+pub async fn put(
+    connection: &Connection,
+    seen: Option<&Instance>,
+    wanted: &Instance,
+) -> kadenz_cluster::Result<Instance> {
+    let mut attempt = 1;
+    loop {
+        let written = match seen {
+            Some(seen) => instances::replace_spec(connection, seen, &wanted.spec).await,
+            None => instances::create(connection, wanted).await,
+        };
+        match written {
+            Err(error) if error.is_transient() && attempt < ATTEMPTS => {}
+            settled => return settled,
+        }
+        tokio::time::sleep(Duration::from_millis(100) * attempt).await;
+        attempt += 1;
+    }
+}

@@ -1,0 +1,189 @@
+//! An Instance as a change would write it, with what its spec needs.
+
+use std::sync::Arc;
+
+use kadenz_api::names::label;
+use kadenz_api::{Dialect, Instance, InstanceSpec, OperatorVersionSpec, Request};
+use kadenz_cluster::publish::Publication;
+use kadenz_object::PublishedVersion;
+use kadenz_package::Graph;
+
+use super::next_request::{self, RequestFlags};
+use super::request::{Overrides, Verb};
+use super::settings::Settings;
+use super::snapshot::Snapshot;
+use super::spec::{self, SpecBuilder};
+use super::values::ValueChanges;
+use crate::Result;
+use crate::values_secret::Values;
+
+#[derive(Default)]
+pub struct Proposal {
+    /// With the live metadata and status, if it exists.
+    pub root: Instance,
+    pub live: Option<Instance>,
+    pub graph: Option<Graph>,
+    pub publication: Option<Publication>,
+    /// A new values Secret.
+    pub secret: Option<(String, Values)>,
+    /// The secret values that the live spec has.
+    pub held: Values,
+    /// Whether the root's package is a chart.
+    pub is_chart: bool,
+    /// The live tree.
+    pub before: Snapshot,
+}
+
+/// The secret values that an Instance has in the cluster.
+#[derive(Default)]
+pub struct StoredValues {
+    /// Those of its values Secret.
+    pub held: Option<Values>,
+    /// Those of a Helm release that it took over, or is about to.
+    pub of_helm_release: Option<Values>,
+}
+
+impl Proposal {
+    /// The Instance as it is.
+    pub fn of(live: Instance) -> Self {
+        Self { root: live.clone(), live: Some(live), ..Self::default() }
+    }
+
+    /// An Instance that does not exist, with an empty spec.
+    pub fn fresh(namespace: &str, name: &str) -> Self {
+        let mut root = Instance::new(name, InstanceSpec::default());
+        root.metadata.namespace = Some(namespace.into());
+        Self { root, ..Self::default() }
+    }
+
+    /// The Instance as it is, asked to put drift right.
+    pub fn repairing(live: &Instance) -> Self {
+        let mut proposal = Self::of(live.clone());
+        proposal.ask(next_request::repair(&live.spec.request, Overrides::default()));
+        proposal.count_generation();
+        proposal
+    }
+
+    /// A first install into a cluster that holds nothing, for which none is needed.
+    pub async fn offline(
+        namespace: &str,
+        name: &str,
+        graph: &Graph,
+        values: &ValueChanges,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let publication = kadenz_driver::publication(None, namespace, graph).await?;
+        let package = publication.root().spec.clone();
+        let (graph, publication) = (Some(graph.clone()), Some(publication));
+
+        let mut proposal = Self { graph, publication, ..Self::fresh(namespace, name) };
+        proposal.configure(Verb::Install, &package, values, StoredValues::default())?;
+        settings.apply_to(&mut proposal.root);
+        proposal.count_generation();
+        Ok(proposal)
+    }
+
+    /// Sets the package and the values. Tells whether the Instance moves to another
+    /// OperatorVersion.
+    pub fn configure(
+        &mut self,
+        verb: Verb,
+        package: &OperatorVersionSpec,
+        values: &ValueChanges,
+        stored: StoredValues,
+    ) -> Result<bool> {
+        let secrets = stored.held.clone().unwrap_or_default();
+        let mut builder = SpecBuilder { spec: self.root.spec.clone(), secrets };
+
+        let version = self.publication.as_ref().map(Publication::root);
+        let version = version.filter(|it| self.root.version_key() != (&it.namespace, &it.name));
+        let is_moving = version.is_some();
+        if let Some(version) = version {
+            builder.set_version(&version.name, package);
+        }
+
+        if verb == Verb::Install {
+            builder.clear_values();
+        }
+        match stored.of_helm_release.filter(|_| spec::is_chart(package)) {
+            Some(kept) => builder.set_values_over(kept, values, package)?,
+            None => builder.set_values(values, package)?,
+        }
+        self.adopt(builder, stored.held);
+        self.is_chart = spec::is_chart(package);
+
+        let labels = self.root.metadata.labels.get_or_insert_default();
+        if self.live.is_none() {
+            labels.insert(label::OPERATOR.into(), package.operator.name.clone());
+        }
+        Ok(is_moving)
+    }
+
+    /// Takes the builder's spec. `held` is what the present values Secret holds.
+    pub fn adopt(&mut self, mut builder: SpecBuilder, held: Option<Values>) {
+        let name = builder.place_secrets(self.root.name(), held.as_ref(), &fresh_id());
+        self.secret = name.map(|name| (name, builder.secrets));
+        self.root.spec = builder.spec;
+        self.held = held.unwrap_or_default();
+    }
+
+    pub fn ask(&mut self, request: Request) {
+        self.root.spec.request = request;
+        self.root.spec.request.id = fresh_id();
+    }
+
+    /// Sends the request that goes with the spec, if it needs one.
+    pub fn ask_if_needed(&mut self, flags: RequestFlags) {
+        let request = match &self.live {
+            Some(live) if !self.changes_spec() => {
+                flags.with_same_spec(live, self.before.has_stalled())
+            }
+            _ => Some(flags.with_new_spec()),
+        };
+        if let Some(request) = request {
+            self.ask(request);
+        }
+    }
+
+    /// Does what the server would on a write.
+    pub fn count_generation(&mut self) {
+        if self.live.as_ref().is_none_or(|live| live.spec != self.root.spec) {
+            let last = self.live.as_ref().and_then(|live| live.metadata.generation);
+            self.root.metadata.generation = Some(last.unwrap_or(0) + 1);
+        }
+    }
+
+    /// Whether it asks for something else than the live Instance does, requests aside.
+    pub fn changes_spec(&self) -> bool {
+        self.live.as_ref().is_none_or(|live| !spec::same(&live.spec, &self.root.spec))
+    }
+
+    /// Whether only the content of a folder is new, which is a change only if an object changes.
+    pub fn is_new_content_only(&self) -> bool {
+        let (Some(live), Some(graph)) = (&self.live, &self.graph) else { return false };
+        let mut wanted = self.root.spec.clone();
+        wanted.operator_version = live.spec.operator_version.clone();
+        let is_folder = graph.root().spec.dialect == Dialect::Plain && !self.is_chart;
+        is_folder && spec::same(&live.spec, &wanted)
+    }
+
+    /// The shard label to set on an Instance that exists; `Some(None)` removes it.
+    pub fn new_shard(&self) -> Option<Option<&str>> {
+        let wanted = shard(&self.root);
+        (shard(self.live.as_ref()?) != wanted).then_some(wanted)
+    }
+
+    /// The OperatorVersions of the new package; none if the package stays.
+    pub fn versions(&self) -> Vec<Arc<PublishedVersion>> {
+        self.publication.as_ref().map(Publication::versions).unwrap_or_default()
+    }
+}
+
+pub fn shard(instance: &Instance) -> Option<&str> {
+    instance.metadata.labels.as_ref()?.get(label::SHARD).map(String::as_str)
+}
+
+/// A text that no other request or Secret has had.
+pub fn fresh_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string().chars().take(12).collect()
+}

@@ -1,0 +1,189 @@
+//! Turns a change into the Instance that would be written. It only reads.
+
+mod configure;
+
+use kadenz_api::{Instance, PlanExecution, Sharing, build, plan_name};
+use kadenz_cluster::connect::Connection;
+use kadenz_cluster::instances;
+use kadenz_object::Problem;
+
+use super::cluster_state::ClusterState;
+use super::event::{OnWarning, Warning};
+use super::next_request::{self, RequestFlags};
+use super::proposal::{Proposal, fresh_id};
+use super::request::{Change, Edit, Verb};
+use super::spec::SpecBuilder;
+use super::{execution, rollback};
+use crate::Result;
+use crate::error::Refusal;
+use crate::values_secret::{self, Values};
+
+impl Change {
+    /// `hold_prune` is whether other clusters take the same change.
+    pub(super) async fn propose(
+        &self,
+        state: &ClusterState,
+        hold_prune: bool,
+        on_warning: OnWarning<'_>,
+    ) -> Result<Proposal> {
+        let (mut proposal, before) =
+            tokio::try_join!(self.next_spec(state, on_warning), state.snapshot())?;
+        proposal.before = before;
+
+        self.choose_request(&mut proposal, hold_prune)?;
+        if self.configure().is_none() {
+            // Only now, so that new health rules do not make the request that of a new spec.
+            self.settings.apply_to(&mut proposal.root);
+        }
+        if self.overrides.regenerate {
+            proposal.root.spec.request.regenerate = fresh_id();
+        }
+
+        proposal.root.status = proposal.before.0.first().and_then(|whole| whole.status.clone());
+        proposal.count_generation();
+        Ok(proposal)
+    }
+
+    async fn next_spec(&self, state: &ClusterState, on_warning: OnWarning<'_>) -> Result<Proposal> {
+        let connection = &state.connection;
+        if let Some(live) = &state.live {
+            self.check_instance(connection, live).await?;
+        }
+        if let Some(configure) = self.configure() {
+            return self.configured(configure, state).await;
+        }
+
+        let live = state.require(&self.instance).await?;
+        let mut proposal = Proposal::of(live.clone());
+        match &self.edit {
+            Edit::Suspend(suspend) => proposal.root.spec.suspend = *suspend,
+            Edit::Uninstall { .. } => check_unused(connection, &live).await?,
+            Edit::Trigger { plan } => {
+                proposal.root.spec.plan_execution = plan_execution(connection, &live, plan).await?;
+            }
+            Edit::Rollback { to } => {
+                let revision = rollback::revision_to_restore(&live, *to)?;
+                let (namespace, name) = (live.namespace_name(), live.name());
+                let record = kadenz_driver::read_revision(connection, namespace, name, revision);
+                let (record, held) = tokio::join!(record, values_secret::read(connection, &live));
+
+                let mut builder = SpecBuilder { spec: live.spec.clone(), secrets: Values::new() };
+                if builder.restore(name, record?.ok_or(Refusal::RevisionLost(revision))?) {
+                    on_warning(Warning::ParametersFromReplaced { revision });
+                }
+                proposal.adopt(builder, held?);
+            }
+            Edit::Configure(_) | Edit::Resume | Edit::Repair | Edit::Cancel => {}
+        }
+        Ok(proposal)
+    }
+
+    /// Sets `spec.request`, which tells the engine what to do besides reaching the spec.
+    fn choose_request(&self, proposal: &mut Proposal, hold_prune: bool) -> Result {
+        let is_apply = self.is(Verb::Apply);
+        let hold_prune = (is_apply || hold_prune).then_some(hold_prune);
+        let flags = RequestFlags { overrides: self.overrides, repair: is_apply, hold_prune };
+        let last = proposal.root.spec.request.clone();
+
+        match &self.edit {
+            Edit::Configure(_) | Edit::Resume => proposal.ask_if_needed(flags),
+            Edit::Rollback { to } => {
+                let revision = rollback::revision_to_restore(&proposal.root, *to)?;
+                proposal.ask_if_needed(flags);
+                if proposal.changes_spec() {
+                    proposal.root.spec.request.rollback_to = revision;
+                }
+            }
+            Edit::Uninstall { removal, .. } => {
+                let mut request = next_request::uninstall(*removal);
+                request.id.clone_from(&last.id);
+                if proposal.before.has_stalled() || request != last {
+                    proposal.ask(request);
+                }
+            }
+            Edit::Repair => proposal.ask(next_request::repair(&last, self.overrides)),
+            Edit::Cancel if proposal.before.0.iter().any(|it| execution::is_busy(it)) => {
+                proposal.ask(next_request::cancel(&last));
+            }
+            Edit::Cancel | Edit::Suspend(_) | Edit::Trigger { .. } => {}
+        }
+        Ok(())
+    }
+
+    /// Refuses an Instance that is its parent's to change, or that is being removed.
+    async fn check_instance(&self, connection: &Connection, live: &Instance) -> Result {
+        let suits_a_child = matches!(self.edit, Edit::Trigger { .. } | Edit::Cancel | Edit::Repair);
+        if !suits_a_child && let Some(root) = root_above(connection, live).await? {
+            let (instance, root) = (live.name().into(), (&root).into());
+            return Err(Refusal::NotARoot { instance, root }.into());
+        }
+
+        let helps_it_leave = match &self.edit {
+            Edit::Trigger { plan } => plan == plan_name::CLEANUP,
+            edit => matches!(edit, Edit::Uninstall { .. } | Edit::Resume | Edit::Cancel),
+        };
+        if live.is_leaving() && !helps_it_leave {
+            return Err(Refusal::BeingUninstalled(live.into()).into());
+        }
+        Ok(())
+    }
+}
+
+/// The root above a private child. A child whose parent is gone has none.
+async fn root_above(connection: &Connection, child: &Instance) -> Result<Option<Instance>> {
+    let mut top = None;
+    for _ in 0..kadenz_render::limits::GRAPH_NODES {
+        let Some((namespace, name)) = top.as_ref().unwrap_or(child).parent() else { break };
+        let Some(parent) = instances::get(connection, namespace, name).await? else { break };
+        top = Some(parent);
+    }
+    Ok(top)
+}
+
+/// Refuses a shared Instance that still has a user.
+async fn check_unused(connection: &Connection, live: &Instance) -> Result {
+    let mut users = Vec::new();
+    for user in Sharing::of(live).users {
+        let is_gone = match instances::get(connection, &user.namespace, &user.name).await {
+            Ok(found) => found.is_none_or(|found| !found.may_have_had(&user.uid)),
+            Err(error) if error.is_forbidden() => false,
+            Err(error) => return Err(error.into()),
+        };
+        users.extend((!is_gone).then(|| format!("{}/{}", user.namespace, user.name)));
+    }
+
+    if users.is_empty() {
+        return Ok(());
+    }
+    Err(Refusal::InUse { instance: live.name().into(), users }.into())
+}
+
+/// The request to run `plan`: a new one, unless the same is still under way.
+async fn plan_execution(
+    connection: &Connection,
+    live: &Instance,
+    plan: &str,
+) -> Result<PlanExecution> {
+    let request = build!(PlanExecution { plan_name: plan, uid: uuid::Uuid::new_v4().to_string() });
+    if live.is_leaving() {
+        // It is `cleanup`, which is tried again.
+        return Ok(request);
+    }
+
+    let package = configure::required_version(connection, live).await?;
+    kadenz_engine::check_manual_plan(&package, plan)
+        .map_err(|fault| Problem { hint: fault.hint, ..Problem::new(fault.message) })?;
+    if live.spec.suspend {
+        return Err(Refusal::Suspended(live.into()).into());
+    }
+
+    let last = &live.spec.plan_execution;
+    if last.plan_name == plan && execution::is_open(live) {
+        return Ok(last.clone());
+    }
+    if execution::is_waiting(live) {
+        let plan = last.plan_name.clone();
+        return Err(Refusal::OtherPlanWaiting { instance: live.into(), plan }.into());
+    }
+    Ok(request)
+}
