@@ -2,6 +2,8 @@
 //!
 //! `docs/cli.md` is generated from their help texts. After a change to one, run `make docs`.
 
+mod completion;
+
 use std::path::Path;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -25,10 +27,10 @@ pub struct Cli {
 
 /// Declares [`Command`] and its dispatch. A verb's help is the doc comment of its `Args`.
 macro_rules! verbs {
-    ($($variant:ident => $module:ident,)*) => {
+    ($($variant:ident => $args:ty,)*) => {
         #[derive(Debug, Subcommand)]
         pub enum Command {
-            $($variant(Box<verbs::$module::Args>),)*
+            $($variant(Box<$args>),)*
         }
 
         impl Command {
@@ -44,44 +46,44 @@ macro_rules! verbs {
 // In the order of `--help`.
 verbs! {
     // Changing a cluster
-    Install => install,
-    Update => update,
-    Upgrade => upgrade,
-    Uninstall => uninstall,
-    Apply => apply,
-    Diff => diff,
-    Resume => resume,
-    Rollback => rollback,
-    Suspend => suspend,
-    Unsuspend => unsuspend,
+    Install => verbs::install::Args,
+    Update => verbs::update::Args,
+    Upgrade => verbs::upgrade::Args,
+    Uninstall => verbs::uninstall::Args,
+    Apply => verbs::apply::Args,
+    Diff => verbs::diff::Args,
+    Resume => verbs::resume::Args,
+    Rollback => verbs::rollback::Args,
+    Suspend => verbs::suspend::Args,
+    Unsuspend => verbs::unsuspend::Args,
 
     // Looking at a cluster
-    Get => get,
-    Status => status,
-    Why => why,
-    Health => health,
-    Graph => graph,
-    History => history,
-    Plan => plan,
-    Diagnostics => diagnostics,
-    Gc => gc,
+    Get => verbs::get::Args,
+    Status => verbs::status::Args,
+    Why => verbs::why::Args,
+    Health => verbs::health::Args,
+    Graph => verbs::graph::Args,
+    History => verbs::history::Args,
+    Plan => verbs::plan::Args,
+    Diagnostics => verbs::diagnostics::Args,
+    Gc => verbs::gc::Args,
 
     // Packages and repositories
-    Search => search,
-    Package => package,
-    Lock => lock,
-    Repo => repo,
-    Render => render,
-    Flux => flux,
+    Search => verbs::search::Args,
+    Package => verbs::package::Args,
+    Lock => verbs::lock::Args,
+    Repo => verbs::repo::Args,
+    Render => verbs::render::Args,
+    Flux => verbs::flux::Args,
 
     // Setting up
-    Init => init,
-    Controller => controller,
-    Sandbox => sandbox,
+    Init => verbs::init::Args,
+    Controller => verbs::controller::Args,
+    Sandbox => verbs::sandbox::Args,
 
-    Test => test,
-    Version => version,
-    Completion => completion,
+    Test => verbs::test::Args,
+    Version => verbs::version::Args,
+    Completion => completion::Args,
 }
 
 impl Cli {

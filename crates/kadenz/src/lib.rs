@@ -22,6 +22,7 @@ pub mod cli;
 pub mod diagram;
 mod excerpt;
 pub mod failure;
+pub mod format;
 pub mod global;
 pub mod output;
 pub mod progress;
@@ -46,7 +47,9 @@ pub fn main() -> ExitCode {
         shut_down(runtime);
         outcome
     });
-    match outcome.and_then(|()| output::check_written()) {
+
+    let unwritten = |error| Err(Failure::failed(format!("cannot write the output: {error}")));
+    match outcome.and_then(|()| output::write_error().map_or(Ok(()), unwritten)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             failure.print();

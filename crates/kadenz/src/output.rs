@@ -7,33 +7,6 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
-use serde::Serialize;
-
-use crate::failure::{Failure, Result};
-
-/// The value of `-o`, for verbs whose other output is for people.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    Json,
-    Yaml,
-}
-
-impl Format {
-    /// `value` as one document, with a final newline.
-    pub fn render(self, value: &impl Serialize) -> Result<String> {
-        let unwritable = |error| Failure::failed(format!("cannot format the output: {error}"));
-        Ok(match self {
-            Self::Json => serde_json::to_string_pretty(value).map_err(unwritable)? + "\n",
-            Self::Yaml => kadenz_object::yaml::to_string(value)?,
-        })
-    }
-
-    /// Writes `value` to standard output.
-    pub fn print(self, value: &impl Serialize) -> Result {
-        self.render(value).map(write)
-    }
-}
-
 static WRITE_ERROR: OnceLock<io::Error> = OnceLock::new();
 
 /// Writes to standard output, as is.
@@ -56,12 +29,9 @@ pub fn note(text: impl Display) {
     let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
-/// Fails if output was lost for any reason but a closed pipe, such as a full disk.
-pub(crate) fn check_written() -> Result {
-    match WRITE_ERROR.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
-        Some(error) => Err(Failure::failed(format!("cannot write the output: {error}"))),
-        None => Ok(()),
-    }
+/// Why output was lost, if for any reason but a closed pipe, such as a full disk.
+pub(crate) fn write_error() -> Option<&'static io::Error> {
+    WRITE_ERROR.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
 }
 
 /// Replaces whatever could steer a terminal. Newlines and tabs stay.

@@ -3,12 +3,7 @@
 //! Every kind loads into the same [`Package`]. Operator packages and charts have dependencies of
 //! their own, so the resolver opens those. Any other kind is a row of `LOADERS`.
 //!
-//! # Adding a kind
-//!
-//! 1. Write a module here that turns a path into a [`Package`], as [`kustomize`] does.
-//! 2. Give it a variant of [`Kind`] and a row of `LOADERS`.
-//! 3. Describe its key in `DEPENDENCY` of `format/shape.rs`, from which the JSON Schema follows.
-//! 4. If it can name other files or addresses, check them in `confined.rs`.
+//! `CONTRIBUTING.md` lists the steps to add one.
 
 mod check;
 pub(crate) mod confined;

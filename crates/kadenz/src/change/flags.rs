@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 
 use super::setting_files;
 use crate::failure::Result;
+use crate::format::Format;
 use crate::global::{Global, duration};
-use crate::output::Format;
 use crate::timeout::Timeout;
 
 /// Whether and how long to wait.

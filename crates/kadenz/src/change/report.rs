@@ -6,7 +6,8 @@ use kadenz_ops::change::{Action, ChangeSet, Conclusion, Goal, Outcome, Remark};
 use serde::Serialize;
 
 use crate::failure::{self, Exit, Failure, Result};
-use crate::output::{self, Format, clean_line};
+use crate::format::Format;
+use crate::output::{self, clean_line};
 use crate::tree::view;
 
 /// What there is to say of one cluster.

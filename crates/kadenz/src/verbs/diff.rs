@@ -9,8 +9,9 @@ use crate::change::input::InputArgs;
 use crate::change::report::{self, Detail, Report};
 use crate::change::values::ValueArgs;
 use crate::failure::{self, Exit, Failure, Result};
+use crate::format::Format;
 use crate::global::{Global, instance_name};
-use crate::output::{self, Format, clean, clean_line};
+use crate::output::{self, clean, clean_line};
 
 /// Show what `apply` would change in a whole tree; with no PATH, how the tree has drifted
 #[derive(Debug, clap::Args)]

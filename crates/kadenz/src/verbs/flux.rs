@@ -6,8 +6,9 @@ use kadenz_api::names::check_namespace_name;
 use kadenz_package::source::flux::{self, HelmRelease, Preparation};
 
 use crate::failure::{Result, warn_about};
+use crate::format::Format;
 use crate::global::Global;
-use crate::output::{self, Format};
+use crate::output;
 
 /// List or prepare the releases of a Flux application
 #[derive(Debug, clap::Args)]

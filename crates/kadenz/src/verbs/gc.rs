@@ -6,8 +6,9 @@ use kadenz_ops::gc::{self, Event, Orphan, Outcome, Request};
 use serde_json::json;
 
 use crate::failure::{self, Exit, Failure, Result};
+use crate::format::Format;
 use crate::global::Global;
-use crate::output::{self, Format};
+use crate::output;
 
 /// List objects whose Instance is gone, and delete them when asked
 #[derive(Debug, clap::Args)]

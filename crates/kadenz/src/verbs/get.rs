@@ -11,8 +11,9 @@ use kube::api::ObjectMeta;
 use serde_json::{Value, json};
 
 use crate::failure::Result;
+use crate::format::Format;
 use crate::global::Global;
-use crate::output::{self, Format};
+use crate::output;
 use crate::tree::view;
 
 /// List Instances, Operators or OperatorVersions

@@ -5,8 +5,9 @@ use kadenz_ops::tree::fetch;
 
 use crate::diagram::{self, Diagram};
 use crate::failure::Result;
+use crate::format::Format;
 use crate::global::{self, Global};
-use crate::output::{self, Format};
+use crate::output;
 use crate::source_args::SourceArgs;
 
 /// Draw the dependency graph of a package or of an Instance

@@ -4,8 +4,9 @@ use kadenz_api::{ExecutionStatus, Revision};
 use kadenz_ops::inspect::history::{self, HistoryError};
 
 use crate::failure::{Failure, Result};
+use crate::format::Format;
 use crate::global::{Global, InstanceArg};
-use crate::output::{self, Format};
+use crate::output;
 
 /// List the last ten revisions of a tree
 #[derive(Debug, clap::Args)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kadenz_api::ObjectId;
-use kadenz_api::names::{self, SYSTEM_NAMESPACE};
+use kadenz_api::names::SYSTEM_NAMESPACE;
 use kadenz_cluster::crds::State;
 use kadenz_ops::Connection;
 use kadenz_ops::setup::{self, Event, Installation, Scope, Settings, SetupError};
@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::failure::{self, Exit, Failure, Result};
+use crate::format::Format;
 use crate::global::{self, Global};
-use crate::output::{self, Format};
+use crate::output;
 
 const CONTROLLER_FLAGS: [&str; 6] =
     ["image", "image_pull_policy", "service_account", "multi_tenant", "watch_namespace", "shard"];
@@ -43,7 +44,7 @@ pub struct Args {
     watch_namespace: Vec<String>,
 
     /// Serve only the trees whose root has this value in the label kadenz.dev/shard
-    #[arg(long, value_name = "NAME", value_parser = shard)]
+    #[arg(long, value_name = "NAME", value_parser = crate::global::instance_name)]
     shard: Option<String>,
 
     /// Install only the CRDs
@@ -266,13 +267,6 @@ fn image(text: &str) -> Result<String, String> {
         .ok_or_else(|| "expected an image such as registry.example.org/kadenz:0.1.0".into())
 }
 
-/// A shard is the value of a label.
-fn shard(text: &str) -> Result<String, String> {
-    let as_name = text.to_ascii_lowercase().replace(['_', '.'], "-");
-    let checked = names::check_namespace_name(&as_name).map(|()| text.into());
-    checked.map_err(|_| "expected up to 63 letters, digits, '-', '_' and '.', that start and end with a letter or digit".into())
-}
-
 #[cfg(test)]
 mod tests {
     use clap::Parser;
@@ -298,6 +292,12 @@ mod tests {
             choose("-i a:1 --multi-tenant --kudo-image-pull-policy Never", None).unwrap();
         let upgraded = choose("--upgrade --kudo-image a:2", Some(&installed)).unwrap();
         assert_eq!(upgraded, Controller { image: "a:2".into(), ..installed });
+    }
+
+    #[test]
+    fn a_shard_that_the_controller_would_refuse_is_refused() {
+        assert!(Line::try_parse_from(["init", "--shard", "eu-1"]).is_ok());
+        assert!(Line::try_parse_from(["init", "--shard", "EU_1"]).is_err());
     }
 
     #[test]

@@ -1,7 +1,6 @@
 //! One module for each verb: its flags as `Args`, and `Args::run`.
 
 pub mod apply;
-pub mod completion;
 pub mod controller;
 pub mod diagnostics;
 pub mod diff;

@@ -7,8 +7,9 @@ use kadenz_ops::inspect::plans::{self, Plans, PlansError, Progress};
 use kadenz_ops::tree::{fetch, why};
 
 use crate::failure::{Failure, Result};
+use crate::format::Format;
 use crate::global::{self, Global, InstanceArg};
-use crate::output::{self, Format, clean_line};
+use crate::output::{self, clean_line};
 use crate::tree::view;
 
 /// Show, run or cancel the plans of an Instance

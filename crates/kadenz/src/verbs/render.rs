@@ -9,8 +9,9 @@ use crate::change::flags::PatchArgs;
 use crate::change::input::{self, InputArgs};
 use crate::change::values::ValueArgs;
 use crate::failure::{self, Result};
+use crate::format::Format;
 use crate::global::{Global, instance_name};
-use crate::output::{self, Format, clean_line};
+use crate::output::{self, clean_line};
 
 /// Print the objects that a plan would apply, without a cluster
 #[derive(Debug, clap::Args)]

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use kadenz_package::repository::{Entry, Repository};
 
 use crate::failure::{self, Result};
+use crate::format::Format;
 use crate::global::Global;
-use crate::output::{self, Format, clean_line};
+use crate::output::{self, clean_line};
 use crate::source_args::{SourceArgs, TrustArgs};
 
 /// Find packages or charts in a repository

@@ -7,8 +7,9 @@ use kadenz_ops::tree::{Node, State, Tree, fetch, why};
 use serde_json::{Value, json};
 
 use crate::failure::Result;
+use crate::format::Format;
 use crate::global::{Global, InstanceArg};
-use crate::output::{self, Format, clean_line};
+use crate::output::{self, clean_line};
 use crate::tree::view::{self, Look, command_for};
 
 /// Show an Instance and its whole tree

@@ -6,8 +6,9 @@ use kadenz_api::FORMAT_REVISION;
 use serde_json::{Value, json};
 
 use crate::failure::Result;
+use crate::format::Format;
 use crate::global::Global;
-use crate::output::{self, Format};
+use crate::output;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

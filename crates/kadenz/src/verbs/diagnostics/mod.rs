@@ -11,8 +11,9 @@ use serde_json::json;
 use self::folder::StagingFolder;
 use super::{status, version, why};
 use crate::failure::{self, Failure, Result};
+use crate::format::Format;
 use crate::global::{self, Global, InstanceArg};
-use crate::output::{self, Format};
+use crate::output;
 
 /// Gather what is needed to report a problem
 #[derive(Debug, clap::Args)]

@@ -11,8 +11,9 @@ use serde::Serialize;
 use crate::change::flags::assumed_ready;
 use crate::change::setting_files::read_health_rules;
 use crate::failure::{self, Failure, Result};
+use crate::format::Format;
 use crate::global::{Global, instance_name};
-use crate::output::{self, Format};
+use crate::output;
 
 /// Say whether objects are ready, why, and by which rule
 #[derive(Debug, clap::Args)]

@@ -7,8 +7,9 @@ use kadenz_package::Packed;
 
 use super::verify::{Dependencies, verified};
 use crate::failure::{self, Failure, Result};
+use crate::format::Format;
 use crate::global::Global;
-use crate::output::{self, Format, clean_line};
+use crate::output::{self, clean_line};
 
 /// Verify a package, and make its archive
 #[derive(Debug, clap::Args)]

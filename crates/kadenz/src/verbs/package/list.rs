@@ -3,8 +3,9 @@
 use kadenz_api::{OperatorVersionSpec, Parameter, Task, task_kind};
 
 use crate::failure::{self, Result};
+use crate::format::Format;
 use crate::global::Global;
-use crate::output::{self, Format, clean, clean_line};
+use crate::output::{self, clean, clean_line};
 use crate::source_args::SourceArgs;
 
 /// List a package's parameters, plans or tasks

@@ -7,8 +7,8 @@ mod scaffold;
 mod verify;
 
 use crate::failure::Result;
+use crate::format::Format;
 use crate::global::Global;
-use crate::output::Format;
 
 /// Write, check, inspect and publish packages
 #[derive(Debug, clap::Args)]

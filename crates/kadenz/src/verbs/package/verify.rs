@@ -8,8 +8,9 @@ use kadenz_package::{HostEnv, Options, Package, Part};
 use serde_json::{Value, json};
 
 use crate::failure::{self, Exit, Failure, Result};
+use crate::format::Format;
 use crate::global::Global;
-use crate::output::{self, Format, clean_line};
+use crate::output::{self, clean_line};
 use crate::source_args::{SourceArgs, TrustArgs};
 
 /// Find the faults of a package
