@@ -73,6 +73,11 @@ impl OperatorVersionSpec {
         crate::names::operator_version(&self.operator.name, &self.app_version, &self.version)
     }
 
+    /// Whether Helm renders it.
+    pub fn is_chart(&self) -> bool {
+        self.tasks.iter().any(|task| task.kind == task_kind::HELM)
+    }
+
     pub fn task(&self, name: &str) -> Option<&Task> {
         self.tasks.iter().find(|task| task.name == name)
     }

@@ -96,6 +96,19 @@ pub fn side_by_side<T, F: Future<Output = Result<T>>, I: IntoIterator<Item = F>>
     futures::stream::iter(jobs).buffered(FAN_OUT).try_collect()
 }
 
+/// Does `work` again, a few times, while it fails for a reason that may pass.
+///
+/// This is for work that is safe to repeat, and that no later pass would take up.
+pub async fn insist<T, F: Future<Output = Result<T>>>(work: impl Fn() -> F) -> Result<T> {
+    for pause in [100, 500, 2000, 5000].map(std::time::Duration::from_millis) {
+        match work().await {
+            Err(error) if error.is_transient() => tokio::time::sleep(pause).await,
+            settled => return settled,
+        }
+    }
+    work().await
+}
+
 /// The first `length` hex digits of the SHA-256 of `bytes`.
 pub(crate) fn short_hash(bytes: &[u8], length: usize) -> String {
     let mut text = kadenz_object::hash::of(None, bytes);

@@ -1,9 +1,9 @@
 //! What differs between kinds of package: KUDO's, kadenz's own, charts and plain manifests.
 //!
-//! This is the one place that asks what kind a package is. The policy is derived and not stored,
+//! This is the one place in the engine that asks what kind a package is. The policy is derived and not stored,
 //! since a new field in a package would change its digest.
 
-use kadenz_api::{Dialect, OperatorVersionSpec, task_kind};
+use kadenz_api::{Dialect, OperatorVersionSpec};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct PackagePolicy {
@@ -48,7 +48,7 @@ pub(crate) enum ConfigRestarts {
 
 impl PackagePolicy {
     pub fn of(spec: &OperatorVersionSpec) -> Self {
-        let is_chart = spec.tasks.iter().any(|task| task.kind == task_kind::HELM);
+        let is_chart = spec.is_chart();
         let is_kudo = spec.dialect == Dialect::Kudo;
         let is_plain = spec.dialect == Dialect::Plain;
         Self {

@@ -234,17 +234,8 @@ fn narrowed(context: &Context, file: &str, text: &str) -> Value {
     let params =
         context.params.iter().filter(|(name, _)| read.all_params || read.params.contains(*name));
     let params: BTreeMap<_, _> = params.map(|(name, param)| (name, &param.text)).collect();
-    let site = context.site.as_ref();
-    let others = [
-        ("OperatorVersion", json!(context.operator_version)),
-        ("AppVersion", json!(context.app_version)),
-        ("PlanName", json!(site.map(|site| &site.plan))),
-        ("PhaseName", json!(site.map(|site| &site.phase))),
-        ("StepName", json!(site.map(|site| &site.step))),
-        ("Pipes", json!(site.map(|site| &site.pipes))),
-    ];
     let others: BTreeMap<_, _> =
-        others.into_iter().filter(|(name, _)| text.contains(name)).collect();
+        context.varying().into_iter().filter(|(name, _)| text.contains(name)).collect();
     json!([params, Vec::from_iter(outputs_read(context, &read)), others])
 }
 

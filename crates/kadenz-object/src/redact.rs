@@ -18,6 +18,8 @@ use crate::yaml::{Kind, Node};
 pub const HIDDEN: &str = "[redacted]";
 /// Hiding shorter pieces would garble every message, and show what they are.
 const SHORTEST: usize = 4;
+/// A piece of this length is in no word by chance.
+const LONG: usize = 8;
 
 /// The secret values known so far.
 #[derive(Clone, Default)]
@@ -28,6 +30,14 @@ pub struct Redactor {
 impl fmt::Debug for Redactor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Redactor").finish_non_exhaustive()
+    }
+}
+
+impl<S: AsRef<str>> FromIterator<S> for Redactor {
+    fn from_iter<I: IntoIterator<Item = S>>(secrets: I) -> Self {
+        let mut redactor = Self::default();
+        secrets.into_iter().for_each(|secret| redactor.add(secret.as_ref()));
+        redactor
     }
 }
 
@@ -78,6 +88,23 @@ impl Redactor {
     }
 
     pub fn redact(&self, message: &str) -> String {
+        self.replace(message, HIDDEN, &|_, _| true)
+    }
+
+    /// For values of which only some may be secret. A short one is hidden only where it stands as
+    /// a word, since it would otherwise garble the message.
+    pub fn redact_words(&self, message: &str) -> String {
+        self.replace(message, "***", &|start, end| {
+            let before = message.get(..start).unwrap_or_default();
+            let after = message.get(end..).unwrap_or_default();
+            let in_word =
+                before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
+            end - start >= LONG || !in_word
+        })
+    }
+
+    /// `counts` is asked of the start and the end of each match.
+    fn replace(&self, message: &str, mark: &str, counts: &dyn Fn(usize, usize) -> bool) -> String {
         // All matches are found first, so that hiding one secret cannot split an overlapping one.
         let mut spans: Vec<_> = self
             .pieces
@@ -85,13 +112,15 @@ impl Redactor {
             .filter(|piece| piece.len() <= message.len())
             .flat_map(|piece| message.match_indices(piece.as_str()))
             .map(|(start, piece)| (start, start + piece.len()))
+            .filter(|(start, end)| counts(*start, *end))
             .collect();
         spans.sort_unstable();
+
         let (mut shown, mut done) = (String::new(), 0);
         for (start, end) in spans {
             if start > done || done == 0 {
                 shown.push_str(message.get(done..start).unwrap_or_default());
-                shown.push_str(HIDDEN);
+                shown.push_str(mark);
             }
             done = done.max(end);
         }

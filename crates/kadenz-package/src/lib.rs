@@ -55,7 +55,6 @@ mod pack;
 mod package;
 mod plain;
 mod program;
-mod redact;
 pub mod repository;
 mod resolve;
 mod sample;

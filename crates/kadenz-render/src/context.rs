@@ -5,6 +5,22 @@ use std::hash::{Hash, Hasher};
 
 use kadenz_api::{OperatorVersionSpec, Parameter, ParameterType};
 use serde::Serialize;
+use serde_json::{Value, json};
+
+/// The names of the variables of a [`Context`].
+pub(crate) const VARIABLES: [&str; 11] = [
+    "Params",
+    "Deps",
+    "Pipes",
+    "Name",
+    "Namespace",
+    "OperatorName",
+    "OperatorVersion",
+    "AppVersion",
+    "PlanName",
+    "PhaseName",
+    "StepName",
+];
 
 /// The variables of a template.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -82,6 +98,20 @@ impl Context {
             params: spec.parameters.iter().map(param).collect(),
             ..Self::default()
         }
+    }
+
+    /// The variables, besides parameters and outputs, that can change in the life of an Instance.
+    /// The names of stored renders depend on these values.
+    pub fn varying(&self) -> [(&'static str, Value); 6] {
+        let site = self.site.as_ref();
+        [
+            ("OperatorVersion", json!(self.operator_version)),
+            ("AppVersion", json!(self.app_version)),
+            ("PlanName", json!(site.map(|site| &site.plan))),
+            ("PhaseName", json!(site.map(|site| &site.phase))),
+            ("StepName", json!(site.map(|site| &site.step))),
+            ("Pipes", json!(site.map(|site| &site.pipes))),
+        ]
     }
 
     /// The variables that are plain text, by the names that templates use.

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use futures::StreamExt;
 use kadenz_api::{Instance, ObjectId, names};
 use kadenz_cluster::objects::{self, Apply};
-use kadenz_cluster::{Error, Result, instances, lock, publish, store, versions};
+use kadenz_cluster::{Error, Result, insist, instances, lock, publish, store, versions};
 use kadenz_engine::{Action, ActionId, Stored, Write};
 use kadenz_object::{Observed, Target, bequest_secret};
 use serde_json::{Value, json};
@@ -261,17 +260,4 @@ pub(super) async fn finish(
         leftovers.push(format!("cannot delete the Namespace {namespace}: {error}"));
     }
     Ok(leftovers)
-}
-
-/// Tries a few times, for work that no later pass will take up.
-async fn insist<F: Future<Output = Result<()>>>(work: impl Fn() -> F) -> Result<()> {
-    for pause in [100, 500, 2000, 5000] {
-        match work().await {
-            Err(error) if error.is_transient() => {
-                tokio::time::sleep(Duration::from_millis(pause)).await
-            }
-            other => return other,
-        }
-    }
-    work().await
 }

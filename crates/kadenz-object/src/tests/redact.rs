@@ -49,3 +49,11 @@ fn stripping_keeps_paths_and_causes() {
         assert_eq!(strip_values(message), expected);
     }
 }
+
+#[test]
+fn a_short_value_that_may_not_be_secret_is_hidden_only_as_a_word() {
+    let message = r#"got "a\"b\nline two", aHVudGVyMg==, hunter2 and line two in a template"#;
+    let hidden =
+        Redactor::from_iter(["a\"b\nline two", "hunter2", "temp", "a"]).redact_words(message);
+    assert_eq!(hidden, r#"got "***", ***, *** and *** in a template"#);
+}

@@ -1,18 +1,14 @@
 //! Writes a proposal: first what the spec refers to, and last the Instance.
 
-use std::time::Duration;
-
 use kadenz_api::Instance;
 use kadenz_api::names::label;
 use kadenz_cluster::connect::Connection;
-use kadenz_cluster::instances;
 use kadenz_cluster::store::{self, Owner};
+use kadenz_cluster::{insist, instances};
 use serde_json::json;
 
 use super::proposal::Proposal;
 use crate::Result;
-
-const ATTEMPTS: u32 = 5;
 
 /// The Instance as it now is; `None` if someone else changed it since it was read.
 pub async fn write(connection: &Connection, proposal: &Proposal) -> Result<Option<Instance>> {
@@ -66,17 +62,8 @@ pub async fn put(
     seen: Option<&Instance>,
     wanted: &Instance,
 ) -> kadenz_cluster::Result<Instance> {
-    let mut attempt = 1;
-    loop {
-        let written = match seen {
-            Some(seen) => instances::replace_spec(connection, seen, &wanted.spec).await,
-            None => instances::create(connection, wanted).await,
-        };
-        match written {
-            Err(error) if error.is_transient() && attempt < ATTEMPTS => {}
-            settled => return settled,
-        }
-        tokio::time::sleep(Duration::from_millis(100) * attempt).await;
-        attempt += 1;
+    match seen {
+        Some(seen) => insist(|| instances::replace_spec(connection, seen, &wanted.spec)).await,
+        None => insist(|| instances::create(connection, wanted)).await,
     }
 }

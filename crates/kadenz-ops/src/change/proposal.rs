@@ -105,12 +105,12 @@ impl Proposal {
         if verb == Verb::Install {
             builder.clear_values();
         }
-        match stored.of_helm_release.filter(|_| spec::is_chart(package)) {
+        match stored.of_helm_release.filter(|_| package.is_chart()) {
             Some(kept) => builder.set_values_over(kept, values, package)?,
             None => builder.set_values(values, package)?,
         }
         self.adopt(builder, stored.held);
-        self.is_chart = spec::is_chart(package);
+        self.is_chart = package.is_chart();
 
         let labels = self.root.metadata.labels.get_or_insert_default();
         if self.live.is_none() {

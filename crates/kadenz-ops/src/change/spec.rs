@@ -3,8 +3,7 @@
 //! Secret values stay out of the spec, and go in its [values Secret](crate::values_secret).
 
 use kadenz_api::{
-    InstanceSpec, KeyReference, ObjectReference, OperatorVersionSpec, ParameterSource, build,
-    names, task_kind,
+    InstanceSpec, KeyReference, ObjectReference, OperatorVersionSpec, ParameterSource, build, names,
 };
 use kadenz_engine::RevisionRecord;
 use kadenz_object::{Problem, yaml};
@@ -19,10 +18,6 @@ use crate::values_secret::{self, Values};
 pub struct SpecBuilder {
     pub spec: InstanceSpec,
     pub secrets: Values,
-}
-
-pub fn is_chart(package: &OperatorVersionSpec) -> bool {
-    package.tasks.iter().any(|task| task.kind == task_kind::HELM)
 }
 
 /// Whether two specs ask for the same, one-shot requests aside.
@@ -88,7 +83,7 @@ impl SpecBuilder {
         }
 
         for (name, value) in &changes.parameters {
-            if is_chart(package) && name != names::CHART_VALUES {
+            if package.is_chart() && name != names::CHART_VALUES {
                 let chart = &package.operator.name;
                 return Err(Problem::new(format!("the chart {chart} has no parameter {name}"))
                     .hint("set a chart's values with -f FILE or --set NAME=VALUE")
@@ -96,7 +91,7 @@ impl SpecBuilder {
             }
             self.remove(name);
             let is_secret =
-                is_chart(package) || package.parameter(name).is_some_and(|it| it.secret);
+                package.is_chart() || package.parameter(name).is_some_and(|it| it.secret);
             let values = if is_secret { &mut self.secrets } else { &mut self.spec.parameters };
             values.insert(name.clone(), value.clone());
         }
@@ -109,7 +104,7 @@ impl SpecBuilder {
         changes: &ValueChanges,
         package: &OperatorVersionSpec,
     ) -> Result {
-        if !is_chart(package) {
+        if !package.is_chart() {
             let name = &package.operator.name;
             return Err(Problem::new(format!("-f and --set are for charts, and {name} is none"))
                 .hint("set a package's parameters with -p NAME=VALUE or -P FILE")

@@ -5,7 +5,6 @@ use std::cmp::Ordering;
 use kadenz_api::{Dialect, Instance, OperatorVersionSpec, Sharing};
 use kadenz_render::version::{self, Range};
 
-use super::spec::is_chart;
 use crate::error::Refusal;
 
 /// Refuses to move `instance` to another package, or, unless `any_order`, to a lower version.
@@ -58,7 +57,7 @@ enum PackageKind {
 
 fn kind_of(package: &OperatorVersionSpec) -> PackageKind {
     match package.dialect {
-        _ if is_chart(package) => PackageKind::Chart,
+        _ if package.is_chart() => PackageKind::Chart,
         Dialect::Plain => PackageKind::Manifests,
         _ => PackageKind::Package,
     }

@@ -9,20 +9,7 @@ use kadenz_object::yaml::Node;
 
 use super::helpers::{self, Action, Helper};
 use super::outline;
-
-const VARIABLES: [&str; 11] = [
-    "Params",
-    "Deps",
-    "Pipes",
-    "Name",
-    "Namespace",
-    "OperatorName",
-    "OperatorVersion",
-    "AppVersion",
-    "PlanName",
-    "PhaseName",
-    "StepName",
-];
+use crate::context::VARIABLES;
 
 pub(crate) struct Template {
     pub(super) items: Vec<Item>,

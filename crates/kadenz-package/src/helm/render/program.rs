@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Mutex;
 
+use kadenz_object::redact::Redactor;
 use kadenz_object::{Problem, yaml};
 use kadenz_render::version;
 use serde_json::Value;
@@ -15,7 +16,7 @@ use crate::archive::Budget;
 use crate::folder::private_folder;
 use crate::helm::{CHART_FILE, values};
 use crate::program::{self, Limits, RunError};
-use crate::{Error, HostEnv, files, redact};
+use crate::{Error, HostEnv, files};
 
 const INSTALL_HINT: &str = "install Helm 4, or Helm 3.16 or later: see \
     https://helm.sh/docs/intro/install/, or run `micromamba install kubernetes-helm`";
@@ -205,7 +206,7 @@ fn hide(message: &str, request: &Request) -> String {
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     });
-    redact::hide(message, texts.collect::<Vec<_>>().iter().map(String::as_str))
+    Redactor::from_iter(texts).redact_words(message)
 }
 
 #[cfg(test)]

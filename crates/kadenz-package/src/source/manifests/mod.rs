@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use kadenz_object::redact::Redactor;
 use kadenz_object::{Problem, yaml};
 use kadenz_render::go;
 
@@ -17,7 +18,7 @@ use super::check;
 use crate::archive::Budget;
 use crate::error::shown;
 use crate::plain::{self, Located};
-use crate::{Error, Package, files, redact};
+use crate::{Error, Package, files};
 
 /// The path that means standard input.
 pub const STDIN: &str = "-";
@@ -232,7 +233,8 @@ fn expand(file: &str, text: &str, env: &BTreeMap<String, String>) -> Result<Stri
     let lines = text.split('\n').map(|line| if line.trim_end() == MARKER { "" } else { line });
     go::expand(file, &lines.collect::<Vec<_>>().join("\n"), env).map_err(|mut problem| {
         let used = env.iter().filter(|(name, _)| text.contains(name.as_str()));
-        problem.message = redact::hide(&problem.message, used.map(|(_, value)| value.as_str()));
+        problem.message =
+            Redactor::from_iter(used.map(|(_, value)| value)).redact_words(&problem.message);
         problem
     })
 }

@@ -88,7 +88,7 @@ fn issue(c: &Call, request: &CertificateParams, by: Option<Issuer<KeyPair>>) -> 
 }
 
 fn signing_key(pkcs1: &[u8]) -> Option<KeyPair> {
-    KeyPair::try_from(keys::rsa_as_pkcs8(pkcs1)).ok()
+    KeyPair::try_from(keys::rsa_as_pkcs8(pkcs1)?).ok()
 }
 
 fn key_of(pair: &Certificate) -> Result<KeyPair> {

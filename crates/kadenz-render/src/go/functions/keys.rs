@@ -1,14 +1,13 @@
 //! Private keys, in the traditional PEM forms that Sprig writes.
-//!
-//! `ring` signs with RSA keys but cannot make them, so they are put together from random primes.
 
-use crypto_bigint::rand_core::UnwrapErr;
-use crypto_bigint::{BoxedUint, ConcatenatingMul, NonZero, Odd, RandomBits, RandomMod, Resize};
-use crypto_primes::hazmat::{SetBits, SmallFactorsSieveFactory};
-use crypto_primes::{Flavor, is_prime, sieve_and_find};
 use data_encoding::BASE64;
+use dsa::{Components, KeySize, SigningKey};
 use getrandom::SysRng;
+use getrandom::rand_core::UnwrapErr;
 use kadenz_object::Problem;
+use rsa::PrivateKey;
+use rsa::pkcs1::{DecodeRsaPrivateKey, EncodeRsaPrivateKey};
+use rsa::pkcs8::EncodePrivateKey;
 use yasna::Tag;
 use yasna::models::ObjectIdentifier;
 
@@ -16,7 +15,6 @@ use super::{Call, Function, Result, encodings, fixed};
 
 pub const RSA_LABEL: &str = "RSA PRIVATE KEY";
 const P256: [u64; 7] = [1, 2, 840, 10045, 3, 1, 7];
-const RSA: [u64; 7] = [1, 2, 840, 113_549, 1, 1, 1];
 
 pub const FUNCTIONS: &[Function] = &[fixed("genPrivateKey", 1, |c| {
     let key = match c.str(0)? {
@@ -45,82 +43,35 @@ fn generate(c: &Call, make: impl FnOnce() -> Option<Vec<u8>>) -> Result<Vec<u8>>
     make().ok_or_else(|| Problem::new("cannot make a private key"))
 }
 
-/// A version of 0, and then the numbers.
-fn sequence(numbers: &[&BoxedUint]) -> Vec<u8> {
-    yasna::construct_der(|writer| {
+/// A new key in PKCS #1 form.
+pub fn rsa(c: &Call, bits: usize) -> Result<Vec<u8>> {
+    generate(c, || {
+        let key = PrivateKey::new(&mut UnwrapErr(SysRng), bits).ok()?;
+        Some(key.to_pkcs1_der().ok()?.as_bytes().to_vec())
+    })
+}
+
+pub fn rsa_as_pkcs8(pkcs1: &[u8]) -> Option<Vec<u8>> {
+    let key = PrivateKey::from_pkcs1_der(pkcs1).ok()?;
+    Some(key.to_pkcs8_der().ok()?.as_bytes().to_vec())
+}
+
+/// A key of 2048 bits with a subgroup of 256, in OpenSSL's form: a version of 0, and five numbers.
+fn dsa() -> Option<Vec<u8>> {
+    let shared =
+        Components::try_generate_from_rng_with_key_size(&mut SysRng, KeySize::DSA_2048_256).ok()?;
+    let key =
+        SigningKey::try_generate_from_rng_with_components(&mut SysRng, shared.clone()).ok()?;
+    let (y, x) = (key.verifying_key().y(), key.x());
+
+    Some(yasna::construct_der(|writer| {
         writer.write_sequence(|fields| {
             fields.next().write_u8(0);
-            for number in numbers {
+            for number in [&**shared.p(), &**shared.q(), &**shared.g(), &**y, &**x] {
                 fields.next().write_bigint_bytes(&number.to_be_bytes_trimmed_vartime(), true);
             }
         });
-    })
-}
-
-/// With its two top bits set, so that a product of two has twice the bits.
-fn prime(bits: u32) -> Option<BoxedUint> {
-    let candidates = SmallFactorsSieveFactory::new(Flavor::Any, bits, SetBits::TwoMsb).ok()?;
-    sieve_and_find(&mut UnwrapErr(SysRng), candidates, |_, n| is_prime(Flavor::Any, n)).ok()?
-}
-
-fn non_zero(n: BoxedUint) -> Option<NonZero<BoxedUint>> {
-    NonZero::new(n).into_option()
-}
-
-/// A new key in PKCS #1 form.
-pub fn rsa(c: &Call, bits: u32) -> Result<Vec<u8>> {
-    generate(c, || {
-        let (one, e) = (BoxedUint::one(), BoxedUint::from(65_537u32).resize(bits));
-        loop {
-            let (p, q) = (prime(bits / 2)?, prime(bits / 2)?);
-            let (below_p, below_q) = (non_zero(&p - &one)?, non_zero(&q - &one)?);
-            let totient = non_zero(below_p.as_ref().concatenating_mul(below_q.as_ref()))?;
-            let Some(d) = e.invert_mod(&totient).into_option() else { continue };
-            let modulus = non_zero(p.clone())?;
-            let q_inverse = q.rem(&modulus).invert_mod(&modulus).into_option()?;
-            let (n, dp, dq) = (p.concatenating_mul(&q), d.rem(&below_p), d.rem(&below_q));
-            return Some(sequence(&[&n, &e, &d, &p, &q, &dp, &dq, &q_inverse]));
-        }
-    })
-}
-
-/// Wraps a PKCS #1 key as PKCS #8.
-pub fn rsa_as_pkcs8(key: &[u8]) -> Vec<u8> {
-    yasna::construct_der(|writer| {
-        writer.write_sequence(|fields| {
-            fields.next().write_u8(0);
-            fields.next().write_sequence(|algorithm| {
-                algorithm.next().write_oid(&ObjectIdentifier::from_slice(&RSA));
-                algorithm.next().write_null();
-            });
-            fields.next().write_bytes(key);
-        });
-    })
-}
-
-/// A key of 2048 bits with a subgroup of 256.
-fn dsa() -> Option<Vec<u8>> {
-    const BITS: u32 = 2048;
-    let random = &mut UnwrapErr(SysRng);
-    let one = BoxedUint::one_with_precision(BITS);
-    let q = non_zero(prime(256)?.resize(BITS))?;
-    let twice_q = non_zero(q.as_ref() + q.as_ref())?;
-    let p = loop {
-        let start = BoxedUint::random_bits(random, BITS);
-        let p = &start - start.rem(&twice_q) + &one;
-        let small_factor = (3..256u32).step_by(2).filter_map(|n| non_zero(n.into()));
-        if p.bit_width() == BITS
-            && small_factor.into_iter().all(|n| p.rem_vartime(&n).bit_width() > 0)
-            && is_prime(Flavor::Any, &p)
-        {
-            break Odd::new(p).into_option()?;
-        }
-    };
-    let cofactor = (p.as_ref() - &one).div_rem(&q).0;
-    let mut generators = (2u32..).map(|h| BoxedUint::from(h).resize(BITS).pow_mod(&cofactor, &p));
-    let g = generators.find(|g| *g != one)?;
-    let x = non_zero(BoxedUint::random_mod_vartime(random, &q))?;
-    Some(sequence(&[&p, &q, &g, &g.pow_mod(&x, &p), &x]))
+    }))
 }
 
 /// A P-256 key in SEC 1 form: what PKCS #8 wraps, with the curve named inside.
