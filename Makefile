@@ -19,7 +19,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 tools: ## Fetch the programs that the tests run, into a cache folder
-	@scripts/tools.sh helm kustomize kubectl docker-registry
+	@scripts/tools.sh helm helmfile kustomize kubectl sops docker-registry
 
 test: tools ## Run the unit tests, and the cluster tests in a sandbox
 	$(CARGO) test --locked --workspace --no-fail-fast

@@ -5,7 +5,7 @@
 set -euo pipefail
 
 readonly HELM=4.2.0 KUSTOMIZE=5.8.1 KUBECTL=1.34.3 HELMFILE=1.5.2 KIND=0.31.0
-readonly REGISTRY=2.8.3 SHELLCHECK=0.11.0 ACTIONLINT=1.7.12
+readonly REGISTRY=2.8.3 SHELLCHECK=0.11.0 ACTIONLINT=1.7.12 SOPS=3.13.1
 
 os=$(uname -s | tr '[:upper:]' '[:lower:]')
 arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
@@ -31,6 +31,10 @@ describe() {
       version=$HELMFILE conda=helmfile
       url=$github/helmfile/helmfile/releases/download/v$version/helmfile_$version
       sums=${url}_checksums.txt url=${url}_${os}_$arch.tar.gz ;;
+    sops)
+      version=$SOPS conda=go-sops
+      url=$github/getsops/sops/releases/download/v$version/sops-v$version
+      sums=$url.checksums.txt url=$url.$os.$arch ;;
     kind)
       version=$KIND conda=kubernetes-kind
       url=$github/kubernetes-sigs/kind/releases/download/v$version/kind-$os-$arch sums=$url.sha256sum ;;

@@ -14,6 +14,8 @@ pub mod condition_type {
     pub const STALLED: &str = "Stalled";
     /// Present while an object of the tree differs from what was applied.
     pub const DRIFTED: &str = "Drifted";
+    /// Present while `spec.scope` names some parts, and those are ready.
+    pub const PARTS_READY: &str = "PartsReady";
 }
 
 /// Stable values of [`Condition::reason`]. A failed plan gives `Stalled` the reason of its Warning event.
@@ -39,6 +41,8 @@ pub mod reason {
     pub const RESTORE_INCOMPLETE: &str = "RestoreIncomplete";
     /// Of an event: see [`InventoryEntry::redrawn`](crate::InventoryEntry::redrawn).
     pub const GENERATED_ANEW: &str = "GeneratedAnew";
+    /// Of an event: `policy.rollbackOnFailure` returns to an earlier revision.
+    pub const ROLLING_BACK: &str = "RollingBack";
     pub const FIELDS_CHANGED: &str = "FieldsChanged";
     /// Of an event: see [`InventoryEntry::warnings`](crate::InventoryEntry::warnings).
     pub const SERVER_WARNING: &str = "ServerWarning";

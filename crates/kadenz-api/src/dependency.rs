@@ -48,6 +48,34 @@ api_struct! {
         pub assume_ready: Vec<String>,
         /// Whether pods restart when a ConfigMap or Secret that they read changes. True if absent.
         pub restart_on_config_change: Option<bool>,
+        /// What `--selector` matches.
+        pub labels: BTreeMap<String, String>,
+        /// The package or its environment leaves it out, so it has no OperatorVersion.
+        pub disabled: bool,
+        /// Where a chart's values come from, if from more than `parameters.values`. Later ones win.
+        pub values_layers: Vec<ValuesLayer>,
+        /// The environment's file, for each of `parameters` that one has set.
+        pub origins: BTreeMap<String, String>,
+    }
+}
+
+api_struct! {
+    /// One source of a chart's values. With neither `file` nor `values`, it is `parameters.values`.
+    pub struct ValuesLayer {
+        /// The file in which they were written.
+        pub origin: String,
+        /// The entry of the OperatorVersion's content that holds a values file.
+        pub file: String,
+        /// Each string, at any depth, is Handlebars.
+        #[schemars(schema_with = "crate::wire::any_object")]
+        pub values: Option<Value>,
+    }
+}
+
+impl ValuesLayer {
+    /// What messages call the layer at `index`, as a key of its dependency.
+    pub fn key(index: usize) -> String {
+        format!("valuesLayers[{index}]")
     }
 }
 

@@ -9,11 +9,11 @@ use crate::names::annotation;
 use crate::wire::api_struct;
 use crate::{
     Condition, HealthRule, HelmPolicy, IgnoredFields, InstanceStatus, ObjectId, ObjectReference,
-    Patch, condition_type,
+    Patch, Scope, condition_type,
 };
 
 api_struct! {
-    /// What a user, or a parent Instance, asks for. The engine never edits it.
+    /// What a user, or a parent Instance, asks for. The engine edits it only for `policy.rollbackOnFailure`.
     #[derive(kube::CustomResource)]
     #[kube(
         group = "kudo.dev", version = "v1beta1", kind = "Instance", namespaced,
@@ -43,6 +43,8 @@ api_struct! {
         pub request: Request,
         /// The account in this namespace as which everything of this Instance is read and written.
         pub service_account_name: String,
+        /// The parts that the last change was limited to.
+        pub scope: Scope,
     }
 }
 
@@ -70,6 +72,22 @@ api_struct! {
     }
 }
 
+impl ParameterSource {
+    /// The whole of this Secret.
+    pub fn of_secret(name: impl Into<String>) -> Self {
+        Self {
+            secret_ref: Some(KeyReference { name: name.into(), ..Default::default() }),
+            ..Self::default()
+        }
+    }
+
+    /// The Secret, if it is one in which kadenz keeps the secret parameters of `instance`.
+    pub fn values_secret_of(&self, instance: &str) -> Option<&str> {
+        let name = &self.secret_ref.as_ref()?.name;
+        name.starts_with(&crate::names::values_secret(instance, "")).then_some(name)
+    }
+}
+
 api_struct! {
     /// A Secret or ConfigMap in the Instance's namespace, or one key of it.
     pub struct KeyReference {
@@ -81,7 +99,7 @@ api_struct! {
 }
 
 api_struct! {
-    /// Lasting choices that steer the engine. Private children inherit all but `exclusive` and `phaseTimeout`.
+    /// Lasting choices that steer the engine. Private children inherit all but `exclusive`, `phaseTimeout` and `rollbackOnFailure`.
     pub struct Policy {
         pub drift: DriftPolicy,
         /// Whether objects that a package no longer renders are deleted. True if absent.
@@ -100,6 +118,8 @@ api_struct! {
         pub health: Vec<HealthRule>,
         /// Whether pods restart when a ConfigMap or Secret that they read changes. True if absent.
         pub restart_on_config_change: Option<bool>,
+        /// For a root: when a change fails, the spec returns to the last revision that succeeded.
+        pub rollback_on_failure: bool,
     }
 }
 
@@ -128,6 +148,8 @@ api_struct! {
         pub repair: bool,
         /// Stop the running plan.
         pub cancel: bool,
+        /// With `cancel`: the plan has run out of time, which counts as a failure.
+        pub timed_out: bool,
         /// Replace objects whose immutable fields must change.
         pub force: bool,
         /// Adopt objects that exist and are not ours.
@@ -138,6 +160,8 @@ api_struct! {
         pub hold_prune: bool,
         /// The revision that this spec restores.
         pub rollback_to: u32,
+        /// The failure that it answers, if `policy.rollbackOnFailure` made this request.
+        pub rollback_cause: Option<RollbackCause>,
         /// Remove everything, and then the Instance.
         pub uninstall: bool,
         /// On removal, delete claims too.
@@ -148,6 +172,16 @@ api_struct! {
         pub skip_cleanup: bool,
         /// On removal, leave every object in place.
         pub orphan: bool,
+    }
+}
+
+api_struct! {
+    /// Why a revision failed, and was rolled back.
+    pub struct RollbackCause {
+        pub revision: u32,
+        /// As in the condition `Stalled`.
+        pub reason: String,
+        pub message: String,
     }
 }
 
@@ -225,6 +259,20 @@ impl Instance {
     pub fn is_ready(&self) -> bool {
         !self.is_leaving()
             && self.current_condition(condition_type::READY).is_some_and(Condition::is_true)
+    }
+
+    /// Whether `spec.scope` limits it to some parts, and those are ready for its current spec.
+    pub fn has_parts_ready(&self) -> bool {
+        self.current_condition(condition_type::PARTS_READY).is_some_and(Condition::is_true)
+    }
+
+    /// Whether it is suspended with nothing left to do: its last plan completed, and the suspension
+    /// is the only change of its spec since.
+    pub fn is_suspended_at_rest(&self) -> bool {
+        let Some(status) = self.status.as_ref().filter(|_| self.spec.suspend) else { return false };
+        self.metadata.generation == Some(status.observed_generation + 1)
+            && status.accepted.as_ref().is_some_and(|accepted| accepted.applied)
+            && status.run.as_ref().is_none_or(|run| run.status == crate::ExecutionStatus::Complete)
     }
 
     /// Why the Instance cannot go on with its current spec, if it cannot.

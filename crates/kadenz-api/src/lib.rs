@@ -28,6 +28,7 @@ mod operator_version;
 mod parameter;
 mod plan;
 mod reference;
+mod scope;
 mod sharing;
 mod status;
 mod task;
@@ -36,12 +37,12 @@ mod wire;
 pub use condition::{Condition, condition_type, reason};
 pub use crd::{FORMAT_REVISION, crds};
 pub use dependency::{
-    Dependency, HealthRule, IgnoredFields, Output, OutputSource, Patch, PatchTarget,
+    Dependency, HealthRule, IgnoredFields, Output, OutputSource, Patch, PatchTarget, ValuesLayer,
 };
 pub use helm::{CrdPolicy, HelmPolicy, HelmRelease, PostHooks};
 pub use instance::{
     DriftPolicy, Instance, InstanceSpec, KeyReference, ParameterSource, PlanExecution, Policy,
-    Request,
+    Request, RollbackCause,
 };
 pub use inventory::{ChildRecord, ChildState, InventoryEntry, ObjectId, TaskSite};
 pub use operator::{Maintainer, Operator, OperatorSpec};
@@ -49,6 +50,7 @@ pub use operator_version::{Dialect, OperatorVersion, OperatorVersionSpec};
 pub use parameter::{Parameter, ParameterType, parse_bool};
 pub use plan::{Phase, Plan, Step, parse_duration, plan_name};
 pub use reference::{EmptyStatus, ObjectReference};
+pub use scope::Scope;
 pub use sharing::{Sharing, User};
 pub use status::{
     Accepted, ExecutionStatus, FormerIdentity, InstanceStatus, PhaseStatus, PlanStatus, Revision,

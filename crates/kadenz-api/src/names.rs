@@ -66,6 +66,10 @@ pub mod annotation {
     pub const IDENTITY: &str = "kadenz.dev/identity";
     /// On a StatefulSet: its retention policy was changed, so that its claims outlive it.
     pub const CLAIMS_RETAINED: &str = "kadenz.dev/claims-retained";
+    /// On a root Instance: the environment that it was last applied with.
+    pub const ENVIRONMENT: &str = "kadenz.dev/environment";
+    /// On a root Instance: the file that each value came from, as JSON by the values' pointers.
+    pub const ORIGINS: &str = "kadenz.dev/origins";
     /// On a CRD of ours: see [`FORMAT_REVISION`](crate::FORMAT_REVISION).
     pub const FORMAT_REVISION: &str = "kadenz.dev/format-revision";
 }
@@ -82,6 +86,11 @@ pub fn operator_version(operator: &str, app_version: &str, version: &str) -> Str
 /// The name of a Secret that holds state of `instance`, such as `kadenz.events.revision-3`.
 pub fn state_secret(instance: &str, what: &str) -> String {
     format!("kadenz.{instance}.{what}")
+}
+
+/// The name of a Secret that holds the secret parameters of `instance`. Each content has its own `id`.
+pub fn values_secret(instance: &str, id: &str) -> String {
+    state_secret(instance, &format!("values-{id}"))
 }
 
 /// Checks the name of an Instance. It must be a DNS subdomain, and short enough for a label value.

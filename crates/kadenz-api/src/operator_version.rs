@@ -89,7 +89,8 @@ impl OperatorVersionSpec {
     /// The names of the OperatorVersions that this one's children use, in its own namespace.
     pub fn child_versions(&self) -> impl Iterator<Item = String> {
         let tasks = self.tasks.iter().filter(|task| task.kind == task_kind::KUDO_OPERATOR);
-        let declared = self.dependencies.iter().map(Dependency::version_name);
+        let declared =
+            self.dependencies.iter().filter(|it| !it.disabled).map(Dependency::version_name);
         declared.chain(tasks.map(|task| task.spec.version_name()))
     }
 }

@@ -110,6 +110,8 @@ api_struct! {
         pub applied: bool,
         /// Whether pruning for this revision is over.
         pub pruned: bool,
+        /// The Instance's own plans that wait until `spec.scope` no longer limits it.
+        pub held_plans: Vec<String>,
     }
 }
 

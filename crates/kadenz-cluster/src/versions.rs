@@ -42,7 +42,7 @@ pub(crate) fn contents(namespace: &str) -> SecretSet<'_> {
     SecretSet { namespace, type_: "kadenz.dev/content", labels: Vec::new(), owners: Vec::new() }
 }
 
-pub(crate) fn spec_of(version: &Value) -> Result<OperatorVersionSpec> {
+pub fn spec_of(version: &Value) -> Result<OperatorVersionSpec> {
     let what = format!("{:#}", id_of(version));
     let spec = Option::<OperatorVersionSpec>::deserialize(&version["spec"]);
     let spec = spec.map_err(|source| ErrorKind::Malformed { what: what.clone(), source })?;

@@ -1,6 +1,6 @@
 //! Takes in a new spec and a new request.
 
-use kadenz_api::{Accepted, ExecutionStatus, RunKind, names, plan_name, reason};
+use kadenz_api::{Accepted, ExecutionStatus, RunKind, plan_name, reason};
 use kadenz_object::{PublishedVersion, hash, patch};
 
 use crate::admit::{self, Proposal};
@@ -18,7 +18,10 @@ use crate::{resolve, state};
 pub(crate) fn accept(pass: &mut Pass) -> Flow<(Inputs, bool)> {
     let request = &pass.subject.spec().request;
     if request.cancel && pass.subject.has_new_request() && pass.subject.is_running() {
-        let fault = Fault::new(reason::CANCELLED, "the plan was cancelled");
+        let fault = match request.timed_out {
+            true => Fault::new(reason::DEADLINE_EXCEEDED, "the command's time ran out"),
+            false => Fault::new(reason::CANCELLED, "the plan was cancelled"),
+        };
         run::fail_run(
             &mut pass.subject,
             &mut pass.writes,
@@ -28,6 +31,7 @@ pub(crate) fn accept(pass: &mut Pass) -> Flow<(Inputs, bool)> {
         );
     }
     let version = resolve::wanted_version(&pass.subject, &pass.reads)?;
+    pass.findings.hide_texts_of(&version);
     let values = resolve::values_of(
         &pass.reads,
         &mut pass.findings,
@@ -250,10 +254,9 @@ pub(crate) fn take_request(
 
 /// A Secret of values that the command line or a parent made is this Instance's to forget.
 fn keep_values_secrets(subject: &mut Subject) {
-    let prefix = names::state_secret(subject.name(), "values-");
     for source in &subject.spec().parameters_from {
-        if let Some(secret) = source.secret_ref.as_ref().filter(|it| it.name.starts_with(&prefix)) {
-            subject.keep(&secret.name);
+        if let Some(secret) = source.values_secret_of(subject.name()) {
+            subject.keep(secret);
         }
     }
 }

@@ -86,6 +86,7 @@ pub enum ActionId {
     HandRecordToHelm(ObjectId),
 
     AddFinalizer,
+    RollBack,
     Finish,
 }
 
@@ -137,6 +138,7 @@ impl fmt::Display for ActionId {
             Self::MarkHelmRecord { record, status } => write!(out, "mark {record:#} as {status}"),
             Self::HandRecordToHelm(record) => write!(out, "give Helm {record:#}"),
 
+            Self::RollBack => out.write_str("roll the spec back"),
             Self::AddFinalizer => out.write_str("add the finalizer"),
             Self::Finish => out.write_str("delete the Instance"),
         }

@@ -1,7 +1,7 @@
 //! The one place that writes an Instance's conditions and waits.
 
 use jiff::Timestamp;
-use kadenz_api::condition_type::{DRIFTED, READY, RECONCILING, STALLED};
+use kadenz_api::condition_type::{DRIFTED, PARTS_READY, READY, RECONCILING, STALLED};
 use kadenz_api::{
     Condition, ExecutionStatus, FORMAT_REVISION, InstanceStatus, Wait, build, reason,
 };
@@ -72,6 +72,9 @@ pub(crate) fn conclude(mut pass: Pass, verdict: Verdict) -> Decision {
             (stalled(&fault.reason, &message, of_run), true)
         }
     };
+    if pass.findings.are_parts_ready() && !matches!(verdict, Verdict::Stalled(_)) {
+        stated.push((PARTS_READY, "True", reason::RESOURCES_READY, ""));
+    }
     if !pass.findings.drift().is_empty() {
         stated.push((DRIFTED, "True", reason::FIELDS_CHANGED, &drift));
     }

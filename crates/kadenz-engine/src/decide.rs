@@ -13,7 +13,7 @@ use crate::pass::{Backlog, Pass, Subject};
 use crate::plan::run;
 use crate::stop::{Flow, Stop};
 use crate::world::World;
-use crate::{accept, restore, settle, start, takeover, teardown};
+use crate::{accept, restore, rollback, settle, start, takeover, teardown};
 
 /// Decides the next round for `instance`; see [`Decision`](crate::Decision) for the loop.
 pub fn decide(instance: &Instance, world: &dyn World, mode: Mode, now: Timestamp) -> Next {
@@ -105,6 +105,8 @@ fn advance(pass: &mut Pass) -> Flow<Verdict> {
             &inputs.version,
         )? {
             if let Some(fault) = pass.subject.standing_fault() {
+                let Pass { subject, reads, writes, findings, .. } = pass;
+                rollback::after_failure(subject, reads, writes, findings, &fault)?;
                 pass.parent().watch_children()?;
                 return Err(fault.into());
             }

@@ -124,6 +124,8 @@ pub enum Write {
     Hold,
     /// A merge patch of the metadata of the Instance itself.
     Mark(Value),
+    /// Gives the Instance itself this spec, unless its spec has changed meanwhile.
+    ChangeSpec(Box<InstanceSpec>),
     /// Ends the Instance itself: forgets all its state, releases the finalizer, deletes it,
     /// collects its namespace, and then deletes that Namespace if its UID is given.
     /// The reconciliation ends with it.

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kadenz_api::{Accepted, HelmSection, Instance, ParameterType, Task, parse_bool};
+use kadenz_object::leaves::Pointers;
 use kadenz_object::{Problem, PublishedVersion, yaml};
 use kadenz_render::{Context, references};
 use serde_json::Value;
@@ -21,7 +22,8 @@ pub(crate) struct Inputs {
     pub version: Arc<PublishedVersion>,
     pub policy: PackagePolicy,
     pub context: Context,
-    secret_params: BTreeSet<String>,
+    /// Each with its secret leaves, if not all are.
+    secret_params: BTreeMap<String, Option<Pointers>>,
     /// By dependency and output.
     secret_outputs: BTreeSet<(String, String)>,
 }
@@ -53,7 +55,11 @@ impl Inputs {
             policy: PackagePolicy::of(&version.spec),
             version,
             context,
-            secret_params: values.secret.clone(),
+            secret_params: values
+                .secret
+                .iter()
+                .map(|it| (it.clone(), values.secret_leaves.get(it).cloned()))
+                .collect(),
             secret_outputs: BTreeSet::new(),
         }
     }
@@ -106,10 +112,13 @@ impl Inputs {
     /// The context with a decoy for each secret, if there is any.
     pub fn decoy(&self) -> Option<Context> {
         let mut context = self.has_secrets().then(|| self.context.clone())?;
-        for (_, param) in
-            context.params.iter_mut().filter(|(name, _)| self.secret_params.contains(*name))
-        {
-            param.text = decoy(&param.text, param.kind);
+        for (name, leaves) in &self.secret_params {
+            let Some(param) = context.params.get_mut(name) else { continue };
+            let is_structure = matches!(param.kind, ParameterType::Array | ParameterType::Map);
+            param.text = match leaves.as_ref().filter(|_| is_structure) {
+                Some(leaves) => decoy_leaves(&param.text, leaves),
+                None => decoy(&param.text, param.kind),
+            };
         }
         for (dependency, output) in &self.secret_outputs {
             if let Some(text) = context.deps.get_mut(dependency).and_then(|it| it.get_mut(output)) {
@@ -132,6 +141,25 @@ impl Inputs {
         let text = render(&self.context).map_err(|problem| field_fault(problem, origin()))?;
         let secret = self.decoy().is_some_and(|decoy| render(&decoy).ok().as_ref() != Some(&text));
         Ok((text, secret))
+    }
+
+    /// Renders a value of `operator.yaml` as the parameter `name` of a child.
+    pub fn pass_on(
+        &self,
+        values: &mut Values,
+        name: &str,
+        value: &Value,
+        origin: impl Fn() -> Origin,
+    ) -> Result<(), Fault> {
+        match self.value(value, origin)? {
+            (text, false) => values.set(name, text, false),
+            (text, true) => {
+                let decoy =
+                    self.decoy().and_then(|it| kadenz_render::render_parameter(value, &it).ok());
+                values.set_rendered(name, text, decoy.as_deref());
+            }
+        }
+        Ok(())
     }
 
     /// Renders a name, which is written openly and so must not be secret.
@@ -195,6 +223,17 @@ fn decoy(text: &str, kind: ParameterType) -> String {
             .map(|c| if c.eq_ignore_ascii_case(&'q') { 'z' } else { 'q' })
             .collect(),
     }
+}
+
+/// A list or mapping with a decoy for each of these leaves.
+fn decoy_leaves(text: &str, leaves: &Pointers) -> String {
+    let mut value = yaml::value(text).unwrap_or_default();
+    for at in leaves {
+        if let Some(leaf) = value.pointer_mut(at) {
+            *leaf = decoy_value(leaf.take());
+        }
+    }
+    value.to_string()
 }
 
 fn decoy_value(value: Value) -> Value {

@@ -69,7 +69,7 @@
 //! |---|---|
 //! | `rehearsal`, `chain` | A driver that works in memory |
 //! | `decide`, `conditions` | The top of a pass, and its end |
-//! | `restore`, `takeover`, `accept`, `settle`, `teardown` | The stages of an Instance's life |
+//! | `restore`, `takeover`, `accept`, `rollback`, `settle`, `teardown` | The stages of an Instance's life |
 //! | `plan`, `removal`, `bequest`, `helm` | Running a plan; removing in order; Helm's records |
 //! | `children` | Child Instances |
 //! | `apply` | Writing, watching and deleting objects |
@@ -109,6 +109,7 @@ mod removal;
 mod render;
 mod resolve;
 mod restore;
+mod rollback;
 mod settle;
 mod start;
 mod state;
@@ -138,4 +139,5 @@ pub use render::{
     Assumed, ChartInput, ChartOutput, Continuity, Lineage, RenderJob, Renderable, Rendered,
 };
 pub use restore::as_recovered;
+pub use rollback::{fallback_revision, good_revisions};
 pub use world::{Answer, Outcome, Query, UNKNOWN, World};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kadenz_api::{Instance, OperatorVersionSpec, ParameterSource, reason};
+use kadenz_object::leaves::{Pointers, SecretLeaves};
 use kadenz_object::{PublishedVersion, Target};
 
 use crate::fault::Fault;
@@ -34,8 +35,12 @@ pub(crate) fn values_of(
         all(sources
             .map(|source| read_source(reads, findings, instance.namespace_name(), source, spec)))?;
     let mut values = Values::default();
-    for (name, text, secret) in read.into_iter().flatten() {
-        values.set(&name, text, secret || spec.parameter(&name).is_some_and(|it| it.secret));
+    for Found { name, text, is_secret, secret_leaves } in read.into_iter().flatten() {
+        let is_declared_secret = spec.parameter(&name).is_some_and(|it| it.secret);
+        match secret_leaves.filter(|_| !is_declared_secret) {
+            Some(leaves) => values.set_with_secret_leaves(&name, text, leaves),
+            None => values.set(&name, text, is_secret || is_declared_secret),
+        }
     }
     for (name, text) in &instance.spec.parameters {
         values.set(name, text.clone(), false);
@@ -44,13 +49,21 @@ pub(crate) fn values_of(
     Ok(values)
 }
 
+/// A value in a Secret or ConfigMap.
+struct Found {
+    name: String,
+    text: String,
+    is_secret: bool,
+    secret_leaves: Option<Pointers>,
+}
+
 fn read_source(
     reads: &Reads,
     findings: &mut Findings,
     namespace: &str,
     source: &ParameterSource,
     spec: &OperatorVersionSpec,
-) -> Flow<Vec<(String, String, bool)>> {
+) -> Flow<Vec<Found>> {
     let Some((kind, reference, one_key)) = values::reference(source) else {
         let message = "each entry of spec.parametersFrom must name exactly one Secret or ConfigMap";
         let hint = "use secretKeyRef, configMapKeyRef, secretRef or configMapRef";
@@ -64,14 +77,19 @@ fn read_source(
             return Err(findings.wait(&target.id, "parametersFrom names it, and it does not exist"));
         }
     };
-    let secret = kind == "Secret";
+    let is_secret = kind == "Secret";
     if !one_key {
+        let mut listed = SecretLeaves::among(&entries).0;
+        let found = |(name, text): (String, String)| {
+            let secret_leaves = listed.remove(&name).filter(|_| is_secret);
+            Found { name, text, is_secret, secret_leaves }
+        };
         let declared = entries.into_iter().filter(|(name, _)| spec.parameter(name).is_some());
-        return Ok(declared.map(|(name, text)| (name, text, secret)).collect());
+        return Ok(declared.map(found).collect());
     }
     let name = if source.name.is_empty() { &reference.key } else { &source.name };
     match entries.remove(&reference.key) {
-        Some(text) => Ok(vec![(name.clone(), text, secret)]),
+        Some(text) => Ok(vec![Found { name: name.clone(), text, is_secret, secret_leaves: None }]),
         None if reference.optional => Ok(Vec::new()),
         None => Err(findings.wait(&target.id, format!("it has no text under {}", reference.key))),
     }

@@ -4,7 +4,7 @@ use kadenz_api::ExecutionStatus::Complete;
 use kadenz_api::RunKind;
 use kadenz_object::PublishedVersion;
 
-use crate::admit::check_manual_plan;
+use crate::admit::{check_manual_plan, first_of};
 use crate::pass::{Children, Findings, Inventory, Subject};
 use crate::stop::Flow;
 
@@ -22,7 +22,7 @@ impl<'a> NewRun<'a> {
     }
 }
 
-/// Starts the plan that the last change queued, or that a user asked for. Tells whether it did.
+/// Starts the plan that the last change queued or held, or that a user asked for. Tells whether it did.
 pub(crate) fn start_next(
     subject: &mut Subject,
     inventory: &mut Inventory,
@@ -36,6 +36,23 @@ pub(crate) fn start_next(
         start_run(subject, inventory, children, findings, version, run);
         return Ok(true);
     }
+    let is_released = last.is_some() && !subject.spec().scope.is_limited();
+    let held = subject.accepted().and_then(|it| it.held_plans.first()).filter(|_| is_released);
+    if let Some(plan) = held.cloned() {
+        subject.change_accepted(|accepted| accepted.held_plans.retain(|it| *it != plan));
+        // The package may have lost the plan since.
+        let plan = first_of(&version.spec, &[&plan]);
+        start_run(
+            subject,
+            inventory,
+            children,
+            findings,
+            version,
+            NewRun::of(&plan, RunKind::Change),
+        );
+        return Ok(true);
+    }
+
     if !subject.has_new_execution() {
         return Ok(false);
     }

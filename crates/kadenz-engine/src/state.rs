@@ -29,6 +29,7 @@ pub(crate) fn add_revision(
         let spec = subject.spec().clone();
         let mut referenced = values.texts.clone();
         referenced.retain(|name, _| !spec.parameters.contains_key(name));
+        values.note_secret_leaves(&mut referenced);
         let rollback_to = subject.new_rollback();
         let record = RevisionRecord { format_revision: FORMAT_REVISION, spec, referenced };
         let name = revision_secret(subject.name(), accepted.revision);

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use crate::action_id::ActionId;
 use crate::checkpoint::Checkpoint;
+use crate::decision::RevisionRecord;
 use crate::render::{RenderJob, Rendered};
 
 /// Stands for an output that does not exist until something has really been applied.
@@ -58,6 +59,8 @@ pub enum Query {
     Contents(ObjectId),
     /// A checkpoint that was too large for its annotation: [`Answer::Checkpoint`].
     Checkpoint { namespace: String, instance: String },
+    /// What a root stored of one of its revisions: [`Answer::Revision`].
+    Revision { namespace: String, instance: String, revision: u32 },
     /// The Secrets in which Helm records a release, read afresh and not watched: [`Answer::Objects`].
     HelmRecords { namespace: String, release: String },
     /// An Instance's random key for hashes over secret data: [`Answer::Bytes`]. If it has none, one
@@ -81,6 +84,7 @@ pub enum Answer {
     Objects(Arc<Vec<Value>>),
     Contents(Arc<Contents>),
     Checkpoint(Option<Arc<Checkpoint>>),
+    Revision(Option<Arc<RevisionRecord>>),
     Bytes(Arc<Vec<u8>>),
     Rendered(Result<Arc<Rendered>, kadenz_object::Problem>),
     /// `Err` says why the file will never be had: it is missing, or too large.

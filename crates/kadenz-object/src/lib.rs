@@ -8,6 +8,7 @@
 //! | In which form and order is it applied? | [`tidy`], [`convert`], [`patch`], [`order`] |
 //! | Is a refused write worth another try? | [`refusal`], [`replace`] |
 //! | What of it may be shown? | [`redact`] |
+//! | How do values merge, and which are secret? | [`leaves`] |
 //! | What does this manifest say? | [`yaml`] |
 //!
 //! [`Problem`] is the diagnostic that every crate gives for a fault in a user's file.
@@ -40,6 +41,7 @@ pub mod hash;
 pub mod health;
 pub mod hooks;
 mod kinds;
+pub mod leaves;
 mod observed;
 pub mod order;
 pub mod patch;

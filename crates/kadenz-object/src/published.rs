@@ -15,6 +15,20 @@ pub struct PublishedVersion {
 }
 
 impl PublishedVersion {
+    /// The file that lists the encrypted leaves of the package's manifests, as JSON.
+    pub const SECRET_TEXTS: &str = "secret-texts.json";
+
+    /// The values that were encrypted in its manifests.
+    pub fn secret_texts(&self) -> Vec<String> {
+        let listed = self.files.get(Self::SECRET_TEXTS);
+        listed.and_then(|bytes| serde_json::from_slice(bytes).ok()).unwrap_or_default()
+    }
+
+    /// A values file of one of its dependencies.
+    pub fn values_file(&self, file: &str) -> Option<crate::leaves::Layer> {
+        serde_json::from_slice(self.files.get(file)?).ok()
+    }
+
     /// The names under which `spec` is published: KUDO's, or if that holds other content, the
     /// same with a piece of the digest. What a name may not contain becomes `-`.
     pub fn names(spec: &OperatorVersionSpec) -> [String; 2] {

@@ -3,7 +3,7 @@
 //! A [`Redactor`] removes the values that it was told of, in the forms in which programs quote
 //! them. [`strip_values`] needs no such knowledge, and removes whatever may be a value.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
@@ -11,6 +11,7 @@ use kadenz_api::ObjectId;
 use serde_json::Value;
 
 use super::group_kind;
+use crate::leaves::{self, Pointers, SecretLeaves};
 use crate::yaml;
 use crate::yaml::{Kind, Node};
 
@@ -55,11 +56,39 @@ impl Redactor {
         }
     }
 
+    /// Hides a parameter: only these `leaves` of it, if they are known.
+    pub fn add_parameter(&mut self, text: &str, leaves: Option<&Pointers>) {
+        let Some((leaves, value)) = leaves.and_then(|it| Some((it, yaml::value(text).ok()?)))
+        else {
+            return self.add(text);
+        };
+        let secret = leaves.iter().filter_map(|at| value.pointer(at)).filter(|it| !it.is_boolean());
+        secret.for_each(|leaf| self.add(&leaves::text(leaf)));
+    }
+
+    /// Hides the entries of a values Secret.
+    pub fn add_parameters(&mut self, entries: &BTreeMap<String, String>) {
+        let listed = SecretLeaves::among(entries);
+        for (name, text) in entries.iter().filter(|(name, _)| *name != SecretLeaves::KEY) {
+            self.add_parameter(text, listed.0.get(name));
+        }
+    }
+
     /// Hides the values of a Secret. Other kinds hold none.
     pub fn add_object(&mut self, object: &Value) {
         if group_kind(object) != ("", "Secret") {
             return;
         }
+        if let Some(data) =
+            object["data"].as_object().filter(|it| it.contains_key(SecretLeaves::KEY))
+        {
+            let entry = |(name, value): (&String, &Value)| {
+                let bytes = BASE64_STANDARD.decode(value.as_str()?).ok()?;
+                Some((name.clone(), String::from_utf8(bytes).ok()?))
+            };
+            return self.add_parameters(&data.iter().filter_map(entry).collect());
+        }
+
         for field in ["data", "stringData"] {
             for value in object[field].as_object().into_iter().flat_map(|map| map.values()) {
                 let written = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -159,6 +188,24 @@ impl Redactor {
             go_quoted(piece),
         ]);
     }
+}
+
+/// For a value that cannot be declared secret, as in a chart or a KUDO package: its name has to tell.
+pub fn sounds_secret(name: &str) -> bool {
+    let name = name.to_lowercase().replace(['_', '-', '.'], "");
+    let endings = [
+        "password",
+        "passwd",
+        "passphrase",
+        "secret",
+        "token",
+        "credentials",
+        "apikey",
+        "accesskey",
+        "secretkey",
+        "privatekey",
+    ];
+    endings.iter().any(|ending| name.ends_with(ending))
 }
 
 /// As Go's `%q` writes it, without the outer quotes.

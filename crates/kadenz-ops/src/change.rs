@@ -3,7 +3,7 @@
 //! | To | Call |
 //! |---|---|
 //! | State a change | [`Change::apply`], [`install`](Change::install), [`update`](Change::update), [`upgrade`](Change::upgrade), [`rollback`](Change::rollback), [`uninstall`](Change::uninstall), [`resume`](Change::resume), [`suspend`](Change::suspend), [`trigger_plan`](Change::trigger_plan) and their like |
-//! | Carry it out | [`Change::run`], or [`Change::run_in_all`] for several clusters |
+//! | Carry it out | [`Change::run`], or for several clusters [`Change::run_in_all`] and [`Change::run_in_waves`] |
 //! | See its diff | [`Change::preview`] |
 //! | See a package's objects, without a cluster | [`render()`] |
 //! | Publish a package, and install nothing | [`publish()`] |
@@ -25,6 +25,7 @@ mod drift;
 mod event;
 mod execution;
 mod follow;
+mod given;
 mod list;
 mod namespace;
 mod next_request;
@@ -41,6 +42,7 @@ mod render;
 mod request;
 mod rollback;
 mod run;
+mod selection;
 mod settings;
 mod snapshot;
 mod spec;
@@ -49,6 +51,7 @@ mod takeover;
 mod values;
 mod verdict;
 mod versions;
+mod waves;
 
 pub use tokio_util::sync::CancellationToken;
 
@@ -61,5 +64,7 @@ pub use self::preview::{Item, Preview};
 pub use self::publish::{PublishRequest, Published, publish};
 pub use self::render::{RenderRequest, Rendered, RenderedObject, render};
 pub use self::request::{Change, NamespacePolicy, Overrides, PackageSource, Removal, SameVersion};
+pub use self::selection::{Selection, Selector, SelectorError};
 pub use self::settings::Settings;
 pub use self::values::ValueChanges;
+pub use self::waves::waves_of;

@@ -83,7 +83,10 @@ impl Error {
             Self::Package(error) if error.is_usage() => ErrorKind::Invalid,
             Self::Refused(refusal) if refusal.is_down_to_the_request() => ErrorKind::Invalid,
 
-            Self::Unfinished(Unfinished::Stalled { missed_deadline: true, .. })
+            Self::Unfinished(
+                Unfinished::Stalled { missed_deadline: true, .. }
+                | Unfinished::RolledBack { missed_deadline: true, .. },
+            )
             | Self::Interrupted { why: Interruption::TimedOut(_), .. } => ErrorKind::TimedOut,
             Self::Interrupted { why: Interruption::Cancelled, .. } => ErrorKind::Cancelled,
 

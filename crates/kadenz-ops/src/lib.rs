@@ -39,6 +39,7 @@ mod controllers;
 pub mod error;
 pub mod gc;
 pub mod inspect;
+mod origins;
 pub mod paged;
 #[cfg(test)]
 mod send;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use crate::change::{self, Change, PublishRequest, RenderRequest, RunOptions};
-use crate::inspect::{diagnostics, driver, health, history, plans, resources, why};
+use crate::inspect::{diagnostics, driver, health, history, plans, resources, values, why};
 use crate::tree::fetch;
 use crate::{Connection, Result, gc, setup};
 
@@ -15,6 +15,7 @@ async fn call_each(connection: &Connection) -> Result {
     let _ = health::of_tree(connection, "a", &health::Rules::default(), &drop).await;
     let _ = plans::read(connection, "a", None).await;
     let _ = history::read(connection, "a").await;
+    values::read(connection, "a", true).await?;
     resources::list(connection, resources::Request::default()).await?;
 
     let settings = setup::Settings::default();
@@ -36,6 +37,7 @@ async fn change_each(
     let (change, options) = (Change::resume("a"), RunOptions::default());
     change.run(&connection.clone().into(), &options).await.result?;
     change.run_in_all(&[connection.clone().into()], &options).await?;
+    change.run_in_waves(&[], &options).await?;
     change.preview(connection, &drop).await?;
 
     change::publish(connection, publish).await?;

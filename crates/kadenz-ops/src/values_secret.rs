@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use kadenz_api::{Instance, InstanceSpec, ParameterSource, names};
+use kadenz_api::{Instance, InstanceSpec};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::store;
 
@@ -20,19 +20,7 @@ pub async fn read(connection: &Connection, instance: &Instance) -> Result<Option
     Ok(store::read_values(connection, instance.namespace_name(), secret).await?)
 }
 
-/// The name of a new values Secret. `id` is a text that no earlier one has had.
-pub fn new_name(instance: &str, id: &str) -> String {
-    names::state_secret(instance, &format!("values-{id}"))
-}
-
 /// The values Secret that `spec` refers to.
 pub fn name_in<'a>(instance: &str, spec: &'a InstanceSpec) -> Option<&'a str> {
-    let source = spec.parameters_from.iter().rfind(|source| is_own(instance, source))?;
-    Some(&source.secret_ref.as_ref()?.name)
-}
-
-/// Whether `source` refers to a values Secret of this Instance.
-pub fn is_own(instance: &str, source: &ParameterSource) -> bool {
-    let prefix = new_name(instance, "");
-    source.secret_ref.as_ref().is_some_and(|secret| secret.name.starts_with(&prefix))
+    spec.parameters_from.iter().rev().find_map(|source| source.values_secret_of(instance))
 }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use kadenz_api::FORMAT_REVISION;
+use kadenz_api::{Dependency, FORMAT_REVISION, OperatorVersionSpec};
 use kadenz_object::{Problem, PublishedVersion, hash};
 use ring::digest::{Context, SHA256};
 
-use crate::Package;
+use crate::{Environment, Package};
 
 /// The packages of one install.
 ///
@@ -18,6 +18,8 @@ use crate::Package;
 pub struct Graph {
     /// Dependencies first and the root last, each once. Never empty.
     pub packages: Vec<Arc<Package>>,
+    /// What the chosen environment says of the root Instance.
+    pub environment: Option<Environment>,
     root: Arc<Package>,
     by_name: HashMap<String, Arc<Package>>,
 }
@@ -36,11 +38,7 @@ impl Graph {
             children.iter_mut().chain([&mut root]).filter(|package| package.published.is_none())
         {
             package.graph_name = names.get(&package.spec.digest).cloned();
-            let spec = &mut package.spec;
-            let dependencies = spec.dependencies.iter_mut().map(|child| &mut child.resolved);
-            for resolved in
-                dependencies.chain(spec.tasks.iter_mut().map(|task| &mut task.spec.resolved))
-            {
+            for resolved in resolved_fields(&mut package.spec) {
                 if let Some(name) = names.get(resolved) {
                     resolved.clone_from(name);
                 }
@@ -52,7 +50,19 @@ impl Graph {
             children.into_iter().map(Arc::new).chain([Arc::clone(&root)]).collect();
         let by_name =
             packages.iter().map(|package| (package.version_name(), Arc::clone(package))).collect();
-        Self { packages, root, by_name }
+        Self { packages, environment: None, root, by_name }
+    }
+
+    /// The graph of OperatorVersions that are in a cluster.
+    pub fn published(root: PublishedVersion, children: Vec<PublishedVersion>) -> Self {
+        let package = |PublishedVersion { name, spec, files, .. }| Package {
+            origin: format!("OperatorVersion {name}"),
+            published: Some(name),
+            spec,
+            files,
+            ..Package::default()
+        };
+        Self::new(children.into_iter().map(package).collect(), package(root))
     }
 
     /// The package that was asked for.
@@ -65,10 +75,21 @@ impl Graph {
         self.by_name.get(name)
     }
 
+    /// The package of a dependency, unless that is disabled.
+    pub fn child(&self, dependency: &Dependency) -> Option<&Package> {
+        self.by_name(&dependency.version_name()).filter(|_| !dependency.disabled).map(|it| &**it)
+    }
+
     /// The warnings of every package.
     pub fn warnings(&self) -> impl Iterator<Item = &Problem> {
         self.packages.iter().flat_map(|package| &package.warnings)
     }
+}
+
+/// The fields that name a package's children.
+pub(crate) fn resolved_fields(spec: &mut OperatorVersionSpec) -> impl Iterator<Item = &mut String> {
+    let dependencies = spec.dependencies.iter_mut().map(|child| &mut child.resolved);
+    dependencies.chain(spec.tasks.iter_mut().map(|task| &mut task.spec.resolved))
 }
 
 /// A name for each digest: KUDO's, with a suffix where that is contested or not a valid name.
@@ -80,6 +101,9 @@ fn choose_names<'a>(
         *claims.entry(package.spec.conventional_name()).or_default() += 1;
     }
     let name = |package: &Package| {
+        if let Some(name) = &package.published {
+            return name.clone();
+        }
         let conventional = package.spec.conventional_name();
         let [plain, suffixed] = PublishedVersion::names(&package.spec);
         if plain == conventional && claims.get(&conventional) == Some(&1) {

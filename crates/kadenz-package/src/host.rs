@@ -14,6 +14,8 @@ pub struct HostEnv {
     /// Where a relative path in a package argument or a repository's address starts. If empty, such
     /// a path stays as it was typed, also in messages, and so starts from the working folder.
     pub root: PathBuf,
+    /// By default, those that the variables lead to.
+    pub keys: crate::sops::Keys,
     variables: BTreeMap<OsString, OsString>,
 }
 

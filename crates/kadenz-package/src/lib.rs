@@ -8,7 +8,9 @@
 //! | The kinds of source, or to add one | [`source`] |
 //! | The keys of `operator.yaml` and `params.yaml` | `format/shape.rs` |
 //! | Where a package can be, such as a URL or a registry | `format/locator.rs`, then `resolve/store.rs` |
+//! | Environments, values files and their encryption | `environment`, [`values`], [`sops`] |
 //! | How versions are chosen | `resolve` |
+//! | How a helmfile becomes a stack | [`helmfile`] |
 //! | How charts are read and rendered | [`helm`] |
 //!
 //! # Guarantees
@@ -39,12 +41,14 @@
 
 pub mod archive;
 pub mod downloads;
+mod environment;
 mod error;
 mod files;
 mod folder;
 mod format;
 mod graph;
 pub mod helm;
+pub mod helmfile;
 mod host;
 pub mod limits;
 mod location;
@@ -59,21 +63,26 @@ pub mod repository;
 mod resolve;
 mod sample;
 pub mod scaffold;
+pub mod sops;
 pub mod source;
+mod splice;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
 mod tests;
+pub mod values;
 mod vendor;
 pub mod verify;
 
+pub use environment::Environment;
 pub use error::Error;
 pub use folder::write_file;
-pub use format::{operator_schema, params_schema};
+pub use format::{environment_schema, operator_schema, params_schema};
 pub use graph::Graph;
 pub use host::HostEnv;
-pub use lock::{LOCK_FILE, Lock, Pin};
+pub use lock::{LOCK_FILE, Lock, Pin, Update};
 pub use options::Options;
 pub use pack::{Packed, pack};
 pub use package::{Files, Package, Part, Place};
 pub use resolve::{load, lock, resolve, resolve_in_cluster};
+pub use splice::splice;

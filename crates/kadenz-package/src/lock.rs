@@ -1,6 +1,7 @@
 //! `kadenz.lock`: the version and digest of each dependency that is not part of the package's folder.
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_object::{Problem, yaml};
 use serde::{Deserialize, Serialize};
@@ -19,8 +20,38 @@ const LOCK_VERSION: i64 = 1;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Lock {
+    #[serde(skip_serializing_if = "is_zero")]
     lock_version: i64,
     pub packages: BTreeSet<Pin>,
+    /// The version of each dependency, by its path, whose package is pinned in several.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    dependencies: BTreeMap<String, String>,
+    /// The same for each environment. The rest is for the package without one.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub environments: BTreeMap<String, Lock>,
+}
+
+/// Which locked versions give way to the newest that fit.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Update {
+    #[default]
+    Nothing,
+    /// Those of these dependencies, by their paths, and of all beneath them.
+    Only(Vec<String>),
+    Everything,
+}
+
+impl Update {
+    pub(crate) fn covers(&self, path: &str) -> bool {
+        let leads_to = |it: &String| {
+            path.strip_prefix(it).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        match self {
+            Self::Nothing => false,
+            Self::Only(paths) => paths.iter().any(leads_to),
+            Self::Everything => true,
+        }
+    }
 }
 
 /// One version of one package.
@@ -37,9 +68,60 @@ pub struct Pin {
     pub digest: String,
 }
 
+impl Pin {
+    /// Whether the two are versions of one package.
+    fn is_of(&self, other: &Self) -> bool {
+        (&self.name, &self.source) == (&other.name, &other.source)
+    }
+}
+
+/// Only the top of the file has a version.
+fn is_zero(version: &i64) -> bool {
+    *version == 0
+}
+
 impl Lock {
-    pub(crate) fn new(packages: BTreeSet<Pin>) -> Self {
-        Self { lock_version: LOCK_VERSION, packages }
+    /// Each pin with the path of the dependency that it serves, which is empty for a subchart.
+    pub(crate) fn new(chosen: Vec<(String, Pin)>) -> Self {
+        let packages: BTreeSet<_> = chosen.iter().map(|(_, pin)| pin.clone()).collect();
+        let has_rival =
+            |pin: &Pin| packages.iter().any(|it| it.is_of(pin) && it.version != pin.version);
+        let contested = chosen.into_iter().filter(|(path, pin)| !path.is_empty() && has_rival(pin));
+        let dependencies = contested.map(|(path, pin)| (path, pin.version)).collect();
+        Self { packages, dependencies, ..Self::default() }
+    }
+
+    /// What is locked for an environment, or for none.
+    pub(crate) fn section(&self, environment: Option<&str>) -> Self {
+        match environment {
+            Some(name) => self.environments.get(name).cloned().unwrap_or_default(),
+            None => Self { lock_version: 0, environments: BTreeMap::new(), ..self.clone() },
+        }
+    }
+
+    pub(crate) fn set_section(&mut self, environment: Option<&str>, section: Self) {
+        self.lock_version = LOCK_VERSION;
+        match environment {
+            Some(name) => drop(self.environments.insert(name.into(), section)),
+            None => (self.packages, self.dependencies) = (section.packages, section.dependencies),
+        }
+    }
+
+    /// The versions to prefer in an environment: its own, and for other packages those of none.
+    pub(crate) fn preferred_in(&self, environment: Option<&str>) -> Self {
+        let mut section = self.section(environment);
+        let is_new = |pin: &&Pin| section.packages.iter().all(|own| !own.is_of(pin));
+        let others: Vec<_> = self.packages.iter().filter(is_new).cloned().collect();
+        section.packages.extend(others);
+        section
+    }
+
+    /// What is locked for the dependency at `path`.
+    pub(crate) fn for_dependency(&self, path: &str) -> Cow<'_, Self> {
+        let Some(version) = self.dependencies.get(path) else { return Cow::Borrowed(self) };
+        let packages =
+            self.packages.iter().filter(|pin| pin.version == *version).cloned().collect();
+        Cow::Owned(Self { packages, ..Self::default() })
     }
 
     /// The lock file of the package at `location`, if it has one.

@@ -19,6 +19,8 @@ pub struct Options {
     pub locked: bool,
     /// The operator name for a source that has none, such as a folder of manifests.
     pub name: String,
+    /// The environment to lay over the package.
+    pub environment: Option<String>,
     /// The root folder and the variables.
     pub host: HostEnv,
     /// The credentials and the cache.

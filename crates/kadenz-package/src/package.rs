@@ -22,6 +22,8 @@ pub struct Package {
     pub published: Option<String>,
     /// The name of its OperatorVersion within a graph.
     pub(crate) graph_name: Option<String>,
+    /// The encrypted files whose content is among `files`.
+    pub(crate) encrypted: Vec<String>,
     pub(crate) places: BTreeMap<Part, Place>,
 }
 

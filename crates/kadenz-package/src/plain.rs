@@ -1,8 +1,10 @@
 //! Builds the packages whose objects are not templates of ours.
 
+use std::collections::BTreeSet;
+
 use kadenz_api::{Dialect, ObjectReference, Phase, Plan, Step, Task, plan_name, task_kind};
-use kadenz_object::{Problem, text, yaml};
-use serde_json::Value;
+use kadenz_object::{Problem, PublishedVersion, text, yaml};
+use serde_json::{Value, json};
 
 use crate::{Package, Part, Place};
 
@@ -16,13 +18,18 @@ pub(crate) const MAIN: &str = "main";
 pub(crate) struct Located {
     pub object: Value,
     pub place: Place,
+    /// The leaves that were encrypted.
+    pub secret_texts: Vec<String>,
 }
 
 /// The objects in `text`, which comes from `file`.
 pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Located>, Problem> {
     let objects = yaml::objects(text).map_err(|problem| problem.in_file(file))?;
     let place = |line| Place { file: file.into(), line: Some(line) };
-    Ok(objects.into_iter().map(|(line, object)| Located { object, place: place(line) }).collect())
+    Ok(objects
+        .into_iter()
+        .map(|(line, object)| Located { object, place: place(line), secret_texts: Vec::new() })
+        .collect())
 }
 
 /// What tells one object from another: group, kind, namespace and name.
@@ -76,12 +83,25 @@ pub(crate) fn phased(
 
 /// Adds `objects` to the package's files as one JSON array, and gives that file's name.
 pub(crate) fn store(package: &mut Package, stem: &str, objects: Vec<Located>) -> String {
+    let listed = package.files.get(PublishedVersion::SECRET_TEXTS);
+    let mut secret: BTreeSet<String> =
+        listed.and_then(|it| serde_json::from_slice(it).ok()).unwrap_or_default();
     let mut array = Vec::new();
-    for Located { object, place } in objects {
+    for Located { object, place, secret_texts } in objects {
+        if !secret_texts.is_empty() {
+            package.encrypted.push(place.file.clone());
+            secret.extend(secret_texts);
+        }
         let [_, kind, namespace, name] = identity(&object).map(str::to_owned);
         package.places.insert(Part::Object(kind, namespace, name), place);
         array.push(object);
     }
+    if !secret.is_empty() {
+        package
+            .files
+            .insert(PublishedVersion::SECRET_TEXTS.into(), json!(secret).to_string().into());
+    }
+
     let mut array = Value::Array(array);
     array.sort_all_objects();
     let file = format!("{stem}.json");

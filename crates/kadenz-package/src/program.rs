@@ -23,6 +23,7 @@ impl Default for Limits {
 #[derive(Debug)]
 pub(crate) struct Finished {
     pub success: bool,
+    pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
@@ -77,7 +78,8 @@ fn wait_for(child: &mut Child, input: Vec<u8>, limits: Limits) -> Result<Finishe
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     };
     let (stdout, stderr) = (collect(stdout)?, collect(stderr)?);
-    Ok(Finished { success: child.wait()?.success(), stdout, stderr })
+    let status = child.wait()?;
+    Ok(Finished { success: status.success(), code: status.code(), stdout, stderr })
 }
 
 /// Reads a stream on a thread of its own, up to one byte past `limit`.

@@ -41,6 +41,7 @@ pub(crate) fn files(graph: &Graph) -> Result<Files, Error> {
         dependencies: root
             .dependencies
             .iter()
+            .filter(|child| !child.disabled)
             .map(|child| (child.name.clone(), child.version_name()))
             .collect(),
         tasks: tasks.map(|task| (task.name.clone(), task.spec.version_name())).collect(),
@@ -49,6 +50,13 @@ pub(crate) fn files(graph: &Graph) -> Result<Files, Error> {
 
     let mut files = Files::new();
     for package in graph.packages.iter().filter(|package| package.spec.digest != root.digest) {
+        if let Some(file) = package.encrypted.first() {
+            return Err(Problem::new("an archive carries its dependencies as they are loaded, and this file is encrypted")
+                .in_file(file)
+                .hint("leave out --with-dependencies")
+                .into());
+        }
+
         let name = package.version_name();
         // In hex, because a package's keys for its content need not be paths.
         let path = |key: &String| format!("{FOLDER}/files/{name}/{}", hex::encode(key));

@@ -53,7 +53,11 @@ pub fn check_value(parameter: &Parameter, text: &str) -> Result<(), String> {
 
 /// Reads a `-P` file or a rendered `parameterFile`: a map from names to values.
 pub fn read_file(text: &str) -> Result<BTreeMap<String, String>, Problem> {
-    let document = yaml::document(text)?;
+    read_node(&yaml::document(text)?)
+}
+
+/// As [`read_file`], once it is parsed.
+pub fn read_node(document: &Node) -> Result<BTreeMap<String, String>, Problem> {
     if document.is_null() {
         return Ok(BTreeMap::new());
     }

@@ -75,6 +75,7 @@ verbs! {
     Repo => verbs::repo::Args,
     Render => verbs::render::Args,
     Flux => verbs::flux::Args,
+    Import => verbs::import::Args,
 
     // Setting up
     Init => verbs::init::Args,
@@ -86,12 +87,16 @@ verbs! {
     Completion => completion::Args,
 }
 
+/// The file name under which this process was started.
+pub(crate) fn program() -> String {
+    let invoked = std::env::args_os().next().unwrap_or_default();
+    Path::new(&invoked).file_stem().and_then(|stem| stem.to_str()).unwrap_or("kadenz").to_owned()
+}
+
 impl Cli {
     /// Parses the process's arguments. On bad usage or `--help`, prints and exits.
     pub fn from_process() -> Self {
-        let invoked = std::env::args_os().next().unwrap_or_default();
-        let stem = Path::new(&invoked).file_stem().and_then(|stem| stem.to_str());
-        let program = stem.unwrap_or("kadenz").to_owned();
+        let program = program();
         let matches = Self::command().bin_name(crate::global::as_typed(&program)).try_get_matches();
         let matches = matches.unwrap_or_else(|error| crate::failure::without_logins(error).exit());
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());

@@ -24,7 +24,7 @@ pub struct Global {
     #[arg(long, global = true, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
 
-    /// The kubeconfig context; `apply` takes several
+    /// The kubeconfig context; `apply` and `diff` take several
     #[arg(long = "context", global = true, value_name = "NAME")]
     pub contexts: Vec<String>,
 

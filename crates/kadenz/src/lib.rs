@@ -39,14 +39,10 @@ use crate::failure::Failure;
 
 /// Runs the command line of this process, and gives its exit code.
 pub fn main() -> ExitCode {
-    let cli = Cli::from_process();
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
-    let outcome = runtime.map_err(|error| Failure::failed(format!("cannot start: {error}")));
-    let outcome = outcome.and_then(|runtime| {
-        let outcome = runtime.block_on(cli.run());
-        shut_down(runtime);
-        outcome
-    });
+    let outcome = match cli::program() == kadenz_package::helmfile::stand_in::NAME {
+        true => verbs::import::answer_helmfile(),
+        false => run(Cli::from_process()),
+    };
 
     let unwritten = |error| Err(Failure::failed(format!("cannot write the output: {error}")));
     match outcome.and_then(|()| output::write_error().map_or(Ok(()), unwritten)) {
@@ -56,6 +52,14 @@ pub fn main() -> ExitCode {
             ExitCode::from(failure.exit as u8)
         }
     }
+}
+
+fn run(cli: Cli) -> Result<(), Failure> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::failed(format!("cannot start: {error}")))?;
+    let outcome = runtime.block_on(cli.run());
+    shut_down(runtime);
+    outcome
 }
 
 /// Leaves no program running, and does not wait for a blocked download or name lookup.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use kadenz_package::downloads::{Downloads, Settings};
+use kadenz_package::sops::Keys;
 use kadenz_package::{Graph, HostEnv, Options};
 
 use crate::failure::{self, Failure, Result};
@@ -28,6 +29,20 @@ pub struct SourceArgs {
 
     #[command(flatten)]
     pub trust: TrustArgs,
+
+    #[arg(skip)]
+    pub environment: Option<String>,
+
+    /// The verb reads no value, so it needs no key.
+    #[arg(skip)]
+    pub leaves_encrypted: bool,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct EnvironmentArg {
+    /// Lay the package's environments/NAME.yaml over it
+    #[arg(id = "env", long = "env", value_name = "NAME")]
+    pub name: Option<String>,
 }
 
 /// What downloads may trust beyond the usual.
@@ -56,14 +71,19 @@ impl TrustArgs {
 
 impl SourceArgs {
     pub fn options(&self, global: &Global) -> Result<Options> {
+        let mut host = HostEnv::from_process();
+        if self.leaves_encrypted {
+            host.keys = Keys::unused();
+        }
         Ok(Options {
+            environment: self.environment.clone(),
             // Without a home folder there are no added repositories, and all else still works.
             home: global.home().ok(),
             repo: self.repo.clone().filter(|repo| !repo.is_empty()),
             app_version: self.app_version.clone(),
             operator_version: self.operator_version.clone(),
             locked: self.locked,
-            ..Options::new(HostEnv::from_process(), self.trust.downloads(global))
+            ..Options::new(host, self.trust.downloads(global))
         })
     }
 

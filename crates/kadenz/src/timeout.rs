@@ -6,7 +6,7 @@
 
 mod children;
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use kadenz_ops::change::Deadline;
@@ -20,6 +20,7 @@ use crate::failure::{Exit, Failure, Result};
 const LAST_RESORT: Duration = Deadline::GRACE.saturating_add(Duration::from_secs(1));
 
 static CLOCK: OnceLock<Clock> = OnceLock::new();
+static STARTED_OVER: Mutex<Option<Instant>> = Mutex::new(None);
 
 struct Clock {
     began: Instant,
@@ -30,7 +31,18 @@ impl Clock {
     fn start(limit: Option<Duration>) -> Self {
         if let Some(limit) = limit {
             std::thread::spawn(move || {
-                std::thread::sleep(limit + LAST_RESORT);
+                let mut began = Instant::now();
+                loop {
+                    std::thread::sleep(
+                        (began + limit + LAST_RESORT).saturating_duration_since(Instant::now()),
+                    );
+                    let Some(again) =
+                        STARTED_OVER.lock().unwrap_or_else(PoisonError::into_inner).take()
+                    else {
+                        break;
+                    };
+                    began = again;
+                }
                 timed_out(limit, "the command is still at work").print();
                 end_children();
                 std::process::exit(Exit::TimedOut as i32);
@@ -38,6 +50,11 @@ impl Clock {
         }
         Self { began: Instant::now(), children: Children::from_now_on() }
     }
+}
+
+/// Gives the command its whole time again, as a rollback after a failure has it.
+pub fn start_over() {
+    *STARTED_OVER.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
 }
 
 /// Kills the programs that a command with a clock started, and says whether any still ran.

@@ -11,6 +11,7 @@ mod connecting;
 mod controller;
 mod direct;
 mod endings;
+mod environments;
 mod everyday;
 mod fleet;
 mod flux_files;

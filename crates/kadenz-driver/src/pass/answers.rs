@@ -172,6 +172,10 @@ impl<'a> Clients<'a> {
                     crate::state::read_checkpoint(connection, &owner).await?.map(Arc::new),
                 )
             }
+            Query::Revision { namespace, instance, revision } => {
+                let record = crate::read_revision(&self.own, namespace, instance, *revision);
+                Answer::Revision(record.await?.map(Arc::new))
+            }
             Query::HelmRecords { namespace, release } => {
                 let selector = helm_record_selector(release);
                 Answer::Objects(

@@ -120,7 +120,9 @@ fn target_of(write: &Write, instance: &Instance) -> Option<Target> {
             instance.namespace_name(),
             &bequest_secret(instance.name()),
         )),
-        Write::Hold | Write::Mark(_) | Write::Finish { .. } => Some(instances::target_of(instance)),
+        Write::Hold | Write::Mark(_) | Write::ChangeSpec(_) | Write::Finish { .. } => {
+            Some(instances::target_of(instance))
+        }
         Write::Forget { .. } | Write::CopyOperatorVersion { .. } | Write::Collect { .. } => None,
     }
 }
@@ -129,7 +131,7 @@ fn verb_of(write: &Write) -> &'static str {
     match write {
         Write::Apply { .. } => "apply",
         Write::Create { .. } => "create",
-        Write::Patch { .. } => "patch",
+        Write::Patch { .. } | Write::ChangeSpec(_) => "patch",
         Write::Delete { .. } | Write::MakeRoom { .. } | Write::Finish { .. } => "delete",
         Write::Store { .. } | Write::Bequeath { .. } | Write::Mark(_) => "store state",
         Write::Forget { .. } => "forget state",
@@ -161,6 +163,9 @@ async fn perform(
             return objects::patch(actor, target, patch).await.map(Some);
         }
         Write::Hold => return instances::set_finalizer(&clients.own, instance, true).await,
+        Write::ChangeSpec(spec) => {
+            return Ok(Some(json!(instances::replace_spec(&clients.own, instance, spec).await?)));
+        }
         Write::Mark(metadata) => {
             let (target, patch) = (instances::target_of(instance), json!({"metadata": metadata}));
             return objects::patch(&clients.own, &target, &patch).await.map(Some);

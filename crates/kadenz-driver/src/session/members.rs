@@ -131,6 +131,7 @@ pub(super) fn is_at_rest(instance: &Instance) -> bool {
         None if instance.is_leaving() => false,
         None => {
             ready.reason == reason::SUSPENDED
+                || instance.has_parts_ready()
                 || (is_over && (ready.is_true() || has(condition_type::DRIFTED)))
         }
     }

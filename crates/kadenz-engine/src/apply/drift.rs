@@ -173,7 +173,9 @@ impl Applier<'_, '_> {
             ));
         };
         // A restore from a backup may yet bring it.
-        if !self.subject.may_restore() || (entry.uid == UNSEEN && !self.subject.flags().repair) {
+        if !self.subject.may_restore_objects()
+            || (entry.uid == UNSEEN && !self.subject.flags().repair)
+        {
             return Err(self.findings.note_missing(id));
         }
         self.inventory.change(id, |entry| entry.adopted = false);
@@ -220,7 +222,7 @@ impl Applier<'_, '_> {
         }
         let paths = abridge(&paths, ", ");
         let is_ours = live.uid() == entry.uid || ownership::owner(self.subject, id, live).is_ours();
-        if !self.subject.may_restore() || !is_ours {
+        if !self.subject.may_restore_objects() || !is_ours {
             self.findings.note_drift(format!("{id}: {paths}"));
             return Ok(());
         }

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use kadenz_api::{ChildRecord, ChildState, Dependency, Instance, ObjectId, build, reason};
 use kadenz_object::{PublishedVersion, Target, hash};
 
+use super::held::Held;
 use super::wanted::{self, Wanted, check_name};
-use super::{graph, policy, readiness};
+use super::{chart_values, graph, policy, readiness};
 use crate::fault::{Fault, Origin, reasons};
 use crate::inputs::Inputs;
 use crate::pass::{Backlog, Children, Findings, Link, Pass, Reads, Subject, Taken};
@@ -18,9 +19,10 @@ fn names_read_outputs(dependency: &Dependency) -> bool {
 }
 
 fn may_read_outputs(dependency: &Dependency) -> bool {
+    let inline = dependency.values_layers.iter().filter_map(|layer| layer.values.as_ref());
     names_read_outputs(dependency)
         || !dependency.parameter_file.is_empty()
-        || dependency.parameters.values().any(|it| it.to_string().contains("Deps"))
+        || dependency.parameters.values().chain(inline).any(|it| it.to_string().contains("Deps"))
 }
 
 fn origin(dependency: &Dependency, key: &str) -> Origin {
@@ -28,8 +30,8 @@ fn origin(dependency: &Dependency, key: &str) -> Origin {
 }
 
 fn is_on(inputs: &Inputs, dependency: &Dependency) -> Result<bool, Fault> {
-    let Some((parameter, on)) = dependency.switch() else { return Ok(true) };
-    inputs.switch(parameter).map(|value| value == on).map_err(|cause| {
+    let Some((parameter, on)) = dependency.switch() else { return Ok(!dependency.disabled) };
+    inputs.switch(parameter).map(|value| value == on && !dependency.disabled).map_err(|cause| {
         Fault::new(reasons::TOGGLE, format!("`when` of dependency {}: {cause}", dependency.name))
             .at(origin(dependency, "when"))
     })
@@ -44,15 +46,42 @@ pub(crate) fn drive_dependencies(pass: &mut Pass, inputs: &mut Inputs) -> Flow<B
     // For each dependency: itself, or if it is off, what it would have needed.
     let mut stands_for: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     let (mut flow, mut taken, mut links) = (Ok(()), Taken::new(), VecDeque::new());
+    let (scope, mut unready) = (&pass.subject.spec().scope, BTreeMap::new());
+
     for (place, dependency) in graph::in_order(declared)? {
         let needs =
             dependency.needs.iter().filter_map(|name| stands_for.get(name.as_str())).flatten();
         let needs = Vec::from_iter(needs.cloned().collect::<BTreeSet<_>>());
-        if !is_on(inputs, dependency)? {
+        let held = scope
+            .holds(&dependency.name)
+            .then(|| Held::read(&pass.reads, &pass.children, &dependency.name));
+        let held = held.transpose()?;
+        // A held dependency stays even if its switch has been turned off meanwhile.
+        if !is_on(inputs, dependency)? && held.as_ref().is_none_or(|it| it.id.is_none()) {
             stands_for.insert(&dependency.name, needs);
             continue;
         }
         stands_for.insert(&dependency.name, vec![dependency.name.clone()]);
+
+        if let Some(held) = held {
+            taken.extend(held.id.clone().map(|id| (id, place)));
+            if held.is_ready() || scope.ignore_needs || !pass.subject.driver().orders_dependencies {
+                let outputs = held
+                    .live
+                    .iter()
+                    .map(|it| outputs_of(&pass.reads, &mut pass.findings, it))
+                    .next();
+                inputs.add_outputs(&dependency.name, outputs.transpose()?.unwrap_or_default());
+            } else {
+                unready.insert(&dependency.name, held);
+            }
+            continue;
+        }
+        if let Some((name, held)) = needs.iter().find_map(|name| unready.get_key_value(name)) {
+            flow = worst(flow, Err(held.obstacle(&mut pass.findings, name, &dependency.name)));
+            continue;
+        }
+
         let link = Link { place, needs };
         let step = drive_dependency(pass, inputs, &link, &mut taken);
         if !pass.subject.driver().orders_dependencies && matches!(step, Err(Stop::Wait)) {
@@ -84,7 +113,9 @@ fn ask_about_begun(reads: &Reads, children: &Children, version: &PublishedVersio
     for record in &begun {
         let _ = reads.instance(&record.namespace, &record.instance, record.ready_at.is_some());
     }
-    for dependency in version.spec.dependencies.iter().filter(|it| names.contains(&it.name)) {
+    for dependency in
+        version.spec.dependencies.iter().filter(|it| !it.disabled && names.contains(&it.name))
+    {
         let _ = reads.operator_version(&version.namespace, &dependency.version_name());
     }
     if reads.question_count() > asked { Err(Stop::Ask) } else { Ok(()) }
@@ -120,19 +151,20 @@ pub(crate) fn drive_dependency(
     let mut values =
         pass.parent().parameter_file(&own, &dependency.parameter_file, &record.id())?;
     for (name, value) in &dependency.parameters {
-        let (text, secret) =
-            own.value(value, || origin(dependency, &format!("parameters.{name}")))?;
-        values.set(name, text, secret);
+        own.pass_on(&mut values, name, value, || {
+            origin(dependency, &format!("parameters.{name}"))
+        })?;
     }
+    chart_values::add_layers(&own, dependency, &mut values)?;
+
     let (patches, range, timeout) =
         (dependency.patches.clone(), dependency.version.clone(), dependency.timeout.clone());
     let policy = policy::hand_down(&pass.subject.spec().policy, dependency);
-    let child = readiness::ensure_child(
-        pass,
-        &own,
-        &Wanted { record, version, values, patches, policy, range, timeout },
-        Some(place),
-    )?;
+    let scope = pass.subject.spec().scope.within(&dependency.name).unwrap_or_default();
+    let is_layered = !dependency.values_layers.is_empty();
+    let wanted =
+        Wanted { record, version, values, patches, policy, range, timeout, scope, is_layered };
+    let child = readiness::ensure_child(pass, &own, &wanted, Some(place))?;
     let outputs = outputs_of(&pass.reads, &mut pass.findings, &child)?;
     inputs.add_outputs(&dependency.name, outputs);
     Ok(())

@@ -51,6 +51,8 @@ pub(crate) fn child_task(pass: &mut Pass, inputs: &Inputs, site: &TaskSite, task
     let values = pass.parent().parameter_file(inputs, &task.spec.parameter_file, &record.id())?;
     let patches = task.spec.patches.clone();
     let wanted = Wanted {
+        scope: Default::default(),
+        is_layered: false,
         record,
         version,
         values,

@@ -2,8 +2,10 @@
 //! and one mechanism makes it so.
 
 mod change;
+mod chart_values;
 pub(crate) mod dependencies;
 pub(crate) mod graph;
+pub(crate) mod held;
 pub(crate) mod kudo_task;
 mod leave;
 mod policy;

@@ -26,12 +26,16 @@ pub(crate) fn children_due(
     reads: &Reads,
     children: &Children,
 ) -> Flow<BTreeMap<ObjectId, Arc<Instance>>> {
-    let records = children.select(|record| !record.shared && !record.dropped);
+    let scope = &subject.spec().scope;
+    let records = children.select(|it| !it.shared && !it.dropped && !scope.holds(&it.name));
     let lives = all(records
         .iter()
         .map(|it| reads.instance(&it.namespace, &it.instance, it.ready_at.is_some())))?;
-    let is_due =
-        |it: &Arc<Instance>| subject.is_parent_of(it) && it.is_ready() && !due_of(it).is_empty();
+    let is_due = |it: &Arc<Instance>| {
+        subject.is_parent_of(it)
+            && (it.is_ready() || it.has_parts_ready())
+            && !due_of(it).is_empty()
+    };
     Ok(lives.into_iter().flatten().filter(is_due).map(|child| (child.id(), child)).collect())
 }
 

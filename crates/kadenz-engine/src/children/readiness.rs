@@ -104,7 +104,8 @@ pub(super) fn judge_child(
     let stalled = child.stalled();
     let state = match stalled {
         Some(_) => ChildState::Failed,
-        None if child.is_ready() => ChildState::Ready,
+        None if child.is_ready() || child.is_suspended_at_rest() => ChildState::Ready,
+        None if child.has_parts_ready() && subject.spec().scope.is_limited() => ChildState::Ready,
         None => ChildState::Progressing,
     };
     // The status that told of the child's new spec may have been lost.

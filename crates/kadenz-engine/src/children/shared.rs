@@ -198,17 +198,7 @@ impl Parent<'_, '_> {
         let moves = should_move(self.subject, wanted, &running, recorded.is_some(), others)?;
         if others.users.is_empty() && !others.standalone {
             let version = if moves { wanted.version.clone() } else { running };
-            let (record, values, patches) =
-                (wanted.record.clone(), wanted.values.clone(), wanted.patches.clone());
-            let wanted = Wanted {
-                record,
-                version,
-                values,
-                patches,
-                policy: wanted.policy.clone(),
-                range: String::new(),
-                timeout: String::new(),
-            };
+            let wanted = Wanted { version, ..wanted.clone() };
             return self.fill_spec(&wanted, &mut child.spec);
         }
         let set = resolve::values_of(self.reads, self.findings, child, &running.spec)?;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use kadenz_api::names::{self, label};
 use kadenz_api::{
-    ChildRecord, ChildState, Instance, InstanceSpec, KeyReference, ObjectId, ObjectReference,
-    ParameterSource, Patch, Policy, Request, User, build, reason,
+    ChildRecord, ChildState, Instance, InstanceSpec, ObjectId, ObjectReference, ParameterSource,
+    Patch, Policy, Request, Scope, User, build, reason,
 };
 use kadenz_object::{PublishedVersion, Target, hash};
 use serde_json::json;
@@ -24,6 +24,7 @@ use crate::resolve::missing_version;
 use crate::stop::{Flow, Retryable, Stop};
 use crate::values::{self, Values};
 
+#[derive(Clone)]
 pub(super) struct Wanted {
     pub record: ChildRecord,
     /// In the namespace of the parent's OperatorVersion.
@@ -35,6 +36,9 @@ pub(super) struct Wanted {
     /// The versions that will do, if the child is shared.
     pub range: String,
     pub timeout: String,
+    pub scope: Scope,
+    /// Whether a values file or an environment has a part in `values`.
+    pub is_layered: bool,
 }
 
 pub(super) fn check_name(record: &ChildRecord) -> Result<(), Fault> {
@@ -194,7 +198,7 @@ impl Parent<'_, '_> {
             Some(decoy) => decoy?,
         };
         for (name, text) in &real.parameters {
-            values.set(name, text.clone(), decoy.parameters.get(name) != Some(text));
+            values.set_rendered(name, text.clone(), decoy.parameters.get(name).map(String::as_str));
         }
         Ok(values)
     }
@@ -209,9 +213,13 @@ impl Parent<'_, '_> {
             .parameters
             .iter()
             .filter(|it| it.secret && wanted.values.texts.contains_key(&it.name));
-        values.secret.extend(declared.map(|it| it.name.clone()));
+        for parameter in declared {
+            values.secret.insert(parameter.name.clone());
+            values.secret_leaves.remove(&parameter.name);
+        }
         self.findings.hide_values(&values);
-        let (plain, secret) = values.split();
+        let (plain, mut secret) = values.split();
+
         spec.operator_version = publish_for(
             self.subject,
             self.reads,
@@ -222,20 +230,23 @@ impl Parent<'_, '_> {
         )?;
         spec.parameters = plain;
         spec.patches = wanted.patches.clone();
+        spec.scope = wanted.scope.clone();
         policy::replace(&mut spec.policy, &wanted.policy);
         spec.parameters_from.clear();
         if !secret.is_empty() {
             // New values get a new name, so the child is never ready for values that it has not seen.
-            let name = names::state_secret(
-                instance,
-                &format!("values-{}", hash::short(Some(&self.reads.key()?), &secret)),
-            );
+            // Format revision 1 named the Secret by its values alone, and had no layers.
+            if wanted.is_layered {
+                values.note_secret_leaves(&mut secret);
+            }
+            let name =
+                names::values_secret(instance, &hash::short(Some(&self.reads.key()?), &secret));
+            values.note_secret_leaves(&mut secret);
             if self.reads.content(&Target::core("Secret", namespace, &name))?.is_none() {
                 note_values(self.subject, self.children, &wanted.record.id());
                 self.writes.store(namespace, instance, &name, Stored::Values(secret))?;
             }
-            spec.parameters_from
-                .push(build!(ParameterSource { secret_ref: build!(KeyReference { name }) }));
+            spec.parameters_from.push(ParameterSource::of_secret(name));
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use kadenz_api::{ObjectId, Wait, build, parse_duration};
+use kadenz_object::PublishedVersion;
 use kadenz_object::redact::Redactor;
 use serde_json::Value;
 
@@ -23,6 +24,7 @@ pub(crate) struct Findings {
     fault: Option<Fault>,
     wake_at: Option<Timestamp>,
     retry: bool,
+    are_parts_ready: bool,
     /// Knows each secret that the pass has met.
     redactor: Redactor,
     may_meet_placeholders: bool,
@@ -48,6 +50,7 @@ impl Findings {
             fault: None,
             wake_at: None,
             retry: false,
+            are_parts_ready: false,
             redactor: Redactor::default(),
             may_meet_placeholders: !capabilities.sees_controllers,
             has_met_placeholder: false,
@@ -65,9 +68,14 @@ impl Findings {
         for (name, text) in &values.texts {
             self.has_met_placeholder |= self.may_meet_placeholders && text.contains(UNKNOWN);
             if values.secret.contains(name) {
-                self.redactor.add(text);
+                self.redactor.add_parameter(text, values.secret_leaves.get(name));
             }
         }
+    }
+
+    /// Keeps what was encrypted in the package's manifests out of every message.
+    pub fn hide_texts_of(&mut self, version: &PublishedVersion) {
+        version.secret_texts().iter().for_each(|text| self.redactor.add(text));
     }
 
     /// Keeps the object's data out of every message, if it is a Secret.
@@ -113,6 +121,15 @@ impl Findings {
         self.add_wait(build!(Wait { reason: reason.clone(), error: true }));
         self.retry_later();
         reason
+    }
+
+    /// The parts that `spec.scope` names are ready, and have pruned.
+    pub fn note_parts_ready(&mut self) {
+        self.are_parts_ready = true;
+    }
+
+    pub fn are_parts_ready(&self) -> bool {
+        self.are_parts_ready
     }
 
     pub fn note_drift(&mut self, what: String) {

@@ -10,6 +10,7 @@ use kadenz_object::{Kind, Observed, PublishedVersion, Target, health, pipe};
 use serde_json::Value;
 
 use crate::checkpoint::Checkpoint;
+use crate::decision::RevisionRecord;
 use crate::fault::Fault;
 use crate::mode::Capabilities;
 use crate::render::{RenderJob, Rendered};
@@ -207,6 +208,11 @@ impl<'a> Reads<'a> {
     pub fn stored_checkpoint(&self) -> Flow<Option<Arc<Checkpoint>>> {
         let (namespace, instance) = self.own_names();
         ask!(self, Checkpoint, Query::Checkpoint { namespace, instance })
+    }
+
+    pub fn revision(&self, revision: u32) -> Flow<Option<Arc<RevisionRecord>>> {
+        let (namespace, instance) = self.own_names();
+        ask!(self, Revision, Query::Revision { namespace, instance, revision })
     }
 
     /// Whether the Instance's own namespace is being deleted.

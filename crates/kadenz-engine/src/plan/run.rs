@@ -49,6 +49,14 @@ fn try_plan(pass: &mut Pass, inputs: &mut Inputs) -> Flow {
     }
     if run.kind == RunKind::Change || plan_name::is_lifecycle(&run.plan) {
         dependencies::drive_dependencies(pass, inputs)?;
+        if is_held(&pass.subject) {
+            pass.subject.change_accepted(|accepted| {
+                if !plan.phases.is_empty() && !accepted.held_plans.contains(&run.plan) {
+                    accepted.held_plans.push(run.plan.clone());
+                }
+            });
+            return Ok(());
+        }
         // Another plan leaves a changed output for the `update` that then follows it.
         if plan_name::is_lifecycle(&run.plan)
             && dependencies::note_read_outputs(&mut pass.subject, &pass.reads, inputs)?
@@ -74,6 +82,12 @@ fn try_plan(pass: &mut Pass, inputs: &mut Inputs) -> Flow {
     walk::walk(pass, inputs, &run.plan, plan)
 }
 
+/// Whether the run ends with its dependencies, and leaves the Instance's own steps for later.
+fn is_held(subject: &Subject) -> bool {
+    subject.spec().scope.is_limited()
+        && subject.run().is_some_and(|run| run.kind == RunKind::Change)
+}
+
 fn complete_run(subject: &mut Subject, writes: &mut Writes, findings: &mut Findings) {
     subject.set_run_status(Complete);
     subject.record_first();
@@ -82,7 +96,10 @@ fn complete_run(subject: &mut Subject, writes: &mut Writes, findings: &mut Findi
         "PlanFinished",
         &format!("Execution of plan {} finished with status COMPLETE", run.plan),
     );
+
+    let is_held = is_held(subject);
     let Some(accepted) = subject.accepted_mut() else { return };
+    accepted.held_plans.retain(|plan| is_held || *plan != run.plan);
     let whole = match run.plan.as_str() {
         plan_name::DEPLOY => true,
         plan_name::UPGRADE => accepted.deployed,
@@ -91,7 +108,8 @@ fn complete_run(subject: &mut Subject, writes: &mut Writes, findings: &mut Findi
     };
     if whole || run.kind == RunKind::Change {
         let moved = accepted.deployed && !accepted.upgraded;
-        (accepted.deployed, accepted.upgraded) = (true, true);
+        accepted.deployed |= !is_held || accepted.held_plans.is_empty();
+        accepted.upgraded = true;
         accepted.applied = run.queued.is_empty();
         accepted.regenerating &= !accepted.applied;
         // A root's history still refers to what it and its children left.

@@ -173,7 +173,7 @@ impl Rehearsal {
                 }
             }
             Write::Store { .. } | Write::Forget { .. } | Write::Collect { .. } | Write::Hold => {}
-            Write::Bequeath { .. } | Write::Mark(_) => {}
+            Write::Bequeath { .. } | Write::Mark(_) | Write::ChangeSpec(_) => {}
         }
         Outcome::Done
     }

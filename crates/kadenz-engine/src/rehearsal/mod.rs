@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kadenz_api::{Instance, ObjectId, PlanExecution, names, plan_name, reason};
+use kadenz_api::{ChildRecord, Instance, ObjectId, PlanExecution, names, plan_name, reason};
 use kadenz_object::{PublishedVersion, Target, is_namespace_or_crd};
 
 use self::overlay::{Overlay, View};
@@ -199,9 +199,9 @@ impl Rehearsal {
             return Ok(());
         };
         if !self.rounds.contains_key(id) {
-            let records = instance.status.iter().flat_map(|status| &status.children);
-            let children: Vec<_> =
-                records.map(|record| (record.id(), view.instance(&record.id()))).collect();
+            let children: Vec<_> = in_scope(&instance)
+                .map(|record| (record.id(), view.instance(&record.id())))
+                .collect();
             if children.iter().any(|(_, child)| child.is_none()) {
                 return Err(view.missing());
             }
@@ -280,7 +280,7 @@ impl Rehearsal {
         let is_settled = actions.is_empty();
         let mut woken = self.apply_all(instance, actions, before);
         // A child that KUDO left is known only once its parent has been taken over.
-        let records = instance.status.iter().flat_map(|status| &status.children);
+        let records = in_scope(instance);
         let waited_for: BTreeSet<_> = instance
             .status
             .iter()
@@ -334,6 +334,12 @@ impl Rehearsal {
         report.warnings.retain(|warning| seen.insert(warning.clone()));
         Report { instances, redactor: self.overlay.redactor.take(), ..report }
     }
+}
+
+/// The children that are not held.
+fn in_scope(instance: &Instance) -> impl Iterator<Item = &ChildRecord> {
+    let records = instance.status.iter().flat_map(|status| &status.children);
+    records.filter(|record| !instance.spec.scope.holds(&record.name))
 }
 
 /// An object that two parts would both want. A check reads no objects, so it does not meet those

@@ -144,10 +144,15 @@ impl<'a> View<'a> {
                 ..PublishedVersion::clone(&version)
             }))));
         }
-        match self.overlay.versions.get(&key) {
-            None if self.overlay.depth != Depth::Offline => self.real(query),
-            found => Some(Answer::OperatorVersion(found.cloned())),
+
+        let answer = match self.overlay.versions.get(&key) {
+            None if self.overlay.depth != Depth::Offline => self.real(query)?,
+            found => Answer::OperatorVersion(found.cloned()),
+        };
+        if let Answer::OperatorVersion(Some(version)) = &answer {
+            version.secret_texts().iter().for_each(|it| self.overlay.redactor.borrow_mut().add(it));
         }
+        Some(answer)
     }
 
     fn kind(&self, query: &Query, api_version: &str, kind: &str) -> Option<Answer> {
@@ -264,7 +269,7 @@ impl World for View<'_> {
                 other => other,
             }),
             Query::Contents(_) => Some(Answer::Contents(Arc::default())),
-            Query::Checkpoint { .. } => self.real(query),
+            Query::Checkpoint { .. } | Query::Revision { .. } => self.real(query),
             Query::HelmRecords { .. } if depth != Depth::Offline => self.real(query),
             Query::List { .. } | Query::HelmRecords { .. } => Some(Answer::Objects(Arc::default())),
             Query::NamedKind(name) if depth == Depth::Offline => Some(Answer::Kind(Some(Kind {

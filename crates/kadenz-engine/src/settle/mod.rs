@@ -1,6 +1,7 @@
 //! What an Instance does between plans: prune, watch its objects, and publish its outputs.
 
 mod outputs;
+mod parts;
 mod prune;
 
 use kadenz_api::{RunKind, plan_name};
@@ -32,7 +33,9 @@ pub(crate) fn settle(pass: &mut Pass, inputs: &mut Inputs) -> Flow<Option<Verdic
 fn try_settle(pass: &mut Pass, inputs: &mut Inputs) -> Flow<Option<Verdict>> {
     let expiry = pass.applier().expire();
     let dependencies = dependencies::drive_dependencies(pass, inputs)?;
-    if dependencies::note_read_outputs(&mut pass.subject, &pass.reads, inputs)? {
+    // A held part that is not ready gives no outputs, which is no change of them.
+    let is_limited = pass.subject.spec().scope.is_limited();
+    if !is_limited && dependencies::note_read_outputs(&mut pass.subject, &pass.reads, inputs)? {
         let plan = first_of(&inputs.version.spec, &[plan_name::UPDATE]);
         start::start_run(
             &mut pass.subject,
@@ -43,6 +46,9 @@ fn try_settle(pass: &mut Pass, inputs: &mut Inputs) -> Flow<Option<Verdict>> {
             NewRun::of(&plan, RunKind::Change),
         );
         return Ok(None);
+    }
+    if is_limited {
+        return expiry.and_then(|()| parts::settle(pass, inputs, &dependencies)).map(Some);
     }
     if history::notice_helm_revision(
         &mut pass.subject,
@@ -75,6 +81,12 @@ fn try_settle(pass: &mut Pass, inputs: &mut Inputs) -> Flow<Option<Verdict>> {
         &mut pass.findings,
         inputs,
     )?;
+    finish_change(pass);
+    Ok(Some(Verdict::Ready))
+}
+
+/// Forgets the state and the one-shot flags that a finished change no longer needs.
+fn finish_change(pass: &mut Pass) {
     // Nothing waits for this, and what fails is tried again on the next pass.
     if let Err(Stop::Retry(_)) =
         state::forget_unused(&mut pass.subject, &mut pass.writes, &pass.inventory)
@@ -84,5 +96,4 @@ fn try_settle(pass: &mut Pass, inputs: &mut Inputs) -> Flow<Option<Verdict>> {
     if !pass.subject.flags().hold_prune {
         pass.subject.change_accepted(|accepted| accepted.request.clear());
     }
-    Ok(Some(Verdict::Ready))
 }

@@ -96,6 +96,31 @@ pub(super) fn prune(pass: &mut Pass, inputs: &Inputs, dependencies: &BTreeSet<Ob
     Ok(())
 }
 
+/// As [`prune`], for the dependencies in `spec.scope` alone. The rest waits for a whole change.
+pub(super) fn prune_parts(pass: &mut Pass, dependencies: &BTreeSet<ObjectId>) -> Flow {
+    let (spec, mut staying) = (pass.subject.spec(), dependencies.clone());
+    let held = pass.children.select(|it| spec.scope.holds(&it.name));
+    staying.extend(held.iter().map(ChildRecord::id));
+    let dropped = mark_dropped(&mut pass.subject, &mut pass.children, &staying, &[]);
+    let dropped = if spec.policy.prune == Some(false) { Vec::new() } else { dropped };
+
+    let due = pruning::children_due(&pass.subject, &pass.reads, &pass.children)?;
+    if !(pass.subject.flags().hold_prune || dropped.is_empty() && due.is_empty()) {
+        if !pruning::may_prune(
+            &mut pass.subject,
+            &pass.reads,
+            &pass.inventory,
+            &pass.children,
+            &due,
+        )? {
+            return Ok(());
+        }
+        pass.parent().retire_dependencies(|record| dropped.contains(&record.id()), &due)?;
+    }
+    pass.subject.set_pruning_due(String::new());
+    Ok(())
+}
+
 /// Gives the dependencies that are no longer `wanted`. Other parts read the mark, so it is
 /// stored before they are told to prune.
 fn mark_dropped(

@@ -237,6 +237,7 @@ impl Cluster {
                 let target = Target::instance(&own.namespace, &own.name);
                 return self.write(own, &Write::Patch { target, patch });
             }
+            Write::ChangeSpec(spec) => drop(self.edit(own, |it| it.spec = (**spec).clone())),
             Write::Hold => {
                 self.edit(own, |it| it.metadata.finalizers = Some(vec![names::FINALIZER.into()]));
             }

@@ -26,6 +26,11 @@ pub async fn write(connection: &Connection, proposal: &Proposal) -> Result<Optio
         store::write_values(connection, &owner, name, values).await?;
     }
 
+    let annotations = proposal.new_annotations();
+    if !annotations.is_empty() {
+        let patch = json!({"metadata": {"uid": root.metadata.uid, "annotations": annotations}});
+        instances::patch(connection, root.namespace_name(), root.name(), &patch).await?;
+    }
     if let Some(shard) = proposal.new_shard() {
         let patch =
             json!({"metadata": {"uid": root.metadata.uid, "labels": {label::SHARD: shard}}});

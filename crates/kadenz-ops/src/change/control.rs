@@ -3,11 +3,13 @@
 //! When time is up, a wait is cut short and tells what it waited for, and any other work is
 //! dropped. The run then has a few seconds to release its Leases and to see what has happened.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::event::{Event, Warning};
+use tokio::time::Instant;
+
+use super::event::{Awaited, Event, Warning};
 use super::options::{Deadline, RunOptions};
 use crate::error::Interruption;
 
@@ -17,11 +19,13 @@ pub struct Control<'a> {
     context: &'a str,
     /// A wait is under way or was cut short, so the work will end by itself.
     is_waiting: Arc<AtomicBool>,
+    /// When a rollback began, and with it the time limit anew.
+    rollback_began: Arc<OnceLock<Instant>>,
 }
 
 impl<'a> Control<'a> {
     pub fn new(options: &'a RunOptions, context: &'a str) -> Self {
-        Self { options, context, is_waiting: Arc::default() }
+        Self { options, context, is_waiting: Arc::default(), rollback_began: Arc::default() }
     }
 
     pub fn emit(&self, event: Event) {
@@ -32,6 +36,13 @@ impl<'a> Control<'a> {
 
     pub fn warn(&self, warning: Warning) {
         self.emit(Event::Warning(warning));
+    }
+
+    /// A rollback after a failure has as much time as the change had.
+    pub fn begin_rollback(&self) {
+        if self.rollback_began.set(Instant::now()).is_ok() {
+            self.emit(Event::Waiting(Awaited::Rollback));
+        }
     }
 
     /// Waits for `work` until it ends, time is up or the caller cancels.
@@ -84,6 +95,9 @@ impl<'a> Control<'a> {
     async fn expiry(&self, grace: Duration) -> Interruption {
         let Some(deadline) = self.options.deadline else { return std::future::pending().await };
         deadline.passed_by(grace).await;
+        if let Some(&began) = self.rollback_began.get() {
+            Deadline { began, ..deadline }.passed_by(grace).await;
+        }
         Interruption::TimedOut(deadline.limit)
     }
 }

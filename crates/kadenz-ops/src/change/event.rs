@@ -34,6 +34,8 @@ pub enum Awaited {
     Tree,
     /// The tree again, now that every cluster has succeeded and it may prune.
     Pruning,
+    /// The tree again, now that its change has failed. The deadline starts over.
+    Rollback,
 }
 
 /// Something that the user should know, and that stops nothing.
@@ -41,6 +43,12 @@ pub enum Awaited {
 pub enum Warning {
     /// A rollback pins the values that the user's own `parametersFrom` gave in that revision.
     ParametersFromReplaced { revision: u32 },
+    /// These values stay in force, although the change does not give them.
+    NoLongerGiven(Vec<String>),
+    /// The Instance was last applied with this environment, and now with another or none.
+    OtherEnvironment(String),
+    /// The user may not write, so the server was not asked to check anything.
+    NotCheckedByServer,
     /// The engine warned while it rehearsed the change.
     Rehearsal(String),
     /// The server would warn of this object, or leave some of its fields out.
@@ -62,6 +70,17 @@ impl fmt::Display for Warning {
             Self::ParametersFromReplaced { revision } => write!(
                 out,
                 "parametersFrom is replaced by the values that it gave in revision {revision}"
+            ),
+            Self::NoLongerGiven(names) => {
+                const NAMED: usize = 20;
+                let more = names.len().checked_sub(NAMED).filter(|more| *more > 0);
+                let more = more.map(|more| format!(", and {more} more")).unwrap_or_default();
+                let names = names.iter().take(NAMED).cloned().collect::<Vec<_>>().join(", ");
+                write!(out, "these values are no longer given, and stay in force: {names}{more}; --reset-values drops them")
+            }
+            Self::OtherEnvironment(last) => write!(out, "the Instance was last applied with --env {last}"),
+            Self::NotCheckedByServer => out.write_str(
+                "you may not change the Instance, so this was compared on the client, and the server did not check it",
             ),
             Self::Rehearsal(message) | Self::NotPreviewed(message) => out.write_str(message),
             Self::Object { id, message } => write!(out, "{id:#}: {message}"),

@@ -16,7 +16,8 @@ use super::event::Event;
 use super::request::Edit;
 use super::snapshot::id_of;
 use super::standing::{self, Standing};
-use crate::error::Interruption;
+use super::verdict;
+use crate::error::{Interruption, Unfinished};
 use crate::tree::{Tree, unattended};
 use crate::{Error, Result};
 
@@ -69,7 +70,7 @@ impl Follower<'_> {
     }
 
     async fn watch(&self, session: &mut Session, asked: &Instance) -> End {
-        let id = &id_of(asked);
+        let (id, mut asked) = (&id_of(asked), Arc::new(asked.clone()));
         let (mut next_report, mut reminder) = (None, None);
         let mut pause = Duration::ZERO;
         loop {
@@ -84,10 +85,14 @@ impl Follower<'_> {
                 () = due => None,
             };
 
-            match session.last_root().map(|now| standing::of(self.edit, asked, &now)) {
-                Some(Standing::Superseded(why)) => return End::Failed(why.into()),
-                Some(Standing::Met) => return End::Met,
-                Some(Standing::Stands) | None => {}
+            match session.last_root().map(|now| (standing::of(self.edit, &asked, &now), now)) {
+                Some((Standing::Superseded(why), _)) => return End::Failed(why.into()),
+                Some((Standing::Met, _)) => return End::Met,
+                Some((Standing::RollingBack, now)) => {
+                    self.control.begin_rollback();
+                    asked = now;
+                }
+                Some((Standing::Stands, _)) | None => {}
             }
 
             match update {
@@ -107,6 +112,9 @@ impl Follower<'_> {
                 }
                 Some(Ok(Update::Changed)) | None => {
                     let tree = Tree::build(id, |id| session.get(id));
+                    if let Some(part) = verdict::suspended_obstacle(&tree) {
+                        return End::Failed(Unfinished::Suspended(part.into()).into());
+                    }
                     reminder = next_reminder(&tree, Timestamp::now());
                     let size = u32::try_from(tree.nodes().len()).unwrap_or(u32::MAX);
                     self.control.emit(Event::Tree(tree));

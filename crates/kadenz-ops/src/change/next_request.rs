@@ -47,6 +47,7 @@ impl RequestFlags {
         }
 
         (next.retry, next.repair, next.cancel) = (true, self.repair, false);
+        (next.timed_out, next.rollback_cause) = (false, None);
         next.hold_prune |= self.hold_prune == Some(true);
         Some(next)
     }
@@ -70,6 +71,14 @@ pub fn uninstall(removal: Removal) -> Request {
 pub fn cancel(last: &Request) -> Request {
     let mut next = last.clone();
     (next.cancel, next.retry, next.repair) = (true, false, false);
+    (next.timed_out, next.rollback_cause) = (false, None);
+    next
+}
+
+/// The request to fail the running plan for lack of time, without an id.
+pub fn time_out(last: &Request) -> Request {
+    let mut next = cancel(last);
+    next.timed_out = true;
     next
 }
 

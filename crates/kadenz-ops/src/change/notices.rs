@@ -44,6 +44,12 @@ pub fn remarks(tree: &Tree, was_direct: bool) -> Vec<Remark> {
     if let Some(drift) = root.current_condition(condition_type::DRIFTED).filter(|it| it.is_true()) {
         remarks.push(Remark::Drifted { root: root.into(), how: drift.message.clone() });
     }
+    if root.spec.scope.is_limited() {
+        remarks.push(Remark::OthersHeld(root.spec.scope.only.clone()));
+    }
+    let resting =
+        tree.instances().skip(1).filter(|it| !root.spec.suspend && it.is_suspended_at_rest());
+    remarks.extend(resting.map(|it| Remark::Suspended((&**it).into())));
     if root.spec.request.hold_prune {
         remarks.push(Remark::PruningHeld);
     }

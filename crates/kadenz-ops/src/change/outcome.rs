@@ -29,6 +29,14 @@ pub struct Outcome {
     pub new_chart_notes: Vec<ObjectId>,
 }
 
+impl Outcome {
+    /// Of a run that has changed nothing so far.
+    pub(super) fn new(context: &str, result: Result<Conclusion>) -> Self {
+        let (changes, tree, warnings, remarks, new_chart_notes) = Default::default();
+        Self { context: context.into(), result, changes, tree, warnings, remarks, new_chart_notes }
+    }
+}
+
 /// How a run that did not fail ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Conclusion {
@@ -44,11 +52,15 @@ pub enum Conclusion {
     LeftForResume(InstanceRef),
     /// Nothing was written, and the change set says what would be.
     DryRun,
+    /// Nothing was written, since an earlier wave failed.
+    NotStarted,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Goal {
     Ready,
+    /// These parts are ready. The others were not judged.
+    PartsReady(Vec<String>),
     Uninstalled,
     Suspended,
     PlanComplete(String),
@@ -112,6 +124,10 @@ impl fmt::Display for Note {
 pub enum Remark {
     /// `how` is the message of the root's condition `Drifted`.
     Drifted { root: InstanceRef, how: String },
+    /// All but these parts are held, until a change of the whole tree.
+    OthersHeld(Vec<String>),
+    /// This part is suspended, and was left as it is.
+    Suspended(InstanceRef),
     /// Nothing is pruned until the change has succeeded in every cluster.
     PruningHeld,
     /// This object, with the reason that it is idle on purpose, was not waited for.

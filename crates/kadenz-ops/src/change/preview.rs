@@ -11,11 +11,13 @@ use kadenz_api::{Instance, ObjectId};
 use kadenz_cluster::connect::Connection;
 use kadenz_engine::{Depth, Report};
 use kadenz_object::guard::Consent;
+use kadenz_object::leaves::SecretLeaves;
 use kadenz_object::redact::{self, Redactor};
 use kadenz_object::{self as object, Problem};
 use serde_json::Value;
 
 use self::checker::Checker;
+pub(super) use self::checker::Checks;
 pub use self::item::Item;
 use super::actions::Action;
 use super::cluster_state::ClusterState;
@@ -77,12 +79,17 @@ impl Change {
         on_warning: OnWarning<'_>,
     ) -> Result<Preview> {
         let state = ClusterState::read(connection.clone(), &self.instance).await?;
-        self.preview_in(&state, on_warning).await
+        let checks = Checks::open_to_user(connection).await;
+        if checks == Checks::OnClient {
+            on_warning(Warning::NotCheckedByServer);
+        }
+        self.preview_in(&state, checks, on_warning).await
     }
 
     pub(super) async fn preview_in(
         &self,
         state: &ClusterState,
+        checks: Checks,
         on_warning: OnWarning<'_>,
     ) -> Result<Preview> {
         let connection = &state.connection;
@@ -105,7 +112,7 @@ impl Change {
         let unreached = if is_explained { Vec::new() } else { gaps::unreached(&report) };
 
         let mut root = root_item(&proposal);
-        let mut items = self.items(state, &proposal, &report).await?;
+        let mut items = self.items(state, checks, &proposal, &report).await?;
         for item in items.iter_mut().chain([&mut root]) {
             if item.action == Action::Unchanged && answers_helm(&item.id, &proposal, &report) {
                 (item.action, item.note) = (Action::Configured, Some(Note::HelmReleaseChanged));
@@ -129,6 +136,7 @@ impl Change {
     async fn items(
         &self,
         state: &ClusterState,
+        checks: Checks,
         proposal: &Proposal,
         report: &Report,
     ) -> Result<Vec<Item>> {
@@ -145,7 +153,7 @@ impl Change {
             }
         }
 
-        let checker = Checker::new(state, proposal, report)?;
+        let checker = Checker::new(state, checks, proposal, report)?;
         let root = id_of(&proposal.root);
         let changes = report.changes.iter().filter(|change| change.target.id != root);
         let checks: Vec<_> = changes.map(|change| checker.item(change)).collect();
@@ -200,10 +208,14 @@ async fn claims(connection: &Connection, proposal: &Proposal, items: &[Item]) ->
 /// Knows the secret values before and after the change.
 ///
 /// A chart's values are stored as secret because some may be. Hiding them all would hide every
-/// image tag, so of a chart only what its Secrets hold is hidden.
+/// image tag, so of a chart only what was encrypted, and what its Secrets hold, is hidden.
 fn redactor(proposal: &Proposal, of_tree: Redactor, items: &[Item]) -> Redactor {
     let mut redactor = if proposal.is_chart { Redactor::default() } else { of_tree };
-    proposal.held.values().filter(|_| !proposal.is_chart).for_each(|value| redactor.add(value));
+    for values in [&proposal.held].into_iter().chain(proposal.secret.iter().map(|(_, it)| it)) {
+        if !proposal.is_chart || values.contains_key(SecretLeaves::KEY) {
+            redactor.add_parameters(values);
+        }
+    }
     let objects = items.iter().flat_map(|item| [&item.before, &item.after]);
     objects.for_each(|object| redactor.add_object(object));
     redactor

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use kadenz_api::names::label;
+use kadenz_api::names::{annotation, label};
 use kadenz_api::{Dialect, Instance, InstanceSpec, OperatorVersionSpec, Request};
 use kadenz_cluster::publish::Publication;
 use kadenz_object::PublishedVersion;
 use kadenz_package::Graph;
+use serde_json::{Map, Value};
 
+use super::given;
 use super::next_request::{self, RequestFlags};
 use super::request::{Overrides, Verb};
 use super::settings::Settings;
@@ -15,6 +17,7 @@ use super::snapshot::Snapshot;
 use super::spec::{self, SpecBuilder};
 use super::values::ValueChanges;
 use crate::Result;
+use crate::origins::Origins;
 use crate::values_secret::Values;
 
 #[derive(Default)]
@@ -30,6 +33,10 @@ pub struct Proposal {
     pub held: Values,
     /// Whether the root's package is a chart.
     pub is_chart: bool,
+    /// For a rollback: the revision that it restores.
+    pub restores: u32,
+    /// The values that stay in force although they are not given.
+    pub not_given: Vec<String>,
     /// The live tree.
     pub before: Snapshot,
 }
@@ -109,6 +116,9 @@ impl Proposal {
             Some(kept) => builder.set_values_over(kept, values, package)?,
             None => builder.set_values(values, package)?,
         }
+        self.not_given = given::not_given(&builder, package, values);
+        let origins = given::origins(&builder, package, values, &Origins::of(&self.root));
+        self.annotate(annotation::ORIGINS, origins.to_annotation());
         self.adopt(builder, stored.held);
         self.is_chart = package.is_chart();
 
@@ -125,6 +135,26 @@ impl Proposal {
         self.secret = name.map(|name| (name, builder.secrets));
         self.root.spec = builder.spec;
         self.held = held.unwrap_or_default();
+    }
+
+    /// `None` removes it.
+    pub fn annotate(&mut self, key: &str, text: Option<String>) {
+        let annotations = &mut self.root.metadata.annotations;
+        match text {
+            Some(text) => drop(annotations.get_or_insert_default().insert(key.into(), text)),
+            None => annotations.iter_mut().for_each(|it| drop(it.remove(key))),
+        }
+    }
+
+    /// A merge patch of the annotations of an Instance that exists. Without an environment, where
+    /// values came from is noted only with a change.
+    pub fn new_annotations(&self) -> Map<String, Value> {
+        let is_due = self.changes_spec() || self.graph.iter().any(|it| it.environment.is_some());
+        let keys =
+            [annotation::ENVIRONMENT].into_iter().chain(is_due.then_some(annotation::ORIGINS));
+        let differs =
+            |key: &&str| self.live.iter().any(|it| it.annotation(key) != self.root.annotation(key));
+        keys.filter(differs).map(|key| (key.into(), self.root.annotation(key).into())).collect()
     }
 
     pub fn ask(&mut self, request: Request) {
@@ -155,6 +185,11 @@ impl Proposal {
 
     /// Whether it asks for something else than the live Instance does, requests aside.
     pub fn changes_spec(&self) -> bool {
+        self.changes_content() || self.live.iter().any(|it| it.spec.scope != self.root.spec.scope)
+    }
+
+    /// The same, apart from the parts that it is limited to.
+    pub fn changes_content(&self) -> bool {
         self.live.as_ref().is_none_or(|live| !spec::same(&live.spec, &self.root.spec))
     }
 

@@ -1,6 +1,8 @@
 //! Turns a change into the Instance that would be written. It only reads.
 
 mod configure;
+mod parts;
+mod rollback;
 
 use kadenz_api::{Instance, PlanExecution, Sharing, build, plan_name};
 use kadenz_cluster::connect::Connection;
@@ -8,15 +10,13 @@ use kadenz_cluster::instances;
 use kadenz_object::Problem;
 
 use super::cluster_state::ClusterState;
-use super::event::{OnWarning, Warning};
+use super::event::OnWarning;
+use super::execution;
 use super::next_request::{self, RequestFlags};
 use super::proposal::{Proposal, fresh_id};
 use super::request::{Change, Edit, Verb};
-use super::spec::SpecBuilder;
-use super::{execution, rollback};
 use crate::Result;
 use crate::error::Refusal;
-use crate::values_secret::{self, Values};
 
 impl Change {
     /// `hold_prune` is whether other clusters take the same change.
@@ -30,7 +30,7 @@ impl Change {
             tokio::try_join!(self.next_spec(state, on_warning), state.snapshot())?;
         proposal.before = before;
 
-        self.choose_request(&mut proposal, hold_prune)?;
+        self.choose_request(&mut proposal, hold_prune);
         if self.configure().is_none() {
             // Only now, so that new health rules do not make the request that of a new spec.
             self.settings.apply_to(&mut proposal.root);
@@ -50,7 +50,7 @@ impl Change {
             self.check_instance(connection, live).await?;
         }
         if let Some(configure) = self.configure() {
-            return self.configured(configure, state).await;
+            return self.configured(configure, state, on_warning).await;
         }
 
         let live = state.require(&self.instance).await?;
@@ -62,16 +62,7 @@ impl Change {
                 proposal.root.spec.plan_execution = plan_execution(connection, &live, plan).await?;
             }
             Edit::Rollback { to } => {
-                let revision = rollback::revision_to_restore(&live, *to)?;
-                let (namespace, name) = (live.namespace_name(), live.name());
-                let record = kadenz_driver::read_revision(connection, namespace, name, revision);
-                let (record, held) = tokio::join!(record, values_secret::read(connection, &live));
-
-                let mut builder = SpecBuilder { spec: live.spec.clone(), secrets: Values::new() };
-                if builder.restore(name, record?.ok_or(Refusal::RevisionLost(revision))?) {
-                    on_warning(Warning::ParametersFromReplaced { revision });
-                }
-                proposal.adopt(builder, held?);
+                return self.rolled_back(connection, &live, *to, on_warning).await;
             }
             Edit::Configure(_) | Edit::Resume | Edit::Repair | Edit::Cancel => {}
         }
@@ -79,7 +70,7 @@ impl Change {
     }
 
     /// Sets `spec.request`, which tells the engine what to do besides reaching the spec.
-    fn choose_request(&self, proposal: &mut Proposal, hold_prune: bool) -> Result {
+    fn choose_request(&self, proposal: &mut Proposal, hold_prune: bool) {
         let is_apply = self.is(Verb::Apply);
         let hold_prune = (is_apply || hold_prune).then_some(hold_prune);
         let flags = RequestFlags { overrides: self.overrides, repair: is_apply, hold_prune };
@@ -87,11 +78,10 @@ impl Change {
 
         match &self.edit {
             Edit::Configure(_) | Edit::Resume => proposal.ask_if_needed(flags),
-            Edit::Rollback { to } => {
-                let revision = rollback::revision_to_restore(&proposal.root, *to)?;
+            Edit::Rollback { .. } => {
                 proposal.ask_if_needed(flags);
                 if proposal.changes_spec() {
-                    proposal.root.spec.request.rollback_to = revision;
+                    proposal.root.spec.request.rollback_to = proposal.restores;
                 }
             }
             Edit::Uninstall { removal, .. } => {
@@ -107,12 +97,14 @@ impl Change {
             }
             Edit::Cancel | Edit::Suspend(_) | Edit::Trigger { .. } => {}
         }
-        Ok(())
     }
 
     /// Refuses an Instance that is its parent's to change, or that is being removed.
     async fn check_instance(&self, connection: &Connection, live: &Instance) -> Result {
-        let suits_a_child = matches!(self.edit, Edit::Trigger { .. } | Edit::Cancel | Edit::Repair);
+        let suits_a_child = matches!(
+            self.edit,
+            Edit::Trigger { .. } | Edit::Cancel | Edit::Repair | Edit::Suspend(_)
+        );
         if !suits_a_child && let Some(root) = root_above(connection, live).await? {
             let (instance, root) = (live.name().into(), (&root).into());
             return Err(Refusal::NotARoot { instance, root }.into());

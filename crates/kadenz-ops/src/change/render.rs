@@ -46,6 +46,7 @@ pub struct RenderedObject {
 /// Renders the whole tree of a first install.
 pub async fn render(request: &RenderRequest) -> Result<Rendered> {
     let RenderRequest { graph, namespace, instance, plan, values, settings, .. } = request;
+    let values = &values.clone().over(graph.environment.as_ref());
     let mut proposal = Proposal::offline(namespace, instance, graph, values, settings).await?;
     if plan != plan_name::DEPLOY {
         let package = graph.root();

@@ -2,6 +2,7 @@
 
 use kadenz_package::Graph;
 
+use super::selection::Selection;
 use super::settings::Settings;
 use super::values::ValueChanges;
 
@@ -13,6 +14,7 @@ pub struct Change {
     pub(super) settings: Settings,
     pub(super) overrides: Overrides,
     pub(super) namespace: NamespacePolicy,
+    pub(super) selection: Selection,
 }
 
 pub(super) enum Edit {
@@ -24,6 +26,13 @@ pub(super) enum Edit {
     Suspend(bool),
     Trigger { plan: String },
     Cancel,
+}
+
+impl Edit {
+    /// Whether it runs the plans of a change, which `policy.rollbackOnFailure` may undo.
+    pub fn may_be_rolled_back(&self) -> bool {
+        matches!(self, Self::Configure(_) | Self::Resume | Self::Suspend(false))
+    }
 }
 
 /// Sets an Instance's package and values.
@@ -46,14 +55,14 @@ pub enum PackageSource {
     /// The one that the Instance has.
     Installed,
     /// One that `kadenz-package` has resolved, with its dependencies.
-    Loaded(Graph),
+    Loaded(Box<Graph>),
     /// An operator's name, to be looked up among the namespace's OperatorVersions.
     InCluster(String, Box<kadenz_package::Options>),
 }
 
 impl From<Graph> for PackageSource {
     fn from(graph: Graph) -> Self {
-        Self::Loaded(graph)
+        Self::Loaded(Box::new(graph))
     }
 }
 
@@ -157,7 +166,7 @@ impl Change {
         Self::new(instance, Edit::Repair)
     }
 
-    /// Pauses the tree: nothing of it is written until [`unsuspend`](Self::unsuspend).
+    /// Pauses the tree, or the part of one that is named: nothing of it is written until [`unsuspend`](Self::unsuspend).
     pub fn suspend(instance: &str) -> Self {
         Self::new(instance, Edit::Suspend(true))
     }
@@ -188,6 +197,13 @@ impl Change {
         Self { overrides, ..self }
     }
 
+    /// Limits an `apply` or a rollback to some parts. The others are held as they are, and are not
+    /// judged.
+    #[must_use]
+    pub fn with_selection(self, selection: Selection) -> Self {
+        Self { selection, ..self }
+    }
+
     /// Matters only to a change that may create the Instance.
     #[must_use]
     pub fn with_namespace_policy(self, namespace: NamespacePolicy) -> Self {
@@ -206,6 +222,7 @@ impl Change {
             settings: Settings::default(),
             overrides: Overrides::default(),
             namespace: NamespacePolicy::default(),
+            selection: Selection::default(),
         }
     }
 
@@ -215,6 +232,10 @@ impl Change {
         package: PackageSource,
         values: ValueChanges,
     ) -> Self {
+        let values = match &package {
+            PackageSource::Loaded(graph) => values.over(graph.environment.as_ref()),
+            _ => values,
+        };
         Self::new(instance, Edit::Configure(Box::new(Configure { verb, package, values })))
     }
 

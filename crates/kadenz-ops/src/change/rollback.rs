@@ -28,9 +28,10 @@ pub fn revision_to_restore(live: &Instance, to: Option<u32>) -> Result<u32, Refu
     let was_refused = live.stalled().is_some_and(|stalled| {
         [reason::INVALID_SPEC, reason::INVALID_OPERATOR_VERSION].contains(&stalled.reason.as_str())
     });
-    let mut earlier = history.iter().rev().skip(usize::from(!was_refused));
-    let good = earlier.find(|revision| revision.status == ExecutionStatus::Complete);
-    good.map(|revision| revision.revision).ok_or_else(|| Refusal::NoGoodRevision(live.into()))
+    let earlier = history.split_last().filter(|_| !was_refused).map_or(history, |(_, it)| it);
+    kadenz_engine::good_revisions(earlier)
+        .next()
+        .ok_or_else(|| Refusal::NoGoodRevision(live.into()))
 }
 
 #[cfg(test)]

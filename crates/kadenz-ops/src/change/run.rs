@@ -4,6 +4,7 @@
 //! [concludes](conclude) what happened.
 
 mod conclude;
+mod failure;
 mod wait;
 mod write;
 
@@ -22,6 +23,7 @@ use super::event::{Awaited, Event, Warning};
 use super::follow::Followed;
 use super::options::{RunOptions, Wait};
 use super::outcome::{ChangeSet, Conclusion, Outcome};
+use super::preview::Checks;
 use super::proposal::Proposal;
 use super::request::{Change, Edit, NamespacePolicy, PackageSource, Verb};
 use super::snapshot::Snapshot;
@@ -186,7 +188,7 @@ impl<'a> Run<'a> {
 
     async fn dry_run(&mut self, state: &ClusterState) -> Result<Conclusion> {
         let warn = |warning| self.control.warn(warning);
-        let preview = self.read(self.change.preview_in(state, &warn)).await?;
+        let preview = self.read(self.change.preview_in(state, Checks::OnServer, &warn)).await?;
         preview.unreached.iter().for_each(|gap| warn(Warning::NotPreviewed(gap.message.clone())));
 
         self.changes = preview.change_set();

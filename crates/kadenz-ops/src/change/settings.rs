@@ -27,6 +27,7 @@ pub struct Settings {
     pub assume_ready: Option<Vec<String>>,
     pub health: Option<Vec<HealthRule>>,
     pub config_restarts: Option<bool>,
+    pub rollback_on_failure: Option<bool>,
     /// A label, so no part of the spec. Empty removes it.
     pub shard: Option<String>,
 }
@@ -66,6 +67,7 @@ impl Settings {
         set(&mut policy.helm.record, &unless(true, self.helm_record));
         set(&mut policy.ignore_fields, &self.ignore_fields);
         set(&mut policy.assume_ready, &self.assume_ready);
+        set(&mut policy.rollback_on_failure, &self.rollback_on_failure);
         set(&mut policy.health, &self.health);
         set(&mut policy.restart_on_config_change, &unless(true, self.config_restarts));
     }

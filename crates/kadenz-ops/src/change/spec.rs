@@ -2,16 +2,15 @@
 //!
 //! Secret values stay out of the spec, and go in its [values Secret](crate::values_secret).
 
-use kadenz_api::{
-    InstanceSpec, KeyReference, ObjectReference, OperatorVersionSpec, ParameterSource, build, names,
-};
+use kadenz_api::{InstanceSpec, ObjectReference, OperatorVersionSpec, ParameterSource, names};
 use kadenz_engine::RevisionRecord;
+use kadenz_object::leaves::{Layer, Pointers, SecretLeaves};
 use kadenz_object::{Problem, yaml};
 use kadenz_package::helm;
 
 use super::values::ValueChanges;
 use crate::Result;
-use crate::values_secret::{self, Values};
+use crate::values_secret::Values;
 
 /// A spec in the making, with the content of its values Secret.
 #[derive(Clone, Default, PartialEq)]
@@ -20,11 +19,12 @@ pub struct SpecBuilder {
     pub secrets: Values,
 }
 
-/// Whether two specs ask for the same, one-shot requests aside.
+/// Whether two specs ask for the same, one-shot requests and the scope aside.
 pub fn same(left: &InstanceSpec, right: &InstanceSpec) -> bool {
     let mut left = left.clone();
     left.request = right.request.clone();
     left.plan_execution = right.plan_execution.clone();
+    left.scope = right.scope.clone();
     left == *right
 }
 
@@ -35,7 +35,9 @@ impl SpecBuilder {
 
         let is_known = |name: &String, _: &mut String| package.parameter(name).is_some();
         self.spec.parameters.retain(is_known);
+        let listed = SecretLeaves::among(&self.secrets);
         self.secrets.retain(is_known);
+        listed.store_in(&mut self.secrets);
         for parameter in package.parameters.iter().filter(|parameter| parameter.secret) {
             self.secrets.extend(self.spec.parameters.remove_entry(&parameter.name));
         }
@@ -92,8 +94,16 @@ impl SpecBuilder {
             self.remove(name);
             let is_secret =
                 package.is_chart() || package.parameter(name).is_some_and(|it| it.secret);
-            let values = if is_secret { &mut self.secrets } else { &mut self.spec.parameters };
+            let encrypted = changes.secret.get(name);
+            let values = if is_secret || encrypted.is_some() {
+                &mut self.secrets
+            } else {
+                &mut self.spec.parameters
+            };
             values.insert(name.clone(), value.clone());
+            if let Some(leaves) = encrypted.filter(|it| !it.contains("")) {
+                self.list_secret_leaves(name, leaves.clone());
+            }
         }
 
         if changes.has_chart_values() { self.set_chart_values(changes, package) } else { Ok(()) }
@@ -111,18 +121,35 @@ impl SpecBuilder {
                 .into());
         }
 
+        let secret =
+            SecretLeaves::among(&self.secrets).0.remove(names::CHART_VALUES).unwrap_or_default();
         let base = yaml::value(&self.remove(names::CHART_VALUES).unwrap_or_default())
             .map_err(|_| Problem::new("the chart's present values are not YAML"))?;
-        let base = if base.is_null() { serde_json::json!({}) } else { base };
+        let files: Vec<_> = changes.files.iter().map(|(_, it)| it.values.clone()).collect();
         let values =
-            helm::values::combine(base, &changes.files, &changes.sets, &changes.set_strings)?;
+            helm::values::combine(base.clone(), &files, &changes.sets, &changes.set_strings)?;
         self.secrets.insert(names::CHART_VALUES.into(), helm::values::parameter_text(&values));
+
+        let earlier = Layer { values: base, secret, ..Layer::default() };
+        let layers = changes.files.iter().map(|(_, it)| it).chain([&earlier]);
+        self.list_secret_leaves(
+            names::CHART_VALUES,
+            layers.flat_map(|it| it.secret_leaves_in(&values)).collect(),
+        );
         Ok(())
+    }
+
+    /// Of a value that has some encrypted leaves, the others may be shown.
+    fn list_secret_leaves(&mut self, name: &str, leaves: Pointers) {
+        let mut listed = SecretLeaves::among(&self.secrets);
+        listed.0.extend((!leaves.is_empty()).then(|| (name.into(), leaves)));
+        listed.store_in(&mut self.secrets);
     }
 
     /// Gives the value that was in force.
     fn remove(&mut self, name: &str) -> Option<String> {
         let secret = self.secrets.remove(name);
+        SecretLeaves::among(&self.secrets).store_in(&mut self.secrets);
         self.spec.parameters.remove(name).or(secret)
     }
 
@@ -130,15 +157,15 @@ impl SpecBuilder {
     ///
     /// Tells whether the user's own `parametersFrom` gave way to the values that it then held.
     pub fn restore(&mut self, instance: &str, record: RevisionRecord) -> bool {
-        let sources = &mut self.spec.parameters_from;
-        let count = sources.len();
-        sources.retain(|source| values_secret::is_own(instance, source));
-        let dropped = sources.len() < count;
+        let dropped =
+            self.spec.parameters_from.iter().any(|it| it.values_secret_of(instance).is_none());
+        let own =
+            self.spec.parameters_from.iter().filter(|it| it.values_secret_of(instance).is_some());
+        let own: Vec<_> = own.cloned().collect();
 
-        self.spec.operator_version = record.spec.operator_version;
-        self.spec.parameters = record.spec.parameters;
-        self.spec.patches = record.spec.patches;
-        self.secrets = record.referenced;
+        self.secrets = record.restore(&mut self.spec);
+        // It stays if it holds those very values.
+        self.spec.parameters_from = own;
         dropped
     }
 
@@ -153,14 +180,13 @@ impl SpecBuilder {
         if held == Some(&self.secrets) {
             return None;
         }
-        self.spec.parameters_from.retain(|source| !values_secret::is_own(instance, source));
+        self.spec.parameters_from.retain(|source| source.values_secret_of(instance).is_none());
         if self.secrets.is_empty() {
             return None;
         }
 
-        let name = values_secret::new_name(instance, id);
-        let secret_ref = build!(KeyReference { name: name.clone() });
-        self.spec.parameters_from.push(build!(ParameterSource { secret_ref }));
+        let name = names::values_secret(instance, id);
+        self.spec.parameters_from.push(ParameterSource::of_secret(&name));
         Some(name)
     }
 }
@@ -211,7 +237,7 @@ mod tests {
             let (before, mut builder) = (installed(), installed());
             builder.set_values(&setting(&[("PASSWORD", password)]), &db()).unwrap();
             let fresh = builder.place_secrets("a", Some(&before.secrets), "2");
-            assert_eq!(values_secret::name_in("a", &builder.spec), Some(secret));
+            assert_eq!(crate::values_secret::name_in("a", &builder.spec), Some(secret));
             assert_eq!(builder.spec.parameters_from.len(), 1);
             assert_eq!(same(&before.spec, &builder.spec), fresh.is_none());
         }

@@ -19,6 +19,8 @@ pub enum Standing {
     Stands,
     /// The plan that was asked for is complete, and what the Instance does now is for others.
     Met,
+    /// The change has failed, and the engine is rolling it back.
+    RollingBack,
     Superseded(Unfinished),
 }
 
@@ -26,6 +28,14 @@ pub enum Standing {
 pub fn of(edit: &Edit, asked: &Instance, now: &Instance) -> Standing {
     if now.metadata.generation <= asked.metadata.generation {
         return Standing::Stands;
+    }
+
+    let request = &now.spec.request;
+    if edit.may_be_rolled_back()
+        && request.rollback_cause.is_some()
+        && request.id != asked.spec.request.id
+    {
+        return Standing::RollingBack;
     }
 
     let stands = match edit {
@@ -48,7 +58,7 @@ pub fn of(edit: &Edit, asked: &Instance, now: &Instance) -> Standing {
         _ if now.is_leaving() => false,
         Edit::Suspend(suspend) => now.spec.suspend == *suspend,
         Edit::Configure(_) | Edit::Rollback { .. } | Edit::Resume | Edit::Repair => {
-            spec::same(&asked.spec, &now.spec)
+            spec::same(&asked.spec, &now.spec) && asked.spec.scope == now.spec.scope
         }
     };
     if stands { Standing::Stands } else { Standing::Superseded(superseded(edit, asked, now)) }
@@ -139,6 +149,7 @@ fn changes(old: &InstanceSpec, new: &InstanceSpec) -> Vec<String> {
         (!names.is_empty(), parameters),
         (old.parameters_from != new.parameters_from, "the secret or referenced values".into()),
         (old.patches != new.patches, "the patches".into()),
+        (old.scope != new.scope, "which parts are held".into()),
         (old.policy != new.policy, "the policy".into()),
         (old.service_account_name != new.service_account_name, "the service account".into()),
     ];

@@ -1,6 +1,6 @@
 //! What the tree at the end of a wait means for the change that was asked. Pure.
 
-use kadenz_api::{ExecutionStatus, Instance, reason};
+use kadenz_api::{ExecutionStatus, Instance, Wait, condition_type, reason};
 
 use super::execution;
 use super::outcome::Goal;
@@ -25,10 +25,33 @@ pub fn of(edit: &Edit, was_leaving: bool, tree: &Tree) -> Result<Goal, Unfinishe
         (Edit::Trigger { plan }, State::Ready) => {
             Err(Unfinished::PlanIncomplete { instance: root.into(), plan: plan.clone() })
         }
+        _ if root.has_parts_ready() => Ok(Goal::PartsReady(root.spec.scope.only.clone())),
         (_, State::Ready) => Ok(Goal::Ready),
         (_, State::Suspended) => Err(Unfinished::Suspended(root.into())),
         _ => Err(stalled(root, tree)),
     }
+}
+
+/// A part that the user has suspended, if nothing else is waited for anywhere in the tree.
+pub fn suspended_obstacle(tree: &Tree) -> Option<&Instance> {
+    fn beneath<'a>(tree: &'a Tree, instance: &'a Instance, depth: usize) -> Option<&'a Instance> {
+        instance.current_condition(condition_type::READY).filter(|_| depth < tree.nodes().len())?;
+        let obstacle = |wait: &Wait| {
+            let part = tree.nodes().get(tree.place_of(&wait.object)?)?.instance.as_deref()?;
+            if part.spec.suspend {
+                Some(part).filter(|it| !it.is_suspended_at_rest())
+            } else {
+                beneath(tree, part, depth + 1)
+            }
+        };
+        let obstacles: Option<Vec<_>> =
+            instance.status.as_ref()?.waiting_for.iter().map(obstacle).collect();
+        obstacles?.first().copied()
+    }
+
+    let root = tree.root().instance.as_deref()?;
+    let is_waiting = !(root.spec.suspend || root.is_leaving() || root.has_parts_ready());
+    beneath(tree, root, 0).filter(|_| is_waiting)
 }
 
 fn stalled(root: &Instance, tree: &Tree) -> Unfinished {

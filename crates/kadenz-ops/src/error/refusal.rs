@@ -7,6 +7,9 @@ pub enum Refusal {
     #[error("with several --context, pruning waits until all have succeeded")]
     NoWaitInSeveralClusters,
 
+    #[error("each wave of clusters must be healthy before the next starts")]
+    NoWaitInWaves,
+
     // The Instance.
     #[error("{instance} is a part of {root}, which manages it")]
     NotARoot { instance: String, root: InstanceRef },
@@ -79,6 +82,7 @@ impl Refusal {
         matches!(
             self,
             Self::NoWaitInSeveralClusters
+                | Self::NoWaitInWaves
                 | Self::NotARoot { .. }
                 | Self::OtherPackage { .. }
                 | Self::LowerVersion { .. }
@@ -91,7 +95,7 @@ impl Refusal {
     /// What to try.
     pub fn hint(&self) -> Option<String> {
         Some(match self {
-            Self::NoWaitInSeveralClusters => {
+            Self::NoWaitInSeveralClusters | Self::NoWaitInWaves => {
                 "leave out --no-wait, or run this once for each cluster".into()
             }
 

@@ -8,6 +8,16 @@ pub enum Unfinished {
     #[error("{cause}")]
     Stalled { root: InstanceRef, cause: String, missed_deadline: bool, is_uninstall: bool },
 
+    /// The change failed for this `cause`, and `policy.rollbackOnFailure` answered it.
+    #[error("{cause}")]
+    RolledBack {
+        root: InstanceRef,
+        cause: String,
+        missed_deadline: bool,
+        to: u32,
+        rollback_failure: Option<String>,
+    },
+
     #[error("plan {plan} of {instance} did not complete")]
     PlanIncomplete { instance: InstanceRef, plan: String },
 
@@ -42,6 +52,18 @@ impl Unfinished {
                 root.command("why"),
                 root.command("resume")
             ),
+            Self::RolledBack { root, to, rollback_failure: None, .. } => {
+                format!(
+                    "{root} was rolled back to revision {to}; {} lists both",
+                    root.command("history")
+                )
+            }
+            Self::RolledBack { root, to, rollback_failure: Some(failure), .. } => {
+                format!(
+                    "the rollback to revision {to} did not succeed either: {failure}; {} says more",
+                    root.command("why")
+                )
+            }
             Self::PlanIncomplete { instance, .. } => {
                 format!("{} shows its steps", instance.command("plan status"))
             }

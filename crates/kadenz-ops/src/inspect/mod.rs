@@ -8,6 +8,7 @@
 //! | The health of each object | [`health::of_tree`], or [`health::of_objects`] with no cluster |
 //! | The plans of an Instance | [`plans::read`] |
 //! | The revisions of a tree | [`history::read`] |
+//! | The merged values of an Instance | [`values::read`] |
 //! | Which Instances, Operators and OperatorVersions exist | [`resources::list`] |
 //! | All that a report of a problem needs | [`diagnostics::collect`] |
 //!
@@ -24,6 +25,7 @@ pub mod plans;
 mod read_error;
 pub mod resources;
 mod scrub;
+pub mod values;
 pub mod why;
 
 pub use self::findings::{Finding, kubectl};

@@ -2,7 +2,7 @@
 
 use kadenz_api::names::annotation;
 use kadenz_api::{OperatorVersionSpec, parse_bool};
-use kadenz_object::redact::{HIDDEN, Redactor};
+use kadenz_object::redact::{HIDDEN, Redactor, sounds_secret};
 use kadenz_object::{KUBECTL_LAST_APPLIED, items, remove_annotation};
 use serde_json::{Value, json};
 
@@ -12,24 +12,6 @@ pub struct Scrubber {
     redactor: Redactor,
     /// A Secret could not be read, so its values would not be recognised.
     pub has_unread_secrets: bool,
-}
-
-/// KUDO's packages and charts cannot declare a value secret, so its name has to tell.
-fn sounds_secret(name: &str) -> bool {
-    let name = name.to_lowercase().replace(['_', '-', '.'], "");
-    let endings = [
-        "password",
-        "passwd",
-        "passphrase",
-        "secret",
-        "token",
-        "credentials",
-        "apikey",
-        "accesskey",
-        "secretkey",
-        "privatekey",
-    ];
-    endings.iter().any(|ending| name.ends_with(ending))
 }
 
 impl Scrubber {
@@ -76,7 +58,7 @@ impl Scrubber {
         value.as_array().into_iter().flatten().for_each(|item| self.learn_by_name(item));
     }
 
-    fn add(&mut self, value: &str) {
+    pub fn add(&mut self, value: &str) {
         if parse_bool(value).is_none() {
             self.redactor.add(value);
         }

@@ -10,6 +10,7 @@ use super::locator::Locator;
 use super::read::Document;
 use super::requirement::Requirement;
 use super::rules;
+use crate::environment::overrides::Overrides;
 use crate::source::{Kind, LOADERS};
 use crate::{Package, Part, Place};
 
@@ -29,15 +30,19 @@ pub(crate) struct Request {
     /// The parts of the source to leave out.
     pub disable: Vec<String>,
     pub additions: Additions,
+    /// The dependency's own `valuesFiles`.
+    pub values_files: Vec<(String, Place)>,
     pub place: Place,
 }
 
-/// Outputs and health rules that a dependency declares on its child's behalf.
+/// What a dependency, or an environment, declares on a child's behalf.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Additions {
     pub outputs: Vec<Output>,
     pub health: Vec<HealthRule>,
+    #[serde(skip)]
+    pub overrides: Overrides,
 }
 
 impl Additions {
@@ -57,10 +62,11 @@ impl Additions {
 
 /// The keys of a dependency that an OperatorVersion does not store.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Declared {
     helm: Option<Chart>,
-
+    enabled: Option<bool>,
+    values_files: Vec<String>,
     disable: Vec<String>,
     values: Option<Value>,
     #[serde(flatten)]
@@ -91,12 +97,10 @@ pub(super) fn read(
                 place("").problem(format!("dependency {} {message}", dependency.name)).hint(hint),
             );
         });
-        let range = Range::parse(&dependency.version).map_err(|cause| {
-            let message = format!("{:?} is not a version range: {cause}", dependency.version);
-            errors.push(
-                place("/version").problem(message).hint("write it as 1.2.3, ^1.2 or \">=1.2 <2\""),
-            );
-        });
+        let written = dependency.version.clone();
+        let wanted =
+            requirement(dependency, &written, &place("/version")).map_err(|it| errors.push(it));
+        dependency.disabled = declared.enabled == Some(false);
         if let Some(values) = declared.values
             && dependency.parameters.insert(names::CHART_VALUES.into(), values).is_some()
         {
@@ -106,12 +110,14 @@ pub(super) fn read(
                     .hint("keep one"),
             );
         }
-        let Additions { outputs, health } = &declared.additions;
+        let Additions { outputs, health, .. } = &declared.additions;
         rules::check_outputs(outputs, |_| place("/outputs"), errors);
         rules::check_health(health, &place("/health"), errors);
-        let (Ok(locator), Ok(range)) = (locator, range) else { continue };
-        let written = std::mem::replace(&mut dependency.version, range.to_string());
-        let wanted = Requirement::within(range, written);
+
+        let (Ok(locator), Ok(wanted)) = (locator, wanted) else { continue };
+        let files = declared.values_files.into_iter().enumerate();
+        let values_files =
+            files.map(|(at, path)| (path, place(&format!("/valuesFiles/{at}")))).collect();
         let (edge, additions) = (Edge::Dependency(index), declared.additions);
         requests.push(Request {
             edge,
@@ -119,6 +125,7 @@ pub(super) fn read(
             wanted,
             disable: declared.disable,
             additions,
+            values_files,
             place: place(""),
         });
     }
@@ -135,6 +142,20 @@ pub(super) fn read(
         }
     }
     Ok(requests)
+}
+
+/// The versions that `written` asks for, which become those of the dependency.
+fn requirement(
+    dependency: &mut Dependency,
+    written: &str,
+    place: &Place,
+) -> Result<Requirement, Problem> {
+    let range = Range::parse(written).map_err(|cause| {
+        let problem = place.problem(format!("{written:?} is not a version range: {cause}"));
+        problem.hint("write it as 1.2.3, ^1.2 or \">=1.2 <2\"")
+    })?;
+    dependency.version = range.to_string();
+    Ok(Requirement::within(range, written.into()))
 }
 
 /// The folders that the dependency at `index` names, each under the key of its kind.
@@ -193,21 +214,41 @@ fn locator_of(
 impl Request {
     /// For any version, as it is.
     pub(crate) fn new(edge: Edge, locator: Locator, place: Place) -> Self {
-        let (wanted, disable, additions) = Default::default();
-        Self { edge, locator, wanted, disable, additions, place }
+        let (wanted, disable, additions, values_files) = Default::default();
+        Self { edge, locator, wanted, disable, additions, values_files, place }
+    }
+
+    /// Asks for other versions, as an environment does at `place`.
+    pub(crate) fn want(
+        &mut self,
+        dependency: &mut Dependency,
+        version: &str,
+        place: Place,
+    ) -> Result<(), Problem> {
+        if matches!(self.locator, Locator::Path(_, Some(kind)) if kind != Kind::Chart) {
+            let message =
+                format!("dependency {} is a folder, which has no versions", dependency.name);
+            return Err(place.problem(message).hint("remove `version`"));
+        }
+        self.wanted = requirement(dependency, version, &place)?;
+        self.place = place;
+        Ok(())
     }
 
     /// The requests of a package whose children were resolved before.
     pub(crate) fn of_resolved(package: &Package) -> Vec<Self> {
         let request =
             |edge, name, part| Self::new(edge, Locator::Resolved(name), package.place(&part));
-        let dependencies = package.spec.dependencies.iter().enumerate().map(|(index, child)| {
-            request(
-                Edge::Dependency(index),
-                child.version_name(),
-                Part::Dependency(child.name.clone()),
-            )
-        });
+        let dependencies =
+            package.spec.dependencies.iter().enumerate().filter(|(_, child)| !child.disabled).map(
+                |(index, child)| {
+                    request(
+                        Edge::Dependency(index),
+                        child.version_name(),
+                        Part::Dependency(child.name.clone()),
+                    )
+                },
+            );
         let tasks = package.spec.tasks.iter().enumerate();
         let tasks =
             tasks.filter(|(_, task)| task.kind == task_kind::KUDO_OPERATOR).map(|(index, task)| {

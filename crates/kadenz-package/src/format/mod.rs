@@ -4,6 +4,7 @@
 //! the package's own files; its children come back as [`Request`]s.
 
 mod children;
+mod environment;
 mod locator;
 mod parameters;
 mod read;
@@ -20,12 +21,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) use self::children::{Additions, Edge, Request};
+pub(crate) use self::environment::{EnvironmentFile, Override, is_environment, read_environment};
 pub(crate) use self::locator::Locator;
 pub(crate) use self::parameters::{Details, Presentation};
 use self::read::{Document, Mode};
 pub(crate) use self::requirement::Requirement;
 pub(crate) use self::rules::{check_kubernetes_version, repeated, templates_of};
-pub use self::schema::{operator_schema, params_schema};
+pub use self::schema::{environment_schema, operator_schema, params_schema};
 pub use self::shape::{TASK_KINDS, TYPES};
 use crate::location::Location;
 use crate::{Error, Files, Package, Part, Place};

@@ -4,13 +4,14 @@
 
 use std::collections::HashMap;
 
+use kadenz_object::leaves::child;
 use kadenz_object::yaml::{Key, Kind, Node};
 use kadenz_object::{Problem, yaml};
-use kadenz_render::params;
+use kadenz_render::{params, references};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::shape::{Field, KADENZ_V1, KUDO_V1BETA1, Shape};
+use super::shape::{Field, KADENZ_V1, KUDO_V1BETA1, OVERRIDES, Shape};
 use crate::Place;
 use crate::error::listed;
 
@@ -65,10 +66,6 @@ pub(super) struct Document {
     lines: HashMap<String, usize>,
 }
 
-fn child(pointer: &str, key: &str) -> String {
-    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
-}
-
 impl Document {
     pub(super) fn read(file: &str, root: &Node, shape: Shape, mode: Mode) -> Self {
         let mut document = Self { file: file.to_owned(), mode, ..Self::default() };
@@ -119,7 +116,10 @@ impl Document {
             Shape::Record(fields) if node.is_null() => {
                 Ok(self.record(node, &[], fields, pointer, what))
             }
+            Shape::Removable(_) if node.is_null() => return Some(Value::Null),
             _ if node.is_null() => return None,
+            Shape::Removable(inner) => return self.convert(node, *inner, pointer, what),
+            Shape::Overrides => return self.convert(node, OVERRIDES, pointer, what),
             Shape::Text => node.text().map(Value::from).ok_or("text"),
             Shape::Written => Ok(params::text_of(node).into()),
             Shape::Passed => Ok(node.text().map_or_else(|| node.to_value(), Value::from)),
@@ -158,6 +158,21 @@ impl Document {
             Kind::List(items) => items.iter().map(|item| self.values(item)).collect(),
             Kind::Map(entries) => {
                 entries.iter().map(|(key, value)| (key.text.as_str(), self.values(value))).collect()
+            }
+            Kind::Scalar { value: value @ Value::String(text), .. } if text.contains("{{") => {
+                if let Err(cause) = references::of_value(value) {
+                    let message = format!(
+                        "this string is read as Handlebars, and is none: {}",
+                        cause.message
+                    );
+                    let mut hint =
+                        "if the braces are meant for the chart, move the value to a file \
+                                    under `valuesFiles`, which is never a template"
+                            .to_owned();
+                    hint.extend(cause.hint.map(|other| format!("; otherwise, {other}")));
+                    self.error(node.problem(message).hint(hint));
+                }
+                value.clone()
             }
             Kind::Scalar { value: value @ (Value::Null | Value::String(_)), .. } => value.clone(),
             Kind::Scalar { text, value } if value.to_string().eq_ignore_ascii_case(text) => {

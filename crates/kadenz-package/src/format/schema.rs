@@ -1,4 +1,4 @@
-//! JSON Schemas of `operator.yaml` and `params.yaml`, for editors.
+//! JSON Schemas of `operator.yaml`, `params.yaml` and environments, for editors.
 
 use serde_json::{Map, Value, json};
 
@@ -14,6 +14,13 @@ pub fn params_schema() -> Value {
     document("params.yaml", shape::PARAMS)
 }
 
+/// The schema of a file of `environments/`.
+pub fn environment_schema() -> Value {
+    let mut schema = document("An environment", shape::ENVIRONMENT);
+    schema["definitions"] = json!({"overrides": describe(shape::OVERRIDES)});
+    schema
+}
+
 fn document(file: &str, shape: Shape) -> Value {
     let mut schema = describe(shape);
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
@@ -26,6 +33,8 @@ fn describe(shape: Shape) -> Value {
         Shape::Text => json!({"type": ["string", "number", "boolean", "null"]}),
         Shape::Written | Shape::Passed => json!({}),
         Shape::Data | Shape::Values => json!({"type": ["object", "null"]}),
+        Shape::Removable(inner) => describe(*inner),
+        Shape::Overrides => json!({"allOf": [{"$ref": "#/definitions/overrides"}]}),
         Shape::Bool => json!({"type": "boolean"}),
         Shape::Integer => json!({"type": "integer"}),
         Shape::Word(words) => json!({"enum": words}),

@@ -1,4 +1,4 @@
-//! The keys of `operator.yaml` and `params.yaml`. The reader and the JSON Schema both follow these tables.
+//! The keys of `operator.yaml`, `params.yaml` and environments. The reader and the JSON Schema both follow these tables.
 
 /// What a value must look like.
 #[derive(Clone, Copy)]
@@ -23,6 +23,10 @@ pub(super) enum Shape {
     /// A mapping whose keys the author chooses.
     Map(&'static Shape),
     Record(&'static [Field]),
+    /// The shape, or null to remove what an earlier layer set.
+    Removable(&'static Shape),
+    /// [`OVERRIDES`], which a constant cannot name within itself.
+    Overrides,
 }
 
 /// A key of a record.
@@ -50,7 +54,9 @@ impl Field {
     }
 }
 
-use Shape::{Bool, Data, Duration, Integer, List, Map, Passed, Record, Text, Word, Written};
+use Shape::{
+    Bool, Data, Duration, Integer, List, Map, Passed, Record, Removable, Text, Word, Written,
+};
 
 pub(super) const KADENZ_V1: &str = "kadenz.dev/v1";
 pub(super) const KUDO_V1BETA1: &str = kadenz_api::names::API_VERSION;
@@ -108,7 +114,14 @@ const DEPENDENCY: Shape = Record(&[
     key("namespace", Text, "Handlebars. The parent's if absent; created if missing."),
     key("parameters", Map(&Passed), "The child's parameters. Each string is Handlebars."),
     key("parameterFile", Text, "A template that gives parameters, beneath those of `parameters`."),
+    key(
+        "valuesFiles",
+        NAMES,
+        "A chart's values files, beneath `values`. They are never templates.",
+    ),
     key("values", Shape::Values, "A chart's values. Each string is Handlebars."),
+    key("labels", Map(&Text), "What --selector matches."),
+    key("enabled", Bool, "False leaves it out, unless an environment enables it."),
     key("needs", NAMES, "Dependencies that must be ready first. Reading an output adds one."),
     key("when", Text, "A boolean parameter that switches it on, or with a leading !, off."),
     TIMEOUT,
@@ -120,6 +133,35 @@ const DEPENDENCY: Shape = Record(&[
     OUTPUTS,
     HEALTH,
 ]);
+
+pub(super) const ENVIRONMENT: Shape = Record(&[
+    key("apiVersion", Word(&[KADENZ_V1]), "kadenz.dev/v1.").required(),
+    key("extends", Text, "The environment that this one is laid over."),
+    key("instance", Text, "The name of the root Instance."),
+    key("namespace", Text, "Its namespace."),
+    key("context", Text, "The kubeconfig context. Any other is refused."),
+    key("waves", List(&NAMES), "Groups of contexts. Each is healthy before the next starts."),
+    key(
+        "parameterFiles",
+        NAMES,
+        "Files of parameters, beneath `parameters`. They may be encrypted.",
+    ),
+    key("parameters", Map(&Removable(&Written)), "The root's parameters. Null removes one."),
+    key("dependencies", Shape::Overrides, "What differs for each dependency, by its name."),
+]);
+pub(super) const OVERRIDES: Shape = Map(&Record(&[
+    key("enabled", Bool, "Whether it is installed, whatever its `when` says."),
+    key("version", Text, "The versions allowed, such as ^1.2."),
+    key("valuesFiles", NAMES, "More values files. They are never templates, and may be encrypted."),
+    key("values", Shape::Values, "More values, over those. Each string is Handlebars."),
+    key("parameters", Map(&Removable(&Passed)), "Its parameters. Each string is Handlebars."),
+    key("namespace", Text, "Handlebars."),
+    key("needs", NAMES, "Dependencies that must be ready first. They replace the earlier ones."),
+    key("labels", Map(&Text), "More labels for --selector."),
+    TIMEOUT,
+    key("patches", List(&PATCH), "Changes to its objects. They replace the earlier ones."),
+    key("dependencies", Shape::Overrides, "What differs for its own dependencies."),
+]));
 
 const IGNORED: Shape = Record(&[
     key("target", PATCH_TARGET, "The objects meant. An absent field matches any."),
@@ -265,8 +307,13 @@ const REPOSITORY: Shape = Record(&[
 
 pub(super) const LOCK: Shape = Record(&[
     key("lockVersion", Integer, "The format of this file.").required(),
-    key("packages", List(&PIN), "What was chosen."),
+    PINS,
+    CHOICES,
+    key("environments", Map(&Record(&[PINS, CHOICES])), "The same for each environment."),
 ]);
+const PINS: Field = key("packages", List(&PIN), "What was chosen.");
+const CHOICES: Field =
+    key("dependencies", Map(&Text), "Who has which version, where a package has several.");
 const PIN: Shape = Record(&[
     key("name", Text, "The package's name.").required(),
     key("source", Text, "Where it is looked up.").required(),

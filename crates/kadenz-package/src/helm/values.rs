@@ -3,10 +3,10 @@
 //! Each flag is one assignment. Everything after its first `=` is the value, so commas, dots,
 //! braces and newlines need no escaping. Messages never quote a value.
 
-use kadenz_object::Problem;
+use kadenz_object::{Problem, leaves};
 use serde_json::{Map, Value};
 
-use crate::{Error, files};
+use crate::Error;
 
 /// The largest list index in a key, as in Helm.
 const INDEX: usize = 65_536;
@@ -18,25 +18,14 @@ const DEPTH: usize = 30;
 /// Mappings merge and anything else replaces. A null stays, since it removes a chart's default.
 pub fn combine(
     base: Value,
-    files: &[(String, Vec<u8>)],
+    files: &[Value],
     sets: &[String],
     set_strings: &[String],
 ) -> Result<Value, Error> {
     let mut values = if base.is_null() { Value::Object(Map::new()) } else { base };
-    let mut problems = Vec::new();
-    for (name, bytes) in files {
-        match files::document(bytes, name) {
-            Ok(Value::Null) => {}
-            Ok(mapping @ Value::Object(_)) => merge(&mut values, mapping),
-            Ok(_) => problems.push(
-                Problem::new("a values file must be a mapping")
-                    .in_file(name)
-                    .hint("write `key: value`"),
-            ),
-            Err(problem) => problems.push(problem),
-        }
-    }
+    files.iter().filter(|it| !it.is_null()).for_each(|it| leaves::merge(&mut values, it.clone()));
 
+    let mut problems = Vec::new();
     let as_text: fn(&str) -> Value = |text| text.into();
     for (flag, assignments, read) in
         [("--set", sets, typed as fn(&str) -> Value), ("--set-string", set_strings, as_text)]
@@ -67,17 +56,6 @@ pub(super) fn scalars(values: &Value) -> Box<dyn Iterator<Item = &Value> + '_> {
         Value::Array(items) => Box::new(items.iter().flat_map(scalars)),
         Value::Object(fields) => Box::new(fields.values().flat_map(scalars)),
         scalar => Box::new(std::iter::once(scalar)),
-    }
-}
-
-fn merge(under: &mut Value, over: Value) {
-    match (under, over) {
-        (Value::Object(under), Value::Object(over)) => {
-            for (key, value) in over {
-                merge(under.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (under, over) => *under = over,
     }
 }
 
@@ -166,6 +144,10 @@ mod tests {
 
     use super::*;
 
+    fn read(text: &str) -> Result<leaves::Layer, Problem> {
+        crate::values::read_values("values.yaml", text.as_bytes(), &crate::HostEnv::default())
+    }
+
     #[test]
     fn a_flag_is_one_assignment_whose_value_stays_data() {
         for (flag, expected) in [
@@ -190,7 +172,7 @@ mod tests {
     #[test]
     fn later_sources_win_and_mappings_merge() {
         let files = ["a: {x: 1, z: [1, 2]}\nb: 1", "", "\u{feff}a: {z: [3], gone: null}\r\n"];
-        let files = files.map(|text| ("values.yaml".to_owned(), text.as_bytes().to_vec()));
+        let files = files.map(|text| read(text).unwrap().values);
         let values = combine(json!({"a": {"w": 0}}), &files, &["b.c=2".into()], &["a.x=5".into()]);
         assert_eq!(
             values.unwrap(),
@@ -209,9 +191,9 @@ mod tests {
             "a[0=hunter2",
             "a[0]b=hunter2",
         ];
-        let file = [("list.yaml".to_owned(), b"- hunter2".to_vec())];
-        let error = combine(Value::Null, &file, &flags.map(String::from), &[]).unwrap_err();
-        assert_eq!(error.problems().len(), flags.len() + 1);
+        let error = combine(Value::Null, &[], &flags.map(String::from), &[]).unwrap_err();
+        assert_eq!(error.problems().len(), flags.len());
+        assert!(!format!("{:?}", read("- hunter2").err().unwrap()).contains("hunter2"));
         assert!(!format!("{error:?}").contains("hunter2"), "{error}");
     }
 }

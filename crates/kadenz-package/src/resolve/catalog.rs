@@ -1,5 +1,6 @@
 //! What repositories and registries offer, and what the lock file and the cache spare us asking.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -13,7 +14,7 @@ use super::offer::{Artifact, Offer, last_name};
 use crate::downloads::Archive;
 use crate::error::listed;
 use crate::format::Requirement;
-use crate::lock::{Lock, Pin};
+use crate::lock::{Lock, Pin, Update};
 use crate::repository::{self, Entry, Repository};
 use crate::source::Kind;
 use crate::{Error, Options};
@@ -22,6 +23,10 @@ pub(super) struct Catalog<'a> {
     pub options: &'a Options,
     /// Content must match it.
     pub lock: Option<Lock>,
+    /// The dependencies for which the lock does not count.
+    pub update: Update,
+    /// The path of the dependency that is being looked for or loaded.
+    pub asking: String,
     /// Versions in the lock come before newer ones.
     pub prefer_locked: bool,
     /// Children that need a repository or a download are left out.
@@ -45,12 +50,28 @@ pub(super) type Listed = Result<Listing, Problem>;
 
 impl<'a> Catalog<'a> {
     pub(super) fn new(options: &'a Options) -> Self {
-        let (repositories, tags) = Default::default();
-        Self { options, lock: None, prefer_locked: true, local_only: false, repositories, tags }
+        let (repositories, tags, update, asking) = Default::default();
+        Self {
+            options,
+            lock: None,
+            update,
+            asking,
+            prefer_locked: true,
+            local_only: false,
+            repositories,
+            tags,
+        }
     }
 
-    fn preferred(&self) -> Option<&Lock> {
-        self.lock.as_ref().filter(|_| self.prefer_locked)
+    /// The lock, unless the dependency at hand is being updated.
+    pub(super) fn binding_lock(&self) -> Option<&Lock> {
+        self.lock.as_ref().filter(|_| !self.update.covers(&self.asking))
+    }
+
+    fn preferred(&self) -> Option<Cow<'_, Lock>> {
+        self.binding_lock()
+            .filter(|_| self.prefer_locked)
+            .map(|lock| lock.for_dependency(&self.asking))
     }
 
     /// The versions of a listing that will do; never empty. Else why none does.
@@ -61,7 +82,7 @@ impl<'a> Catalog<'a> {
     ) -> Result<Vec<Offer>, Problem> {
         let Listing { title, offers, rule } = listing;
         let wanted = if *rule == Rule::Charts { wanted.of_any_app() } else { wanted.clone() };
-        let chosen = choice::choose(offers, *rule, &wanted, self.preferred());
+        let chosen = choice::choose(offers, *rule, &wanted, self.preferred().as_deref());
         if !chosen.is_empty() {
             return Ok(chosen);
         }
@@ -148,7 +169,7 @@ impl<'a> Catalog<'a> {
                 Err(Error::failed(Problem::new("the package is loaded already")))
             }
             Artifact::Listed(repository, entry) => {
-                let locked = self.lock.as_ref().and_then(|lock| lock.find(&offer.pin));
+                let locked = self.binding_lock().and_then(|lock| lock.find(&offer.pin));
                 repository.download(entry, locked.map(|pin| pin.digest.as_str()), downloads)
             }
             Artifact::Oci(reference) => {

@@ -6,6 +6,7 @@
 mod assemble;
 mod catalog;
 mod choice;
+mod locking;
 mod offer;
 mod open;
 mod order;
@@ -23,15 +24,15 @@ use kadenz_object::Problem;
 use kadenz_render::version;
 
 use self::assemble::Purpose;
+pub use self::locking::lock;
 use self::offer::Offer;
 use self::open::{Candidate, Resolved};
-use self::solve::SolveError;
 use self::store::{Found, Store};
 use crate::error::{listed, shown};
 use crate::format::{Additions, Edge, Locator, OPERATOR_FILE, Request, Requirement};
-use crate::location::Location;
-use crate::lock::{LOCK_FILE, Lock};
-use crate::{Error, Graph, Options, Package, Place, folder, repository};
+use crate::lock::Lock;
+use crate::sops::Keys;
+use crate::{Environment, Error, Graph, Options, Package, Place, environment, repository};
 
 /// Loads the package that `argument` names, without its dependencies.
 pub fn load(argument: &str, options: &Options) -> Result<Package, Error> {
@@ -130,35 +131,6 @@ pub fn resolve_in_cluster(
     assemble::assemble(store.candidates, root, &solution, Purpose::Install)
 }
 
-/// Writes the lock file of the package in `folder`, and says whether that changed it. Versions that
-/// are locked stay while they fit, unless `update` is set.
-pub fn lock(folder: &Path, options: &Options, update: bool) -> Result<(Lock, bool), Error> {
-    let location = Location::Disk(folder.to_owned());
-    if !location.has(OPERATOR_FILE) {
-        let problem =
-            Problem::new(format!("there is no {OPERATOR_FILE} here")).in_file(shown(folder));
-        return Err(problem.hint("name the folder of an operator package").into());
-    }
-
-    let mut store = Store::new(options);
-    let root = find_root(&mut store, path_locator(folder), options)?;
-    let before = match Lock::read(&location) {
-        Err(_) if update => None,
-        before => before?,
-    };
-    store.catalog.lock = before.clone().filter(|_| !update);
-    let (solution, lock) = choose(&mut store, root)?;
-    assemble::assemble(store.candidates, root, &solution, Purpose::Install)?;
-
-    let changed = before.as_ref() != Some(&lock);
-    if options.locked {
-        check_lock(before.as_ref(), &lock, &location, true)?;
-    } else if changed {
-        folder::write_file(&folder.join(LOCK_FILE), lock.text()?.as_bytes())?;
-    }
-    Ok((lock, changed))
-}
-
 /// The versions that the flags ask for.
 fn wanted(options: &Options) -> Requirement {
     let text = |version: &Option<String>| version.clone().unwrap_or_default();
@@ -191,7 +163,7 @@ fn resolve_from(
     options: &Options,
     purpose: Purpose,
 ) -> Result<Graph, Error> {
-    let root = find_root(&mut store, locator, options)?;
+    let (root, environment) = root_in(&mut store, locator, options.environment.as_deref())?;
     if let Some(root) = store.candidates.get(root).filter(|root| root.location.is_some()) {
         crate::format::check_kubernetes_version(&root.package)?;
     }
@@ -202,53 +174,57 @@ fn resolve_from(
         .get(root)
         .filter(|root| root.resolved.is_none() && !store.catalog.local_only);
     let location = lockable.and_then(|root| root.location.clone());
-    store.catalog.lock = location.as_ref().map(Lock::read).transpose()?.flatten();
+    let lock = location.as_ref().map(Lock::read).transpose()?.flatten();
+    let name = options.environment.as_deref();
+    store.catalog.lock = lock.as_ref().map(|lock| lock.preferred_in(name));
 
-    let (mut solution, needed) = choose(&mut store, root)?;
+    let (mut solution, needed) = locking::choose(&mut store, root)?;
     solution.warnings.extend(store.passed_over.iter().cloned());
     if let Some(location) = location {
-        solution.warnings.extend(check_lock(
-            store.catalog.lock.as_ref(),
+        let locked = lock.map(|lock| lock.section(name));
+        solution.warnings.extend(locking::check(
+            locked.as_ref(),
             &needed,
             &location,
             options.locked,
         )?);
     }
-    assemble::assemble(store.candidates, root, &solution, purpose)
+
+    let mut graph = assemble::assemble(store.candidates, root, &solution, purpose)?;
+    let faults = environment.iter().flat_map(|it| it.faults(graph.root(), &options.host.keys));
+    Error::unless_empty(faults.collect())?;
+    graph.environment = environment;
+    Ok(graph)
 }
 
-/// Solves with the locked versions if they still fit together, and says what a lock must hold.
-fn choose(store: &mut Store<'_>, root: usize) -> Result<(solve::Solution, Lock), Error> {
-    let solution = match solve::solve(store, root) {
-        Err(SolveError::Unsolvable(_)) if store.catalog.lock.is_some() => {
-            store.catalog.prefer_locked = false;
-            solve::solve(store, root)
-        }
-        outcome => outcome,
-    }?;
-    let chosen = solution.children.keys().filter(|id| **id != root);
-    let pins =
-        chosen.filter_map(|id| store.candidates.get(*id)).flat_map(|it| it.pins.clone()).collect();
-    Ok((solution, Lock::new(pins)))
-}
+/// The root, with the environment `name` laid over it.
+fn root_in(
+    store: &mut Store<'_>,
+    locator: Locator,
+    name: Option<&str>,
+) -> Result<(usize, Option<Environment>), Error> {
+    let options = store.catalog.options;
+    let Some(name) = name else { return Ok((find_root(store, locator, options)?, None)) };
 
-/// A warning if the lock file is stale; an error if it is `required` and stale or missing.
-fn check_lock(
-    lock: Option<&Lock>,
-    needed: &Lock,
-    location: &Location,
-    required: bool,
-) -> Result<Option<Problem>, Problem> {
-    let problem = match lock {
-        Some(lock) => lock.staleness(needed),
-        None => required.then(|| {
-            Problem::new("--locked needs a lock file, and there is none").hint("run `kadenz lock`")
-        }),
+    // The environments lie beside the package, so it is found first, with nothing decrypted.
+    let mut bare = options.clone();
+    bare.host.keys = Keys::unused();
+    let mut first = Store::new(&bare);
+    let found = find_root(&mut first, locator, &bare)?;
+    let Candidate { package, location, pins, .. } = first.candidates.swap_remove(found);
+    let Some(location) = location else {
+        let problem = Problem::new(format!(
+            "--env needs a package with an {OPERATOR_FILE}, and this is none"
+        ));
+        return Err(problem.in_file(package.origin).hint("make it a dependency of one").into());
     };
-    match problem.map(|problem| {
-        problem.in_file(format!("{}/{LOCK_FILE}", location.origin().trim_end_matches('/')))
-    }) {
-        Some(problem) if required => Err(problem),
-        warning => Ok(warning),
-    }
+
+    let loaded = environment::load(&location, name, &options.host)?;
+    let additions = Additions { overrides: loaded.overrides, ..Additions::default() };
+    let root = store.intern(&location.identity(), &additions, |_| {
+        let mut candidate = Candidate { pins, ..open::operator(location.clone())? };
+        candidate.package.warnings.extend(loaded.warnings);
+        Ok(candidate)
+    })?;
+    Ok((root, Some(loaded.environment)))
 }

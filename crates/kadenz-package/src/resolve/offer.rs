@@ -22,6 +22,8 @@ pub(super) struct Offer {
     /// What its archive must hold: a chart, or anything.
     pub kind: Option<Kind>,
     pub additions: Additions,
+    /// The path of the dependency that asked.
+    pub path: String,
 }
 
 /// Where the content of an offer is.
@@ -49,7 +51,7 @@ impl Offer {
             app_version: app_version.into(),
             digest: String::new(),
         };
-        Self { pin, artifact, kind: None, additions: Additions::default() }
+        Self { pin, artifact, kind: None, additions: Additions::default(), path: String::new() }
     }
 
     pub(super) fn loaded(id: usize, package: &Package) -> Self {

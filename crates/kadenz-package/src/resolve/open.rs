@@ -14,7 +14,7 @@ use super::offer::{Artifact, Offer};
 use super::subcharts::Downloader;
 use crate::downloads::Archive;
 use crate::error::shown;
-use crate::format::{self, OPERATOR_FILE, Request};
+use crate::format::{self, Edge, OPERATOR_FILE, Request};
 use crate::location::Location;
 use crate::lock::{IN_USE, Pin};
 use crate::repository::Entry;
@@ -32,6 +32,8 @@ pub(super) struct Candidate {
     pub resolved: Option<Rc<Resolved>>,
     /// What the lock file records of it, and of the subcharts that were downloaded for it.
     pub pins: Vec<Pin>,
+    /// The names of the dependencies by which it was first reached, as in `data/db`.
+    pub path: String,
 }
 
 /// Packages that name each other by their OperatorVersions: those of a namespace, the releases of
@@ -51,6 +53,17 @@ impl Resolved {
 }
 
 impl Candidate {
+    /// The path of the dependency or task that makes one of its requests.
+    pub(super) fn path_of(&self, request: &Request) -> String {
+        let spec = &self.package.spec;
+        let name = match request.edge {
+            Edge::Dependency(index) => spec.dependencies.get(index).map(|it| &it.name),
+            Edge::Task(index) => spec.tasks.get(index).map(|it| &it.name),
+        };
+        let names = [Some(&self.path), name].into_iter().flatten().filter(|it| !it.is_empty());
+        names.cloned().collect::<Vec<_>>().join("/")
+    }
+
     /// A package whose children, if it has any, are among `resolved`.
     pub(super) fn among(package: Package, resolved: Option<Rc<Resolved>>) -> Self {
         Self { requests: Request::of_resolved(&package), package, resolved, ..Self::default() }
@@ -96,7 +109,11 @@ pub(super) fn open(
     }
 
     let confined = matches!(location, Location::Packed { .. });
-    let input = source::Input { name, disable, confined, host: &catalog.options.host };
+    let mut host = catalog.options.host.clone();
+    if confined {
+        host.keys.confine();
+    }
+    let input = source::Input { name, disable, confined, host: &host };
     let (archive, path) = match &location {
         Location::Disk(path) => return on_disk(path, kind, &input),
         Location::Packed { archive, path } => (archive, path),
@@ -139,12 +156,12 @@ fn chart(files: Files, location: &Location, catalog: &mut Catalog<'_>) -> Result
     Ok(Candidate { pins: downloader.pins, ..Candidate::among(package, None) })
 }
 
-fn operator(location: Location) -> Result<Candidate, Error> {
+pub(super) fn operator(location: Location) -> Result<Candidate, Error> {
     let format::Loaded { package, mut requests, .. } = format::load(&location)?;
     let resolved = vendor::adopt(&location, &package, &mut requests)?;
     let resolved =
         resolved.map(|packages| Rc::new(Resolved { title: location.origin(), packages }));
-    Ok(Candidate { package, requests, location: Some(location), resolved, pins: Vec::new() })
+    Ok(Candidate { package, requests, location: Some(location), resolved, ..Candidate::default() })
 }
 
 /// Opens a source that is neither an operator package nor a chart.

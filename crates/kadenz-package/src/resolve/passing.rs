@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use kadenz_api::{Dependency, Dialect, Task, names};
+use kadenz_api::{Dependency, Dialect, Task, ValuesLayer, names};
 use kadenz_object::Problem;
 use kadenz_render::{Context, params};
 use serde_json::Value;
@@ -36,6 +36,11 @@ pub(super) fn check(package: &Package, children: &BTreeMap<Edge, &Package>) -> V
                 Some(value),
                 &at(&format!("parameters.{name}")),
             ));
+        }
+        let mut layers = dependency.values_layers.iter();
+        if let Some(first) = layers.position(|it| !it.file.is_empty() || it.values.is_some()) {
+            let place = at(&ValuesLayer::key(first));
+            problems.extend(check_parameter(child, names::CHART_VALUES, None, &place));
         }
         if dependency.parameter_file.is_empty() {
             problems.extend(check_required(child, Some(dependency), &at("name")));
@@ -129,7 +134,9 @@ fn check_required(
     place: &Place,
 ) -> Option<Problem> {
     let is_given = |name: &String| {
-        dependency.is_some_and(|dependency| dependency.parameters.contains_key(name))
+        let is_layered =
+            |it: &Dependency| name == names::CHART_VALUES && !it.values_layers.is_empty();
+        dependency.is_some_and(|it| it.parameters.contains_key(name) || is_layered(it))
     };
     let needed = child
         .spec

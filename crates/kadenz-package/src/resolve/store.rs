@@ -11,6 +11,7 @@ use super::catalog::{self, Catalog, Listed, Listing};
 use super::choice::Rule;
 use super::offer::{Artifact, Offer, last_name};
 use super::open::{self, Candidate, Resolved, open};
+use crate::environment::overrides;
 use crate::format::{Additions, Locator, OPERATOR_FILE, Request, Requirement};
 use crate::location::Location;
 use crate::lock::{IN_USE, Pin};
@@ -68,8 +69,15 @@ impl<'a> Store<'a> {
         }
 
         let mut candidate = load(&mut self.catalog)?;
-        if let Some(lock) = &self.catalog.lock {
+        if let Some(lock) = self.catalog.binding_lock() {
             candidate.pins.iter().try_for_each(|pin| lock.verify(pin))?;
+        }
+
+        candidate.path.clone_from(&self.catalog.asking);
+        if candidate.package.published.is_none() {
+            let Candidate { package, requests, location, .. } = &mut candidate;
+            let host = &self.catalog.options.host;
+            overrides::apply(&additions.overrides, package, requests, location.as_ref(), host)?;
         }
         if self.catalog.local_only {
             candidate.requests.retain(|request| request.locator.is_local());
@@ -83,6 +91,7 @@ impl<'a> Store<'a> {
 
     /// The candidate that an offer stands for.
     pub(super) fn take(&mut self, offer: &Offer) -> Result<usize, Error> {
+        self.catalog.asking.clone_from(&offer.path);
         match offer.artifact {
             Artifact::Loaded(id) => Ok(id),
             _ => self.intern(&format!("{:?}", offer.pin), &offer.additions, |catalog| {
@@ -97,8 +106,12 @@ impl<'a> Store<'a> {
         parent: Option<usize>,
         request: &Request,
     ) -> Result<Found, Error> {
+        let path = parent.and_then(|id| self.candidates.get(id)).map(|it| it.path_of(request));
+        let path = path.unwrap_or_default();
+        self.catalog.asking.clone_from(&path);
         let listing = self.list(parent, request)?;
-        let with_additions = |offer| Offer { additions: request.additions.clone(), ..offer };
+        let with_additions =
+            |offer| Offer { additions: request.additions.clone(), path: path.clone(), ..offer };
         Ok(match listing.map(|listing| self.catalog.choose(&listing, &request.wanted)) {
             Ok(Ok(offers)) => Found::Offers(offers.into_iter().map(with_additions).collect()),
             Ok(Err(mut problem)) => {
@@ -290,7 +303,7 @@ fn default_name(location: &Location) -> String {
 fn at_address(address: &str, name: &str, catalog: &mut Catalog<'_>) -> Result<Candidate, Error> {
     let (source, downloads) = (address::redacted(address), &catalog.options.downloads);
     // The lock file has no queries, so it cannot tell whether one has changed.
-    let lock = catalog.lock.iter().filter(|_| !address.contains('?'));
+    let lock = catalog.binding_lock().into_iter().filter(|_| !address.contains('?'));
     let locked = lock.flat_map(|lock| &lock.packages).find(|pin| pin.source == source);
     let cached = locked.and_then(|pin| downloads.cached(&pin.digest, &source));
     let archive = cached.map_or_else(|| downloads.archive(address), Ok)?;

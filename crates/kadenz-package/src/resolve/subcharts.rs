@@ -53,6 +53,6 @@ impl Supplier for Downloader<'_, '_> {
 
 impl Downloader<'_, '_> {
     fn agrees_with_lock(&self, pin: &Pin) -> bool {
-        self.catalog.lock.as_ref().is_none_or(|lock| lock.verify(pin).is_ok())
+        self.catalog.binding_lock().is_none_or(|lock| lock.verify(pin).is_ok())
     }
 }

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use kadenz_api::{Dependency, Dialect, Parameter, ParameterType, parse_bool};
+use kadenz_api::{Dependency, Dialect, Parameter, ParameterType, ValuesLayer, parse_bool};
 use kadenz_object::Problem;
 use kadenz_render::references::{self, OutputReference, References};
 use serde_json::Value;
@@ -76,6 +76,10 @@ impl Wiring<'_> {
         }
         for (name, value) in &child.parameters {
             needs.extend(self.value(value, Some(child), &at(&format!("parameters.{name}"))));
+        }
+        for (index, layer) in child.values_layers.iter().enumerate() {
+            let place = at(&ValuesLayer::key(index));
+            needs.extend(layer.values.iter().flat_map(|it| self.value(it, Some(child), &place)));
         }
         needs.extend(self.template(&child.parameter_file, Some(child)));
         let mut seen = HashSet::new();
@@ -202,6 +206,12 @@ impl Wiring<'_> {
             return self.unknown_dependency(name, place);
         };
 
+        if dependency.disabled && !reference.guarded && !reader.is_some_and(|it| it.disabled) {
+            let problem = place.problem(format!("Deps.{name} is read, but {name} is not enabled"));
+            self.problems.push(
+                problem.hint(format!("enable it, or put this inside {{{{#if Deps.{name}}}}}")),
+            );
+        }
         if let Some((switch, on)) = dependency.switch()
             && !(reference.guarded || on && reference.is_safe(switch))
             && reader.and_then(Dependency::switch) != dependency.switch()

@@ -14,7 +14,7 @@ use crate::{Package, Part};
 pub(crate) fn objects<'a>(objects: impl IntoIterator<Item = &'a Located>) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut seen = BTreeMap::new();
-    for Located { object, place } in objects {
+    for Located { object, place, .. } in objects {
         let id @ [_, kind, _, name] = identity(object);
         let subject = match (kind, name) {
             ("", "") => "the object".to_owned(),
@@ -54,7 +54,7 @@ pub fn repeats_in(package: &Package, namespace: &str) -> Vec<Problem> {
         let object =
             json!({"apiVersion": object["apiVersion"], "kind": kind, "metadata": metadata});
         let place = package.places.get(&Part::Object(kind, written, name))?.clone();
-        Some(Located { object, place })
+        Some(Located { object, place, secret_texts: Vec::new() })
     });
     objects(&placed.collect::<Vec<_>>())
 }

@@ -9,7 +9,7 @@ use super::check;
 use crate::error::shown;
 use crate::plain::{self, Located};
 use crate::program::{self, Limits, RunError};
-use crate::{Error, HostEnv, Package, Place};
+use crate::{Error, HostEnv, Package, Place, sops};
 
 pub(super) const FILE_NAMES: [&str; 3] =
     ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -60,9 +60,12 @@ pub(crate) fn build(folder: &Path, file: &Path, host: &HostEnv) -> Result<Vec<Lo
         return Err(problem.hint("`kustomize build` on the folder shows the whole message").into());
     }
 
-    let mut objects = plain::parse(&finished.stdout, &place.file).map_err(|problem| {
-        place.problem(format!("cannot read what kustomize built: {}", problem.message))
-    })?;
+    let source = sops::Source { host, is_rewritten: true };
+    let mut objects =
+        sops::objects::parse(&finished.stdout, &place.file, source).map_err(|problem| {
+            let message = format!("cannot read what kustomize built: {}", problem.message);
+            Problem { hint: problem.hint, ..place.problem(message) }
+        })?;
     if objects.is_empty() {
         return Err(place
             .problem("the kustomization builds no objects")

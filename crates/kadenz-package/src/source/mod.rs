@@ -121,6 +121,7 @@ fn load_manifests(path: &Path, input: &Input<'_>) -> Result<Loaded, Error> {
     let options = manifests::Options {
         name: input.name.into(),
         env: if input.confined { Default::default() } else { input.host.variables() },
+        host: input.host.clone(),
         confined: input.confined,
         ..manifests::Options::default()
     };

@@ -94,7 +94,7 @@ fn an_archive_with_dependencies_resolves_to_the_same_graph_with_nothing_else() {
   - {name: web, helm: {chart: ../chart}, values: {a: '{{Deps.m.o}}'}}
 tasks: [{name: t, kind: KudoOperator, spec: {package: c}}]",
     );
-    crate::lock(&site.path("a"), &site.options(), false).unwrap();
+    crate::lock(&site.path("a"), &site.options(), &crate::Update::Nothing).unwrap();
     let elsewhere = Site::new();
     elsewhere.write("a.tgz", crate::pack(&site.path("a"), Some(&site.options())).unwrap().bytes);
     let options =

@@ -155,7 +155,7 @@ fn a_chart_from_the_cache_is_the_same_package() {
     let options = || Options { repo: Some(server.url.clone()), ..site.options() };
     let digest = || crate::resolve(&site.text("a"), &options()).unwrap().root().spec.digest.clone();
     let downloaded = digest();
-    crate::lock(&site.path("a"), &options(), false).unwrap();
+    crate::lock(&site.path("a"), &options(), &crate::Update::Nothing).unwrap();
     server.requests();
     assert_eq!((digest(), server.requests()), (downloaded, Vec::new()));
 }

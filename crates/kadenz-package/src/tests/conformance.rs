@@ -15,7 +15,7 @@ fn conformance_each_kudo_package_loads_resolves_verifies_and_archives() {
     assert!(!folders.is_empty());
     for folder in folders {
         let graph = crate::resolve(folder.to_str().unwrap(), &options()).unwrap();
-        let report = crate::verify::verify(&folder, &[], Some(&options()), &host()).unwrap();
+        let report = crate::verify::verify(&folder, &[], &options(), true).unwrap();
         assert_eq!(report.errors, [], "{}", folder.display());
         let site = Site::new();
         site.write("p.tgz", crate::pack(&folder, Some(&options())).unwrap().bytes);

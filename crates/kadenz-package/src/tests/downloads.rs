@@ -34,7 +34,7 @@ fn a_login_in_the_address_is_sent_and_never_kept() {
         let url = guarded(&site, login).url;
         assert_has(&site.needing_web(&url, "").web().unwrap_err(), "HTTP 401");
         site.needing_web(&format!("{}/old", url.replace("//", &format!("//{written}@"))), "");
-        crate::lock(&site.path("a"), &site.options(), true).unwrap();
+        crate::lock(&site.path("a"), &site.options(), &crate::Update::Everything).unwrap();
 
         let packed = crate::pack(&site.path("a"), None).unwrap();
         assert_has(
@@ -114,7 +114,7 @@ fn an_index_is_fetched_once_and_a_locked_chart_not_at_all() {
         ),
     );
     let indexes = || server.requests().iter().filter(|it| path_of(it) == "/index.yaml").count();
-    crate::lock(&site.path("a"), &site.options(), false).unwrap();
+    crate::lock(&site.path("a"), &site.options(), &crate::Update::Nothing).unwrap();
     assert_eq!(indexes(), 1);
     site.resolve("a").unwrap();
     assert_eq!(server.requests(), [""; 0]);
@@ -166,7 +166,7 @@ fn a_digest_that_differs_from_the_index_is_refused_until_it_is_accepted() {
     let lock = |accepted: &str| {
         let settings = Settings { accepted_digests: vec![accepted.into()], ..site.settings() };
         let options = Options { downloads: Arc::new(Downloads::new(settings)), ..site.options() };
-        crate::lock(&site.path("a"), &options, false)
+        crate::lock(&site.path("a"), &options, &crate::Update::Nothing)
     };
     assert!(lock(&"0".repeat(64)).is_err());
     lock(&digest).unwrap();

@@ -207,8 +207,7 @@ fn the_built_in_packages_resolve_and_verify() {
     for name in built_in.names() {
         assert_eq!(crate::resolve(name, &Options::default()).unwrap().warnings().count(), 0);
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../operators").join(name);
-        let report =
-            crate::verify::verify(&folder, &[], Some(&Options::default()), &host()).unwrap();
+        let report = crate::verify::verify(&folder, &[], &Options::default(), true).unwrap();
         assert_eq!((report.errors, report.warnings), (vec![], vec![]), "{name}");
     }
 }

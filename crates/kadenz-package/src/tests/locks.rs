@@ -13,7 +13,8 @@ fn locked() -> Site {
 }
 
 fn lock(site: &Site, update: bool) -> (Vec<String>, bool) {
-    let (lock, changed) = crate::lock(&site.path("a"), &site.options(), update).unwrap();
+    let update = if update { crate::Update::Everything } else { crate::Update::Nothing };
+    let (lock, changed) = crate::lock(&site.path("a"), &site.options(), &update).unwrap();
     (lock.packages.iter().map(|pin| format!("{} {}", pin.name, pin.version)).collect(), changed)
 }
 
@@ -57,7 +58,7 @@ fn content_that_changed_under_a_locked_version_is_refused() {
     strictly(&site).unwrap();
     site.write("repo/c-1.0.0/templates/new.yaml", "");
     assert_has(&site.refusal("a"), "c 1.0.0 has the digest");
-    assert!(crate::lock(&site.path("a"), &site.options(), false).is_err());
+    assert!(crate::lock(&site.path("a"), &site.options(), &crate::Update::Nothing).is_err());
     lock(&site, true);
     strictly(&site).unwrap();
 }

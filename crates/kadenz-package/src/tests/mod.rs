@@ -5,6 +5,7 @@ mod charts;
 mod confinement;
 mod conformance;
 mod downloads;
+mod environments;
 mod graphs;
 mod loading;
 mod locks;

@@ -277,7 +277,8 @@ fn a_chart_is_pulled_with_helms_login_and_chosen_as_helm_chooses() {
     );
     assert_eq!(site.subcharts("top").unwrap(), ["web-1.1.0.tgz"]);
 
-    crate::lock(&site.needing_web(&charts, "").path("a"), &site.options(), false).unwrap();
+    crate::lock(&site.needing_web(&charts, "").path("a"), &site.options(), &crate::Update::Nothing)
+        .unwrap();
     drop(registry);
     assert_eq!(site.web().unwrap(), "1.1.0");
 }

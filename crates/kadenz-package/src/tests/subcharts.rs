@@ -100,7 +100,7 @@ fn a_package_locks_the_subcharts_that_were_fetched_for_it() {
     let (site, _server) = wanting();
     site.package("a", "dependencies: [{name: top, helm: {chart: ../top}}]");
     let digest = || site.resolve("a").unwrap().root().spec.digest.clone();
-    let (lock, _) = crate::lock(&site.path("a"), &site.options(), false).unwrap();
+    let (lock, _) = crate::lock(&site.path("a"), &site.options(), &crate::Update::Nothing).unwrap();
     assert_eq!(lock.packages.len(), 3);
     let before = digest();
     site.publish_chart("web", &["1.1.0"]);

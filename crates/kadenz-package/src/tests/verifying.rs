@@ -17,7 +17,13 @@ fn valid() -> Site {
 
 /// Errors and warnings.
 fn verified(site: &Site, style: &[StyleCheck]) -> (String, String) {
-    let report = verify(&site.path("p"), style, None, &host()).unwrap();
+    let report = verify(
+        &site.path("p"),
+        style,
+        &crate::Options { host: host(), ..Default::default() },
+        false,
+    )
+    .unwrap();
     (site.shown(&report.errors), site.shown(&report.warnings))
 }
 
@@ -123,8 +129,5 @@ fn children_in_a_repository_count_only_when_asked_for() {
     let site = Site::new();
     site.package("p", "dependencies: [{name: unpublished}, {name: b, package: other, parameters: {A: '{{Deps.unpublished.x}}'}}]");
     assert_eq!(verified(&site, &[]), (String::new(), String::new()));
-    assert_eq!(
-        verify(&site.path("p"), &[], Some(&site.options()), &host()).unwrap().errors.len(),
-        2
-    );
+    assert_eq!(verify(&site.path("p"), &[], &site.options(), true).unwrap().errors.len(), 2);
 }

@@ -150,7 +150,7 @@ fn a_chart_is_chosen_from_its_repository_by_range() {
         &format!("dependencies: [{{name: w, helm: {{chart: web, repo: '{url}'}}, version: ^1}}]"),
     );
     assert_eq!(titles(&site.resolve("a").unwrap()), ["a 1.0.0", "web 1.10.0"]);
-    let (lock, _) = crate::lock(&site.path("a"), &site.options(), false).unwrap();
+    let (lock, _) = crate::lock(&site.path("a"), &site.options(), &crate::Update::Nothing).unwrap();
     let archive = std::fs::read(site.path("www/web-1.10.0.tgz")).unwrap();
     assert_eq!(lock.packages.first().unwrap().digest, hash::of(None, &archive));
 }

@@ -12,7 +12,7 @@ use kadenz_render::version;
 
 pub use self::parameters::StyleCheck;
 use crate::location::Location;
-use crate::{Error, HostEnv, Options, Package, Part, format, resolve};
+use crate::{Error, Options, Package, Part, format, resolve};
 
 /// What [`verify`] found.
 #[derive(Debug, Default)]
@@ -26,15 +26,15 @@ pub struct Report {
 /// Verifies the package in a folder or an archive.
 ///
 /// Children at a path are always resolved and checked against it. Those in a repository are only
-/// if `dependencies` says where to look; without it, `host` serves the local ones.
+/// `with_dependencies`.
 ///
 /// # Errors
 /// Only if nothing is at `path`, or a download fails. Faults of the package are in the report.
 pub fn verify(
     path: &Path,
     style: &[StyleCheck],
-    dependencies: Option<&Options>,
-    host: &HostEnv,
+    options: &Options,
+    with_dependencies: bool,
 ) -> Result<Report, Error> {
     std::fs::metadata(path).map_err(|cause| Error::unreadable(path, cause))?;
     let loaded =
@@ -52,8 +52,7 @@ pub fn verify(
     parameters::check_style(package, &loaded.presentation, style, &mut report);
     templates::check(package, &mut report);
 
-    let local = Options { host: host.clone(), ..Options::default() };
-    match resolve::resolve_folder(path, dependencies.unwrap_or(&local), dependencies.is_none()) {
+    match resolve::resolve_folder(path, options, !with_dependencies) {
         Ok(graph) => report.warnings.extend(graph.root().warnings.iter().cloned()),
         Err(error) if error.is_usage() => report.errors.extend(error.problems()),
         Err(error) => return Err(error),

@@ -96,10 +96,14 @@ fn uses(package: &Package) -> BTreeMap<&str, Use> {
 fn read_by_operator_file(package: &Package) -> References {
     let spec = &package.spec;
     let mut read = References::default();
-    let passed = spec
-        .dependencies
-        .iter()
-        .map(|child| serde_json::json!([child.parameters, child.namespace, child.instance_name]));
+    let passed = spec.dependencies.iter().map(|child| {
+        serde_json::json!([
+            child.parameters,
+            child.namespace,
+            child.instance_name,
+            child.values_layers
+        ])
+    });
     let published =
         spec.outputs.iter().map(|output| serde_json::json!([output.value, output.from]));
     passed

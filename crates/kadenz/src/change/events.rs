@@ -33,6 +33,11 @@ impl EventDisplay {
                     if self.is_many { Progress::plain(&prefix) } else { Progress::start() };
                 self.trees.insert(context.into(), progress);
             }
+            (Event::Waiting(Awaited::Rollback), progress) => {
+                progress
+                    .into_iter()
+                    .for_each(|it| it.note("the change has failed, and is being rolled back"));
+            }
             (Event::Waiting(Awaited::Takeover | Awaited::Collection), _) => {}
 
             (Event::Tree(tree), Some(progress)) => progress.update(&tree),

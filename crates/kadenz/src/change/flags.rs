@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use kadenz_api::{CrdPolicy, DriftPolicy, PostHooks, names};
-use kadenz_ops::change::{NamespacePolicy, Overrides, Removal, Settings, Wait};
+use kadenz_ops::change::{
+    NamespacePolicy, Overrides, Removal, Selection, Selector, Settings, Wait,
+};
 use serde::de::DeserializeOwned;
 
 use super::setting_files;
@@ -82,6 +84,34 @@ pub struct OverrideArgs {
 impl From<OverrideArgs> for Overrides {
     fn from(OverrideArgs { force, take_over, regenerate }: OverrideArgs) -> Self {
         Self { force, take_over, regenerate }
+    }
+}
+
+/// The parts that a change is limited to.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Parts")]
+#[command(group = clap::ArgGroup::new("parts").multiple(true))]
+pub struct SelectionArgs {
+    /// Change and judge only this dependency, a/b for a nested one, and hold the rest as it is
+    #[arg(long, value_name = "NAME", value_delimiter = ',', group = "parts")]
+    only: Vec<String>,
+
+    /// The same for the dependencies with these labels, as in tier=data,team!=web; any of several
+    #[arg(short = 'l', long, value_name = "LABELS", group = "parts")]
+    selector: Vec<Selector>,
+
+    /// Do not wait for the held dependencies that those need
+    #[arg(long, requires = "parts")]
+    ignore_needs: bool,
+}
+
+impl SelectionArgs {
+    pub fn read(&self) -> Selection {
+        Selection {
+            only: self.only.clone(),
+            selectors: self.selector.clone(),
+            ignore_needs: self.ignore_needs,
+        }
     }
 }
 
@@ -222,6 +252,14 @@ pub struct SettingArgs {
     #[arg(long, conflicts_with = "no_config_restarts")]
     config_restarts: bool,
 
+    /// When a change fails or times out, return the whole tree to its last good revision
+    #[arg(long)]
+    rollback_on_failure: bool,
+
+    /// Undo --rollback-on-failure
+    #[arg(long, conflicts_with = "rollback_on_failure")]
+    no_rollback_on_failure: bool,
+
     /// What happens to a chart's crds/ folder [default: upgrade]
     #[arg(long, value_name = "POLICY", value_parser = one_of::<CrdPolicy>(["upgrade", "create", "skip"]))]
     crds: Option<CrdPolicy>,
@@ -263,6 +301,7 @@ impl SettingArgs {
             ignore_fields: ignore_fields.transpose()?,
             assume_ready: list(&self.assume_ready, self.no_assume_ready),
             health: self.health.read()?.health,
+            rollback_on_failure: switch(self.rollback_on_failure, self.no_rollback_on_failure),
             config_restarts: switch(self.config_restarts, self.no_config_restarts),
         })
     }

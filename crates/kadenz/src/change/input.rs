@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use kadenz_package::source::{self, Kind, manifests};
-use kadenz_package::{Graph, HostEnv};
+use kadenz_package::{Environment, Graph, HostEnv};
 
 use crate::failure::{self, Failure, Result};
 use crate::global::Global;
 use crate::output;
-use crate::source_args::{SourceArgs, blocking};
+use crate::source_args::{EnvironmentArg, SourceArgs, blocking};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct InputArgs {
@@ -21,12 +21,26 @@ pub struct InputArgs {
     debug: bool,
 
     #[command(flatten)]
+    pub environment: EnvironmentArg,
+    #[command(flatten)]
     source: SourceArgs,
 }
 
 impl InputArgs {
+    /// What the environment says of the root, if one is chosen. Nothing is decrypted.
+    pub async fn environment(&self, global: &Global) -> Result<Option<Environment>> {
+        let mut input = self.clone();
+        input.source.leaves_encrypted = true;
+        match self.environment.name {
+            Some(_) => Ok(input.load(global, None).await?.environment),
+            None => Ok(None),
+        }
+    }
+
     /// Manifests take `name` as the name of their package.
     pub async fn load(&self, global: &Global, name: Option<&str>) -> Result<Graph> {
+        let source =
+            &SourceArgs { environment: self.environment.name.clone(), ..self.source.clone() };
         if let [only] = self.paths.as_slice()
             && let Some(word) = only.to_str().filter(|word| !word.contains(['/', '.']))
             && word != "-"
@@ -37,7 +51,7 @@ impl InputArgs {
                 && only.join("Chart.yaml").is_file()
                 && !only.join("operator.yaml").exists()
             {
-                return resolve(global, &self.source, word, name).await;
+                return resolve(global, source, word, name).await;
             }
             output::note(format!("note: using ./{word}, not a package from a repository"));
         }
@@ -45,14 +59,18 @@ impl InputArgs {
             [] => Err(Failure::usage("there is nothing to apply")
                 .hint("name files, folders or a package, or `-` for standard input")),
             [only] if only != Path::new("-") && !only.exists() => {
-                resolve(global, &self.source, &only.to_string_lossy(), name).await
+                resolve(global, source, &only.to_string_lossy(), name).await
             }
             [only] if !matches!(source::kind(only)?, Kind::Manifests) => {
                 // To the resolver, a bare word is never local.
                 let path = Path::new(".").join(only);
                 let path = if only.components().count() > 1 { only } else { &path };
-                resolve(global, &self.source, &path.to_string_lossy(), name).await
+                resolve(global, source, &path.to_string_lossy(), name).await
             }
+            _ if source.environment.is_some() => Err(Failure::usage(
+                "--env needs a package with an operator.yaml, and these are manifests",
+            )
+            .hint("make them a dependency of one")),
             _ => self.manifests(name.unwrap_or("manifests")).await,
         }
     }
@@ -61,6 +79,7 @@ impl InputArgs {
         let options = manifests::Options {
             name: name.into(),
             env: HostEnv::from_process().variables(),
+            host: HostEnv::from_process(),
             debug_folder: self.debug.then(debug_folder).transpose()?,
             ..manifests::Options::default()
         };

@@ -1,9 +1,11 @@
 //! What the changing verbs share: their flags, reading their input, and running and reporting a
 //! [`Change`] of `kadenz-ops`.
 
+pub mod destination;
 mod events;
 pub mod flags;
 pub mod input;
+pub mod markdown;
 pub mod report;
 pub mod setting_files;
 mod signals;
@@ -12,13 +14,14 @@ pub mod values;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use kadenz_ops::Cluster;
-use kadenz_ops::change::{CancellationToken, Change, Event, RunOptions};
+use kadenz_ops::change::{Awaited, CancellationToken, Change, Event, RunOptions};
 
 use self::events::EventDisplay;
 use self::flags::RunArgs;
 use self::report::{Detail, Report};
 use crate::failure::Result;
 use crate::global::Global;
+use crate::timeout;
 
 impl RunArgs {
     /// Reads a verb's input. If that fails, programs still get their document, with nothing in it.
@@ -42,10 +45,20 @@ impl RunArgs {
 
     /// Carries the change out in each `--context`, and reports on all of them.
     pub async fn run_in_all(&self, global: &Global, change: Change, detail: Detail) -> Result {
-        let clusters = global.clusters();
+        self.run_in_waves(global, change, &[global.clusters()], detail).await
+    }
+
+    /// The same, in one wave of clusters after another.
+    pub async fn run_in_waves(
+        &self,
+        global: &Global,
+        change: Change,
+        waves: &[Vec<Cluster>],
+        detail: Detail,
+    ) -> Result {
         let outcomes = {
-            let options = self.options(global, &clusters);
-            Box::pin(change.run_in_all(&clusters, &options)).await?
+            let options = self.options(global, &waves.concat());
+            Box::pin(change.run_in_waves(waves, &options)).await?
         };
 
         let reports = outcomes.into_iter().map(|it| Report::of(change.instance(), it)).collect();
@@ -60,6 +73,9 @@ impl RunArgs {
         let on_event = move |context: &str, event: Event| {
             if let Event::Waiting(_) = event {
                 signals::cancel_on_signal(&token);
+            }
+            if let Event::Waiting(Awaited::Rollback) = event {
+                timeout::start_over();
             }
             display.lock().unwrap_or_else(PoisonError::into_inner).show(context, event);
         };

@@ -155,7 +155,7 @@ pub fn print_list(reports: Vec<Report>, format: Option<Format>) -> Result {
 }
 
 /// A failure outweighs bad input, which outweighs a timeout.
-fn failure_of(reports: Vec<Report>) -> Result {
+pub fn failure_of(reports: Vec<Report>) -> Result {
     let is_many = reports.len() > 1;
     let (mut exits, mut problems) = (Vec::<Exit>::new(), Vec::new());
     for report in reports {
@@ -177,6 +177,13 @@ fn headline(name: &str, conclusion: &Conclusion) -> String {
         Conclusion::Reached { goal, took } => {
             let reached = match goal {
                 Goal::Ready => format!("{name} is ready"),
+                Goal::PartsReady(parts) => {
+                    format!(
+                        "{} of {name} {} ready",
+                        parts.join(", "),
+                        if parts.len() == 1 { "is" } else { "are" }
+                    )
+                }
                 Goal::Uninstalled => format!("{name} is uninstalled"),
                 Goal::Suspended => format!("{name} is suspended"),
                 Goal::PlanComplete(plan) => format!("plan {plan} of {name} is complete"),
@@ -193,6 +200,7 @@ fn headline(name: &str, conclusion: &Conclusion) -> String {
             "{name} is written; no controller is running, so {} carries it out",
             root.command("resume")
         ),
+        Conclusion::NotStarted => format!("{name} is left as it is, since an earlier wave failed"),
         Conclusion::DryRun => format!("dry run of {name}, with nothing written"),
     }
 }
@@ -209,6 +217,15 @@ fn remark(remark: &Remark) -> Vec<String> {
             format!("{root} has drifted: {how}"),
             format!("{} shows how, and `kadenz apply` puts it right", root.command("diff")),
         ],
+        Remark::OthersHeld(parts) => {
+            vec![format!(
+                "all but {} is held, until a change without --only or --selector",
+                parts.join(", ")
+            )]
+        }
+        Remark::Suspended(part) => {
+            vec![format!("{part} is suspended; {} lets it go on", part.command("unsuspend"))]
+        }
         Remark::PruningHeld => {
             vec!["nothing is pruned until `kadenz apply` has succeeded in every context".into()]
         }

@@ -1,11 +1,13 @@
 //! Parameter values from the command line. No message here quotes a value.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use kadenz_object::{Problem, yaml};
+use kadenz_object::Problem;
 use kadenz_ops::change::ValueChanges;
-use kadenz_package::Place;
-use kadenz_render::{limits, params};
+use kadenz_package::source::manifests::STDIN;
+use kadenz_package::{HostEnv, values};
+use kadenz_render::limits;
 
 use crate::failure::{Failure, Result};
 
@@ -16,11 +18,11 @@ pub struct ValueArgs {
     #[arg(short, long, value_name = "NAME=VALUE")]
     parameter: Vec<String>,
 
-    /// Set parameters from a YAML mapping
+    /// Set parameters from a YAML mapping, which SOPS may have encrypted; - for standard input
     #[arg(short = 'P', long, value_name = "FILE")]
     parameter_file: Vec<PathBuf>,
 
-    /// A chart's values file
+    /// A chart's values file, which SOPS may have encrypted; - for standard input
     #[arg(short = 'f', long = "values", value_name = "FILE")]
     values_file: Vec<PathBuf>,
 
@@ -41,18 +43,6 @@ pub struct ValueArgs {
     reset_values: bool,
 }
 
-fn add_file(values: &mut ValueChanges, file: &str, bytes: &[u8]) -> Result<(), Problem> {
-    let text = yaml::decode(bytes)?;
-    values.parameters.extend(params::read_file(&text)?);
-    for document in yaml::documents(&text)? {
-        for (key, _) in document.as_map().unwrap_or_default() {
-            let place = Place { file: file.into(), line: Some(key.line) };
-            values.places.insert(key.text.clone(), place);
-        }
-    }
-    Ok(())
-}
-
 /// `number` counts the `-p` flags from 1.
 fn add_assignment(
     values: &mut ValueChanges,
@@ -71,12 +61,20 @@ fn add_assignment(
         }
         Some(parts) => parts,
     };
-    values.places.remove(name);
-    values.parameters.insert(name.into(), value.into());
+    values.set(name, value.into());
     Ok(())
 }
 
 impl ValueArgs {
+    /// As [`read`](Self::read), for a verb whose `paths` may name standard input too.
+    pub fn read_beside(&self, paths: &[PathBuf]) -> Result<ValueChanges> {
+        let mut files = self.parameter_file.iter().chain(&self.values_file);
+        if paths.iter().any(|it| is_stdin(it)) && files.any(|it| is_stdin(it)) {
+            return Err(stdin_twice());
+        }
+        self.read()
+    }
+
     /// Reads the files, and reports all faults together.
     pub fn read(&self) -> Result<ValueChanges> {
         let mut given = ValueChanges {
@@ -86,18 +84,29 @@ impl ValueArgs {
             set_strings: self.set_string.clone(),
             ..ValueChanges::default()
         };
-        let mut problems = Vec::new();
+        let piped = self.parameter_file.iter().chain(&self.values_file).filter(|it| is_stdin(it));
+        if piped.count() > 1 {
+            return Err(stdin_twice());
+        }
+
+        let (host, mut problems) = (HostEnv::from_process(), Vec::new());
         for path in &self.parameter_file {
-            let file = path.display().to_string();
-            let added = read_file(path).and_then(|bytes| add_file(&mut given, &file, &bytes));
-            problems.extend(added.err().map(|problem| problem.in_file(file)));
+            let read =
+                |(file, bytes): (String, Vec<u8>)| values::read_parameters(&file, &bytes, &host);
+            match read_named(path).and_then(read) {
+                Ok(all) => all.into_iter().for_each(|(name, it)| given.add_from_file(&name, it)),
+                Err(problem) => problems.push(problem),
+            }
         }
         for (assignment, number) in self.parameter.iter().zip(1..) {
             problems.extend(add_assignment(&mut given, number, assignment).err());
         }
         for path in &self.values_file {
-            match read_file(path) {
-                Ok(bytes) => given.files.push((path.display().to_string(), bytes)),
+            let read = |(file, bytes): (String, Vec<u8>)| {
+                Ok((file.clone(), values::read_values(&file, &bytes, &host)?))
+            };
+            match read_named(path).and_then(read) {
+                Ok(file) => given.files.push(file),
                 Err(problem) => problems.push(problem),
             }
         }
@@ -105,13 +114,35 @@ impl ValueArgs {
     }
 }
 
-/// Reads a file that the user named. It may be a pipe, so its size is known only by reading.
+fn is_stdin(path: &Path) -> bool {
+    path == Path::new(STDIN)
+}
+
+fn stdin_twice() -> Failure {
+    Failure::usage("`-` is given twice, and standard input can be read only once")
+        .hint("put one of the two in a file")
+}
+
+/// A file, or standard input, with what messages call it.
+fn read_named(path: &Path) -> Result<(String, Vec<u8>), Problem> {
+    if is_stdin(path) {
+        let name = "standard input";
+        return Ok((name.into(), read_all(Ok(std::io::stdin()), name)?));
+    }
+    Ok((path.display().to_string(), read_file(path)?))
+}
+
+/// Reads a file that the user named.
 pub fn read_file(path: &Path) -> Result<Vec<u8>, Problem> {
-    use std::io::Read;
-    let fault = |message: String| Problem::new(message).in_file(path.display().to_string());
+    read_all(std::fs::File::open(path), &path.display().to_string())
+}
+
+/// It may be a pipe, so its size is known only by reading.
+fn read_all(stream: std::io::Result<impl Read>, name: &str) -> Result<Vec<u8>, Problem> {
+    let fault = |message: String| Problem::new(message).in_file(name);
     let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(limits::PACKAGE_BYTES + 1).read_to_end(&mut bytes))
+    stream
+        .and_then(|stream| stream.take(limits::PACKAGE_BYTES + 1).read_to_end(&mut bytes))
         .map_err(|error| fault(format!("cannot read it: {error}")))?;
     if bytes.len() as u64 > limits::PACKAGE_BYTES {
         return Err(fault(format!("it is larger than {} MiB", limits::PACKAGE_BYTES >> 20)));

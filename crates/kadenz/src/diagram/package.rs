@@ -76,7 +76,7 @@ impl Diagram {
 }
 
 fn children(spec: &OperatorVersionSpec) -> Vec<Child<'_>> {
-    let declared = spec.dependencies.iter().map(|it| Child {
+    let declared = spec.dependencies.iter().filter(|it| !it.disabled).map(|it| Child {
         key: &it.name,
         name: &it.name,
         version: it.version_name(),

@@ -4,7 +4,10 @@ use futures::future::join_all;
 use kadenz_ops::Cluster;
 use kadenz_ops::change::{self, Change, Removal};
 
-use crate::change::flags::{NamespaceArgs, OverrideArgs, RemovalArgs, RunArgs, SettingArgs};
+use crate::change::destination::Destination;
+use crate::change::flags::{
+    NamespaceArgs, OverrideArgs, RemovalArgs, RunArgs, SelectionArgs, SettingArgs,
+};
 use crate::change::input::InputArgs;
 use crate::change::report::{self, Detail, Report};
 use crate::change::values::ValueArgs;
@@ -14,9 +17,9 @@ use crate::global::{Global, instance_name};
 /// Make a cluster match a folder of manifests or a package, whatever it holds now
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The Instance that owns the objects
-    #[arg(long, value_name = "NAME", value_parser = instance_name)]
-    instance: String,
+    /// The Instance that owns the objects [default: the environment's]
+    #[arg(long, value_name = "NAME", value_parser = instance_name, required_unless_present = "env")]
+    instance: Option<String>,
 
     /// What the Instance should be
     #[arg(long, value_enum, default_value_t = State::Present)]
@@ -26,6 +29,8 @@ pub struct Args {
     input: InputArgs,
     #[command(flatten)]
     values: ValueArgs,
+    #[command(flatten)]
+    selection: SelectionArgs,
     #[command(flatten)]
     namespace: NamespaceArgs,
     #[command(flatten)]
@@ -42,7 +47,7 @@ pub struct Args {
 enum State {
     /// Installed, and as the input says
     Present,
-    /// Uninstalled; the input is not read
+    /// Uninstalled; the input is read only for --env
     Absent,
     /// As it is: only list its objects
     List,
@@ -56,42 +61,54 @@ impl Args {
             return Err(Failure::usage(format!("{flags} go with --state absent")));
         }
 
-        let (change, detail) = match self.state {
+        if !self.selection.read().is_everything() && self.state != State::Present {
+            return Err(Failure::usage("--only and --selector go with --state present")
+                .hint("to remove one part, disable it and apply with --only"));
+        }
+
+        let (change, destination) = self.run.read_input(global, self.read(global)).await?;
+        let detail = match self.state {
+            State::Present => Detail::EachChange,
+            State::Absent => Detail::Summary,
             State::List => {
-                return self
-                    .run
-                    .wait
-                    .timeout(global)
-                    .finish("listing the objects", self.list(global))
-                    .await;
-            }
-            State::Absent => (Change::ensure_absent(&self.instance, removal), Detail::Summary),
-            State::Present => {
-                (self.run.read_input(global, self.read(global)).await?, Detail::EachChange)
+                let list = self.list(&destination);
+                return self.run.wait.timeout(global).finish("listing the objects", list).await;
             }
         };
-        self.run.run_in_all(global, change.with_overrides(self.overrides.into()), detail).await
+        let change = change.with_overrides(self.overrides.into());
+        self.run.run_in_waves(global, change, &destination.waves, detail).await
     }
 
-    async fn read(&self, global: &Global) -> Result<Change> {
-        let (values, settings) = (self.values.read()?, self.settings.read()?);
-        let graph = self.input.load(global, Some(&self.instance)).await?;
-        let change = Change::apply(&self.instance, graph, values);
-        Ok(change.with_settings(settings).with_namespace_policy(self.namespace.into()))
+    async fn read(&self, global: &Global) -> Result<(Change, Destination)> {
+        let named = self.instance.as_deref();
+        if self.state != State::Present {
+            let to =
+                Destination::of(global, named, self.input.environment(global).await?.as_ref())?;
+            return Ok((Change::ensure_absent(&to.instance, self.removal.into()), to));
+        }
+
+        let (values, settings) =
+            (self.values.read_beside(&self.input.paths)?, self.settings.read()?);
+        let graph = self.input.load(global, named).await?;
+        let to = Destination::of(global, named, graph.environment.as_ref())?;
+        let change = Change::apply(&to.instance, graph, values)
+            .with_settings(settings)
+            .with_selection(self.selection.read())
+            .with_namespace_policy(self.namespace.into());
+        Ok((change, to))
     }
 
-    async fn list(&self, global: &Global) -> Result {
-        let clusters = global.clusters();
-        let reports = join_all(clusters.iter().map(|cluster| self.list_in(cluster))).await;
+    async fn list(&self, Destination { instance, waves }: &Destination) -> Result {
+        let reports = join_all(waves.iter().flatten().map(|it| Self::list_in(it, instance))).await;
         report::print_list(reports, self.run.output)
     }
 
-    async fn list_in(&self, cluster: &Cluster) -> Report {
+    async fn list_in(cluster: &Cluster, instance: &str) -> Report {
         let mut report = Report { context: cluster.context().into(), ..Report::default() };
         let listed = async {
             let connection = cluster.connect().await?;
             report.context.clone_from(&connection.context);
-            report.changes.actions = change::list_objects(&connection, &self.instance).await?;
+            report.changes.actions = change::list_objects(&connection, instance).await?;
             Ok(())
         };
         report.failure = listed.await.err();

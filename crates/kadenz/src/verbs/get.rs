@@ -16,7 +16,7 @@ use crate::global::Global;
 use crate::output;
 use crate::tree::view;
 
-/// List Instances, Operators or OperatorVersions
+/// List Instances, Operators or OperatorVersions, or show the values of an Instance
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[arg(default_value = "instances")]
@@ -26,9 +26,12 @@ pub struct Args {
     #[arg(short = 'A', long)]
     all_namespaces: bool,
 
-    /// Print the resources themselves, as a List
+    /// Print the resources themselves, as a List, or the values as data
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
+
+    #[command(flatten)]
+    values: super::get_values::Args,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -40,10 +43,17 @@ enum What {
     #[value(alias = "operatorversion")]
     Operatorversions,
     All,
+    /// The merged values of one Instance, with the secret ones hidden
+    Values,
 }
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
+        if self.what == What::Values {
+            return self.values.run(global, self.output).await;
+        }
+        self.values.refuse_any()?;
+
         let connection = global.connect().await?;
         let Resources { operators, versions, instances } =
             resources::list(&connection, self.request()).await?;
@@ -183,7 +193,7 @@ fn table(entries: &[Entry], what: What, with_namespace: bool, now: Timestamp) ->
         What::Instances => &["OPERATOR", "VERSION", "PLAN", "STATUS", "STATE"],
         What::Operators => &["DESCRIPTION"],
         What::Operatorversions => &["OPERATOR", "VERSION", "APP VERSION"],
-        What::All => &["KIND", "STATE"],
+        What::All | What::Values => &["KIND", "STATE"],
     };
     let lead: &[&str] = if with_namespace { &["NAMESPACE", "NAME"] } else { &["NAME"] };
     output::table(&[lead, columns, &["AGE"]].concat(), rows)

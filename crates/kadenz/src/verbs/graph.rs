@@ -8,7 +8,7 @@ use crate::failure::Result;
 use crate::format::Format;
 use crate::global::{self, Global};
 use crate::output;
-use crate::source_args::SourceArgs;
+use crate::source_args::{EnvironmentArg, SourceArgs};
 
 /// Draw the dependency graph of a package or of an Instance
 #[derive(Debug, clap::Args)]
@@ -21,12 +21,14 @@ pub struct Args {
     package: Option<String>,
 
     /// Draw this Instance's tree, with states, durations and the critical path
-    #[arg(long, value_name = "NAME", value_parser = global::instance_name)]
+    #[arg(long, value_name = "NAME", value_parser = global::instance_name, conflicts_with = "env")]
     instance: Option<String>,
 
     #[arg(short, long, value_name = "FORMAT", default_value = "tree")]
     output: Drawing,
 
+    #[command(flatten)]
+    environment: EnvironmentArg,
     #[command(flatten)]
     source: SourceArgs,
 }
@@ -47,7 +49,12 @@ impl Args {
             Diagram::of_tree(&tree, Timestamp::now())
         } else {
             let package = self.package.as_deref().unwrap_or_default();
-            let graph = self.source.resolve(global, package).await?;
+            let source = SourceArgs {
+                environment: self.environment.name,
+                leaves_encrypted: true,
+                ..self.source
+            };
+            let graph = source.resolve(global, package).await?;
             Diagram::of_package(&graph.root().spec, |name| graph.by_name(name).map(|it| &it.spec))?
         };
         output::write(match self.output {

@@ -57,8 +57,13 @@ impl Args {
             let PackageSource::Loaded(graph) = package else {
                 return Err(Failure::usage("the package is in the cluster already"));
             };
-            let request =
-                PublishRequest { graph, instance, values, namespace, dry_run: self.run.dry_run };
+            let request = PublishRequest {
+                graph: *graph,
+                instance,
+                values,
+                namespace,
+                dry_run: self.run.dry_run,
+            };
             let publish = self.publish(global, &request);
             return self.run.wait.timeout(global).finish("publishing the package", publish).await;
         }

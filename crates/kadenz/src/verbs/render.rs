@@ -48,12 +48,18 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        let (values, settings) = (self.values.read()?, self.patches.read()?);
+        let (values, settings) =
+            (self.values.read_beside(&self.input.paths)?, self.patches.read()?);
         let graph = self.input.load(global, self.instance.as_deref()).await?;
         let default_name = || input::default_instance(graph.root().name());
+        let environment = graph.environment.clone().unwrap_or_default();
         let request = RenderRequest {
-            namespace: global.namespace.as_deref().unwrap_or("default").into(),
-            instance: self.instance.map_or_else(default_name, Ok)?,
+            namespace: global
+                .namespace
+                .clone()
+                .or(environment.namespace)
+                .unwrap_or_else(|| "default".into()),
+            instance: self.instance.or(environment.instance).map_or_else(default_name, Ok)?,
             graph,
             plan: self.plan,
             values,

@@ -2,7 +2,7 @@
 
 use kadenz_ops::change::Change;
 
-use crate::change::flags::{HealthArgs, OverrideArgs, RunArgs};
+use crate::change::flags::{HealthArgs, OverrideArgs, RunArgs, SelectionArgs};
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
 
@@ -17,6 +17,8 @@ pub struct Args {
     to: Option<u32>,
 
     #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
     overrides: OverrideArgs,
     #[command(flatten)]
     run: RunArgs,
@@ -27,6 +29,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
         let change = Change::rollback(self.instance.name(), self.to)
+            .with_selection(self.selection.read())
             .with_overrides(self.overrides.into())
             .with_settings(self.health.read()?);
         self.run.run(global, change).await

@@ -6,7 +6,7 @@ use crate::change::flags::RunArgs;
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
 
-/// Pause a tree: nothing of it is written until `unsuspend`
+/// Pause a tree, or one part of it: nothing of it is written until `unsuspend`
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]

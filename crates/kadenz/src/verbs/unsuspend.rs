@@ -6,7 +6,7 @@ use crate::change::flags::{HealthArgs, RunArgs};
 use crate::failure::Result;
 use crate::global::{Global, InstanceArg};
 
-/// Let a suspended tree go on
+/// Let a suspended tree, or part, go on
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -25,6 +25,7 @@ macro_rules! under_each_driver {
 
 mod custom_resources;
 mod examples;
+mod failures;
 mod guard;
 mod health;
 mod history;
@@ -32,6 +33,7 @@ mod inspecting;
 mod moves;
 mod order;
 mod outputs;
+mod parts;
 mod passwords;
 mod previews;
 mod restore;

@@ -148,6 +148,12 @@ impl<'a> Subject<'a> {
         self.instance.is_leaving() && self.instance.spec.request.orphan
     }
 
+    /// A request that is limited to some parts leaves the Instance's own objects as they are.
+    pub fn may_restore_objects(&self) -> bool {
+        let spec = &self.instance.spec;
+        self.may_restore() && (!spec.scope.is_limited() || spec.policy.drift == DriftPolicy::Repair)
+    }
+
     /// Between plans, what someone deleted is drift, and is made again only on request.
     pub fn may_restore(&self) -> bool {
         let flags = self.flags();

@@ -2,13 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::api::authorization::v1::{
+    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
+};
 use kadenz_api::{Instance, ObjectId};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::crds;
 use kadenz_cluster::objects::{self, Applied};
 use kadenz_engine::{Change, Effect, Report};
 use kadenz_object::replace::{self, Replacement};
-use kadenz_object::{self as object, Problem, Target, redact};
+use kadenz_object::{self as object, Problem, Target, fields, redact};
+use kube::Api;
+use kube::api::PostParams;
 use serde_json::Value;
 
 use super::item::Item;
@@ -19,16 +24,50 @@ use crate::change::diff;
 use crate::change::outcome::Note;
 use crate::change::proposal::Proposal;
 
+/// Who works out what a write would give.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Checks {
+    OnServer,
+    /// A dry run needs the rights of the real write.
+    OnClient,
+}
+
+impl Checks {
+    /// A user who may change Instances is to hear of each right that the change lacks.
+    pub async fn open_to_user(connection: &Connection) -> Self {
+        let resource_attributes = Some(ResourceAttributes {
+            group: Some(kadenz_api::names::GROUP.into()),
+            resource: Some("instances".into()),
+            verb: Some("update".into()),
+            namespace: Some(connection.namespace.clone()),
+            ..ResourceAttributes::default()
+        });
+        let spec = SelfSubjectAccessReviewSpec { resource_attributes, ..Default::default() };
+        let review = SelfSubjectAccessReview { spec, ..Default::default() };
+
+        let answer =
+            Api::all(connection.client.clone()).create(&PostParams::default(), &review).await;
+        let is_denied = answer.is_ok_and(|it| it.status.is_some_and(|status| !status.allowed));
+        if is_denied { Self::OnClient } else { Self::OnServer }
+    }
+}
+
 pub struct Checker<'a> {
     /// As the Instance's service account, if it has one.
     connection: Connection,
+    checks: Checks,
     proposal: &'a Proposal,
     /// API groups whose CRDs would change, so that the server cannot yet judge their objects.
     unsettled: BTreeSet<&'a str>,
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(state: &ClusterState, proposal: &'a Proposal, report: &'a Report) -> Result<Self> {
+    pub fn new(
+        state: &ClusterState,
+        checks: Checks,
+        proposal: &'a Proposal,
+        report: &'a Report,
+    ) -> Result<Self> {
         let root = &proposal.root;
         let connection = match root.spec.service_account_name.as_str() {
             "" => state.connection.clone(),
@@ -46,7 +85,7 @@ impl<'a> Checker<'a> {
         let mut unsettled: BTreeSet<_> =
             definitions.map(|it| object::text(it, "/spec/group")).collect();
         unsettled.extend((state.crds != crds::State::Current).then_some(kadenz_api::names::GROUP));
-        Ok(Self { connection, proposal, unsettled })
+        Ok(Self { connection, checks, proposal, unsettled })
     }
 
     pub async fn item(&self, change: &Change) -> Result<Item> {
@@ -64,6 +103,11 @@ impl<'a> Checker<'a> {
             }
             Effect::Replace { object } => {
                 self.replacing(change, self.live(target, true).await?, object).await
+            }
+            Effect::Write { object, exists, .. } if self.checks == Checks::OnClient => {
+                let live = self.live(target, *exists).await?;
+                let result = fields::predict(object, &live);
+                checked(id, live, object, result)
             }
             Effect::Write { object, lenient, exists } => {
                 let options = objects::Apply { lenient: *lenient, dry_run: true };
@@ -100,7 +144,13 @@ impl<'a> Checker<'a> {
     }
 
     async fn replacing(&self, change: &Change, live: Value, object: &Value) -> Item {
-        match objects::check_replacement(&self.connection, &change.target, object).await {
+        let tried = match self.checks {
+            Checks::OnServer => {
+                objects::check_replacement(&self.connection, &change.target, object).await
+            }
+            Checks::OnClient => Ok(()),
+        };
+        match tried {
             Ok(()) => unchecked(&change.target.id, live, object, Note::Replaced),
             Err(error) => self.refused(change, live, object, &error),
         }

@@ -22,7 +22,11 @@ pub async fn unread(connection: &Connection, report: &Report) -> Result<Vec<Prob
         let Some(status) = &instance.status else { continue };
         let failed = status.waiting_for.iter().filter(|wait| wait.error);
         problems.extend(failed.map(|wait| could_not_look(instance.name(), &describe_wait(wait))));
-        let children = status.children.iter().map(|child| child.id());
+        let children = status
+            .children
+            .iter()
+            .filter(|it| !instance.spec.scope.holds(&it.name))
+            .map(|child| child.id());
         passed_over.extend(children.filter(|child| !rehearsed.contains(child)));
     }
     for child in passed_over {
@@ -73,6 +77,9 @@ fn stop(
         && repair == Some(&instance.spec.request.id)
     {
         return Some(format!("it has drift that a repair would leave: {}", drifted.message));
+    }
+    if instance.has_parts_ready() {
+        return None;
     }
     // A child that is waited for tells of itself.
     let mut waits = instance.status.iter().flat_map(|status| &status.waiting_for);

@@ -47,7 +47,7 @@ impl Item {
     ) -> Self {
         let shown = |spec: &InstanceSpec| {
             let mut spec = spec.clone();
-            (spec.request, spec.plan_execution) = Default::default();
+            (spec.request, spec.plan_execution, spec.scope) = Default::default();
             json!({"spec": spec})
         };
         let (before, after) = (before.map_or(Value::Null, shown), shown(after));

@@ -1,6 +1,7 @@
 //! The proposal of a change that sets an Instance's package or values. It only reads.
 
-use kadenz_api::{Instance, OperatorVersion, OperatorVersionSpec};
+use kadenz_api::names::annotation;
+use kadenz_api::{Instance, OperatorVersion, OperatorVersionSpec, Scope};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::publish::Publication;
 use kadenz_cluster::{crds, store};
@@ -8,9 +9,12 @@ use kadenz_package::Graph;
 use kube::Api;
 use kube::api::ListParams;
 
+use super::parts;
 use crate::change::cluster_state::ClusterState;
+use crate::change::event::{OnWarning, Warning};
 use crate::change::proposal::{Proposal, StoredValues};
 use crate::change::request::{Change, Configure, PackageSource, SameVersion, Verb};
+use crate::change::selection::Selection;
 use crate::change::versions;
 use crate::error::Refusal;
 use crate::values_secret::{self, Values};
@@ -21,6 +25,7 @@ impl Change {
         &self,
         asked: &Configure,
         state: &ClusterState,
+        on_warning: OnWarning<'_>,
     ) -> Result<Proposal> {
         let (connection, name) = (&state.connection, &self.instance);
         kadenz_cluster::check_supported(&state.server_version)?;
@@ -32,7 +37,8 @@ impl Change {
             let Some(live) = &live else { return Ok(None) };
             values_secret::read(connection, live).await
         };
-        let (next, held) = tokio::try_join!(next_package(state, &asked.package), held)?;
+        let next = next_package(state, &asked.package, &self.selection, live.as_ref());
+        let ((next, scope), held) = tokio::try_join!(next, held)?;
         let fresh = || Proposal::fresh(&connection.namespace, name);
         let mut proposal = live.clone().map_or_else(fresh, Proposal::of);
         let package = match &next {
@@ -49,10 +55,27 @@ impl Change {
         let stored = StoredValues { held, of_helm_release };
         let is_moving = proposal.configure(asked.verb, &package, &asked.values, stored)?;
         self.settings.apply_to(&mut proposal.root);
+        proposal.root.spec.scope = scope;
+        if let PackageSource::Loaded(graph) = &asked.package {
+            note_environment(&mut proposal, graph, on_warning);
+            if asked.verb == Verb::Apply && !proposal.not_given.is_empty() {
+                on_warning(Warning::NoLongerGiven(proposal.not_given.clone()));
+            }
+        }
 
         check_verb(asked.verb, state, &proposal, &package, is_moving).await?;
         Ok(proposal)
     }
+}
+
+fn note_environment(proposal: &mut Proposal, graph: &Graph, on_warning: OnWarning<'_>) {
+    let now = graph.environment.as_ref().map(|it| it.name.clone());
+    if let Some(last) =
+        proposal.root.annotation(annotation::ENVIRONMENT).filter(|it| Some(*it) != now.as_deref())
+    {
+        on_warning(Warning::OtherEnvironment(last.into()));
+    }
+    proposal.annotate(annotation::ENVIRONMENT, now);
 }
 
 /// Refuses what the verb does not allow. `is_moving` is whether the OperatorVersion changes.
@@ -84,25 +107,40 @@ async fn check_verb(
     Ok(checked?)
 }
 
-/// The package to move to, with the OperatorVersions that it would be published as.
+/// The package to move to, with the OperatorVersions that it would be published as, and the parts
+/// that the change is limited to.
 async fn next_package(
     state: &ClusterState,
     source: &PackageSource,
-) -> Result<Option<(Graph, Publication)>> {
+    selection: &Selection,
+    live: Option<&Instance>,
+) -> Result<(Option<(Graph, Publication)>, Scope)> {
     let (connection, namespace) = (&state.connection, &state.connection.namespace);
+    let installed = match live.filter(|_| !selection.is_everything()) {
+        Some(live) => Some(parts::published(connection, live, live.version_key().1).await?),
+        None => None,
+    };
+
     let graph = match source {
-        PackageSource::Installed => return Ok(None),
-        PackageSource::Loaded(graph) => graph.clone(),
+        PackageSource::Installed => {
+            let scope = installed.map(|it| selection.scope(&it, None)).transpose()?;
+            return Ok((None, scope.unwrap_or_default()));
+        }
+        PackageSource::Loaded(graph) => Graph::clone(graph),
         PackageSource::InCluster(name, options) => {
             let api = Api::namespaced(connection.client.clone(), namespace);
             let versions = paged::list(&api, ListParams::default()).await?;
             kadenz_package::resolve_in_cluster(name, &versions, options)?
         }
     };
+    let (graph, scope) = match selection.is_everything() {
+        true => (graph, Scope::default()),
+        false => parts::limit(selection, installed.as_ref(), &graph)?,
+    };
 
     let cluster = (state.crds != crds::State::Missing).then_some(connection);
     let publication = kadenz_driver::publication(cluster, namespace, &graph).await?;
-    Ok(Some((graph, publication)))
+    Ok((Some((graph, publication)), scope))
 }
 
 async fn version_of(

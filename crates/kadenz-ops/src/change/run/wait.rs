@@ -52,11 +52,14 @@ impl Run<'_> {
         self.control.emit(Event::Waiting(Awaited::Tree));
         let follower =
             Follower { edit: &change.edit, connection, control: &self.control, stop_at_drift };
-        self.followed = Some(follower.follow(root, proposal.versions()).await?);
+        self.followed = Some(follower.follow(root.clone(), proposal.versions()).await?);
         if stop_at_drift {
             self.repair(connection).await?;
         }
-        self.judge(was_leaving)
+
+        let timeout = self.give_up_if_late(connection).await?;
+        let judged = self.judge(was_leaving);
+        self.with_first_cause(&root, timeout, judged)
     }
 
     /// How the run ends, if the caller does not wait.
@@ -118,7 +121,11 @@ impl Run<'_> {
     }
 
     /// Sends another request to the root as it was last seen, and follows that.
-    async fn ask_again(&mut self, connection: &Connection, next: NextRequest<'_>) -> Result {
+    pub(super) async fn ask_again(
+        &mut self,
+        connection: &Connection,
+        next: NextRequest<'_>,
+    ) -> Result {
         let Some(asked) = self.root() else { return Ok(()) };
         let root = self.send(connection, asked, next).await?;
 
@@ -148,14 +155,16 @@ impl Run<'_> {
             let live = instances::get(connection, asked.namespace_name(), asked.name()).await?;
             let live = live.filter(|live| live.metadata.uid == asked.metadata.uid);
             seen = live.ok_or_else(|| Unfinished::Deleted(asked.name().into()))?;
-            if let Standing::Superseded(why) = standing::of(&self.change.edit, asked, &seen) {
-                return Err(why.into());
+            match standing::of(&self.change.edit, asked, &seen) {
+                Standing::Superseded(why) => return Err(why.into()),
+                Standing::RollingBack => return Ok(seen),
+                Standing::Stands | Standing::Met => {}
             }
         }
         Err(Unfinished::Contended(asked.name().into()).into())
     }
 
-    fn root(&self) -> Option<&Instance> {
+    pub(super) fn root(&self) -> Option<&Instance> {
         self.followed.as_ref()?.tree.root().instance.as_deref()
     }
 
@@ -177,4 +186,4 @@ impl Run<'_> {
 }
 
 /// Makes a root's next request from its last one.
-type NextRequest<'a> = &'a (dyn Fn(&Request) -> Request + Sync);
+pub(super) type NextRequest<'a> = &'a (dyn Fn(&Request) -> Request + Sync);

@@ -49,7 +49,7 @@ impl Run<'_> {
         let Some(root) = commit::write(connection, &proposal).await? else { return Ok(None) };
 
         self.before = proposal.before.clone();
-        self.changes.root_changed = proposal.changes_spec()
+        self.changes.root_changed = proposal.changes_content()
             || proposal.new_shard().is_some()
             || root.is_leaving()
             || matches!(edit, Edit::Trigger { .. });

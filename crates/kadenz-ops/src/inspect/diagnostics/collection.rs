@@ -24,6 +24,8 @@ pub struct Collection {
     pub errors: Vec<ReadError>,
     /// Secrets whose values may have been copied elsewhere. They are read, and not written.
     secrets: BTreeSet<ObjectId>,
+    /// What was encrypted in the packages' manifests.
+    secret_texts: Vec<String>,
     lacks_inventory: bool,
 }
 
@@ -37,6 +39,9 @@ impl Collection {
         self.secrets.extend(secrets_named_by(&instance));
 
         let (namespace, name) = instance.version_key();
+        if let Ok(Some(version)) = versions::read(connection, namespace, name).await {
+            self.secret_texts.extend(version.secret_texts());
+        }
         let inventory = instance.status.iter().flat_map(|status| &status.inventory);
         let targets: Vec<_> =
             inventory.map(Target::of).chain([versions::target(namespace, name)]).collect();
@@ -74,6 +79,7 @@ impl Collection {
     pub async fn scrubber(&mut self, connection: &Connection) -> Scrubber {
         let mut scrubber = Scrubber::default();
         scrubber.has_unread_secrets = self.lacks_inventory;
+        self.secret_texts.iter().for_each(|text| scrubber.add(text));
         self.objects.values().for_each(|object| scrubber.learn(object));
 
         for id in &self.secrets {

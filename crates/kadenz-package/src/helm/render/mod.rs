@@ -1,9 +1,10 @@
 //! Renders a chart with the `helm` program.
 //!
-//! Values go through standard input. Helm sees none of the user's own configuration, plugins or
+//! Values go through standard input, and objects come back through a pipe. Helm sees none of the user's own configuration, plugins or
 //! repositories, and no cluster but the one in the request.
 
 mod additions;
+mod output;
 mod program;
 mod schema;
 mod subcharts;
@@ -107,9 +108,8 @@ impl Renderer {
         let added = added.into_iter().flatten();
         chart.files.extend(added.map(|(name, template)| (name, template.into_bytes())));
 
-        let archive = chart.pack().map_err(as_problem)?;
         let mut output = Output::default();
-        for (source, object) in program::template(&archive, request, validates, &self.host)? {
+        for (source, object) in program::template(chart, request, validates, &self.host)? {
             match additions::notes_in(&source, &object) {
                 Some(notes) => output.notes = notes,
                 None => {

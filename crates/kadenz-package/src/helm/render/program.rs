@@ -1,6 +1,5 @@
 //! Runs `helm template`, cut off from the user's own Helm, and reads what it wrote.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -11,19 +10,15 @@ use kadenz_object::{Problem, yaml};
 use kadenz_render::version;
 use serde_json::Value;
 
-use super::{Request, as_problem};
-use crate::archive::Budget;
+use super::{Request, as_problem, output};
+use crate::HostEnv;
 use crate::folder::private_folder;
+use crate::helm::chart::Chart;
 use crate::helm::{CHART_FILE, values};
 use crate::program::{self, Limits, RunError};
-use crate::{Error, HostEnv, files};
 
 const INSTALL_HINT: &str = "install Helm 4, or Helm 3.16 or later: see \
     https://helm.sh/docs/intro/install/, or run `micromamba install kubernetes-helm`";
-
-/// The folder that Helm renders into. Given a cluster, Helm would check whatever it printed, and
-/// refuse kinds that come later in the plan and objects that belong to no release of its own.
-const OUTPUT: &str = "rendered";
 
 /// What Helm needs in order to download a schema.
 const NETWORK_VARIABLES: [&str; 8] = [
@@ -45,14 +40,16 @@ enum Major {
 
 /// Each object with the name of its template, in Helm's order.
 pub(super) fn template(
-    archive: &[u8],
+    chart: Chart,
     request: &Request,
     validates: bool,
     host: &HostEnv,
 ) -> Result<Vec<(String, Value)>, Problem> {
     let home = private_folder()?;
     let major = installed(home.path(), host)?;
-    let chart = home.path().join(CHART_FILE);
+    output::prepare(home.path(), &chart)
+        .map_err(|cause| Problem::new(format!("cannot make a folder for helm: {cause}")))?;
+    let (archive, chart) = (chart.pack().map_err(as_problem)?, home.path().join(CHART_FILE));
     fs::write(&chart, archive)
         .map_err(|cause| Problem::new(format!("cannot write the chart for helm: {cause}")))?;
 
@@ -69,9 +66,7 @@ pub(super) fn template(
     }
 
     let mut found = Vec::new();
-    for (source, text) in
-        written(&home.path().join(OUTPUT), &finished.stdout).map_err(as_problem)?
-    {
+    for (source, text) in output::documents(home.path(), &finished.stdout).map_err(as_problem)? {
         let objects = yaml::objects(&text).map_err(|problem| {
             let cause = hide(&problem.message, request);
             Problem::new(format!("cannot read what helm rendered from {source}: {cause}"))
@@ -108,7 +103,7 @@ fn arguments(request: &Request, major: Major, validates: bool) -> Vec<String> {
     let mut arguments = vec![
         "template".into(),
         "--values=-".into(),
-        format!("--output-dir={OUTPUT}"),
+        format!("--output-dir={}", output::FOLDER),
         format!("--namespace={}", request.namespace),
     ];
     if !request.kube_version.is_empty() {
@@ -161,30 +156,6 @@ fn not_run(error: RunError) -> Problem {
         RunError::Missing => problem.hint(INSTALL_HINT),
         _ => problem,
     }
-}
-
-/// The documents in `folder` with their templates, in Helm's order: `log` has a line for each that it wrote.
-fn written(folder: &Path, log: &str) -> Result<Vec<(String, String)>, Error> {
-    let files = if folder.exists() { files::list(folder, &|_, _| true)? } else { Vec::new() };
-    let mut budget = Budget::default();
-    let mut documents = BTreeMap::<String, VecDeque<String>>::new();
-    for (name, path) in files {
-        let text = String::from_utf8_lossy(&files::read(&path, &mut budget)?).into_owned();
-        let parts = text
-            .split(&format!("---\n# Source: {name}\n"))
-            .skip_while(|part| part.is_empty())
-            .map(str::to_owned)
-            .collect();
-        documents.insert(name, parts);
-    }
-    let prefix = format!("wrote {OUTPUT}/");
-    let logged = log.lines().filter_map(|line| line.strip_prefix(&prefix));
-    let next = |name: &str| Some((name.to_owned(), documents.get_mut(name)?.pop_front()?));
-    let mut ordered: Vec<_> = logged.filter_map(next).collect();
-    for (name, rest) in documents {
-        ordered.extend(rest.into_iter().map(|text| (name.clone(), text)));
-    }
-    Ok(ordered)
 }
 
 fn refusal(stderr: &str, request: &Request) -> Problem {

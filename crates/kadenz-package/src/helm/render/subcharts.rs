@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Request, as_problem, program};
 use crate::helm::chart::{Chart, METADATA};
 use crate::plain::identity;
-use crate::{Files, HostEnv, archive};
+use crate::{Files, HostEnv};
 
 /// The CRDs of the subcharts that are on, apart from those in `fixed`.
 pub(super) fn switched_on(
@@ -21,10 +21,10 @@ pub(super) fn switched_on(
     host: &HostEnv,
 ) -> Result<Vec<Value>, Problem> {
     let (mut files, mut charts) = (Files::new(), Vec::new());
-    outline(chart, "chart/", &mut files, &mut charts);
-    let archive = archive::write(&files).map_err(as_problem)?;
+    outline(chart, "", &mut files, &mut charts);
+    let outlined = Chart::read(files, &chart.name).map_err(as_problem)?;
     let request = Request { kubeconfig: None, ..request.clone() };
-    let named = program::template(&archive, &request, false, host)?;
+    let named = program::template(outlined, &request, false, host)?;
     let on: BTreeSet<usize> =
         named.iter().filter_map(|(_, it)| text(it, "/metadata/name").parse().ok()).collect();
 

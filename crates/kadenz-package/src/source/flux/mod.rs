@@ -139,7 +139,7 @@ impl Listing {
     fn add(
         &mut self,
         folder: &str,
-        Located { object, place }: Located,
+        Located { object, place, .. }: Located,
         around: &Namespaces,
     ) -> Result<(), Problem> {
         let name = text(&object, "/metadata/name");

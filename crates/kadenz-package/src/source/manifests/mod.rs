@@ -18,7 +18,7 @@ use super::check;
 use crate::archive::Budget;
 use crate::error::shown;
 use crate::plain::{self, Located};
-use crate::{Error, Package, files};
+use crate::{Error, HostEnv, Package, files, sops};
 
 /// The path that means standard input.
 pub const STDIN: &str = "-";
@@ -32,6 +32,8 @@ pub struct Options {
     pub name: String,
     /// What `env` gives in templates.
     pub env: BTreeMap<String, String>,
+    /// What encrypted files are opened with.
+    pub host: HostEnv,
     /// The files came in an archive, so a template that reads a variable is refused.
     pub confined: bool,
     /// How long each phase may take, such as `5m`; empty for no limit.
@@ -183,8 +185,9 @@ fn objects(
 ) -> Result<Vec<Located>, Problem> {
     let file = name_of(&input.path);
     let text = yaml::decode(bytes).map_err(|problem| problem.in_file(&file))?;
+    let source = sops::Source { host: &options.host, is_rewritten: false };
     if !text.contains(MARKER) {
-        return plain::parse(&text, &file);
+        return sops::objects::parse(&text, &file, source);
     }
     if let Some(line) = options.confined.then(|| line_reading_variables(&text)).flatten() {
         return Err(Problem::new(
@@ -205,7 +208,7 @@ fn objects(
         })?;
     }
     // Line numbers are now those of the expanded text.
-    plain::parse(&expanded, &format!("{file} (expanded)"))
+    sops::objects::parse(&expanded, &format!("{file} (expanded)"), source)
 }
 
 /// The line of the first action that calls `env` or `expandenv`. This only spares the user a value

@@ -75,19 +75,19 @@ impl Push {
                 .hint("write it as oci://host/repository"));
         }
 
-        let (package, bytes) =
-            if self.path.is_file() && self.dependencies.options(global)?.is_none() {
-                let package = verified(&self.path, &[], None, None)?;
-                (
-                    package,
-                    std::fs::read(&self.path)
-                        .map_err(|error| Failure::io("read", &self.path, error))?,
-                )
-            } else {
-                let Packed { package, bytes, .. } =
-                    packed(&self.path, &self.dependencies, None, global)?;
-                (package, bytes)
-            };
+        let (package, bytes) = if self.path.is_file() && !self.dependencies.with_dependencies {
+            let package =
+                verified(&self.path, &[], &self.dependencies.options(global)?, false, None)?;
+            (
+                package,
+                std::fs::read(&self.path)
+                    .map_err(|error| Failure::io("read", &self.path, error))?,
+            )
+        } else {
+            let Packed { package, bytes, .. } =
+                packed(&self.path, &self.dependencies, None, global)?;
+            (package, bytes)
+        };
 
         let downloads = self.dependencies.trust.downloads(global);
         let pushed = downloads.push(&self.reference, &package.spec.version, &bytes)?;
@@ -107,8 +107,8 @@ fn packed(
             .hint("name the folder that holds operator.yaml"));
     }
     let options = dependencies.options(global)?;
-    verified(folder, &[], options.as_ref(), format)?;
-    let packed = kadenz_package::pack(folder, options.as_ref())?;
+    verified(folder, &[], &options, dependencies.with_dependencies, format)?;
+    let packed = kadenz_package::pack(folder, dependencies.with_dependencies.then_some(&options))?;
     packed.warnings.iter().for_each(failure::warn_about);
     Ok(packed)
 }

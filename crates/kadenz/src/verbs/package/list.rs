@@ -68,7 +68,8 @@ impl Args {
     pub(super) fn run(self, global: &Global) -> Result {
         let (What::Parameters { from, .. } | What::Plans { from, .. } | What::Tasks { from }) =
             &self.what;
-        let package = kadenz_package::load(&from.package, &from.source.options(global)?)?;
+        let source = SourceArgs { leaves_encrypted: true, ..from.source.clone() };
+        let package = kadenz_package::load(&from.package, &source.options(global)?)?;
         package.warnings.iter().for_each(failure::warn_about);
 
         let mut spec = package.spec;

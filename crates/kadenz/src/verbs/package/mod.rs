@@ -44,6 +44,7 @@ enum SchemaFile {
     Operator,
     #[value(alias = "params.yaml")]
     Params,
+    Environment,
 }
 
 impl Args {
@@ -55,6 +56,9 @@ impl Args {
             Action::List(args) => args.run(global),
             Action::Create(args) => args.run(global),
             Action::Push(args) => args.run(global),
+            Action::Schema { file: SchemaFile::Environment, output } => {
+                output.print(&kadenz_package::environment_schema())
+            }
             Action::Schema { file: SchemaFile::Operator, output } => {
                 output.print(&kadenz_package::operator_schema())
             }

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use kadenz_object::{Problem, health, patch, path};
 use kadenz_package::verify::{Report, StyleCheck};
-use kadenz_package::{HostEnv, Options, Package, Part};
+use kadenz_package::{Options, Package, Part};
 use serde_json::{Value, json};
 
 use crate::failure::{self, Exit, Failure, Result};
 use crate::format::Format;
 use crate::global::Global;
 use crate::output::{self, clean_line};
-use crate::source_args::{SourceArgs, TrustArgs};
+use crate::source_args::{EnvironmentArg, SourceArgs, TrustArgs};
 
 /// Find the faults of a package
 #[derive(Debug, clap::Args)]
@@ -29,6 +29,8 @@ pub struct Args {
     param_checks: Vec<StyleCheck>,
 
     #[command(flatten)]
+    environment: EnvironmentArg,
+    #[command(flatten)]
     dependencies: Dependencies,
 }
 
@@ -37,7 +39,7 @@ pub struct Args {
 pub(super) struct Dependencies {
     /// Take in the whole graph: dependencies from repositories, registries and other folders too
     #[arg(long)]
-    with_dependencies: bool,
+    pub with_dependencies: bool,
 
     /// Where dependencies are looked up: an added repository, a URL or a folder [default: the one in use]
     #[arg(long, value_name = "REPO", requires = "with_dependencies")]
@@ -52,21 +54,23 @@ pub(super) struct Dependencies {
 }
 
 impl Dependencies {
-    pub(super) fn options(&self, global: &Global) -> Result<Option<Options>> {
-        let source = SourceArgs {
-            repo: self.repo.clone(),
-            locked: self.locked,
-            trust: self.trust.clone(),
-            ..SourceArgs::default()
-        };
-        self.with_dependencies.then(|| source.options(global)).transpose()
+    /// Nothing is decrypted for an archive, which holds the files as they are.
+    pub(super) fn options(&self, global: &Global) -> Result<Options> {
+        SourceArgs { leaves_encrypted: true, ..self.source() }.options(global)
+    }
+
+    fn source(&self) -> SourceArgs {
+        let (repo, trust) = (self.repo.clone(), self.trust.clone());
+        SourceArgs { repo, locked: self.locked, trust, ..SourceArgs::default() }
     }
 }
 
 impl Args {
     pub(super) fn run(self, global: &Global) -> Result {
-        let options = self.dependencies.options(global)?;
-        let package = verified(&self.path, &self.param_checks, options.as_ref(), self.output)?;
+        let source =
+            SourceArgs { environment: self.environment.name, ..self.dependencies.source() };
+        let (options, is_whole) = (source.options(global)?, self.dependencies.with_dependencies);
+        let package = verified(&self.path, &self.param_checks, &options, is_whole, self.output)?;
         if self.output.is_none() {
             output::line(format!("{} is valid", clean_line(&package.title())));
         }
@@ -78,11 +82,12 @@ impl Args {
 pub(super) fn verified(
     path: &Path,
     style: &[StyleCheck],
-    options: Option<&Options>,
+    options: &Options,
+    with_dependencies: bool,
     format: Option<Format>,
 ) -> Result<Package> {
     let Report { mut errors, warnings, package } =
-        kadenz_package::verify::verify(path, style, options, &HostEnv::from_process())?;
+        kadenz_package::verify::verify(path, style, options, with_dependencies)?;
     errors.extend(package.iter().flat_map(expression_faults));
     let valid = package.filter(|_| errors.is_empty());
     let Some(format) = format else {

@@ -1,0 +1,113 @@
+//! The proposal of a rollback. It only reads.
+
+use kadenz_api::{Instance, ObjectReference, Scope};
+use kadenz_cluster::connect::Connection;
+use kadenz_engine::{RevisionRecord, good_revisions};
+use kadenz_package::Graph;
+
+use super::parts;
+use crate::change::event::{OnWarning, Warning};
+use crate::change::proposal::Proposal;
+use crate::change::request::Change;
+use crate::change::rollback::revision_to_restore;
+use crate::change::spec::SpecBuilder;
+use crate::error::Refusal;
+use crate::values_secret::{self, Values};
+use crate::{Error, Result};
+
+impl Change {
+    pub(super) async fn rolled_back(
+        &self,
+        connection: &Connection,
+        live: &Instance,
+        to: Option<u32>,
+        on_warning: OnWarning<'_>,
+    ) -> Result<Proposal> {
+        let mut proposal = Proposal::of(live.clone());
+        let mut revision = revision_to_restore(live, to)?;
+        let held = values_secret::read(connection, live);
+        let (mut record, held) = tokio::try_join!(read_record(connection, live, revision), held)?;
+
+        let mut scope = Scope::default();
+        if !self.selection.is_everything() {
+            let limited =
+                self.limit_rollback(connection, live, (revision, record), to.is_none()).await?;
+            let publication =
+                kadenz_driver::publication(Some(connection), live.version_key().0, &limited.graph)
+                    .await?;
+            (revision, record, scope) = (limited.revision, limited.record, limited.scope);
+            record.spec.operator_version = ObjectReference::named(&publication.root().name);
+            proposal.publication = Some(publication);
+        }
+
+        let mut builder = SpecBuilder { spec: live.spec.clone(), secrets: Values::new() };
+        if builder.restore(live.name(), record) {
+            on_warning(Warning::ParametersFromReplaced { revision });
+        }
+        builder.spec.scope = scope;
+        proposal.adopt(builder, held);
+        proposal.restores = revision;
+        Ok(proposal)
+    }
+
+    /// With `may_go_further`, it takes the last good revision in which the selected parts differ,
+    /// since later ones may have changed only other parts.
+    async fn limit_rollback(
+        &self,
+        connection: &Connection,
+        live: &Instance,
+        first: (u32, RevisionRecord),
+        may_go_further: bool,
+    ) -> Result<Limited> {
+        let installed = parts::published(connection, live, live.version_key().1).await?;
+        let is_the_same = |it: &Limited| {
+            it.graph.root().spec.digest == installed.root().spec.digest
+                && it.record.spec.parameters == live.spec.parameters
+        };
+        let first = self.limit_to(connection, live, &installed, first).await?;
+        if !may_go_further || !is_the_same(&first) {
+            return Ok(first);
+        }
+
+        let history = live.status.as_ref().map_or(&[][..], |status| &status.history);
+        let earlier: Vec<_> = good_revisions(history).filter(|it| *it < first.revision).collect();
+        for revision in earlier {
+            let record = read_record(connection, live, revision).await?;
+            let limited = self.limit_to(connection, live, &installed, (revision, record)).await?;
+            if !is_the_same(&limited) {
+                return Ok(limited);
+            }
+        }
+        Ok(first)
+    }
+
+    async fn limit_to(
+        &self,
+        connection: &Connection,
+        live: &Instance,
+        installed: &Graph,
+        (revision, record): (u32, RevisionRecord),
+    ) -> Result<Limited> {
+        let wanted = parts::published(connection, live, &record.spec.operator_version.name).await?;
+        let (graph, scope) = parts::limit(&self.selection, Some(installed), &wanted)?;
+        Ok(Limited { revision, record, graph, scope })
+    }
+}
+
+/// A revision, of which only some parts are restored.
+struct Limited {
+    revision: u32,
+    record: RevisionRecord,
+    graph: Graph,
+    scope: Scope,
+}
+
+async fn read_record(
+    connection: &Connection,
+    live: &Instance,
+    revision: u32,
+) -> Result<RevisionRecord> {
+    let record =
+        kadenz_driver::read_revision(connection, live.namespace_name(), live.name(), revision);
+    record.await?.ok_or(Error::from(Refusal::RevisionLost(revision)))
+}

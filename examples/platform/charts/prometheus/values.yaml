@@ -1,0 +1,2 @@
+image: prom/prometheus:v3.5.0
+rules: []

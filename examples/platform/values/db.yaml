@@ -1,0 +1,3 @@
+auth:
+  database: shop
+  user: shop

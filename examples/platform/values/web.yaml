@@ -1,0 +1,2 @@
+image: {repository: nginxinc/nginx-unprivileged, tag: 1.27-alpine}
+port: 8080
