@@ -56,6 +56,8 @@ api_struct! {
         pub values_layers: Vec<ValuesLayer>,
         /// The environment's file, for each of `parameters` that one has set.
         pub origins: BTreeMap<String, String>,
+        /// After a change that held it: the entry of the content with the parameters that it reads in place of the present ones.
+        pub held_parameters: String,
     }
 }
 

@@ -28,6 +28,14 @@ impl Scope {
         (!only.is_empty()).then_some(Self { only, ignore_needs: self.ignore_needs })
     }
 
+    /// Whether all of the part at `path` is meant. The empty path is the whole tree.
+    pub fn covers(&self, path: &str) -> bool {
+        let leads_to = |top: &String| {
+            path.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        !self.is_limited() || self.only.iter().any(leads_to)
+    }
+
     /// Whether nothing of the dependency `name` is meant.
     pub fn holds(&self, name: &str) -> bool {
         self.within(name).is_none()

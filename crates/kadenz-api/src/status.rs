@@ -288,6 +288,8 @@ api_struct! {
         pub changed: Vec<String>,
         /// The revision that this one restored.
         pub rollback_to: u32,
+        /// The parts that it was limited to, if any.
+        pub only: Vec<String>,
         pub accepted_at: Option<Timestamp>,
     }
 }

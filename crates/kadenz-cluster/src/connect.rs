@@ -70,6 +70,13 @@ pub struct Connection {
     transport: Arc<Transport>,
 }
 
+impl ConnectOptions {
+    /// Whether the kubeconfig has the context. It neither logs in nor contacts the cluster.
+    pub fn check(&self) -> Result<(), ConnectError> {
+        kubeconfig::load(self).map(drop)
+    }
+}
+
 impl Connection {
     /// Reads the kubeconfig, or else a pod's service account, and runs any credential plugin.
     pub async fn open(options: &ConnectOptions) -> Result<Self, ConnectError> {

@@ -76,6 +76,23 @@ impl Inputs {
         !self.secret_params.is_empty() || !self.secret_outputs.is_empty()
     }
 
+    /// The secret leaves of a parameter, if they are known.
+    pub fn secret_leaves(&self, parameter: &str) -> Option<&Pointers> {
+        self.secret_params.get(parameter)?.as_ref()
+    }
+
+    /// Gives the parameters that `values` has those values.
+    pub fn replace_parameters(&mut self, values: &Values) {
+        for (name, text) in &values.texts {
+            let Some(param) = self.context.params.get_mut(name) else { continue };
+            param.text.clone_from(text);
+            self.secret_params.remove(name);
+            if values.secret.contains(name) {
+                self.secret_params.insert(name.clone(), values.secret_leaves.get(name).cloned());
+            }
+        }
+    }
+
     pub fn add_outputs(&mut self, dependency: &str, outputs: Values) {
         self.secret_outputs
             .extend(outputs.secret.into_iter().map(|name| (dependency.into(), name)));

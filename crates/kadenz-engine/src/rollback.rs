@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kadenz_api::{
     ExecutionStatus, Instance, InstanceSpec, InstanceStatus, ParameterSource, Request, Revision,
-    RollbackCause, RunKind, Sharing, build, names, reason,
+    RollbackCause, RunKind, Scope, Sharing, build, names, reason,
 };
 use kadenz_object::hash;
 
@@ -14,9 +14,39 @@ use crate::fault::Fault;
 use crate::pass::{Findings, Reads, Subject, Writes};
 use crate::stop::{Flow, Stop};
 
-/// The revisions among these that succeeded, the last first.
-pub fn good_revisions(history: &[Revision]) -> impl Iterator<Item = u32> {
-    history.iter().rev().filter(|it| it.status == ExecutionStatus::Complete).map(|it| it.revision)
+/// The revisions among these at which the parts in `scope` were well, the last first.
+pub fn good_revisions(history: &[Revision], scope: &Scope) -> impl Iterator<Item = u32> {
+    let ends = (1..=history.len()).rev().filter_map(|length| history.get(..length));
+    ends.filter(|it| ends_well(it, scope)).filter_map(|it| Some(it.last()?.revision))
+}
+
+/// A change of some parts succeeds whatever the others do. So its revision is good only if each
+/// earlier failure in `scope` has been made good since.
+fn ends_well(history: &[Revision], scope: &Scope) -> bool {
+    let has_succeeded = |it: &Revision| it.status == ExecutionStatus::Complete;
+    let mut mended = Scope::default();
+    for revision in history.iter().rev() {
+        if has_succeeded(revision) && revision.only.is_empty() {
+            break;
+        }
+        if has_succeeded(revision) {
+            mended.only.extend(revision.only.iter().cloned());
+            continue;
+        }
+
+        let failed = build!(Scope { only: revision.only.clone() });
+        let in_both = parts_of(&failed.only).filter(|it| scope.covers(it));
+        let mut in_both = in_both.chain(parts_of(&scope.only).filter(|it| failed.covers(it)));
+        if !mended.is_limited() || in_both.any(|path| !mended.covers(path)) {
+            return false;
+        }
+    }
+    true
+}
+
+/// The paths of a scope. The empty one stands for the whole tree.
+pub(crate) fn parts_of(only: &[String]) -> impl Iterator<Item = &str> {
+    only.iter().map(String::as_str).chain(only.is_empty().then_some(""))
 }
 
 impl RevisionRecord {
@@ -49,7 +79,7 @@ fn fallback(instance: &Instance, status: &InstanceStatus) -> Option<u32> {
 
     let applies =
         instance.spec.policy.rollback_on_failure && is_root && is_unfinished && !is_rollback;
-    good_revisions(earlier).next().filter(|_| applies)
+    good_revisions(earlier, &instance.spec.scope).next().filter(|_| applies)
 }
 
 /// Changes the Instance's own spec, as `kadenz rollback` would. Done if no rollback is due.
@@ -88,4 +118,42 @@ pub(crate) fn after_failure(
     );
     writes.perform(ActionId::RollBack, Write::ChangeSpec(Box::new(spec)))?;
     Err(Stop::Wait)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_of_some_parts_is_good_only_where_no_failure_is_left() {
+        let parts = |text: &str| text.split_terminator(',').map(String::from).collect::<Vec<_>>();
+        // Each revision is `+` if it succeeded or else `-`, and then its parts.
+        for (history, only, expected) in [
+            ("+ - +", "", vec![3, 1]),
+            ("+ +a", "", vec![2, 1]),
+            ("+ - +a", "", vec![1]),
+            ("+ - +a", "a", vec![3, 1]),
+            ("+ - +a", "a/x", vec![3, 1]),
+            ("+ - +a/x", "a", vec![1]),
+            ("+ -a +b +a", "", vec![4, 1]),
+            ("+ -a +b", "b", vec![3, 1]),
+        ] {
+            let revision = |(text, revision): (&str, u32)| {
+                let (end, only) = text.split_at(1);
+                let status = if end == "+" {
+                    ExecutionStatus::Complete
+                } else {
+                    ExecutionStatus::FatalError
+                };
+                build!(Revision { revision, status, only: parts(only) })
+            };
+            let revisions: Vec<_> = history.split(' ').zip(1..).map(revision).collect();
+            let scope = build!(Scope { only: parts(only) });
+            assert_eq!(
+                Vec::from_iter(good_revisions(&revisions, &scope)),
+                expected,
+                "{history} for {only}"
+            );
+        }
+    }
 }

@@ -54,6 +54,7 @@ pub(crate) fn add_revision(
             },
             changed,
             rollback_to,
+            only: subject.spec().scope.only.clone(),
             accepted_at: subject.now()
         });
         if subject.add_to_history(revision) {

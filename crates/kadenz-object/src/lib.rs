@@ -69,7 +69,7 @@ use kadenz_api::{ObjectId, names};
 pub use kinds::{is_config, is_crd, is_data, is_job, is_namespace, is_namespace_or_crd, is_secret};
 pub use observed::Observed;
 pub use problem::{Problem, suggest};
-pub use published::PublishedVersion;
+pub use published::{HeldParameters, PublishedVersion};
 pub use request_error::RequestError;
 use serde_json::{Map, Value};
 pub use state::bequest_secret;

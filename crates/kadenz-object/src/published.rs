@@ -3,6 +3,20 @@
 use std::collections::BTreeMap;
 
 use kadenz_api::OperatorVersionSpec;
+use serde::{Deserialize, Serialize};
+
+use crate::leaves::{self, Layer};
+
+/// The parameters of a bundle, as a dependency that is held last saw them.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HeldParameters {
+    pub plain: BTreeMap<String, String>,
+    /// As in a values Secret.
+    pub secret: BTreeMap<String, String>,
+    /// See [`Layer::salt`].
+    pub salt: String,
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PublishedVersion {
@@ -24,8 +38,23 @@ impl PublishedVersion {
         listed.and_then(|bytes| serde_json::from_slice(bytes).ok()).unwrap_or_default()
     }
 
+    /// The same, and those of its dependencies' values files.
+    pub fn encrypted_texts(&self) -> Vec<String> {
+        let mut texts = self.secret_texts();
+        let layers = self.spec.dependencies.iter().flat_map(|it| &it.values_layers);
+        for Layer { values, secret, .. } in layers.filter_map(|it| self.values_file(&it.file)) {
+            let found = secret.iter().filter_map(|at| values.pointer(at));
+            texts.extend(found.filter(|it| !it.is_boolean()).map(leaves::text));
+        }
+        texts
+    }
+
+    pub fn held_parameters(&self, file: &str) -> Option<HeldParameters> {
+        serde_json::from_slice(self.files.get(file)?).ok()
+    }
+
     /// A values file of one of its dependencies.
-    pub fn values_file(&self, file: &str) -> Option<crate::leaves::Layer> {
+    pub fn values_file(&self, file: &str) -> Option<Layer> {
         serde_json::from_slice(self.files.get(file)?).ok()
     }
 

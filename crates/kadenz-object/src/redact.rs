@@ -8,6 +8,7 @@ use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use kadenz_api::ObjectId;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::group_kind;
@@ -21,6 +22,8 @@ pub const HIDDEN: &str = "[redacted]";
 const SHORTEST: usize = 4;
 /// A piece of this length is in no word by chance.
 const LONG: usize = 8;
+/// What Go's `urlquery` escapes.
+const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// The secret values known so far.
 #[derive(Clone, Default)]
@@ -139,8 +142,7 @@ impl Redactor {
             .pieces
             .iter()
             .filter(|piece| piece.len() <= message.len())
-            .flat_map(|piece| message.match_indices(piece.as_str()))
-            .map(|(start, piece)| (start, start + piece.len()))
+            .flat_map(|piece| matches(message, piece))
             .filter(|(start, end)| counts(*start, *end))
             .collect();
         spans.sort_unstable();
@@ -177,7 +179,13 @@ impl Redactor {
         }
         let json = Value::from(piece).to_string();
         let json = json.strip_prefix('"').and_then(|json| json.strip_suffix('"')).unwrap_or(piece);
+        let escaped = utf8_percent_encode(piece, IN_QUERY).to_string();
+        // Unquoted, such a value is an alias or a tag to YAML, whose errors then quote the rest.
+        let name = Some(piece.trim_start_matches(['*', '!'])).filter(|it| it.len() >= SHORTEST);
+        self.pieces.extend(name.map(String::from));
         self.pieces.extend([
+            escaped.replace("%20", "+"),
+            escaped,
             piece.to_owned(),
             BASE64_STANDARD.encode(piece),
             BASE64_STANDARD_NO_PAD.encode(piece),
@@ -188,6 +196,23 @@ impl Redactor {
             go_quoted(piece),
         ]);
     }
+}
+
+/// The start and the end of each place where `piece` stands, also with its spaces folded into new
+/// lines, as YAML writes long texts.
+fn matches<'a>(message: &'a str, piece: &'a str) -> impl Iterator<Item = (usize, usize)> + 'a {
+    let exact = message.match_indices(piece).map(|(start, found)| (start, start + found.len()));
+
+    let mut words = piece.split_whitespace();
+    let first = words.next().filter(|_| piece.contains(' ') && message.contains('\n'));
+    let starts = first.into_iter().flat_map(|first| message.match_indices(first));
+    let folded = starts.filter_map(move |(start, first)| {
+        let rest = words.clone().try_fold(message.get(start + first.len()..)?, |rest, word| {
+            rest.strip_prefix(char::is_whitespace)?.trim_start().strip_prefix(word)
+        })?;
+        Some((start, message.len() - rest.len()))
+    });
+    exact.chain(folded)
 }
 
 /// For a value that cannot be declared secret, as in a chart or a KUDO package: its name has to tell.

@@ -38,6 +38,7 @@ mod preview;
 mod proposal;
 mod propose;
 mod publish;
+mod published;
 mod render;
 mod request;
 mod rollback;

@@ -85,4 +85,4 @@ pub use options::Options;
 pub use pack::{Packed, pack};
 pub use package::{Files, Package, Part, Place};
 pub use resolve::{load, lock, resolve, resolve_in_cluster};
-pub use splice::splice;
+pub use splice::{Installed, release_parameters, splice};

@@ -7,7 +7,9 @@ use kadenz_object::Problem;
 use crate::archive::Budget;
 use crate::error::shown;
 use crate::format::{self, Locator};
-use crate::{Error, Files, Options, Package, archive, files, folder, logins, resolve, vendor};
+use crate::{
+    Error, Files, Options, Package, archive, files, folder, logins, resolve, sops, vendor,
+};
 
 /// A package's archive.
 #[derive(Debug)]
@@ -31,7 +33,13 @@ pub fn pack(path: &Path, dependencies: Option<&Options>) -> Result<Packed, Error
 
     let leftovers = earlier_archives(&files, name);
     files.retain(|path, _| files::file_name(path) != file_name && !leftovers.contains(path));
+    let keys: Vec<_> = files.extract_if(.., |_, content| sops::is_key_file(content)).collect();
     let mut warnings = Vec::from_iter(hidden_files(&files));
+    warnings.extend(keys.into_iter().map(|(file, _)| {
+        Problem::new("this is a private age key, so it is left out of the archive")
+            .in_file(shown(&path.join(file)))
+            .hint("keep it outside the package")
+    }));
     warnings.extend(logins::remove(&mut files)?.into_iter().map(|file| {
         Problem::new("the login in an address is left out of the archive")
             .in_file(shown(&path.join(file)))

@@ -1,30 +1,64 @@
 //! A graph in which only some parts are new, and the rest are those that are installed.
 //!
 //! It is a package like any other. So the history tells what really ran, and a rollback returns to
-//! that. If no other part differs, it has the very digest of the new graph.
+//! that. Where a bundle's parameters change, its held parts keep the earlier ones in the package.
+//! If no other part differs, it has the very digest of the new graph.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::{Dependency, Scope, build};
-use kadenz_object::Problem;
+use kadenz_object::{HeldParameters, Problem};
 
 use crate::{Error, Graph, Package, graph, values};
 
+/// What a tree runs.
+pub struct Installed<'a> {
+    pub graph: &'a Graph,
+    /// Those of the root, under `""`, and of the bundles above the selected parts, by their paths.
+    pub parameters: BTreeMap<String, HeldParameters>,
+    /// Whether the change gives the root other values.
+    pub has_new_values: bool,
+}
+
 /// The `installed` graph, with the parts in `scope` as they are `wanted`. Without an installed
 /// graph, the other parts are disabled.
-pub fn splice(installed: Option<&Graph>, wanted: &Graph, scope: &Scope) -> Result<Graph, Error> {
-    let mut splicer = Splicer { installed, wanted, children: Vec::new() };
-    let root = splicer.package(installed.map(|it| &**it.root()), wanted.root(), scope)?;
+pub fn splice(
+    installed: Option<&Installed>,
+    wanted: &Graph,
+    scope: &Scope,
+) -> Result<Graph, Error> {
+    let (graph, parameters) = installed.map(|it| (it.graph, &it.parameters)).unzip();
+    let mut splicer = Splicer { installed: graph, parameters, wanted, children: Vec::new() };
+    let has_new_values = installed.is_some_and(|it| it.has_new_values);
+    let bundle = Bundle { path: String::new(), has_new_values };
+
+    let root = splicer.package(graph.map(|it| &**it.root()), wanted.root(), scope, bundle)?;
     let mut spliced = Graph::new(splicer.children, root);
     spliced.environment.clone_from(&wanted.environment);
     Ok(spliced)
 }
 
+/// The same graph with no held parameters. `None` if it has none.
+pub fn release_parameters(installed: &Graph) -> Option<Graph> {
+    let mut splicer =
+        Splicer { installed: None, parameters: None, wanted: installed, children: Vec::new() };
+    let root = splicer.released(installed.root())?;
+    Some(Graph::new(splicer.children, root))
+}
+
 struct Splicer<'a> {
     installed: Option<&'a Graph>,
+    parameters: Option<&'a BTreeMap<String, HeldParameters>>,
     wanted: &'a Graph,
     /// Each after its own children, as [`Graph::new`] takes them.
     children: Vec<Package>,
+}
+
+/// The root, or a bundle above a selected part.
+struct Bundle {
+    path: String,
+    /// Whether its parameters may change.
+    has_new_values: bool,
 }
 
 impl<'a> Splicer<'a> {
@@ -33,8 +67,14 @@ impl<'a> Splicer<'a> {
         old: Option<&Package>,
         new: &Package,
         scope: &Scope,
+        mut bundle: Bundle,
     ) -> Result<Package, Error> {
         let mut package = old.unwrap_or(new).clone();
+        bundle.has_new_values |= package.spec.parameters != new.spec.parameters;
+        let had = self.parameters.and_then(|it| it.get(&bundle.path));
+        if let Some(had) = had.filter(|_| bundle.has_new_values) {
+            hold_parameters(&mut package, had);
+        }
         (package.published, package.graph_name) = (None, None);
         (package.operator, package.places) = (new.operator.clone(), new.places.clone());
         package.origin.clone_from(&new.origin);
@@ -47,13 +87,10 @@ impl<'a> Splicer<'a> {
         package.spec.parameters.extend(parameters);
 
         let own = self.installed.filter(|_| old.is_some()).unwrap_or(self.wanted);
-        for task in &mut package.spec.tasks {
-            if let Some(child) = own.by_name(&task.spec.version_name()) {
-                task.spec.resolved = self.take(own, child);
-            }
-        }
+        self.take_tasks(own, &mut package);
 
-        let olds = old.map_or(&[][..], |old| &old.spec.dependencies);
+        let olds = std::mem::take(&mut package.spec.dependencies);
+        let olds = if old.is_some() { olds.as_slice() } else { &[] };
         let gone = olds.iter().filter(|it| find(&new.spec.dependencies, &it.name).is_none());
         let mut dependencies = Vec::new();
         for name in new.spec.dependencies.iter().chain(gone).map(|it| &it.name) {
@@ -62,8 +99,8 @@ impl<'a> Splicer<'a> {
                 None => dependencies.extend(old.map(|old| self.held(old))),
                 Some(within) => {
                     move_files(&mut package, new, name);
-                    dependencies
-                        .extend(wanted.map(|it| self.changed(old, it, &within)).transpose()?);
+                    let changed = wanted.map(|it| self.changed(old, it, &within, &bundle));
+                    dependencies.extend(changed.transpose()?);
                 }
             }
         }
@@ -89,6 +126,7 @@ impl<'a> Splicer<'a> {
         old: Option<&Dependency>,
         new: &Dependency,
         scope: &Scope,
+        above: &Bundle,
     ) -> Result<Dependency, Error> {
         let mut dependency = new.clone();
         let Some(child) = self.wanted.child(new) else { return Ok(dependency) };
@@ -98,12 +136,56 @@ impl<'a> Splicer<'a> {
         }
 
         let installed = self.installed.zip(old).and_then(|(graph, old)| graph.child(old));
-        let child = self.package(installed, child, scope)?;
+        let is_given_the_same = |old: &Dependency| {
+            old.parameters == new.parameters
+                && [old, new]
+                    .iter()
+                    .all(|it| it.held_parameters.is_empty() && it.parameter_file.is_empty())
+        };
+        let bundle = Bundle {
+            path: format!("{}/{}", above.path, new.name).trim_start_matches('/').into(),
+            has_new_values: above.has_new_values && reads_parameters(new)
+                || !old.is_some_and(is_given_the_same),
+        };
+        let child = self.package(installed, child, scope, bundle)?;
         dependency.operator_version.clone_from(&child.spec.version);
         dependency.app_version.clone_from(&child.spec.app_version);
         dependency.resolved.clone_from(&child.spec.digest);
         self.add(child);
         Ok(dependency)
+    }
+
+    /// `None` if neither it nor anything beneath it holds parameters.
+    fn released(&mut self, original: &Package) -> Option<Package> {
+        let (graph, mut package) = (self.wanted, original.clone());
+        let mut is_changed = false;
+        for dependency in &mut package.spec.dependencies {
+            let file = std::mem::take(&mut dependency.held_parameters);
+            is_changed |= package.files.remove(&file).is_some();
+            let Some(child) = graph.child(dependency) else { continue };
+            match self.released(child) {
+                Some(released) => {
+                    dependency.resolved.clone_from(&released.spec.digest);
+                    self.add(released);
+                    is_changed = true;
+                }
+                None => dependency.resolved = self.take(graph, child),
+            }
+        }
+        self.take_tasks(graph, &mut package);
+
+        (package.published, package.graph_name) = (None, None);
+        package.spec.content.clear();
+        graph::set_digest(&mut package);
+        is_changed.then_some(package)
+    }
+
+    fn take_tasks(&mut self, graph: &'a Graph, package: &mut Package) {
+        for task in &mut package.spec.tasks {
+            if let Some(child) = graph.by_name(&task.spec.version_name()) {
+                task.spec.resolved = self.take(graph, child);
+            }
+        }
     }
 
     /// Takes in a package as it is, with all beneath it, and gives what a digest knows it by.
@@ -125,6 +207,31 @@ impl<'a> Splicer<'a> {
         if self.children.iter().all(|it| reference(it) != reference(&package)) {
             self.children.push(package);
         }
+    }
+}
+
+fn reads_parameters(dependency: &Dependency) -> bool {
+    !dependency.when.is_empty()
+        || !dependency.parameter_file.is_empty()
+        || serde_json::json!(dependency).to_string().contains("Params")
+}
+
+/// Has each dependency keep the parameters that the package `had`, unless it keeps earlier ones.
+fn hold_parameters(package: &mut Package, had: &HeldParameters) {
+    let mut had = had.clone();
+    for parameter in package.spec.parameters.iter().filter(|it| !had.secret.contains_key(&it.name))
+    {
+        let default = || parameter.default.clone().unwrap_or_default();
+        had.plain.entry(parameter.name.clone()).or_insert_with(default);
+    }
+    let content = serde_json::json!(had).to_string().into_bytes();
+
+    let dependencies = package.spec.dependencies.iter_mut();
+    for dependency in
+        dependencies.filter(|it| it.held_parameters.is_empty() && reads_parameters(it))
+    {
+        dependency.held_parameters = format!("{}held.json", values::folder_of(&dependency.name));
+        package.files.insert(dependency.held_parameters.clone(), content.clone());
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use kadenz_api::{ChildRecord, ChildState, Dependency, Instance, ObjectId, build, reason};
 use kadenz_object::{PublishedVersion, Target, hash};
 
-use super::held::Held;
+use super::held::{self, Held};
 use super::wanted::{self, Wanted, check_name};
 use super::{chart_values, graph, policy, readiness};
 use crate::fault::{Fault, Origin, reasons};
@@ -31,7 +31,8 @@ fn origin(dependency: &Dependency, key: &str) -> Origin {
 
 fn is_on(inputs: &Inputs, dependency: &Dependency) -> Result<bool, Fault> {
     let Some((parameter, on)) = dependency.switch() else { return Ok(!dependency.disabled) };
-    inputs.switch(parameter).map(|value| value == on && !dependency.disabled).map_err(|cause| {
+    let (own, _) = held::inputs_of(inputs, dependency, &[])?;
+    own.switch(parameter).map(|value| value == on && !dependency.disabled).map_err(|cause| {
         Fault::new(reasons::TOGGLE, format!("`when` of dependency {}: {cause}", dependency.name))
             .at(origin(dependency, "when"))
     })
@@ -134,7 +135,8 @@ pub(crate) fn drive_dependency(
     if !may_start && names_read_outputs(dependency) {
         return Err(Stop::Wait);
     }
-    let own = inputs.narrowed(needs);
+    let (own, held) = held::inputs_of(inputs, dependency, needs)?;
+    pass.findings.hide_values(&held);
     let record = dependency_record(&pass.subject, &own, dependency, needs.clone())?;
     if *taken.entry(record.id()).or_insert(place) != place {
         let fault = Fault::new(

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use kadenz_api::{ChildRecord, ChildState, Instance, ObjectId, reason};
+use kadenz_api::{ChildRecord, ChildState, Dependency, Instance, ObjectId, reason};
+use kadenz_object::leaves::SecretLeaves;
 
 use crate::fault::Fault;
+use crate::inputs::Inputs;
 use crate::pass::{Children, Findings, Reads, Subject};
 use crate::stop::{Flow, Stop, all};
+use crate::values::Values;
 
 /// A held dependency, as it is.
 pub(super) struct Held {
@@ -41,6 +44,32 @@ impl Held {
             },
         }
     }
+}
+
+/// What a dependency's templates see: the outputs of its `needs`, and if the package was made by a
+/// change that held it, the parameters that it had then.
+pub(super) fn inputs_of(
+    inputs: &Inputs,
+    dependency: &Dependency,
+    needs: &[String],
+) -> Result<(Inputs, Values), Fault> {
+    let (mut own, mut values) = (inputs.narrowed(needs), Values::default());
+    if dependency.held_parameters.is_empty() {
+        return Ok((own, values));
+    }
+
+    let held = inputs.version.held_parameters(&dependency.held_parameters).ok_or_else(|| {
+        let message = format!("the held parameters of {} cannot be read", dependency.name);
+        Fault::new(reason::INVALID_OPERATOR_VERSION, message)
+    })?;
+    values.texts = held.plain;
+    values.secret_leaves = SecretLeaves::among(&held.secret).0;
+    for (name, text) in held.secret.into_iter().filter(|(name, _)| name != SecretLeaves::KEY) {
+        values.secret.insert(name.clone());
+        values.texts.insert(name, text);
+    }
+    own.replace_parameters(&values);
+    Ok((own, values))
 }
 
 /// Done when every dependency is ready as a whole. A held one that has failed does not stall us.

@@ -1,8 +1,9 @@
 //! A chart's `NOTES.txt`, in the form in which anyone who may read the Instance may see it.
 
+use kadenz_api::names;
+use kadenz_object::leaves::Pointers;
 use kadenz_object::redact::Redactor;
 use kadenz_object::{self as object, is_secret};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::inputs::Inputs;
@@ -15,21 +16,32 @@ const NOTES_BYTES: usize = 16 << 10;
 /// A value under a key with one of these words is taken for a secret.
 const SECRET_WORDS: [&str; 7] = ["pass", "pwd", "secret", "token", "key", "credential", "auth"];
 
+/// What is known of which values are secret.
+#[derive(Default)]
+struct Secrecy {
+    leaves: Pointers,
+    /// Some are, and it is not known which.
+    of_any: bool,
+}
+
 pub(super) fn shown_notes(renderer: &mut Renderer, inputs: &Inputs) -> Flow<String> {
     let (rendered, values) = (
         renderer.chart_render(inputs)?,
         chart::chart_values(renderer.subject, renderer.reads, renderer.findings, inputs)?,
     );
     // The command line keeps all of a chart's values in a Secret, whatever they are. A parent
-    // does so only if one of them is secret, and does not say which.
-    let is_root = renderer.subject.is_root();
-    let any_may_be_secret = inputs.has_secrets() && !is_root;
-    Ok(hide(&rendered.chart.notes, &rendered.objects, &values, any_may_be_secret))
+    // does so only if one of them is secret, and says which unless its format was revision 1.
+    let listed = inputs.secret_leaves(names::CHART_VALUES);
+    let secrecy = Secrecy {
+        leaves: listed.cloned().unwrap_or_default(),
+        of_any: inputs.has_secrets() && listed.is_none() && !renderer.subject.is_root(),
+    };
+    Ok(hide(&rendered.chart.notes, &rendered.objects, &values, &secrecy))
 }
 
 /// Hides the data of the chart's Secrets, and the values that may be secret. What the chart's other
-/// objects show anyway stays, such as a user's name, unless its key calls it a password.
-fn hide(notes: &str, objects: &[Value], values: &Value, any_may_be_secret: bool) -> String {
+/// objects show anyway stays, such as a user's name, unless it is known as a secret or its key calls it a password.
+fn hide(notes: &str, objects: &[Value], values: &Value, secrecy: &Secrecy) -> String {
     if notes.trim().is_empty() {
         return String::new();
     }
@@ -45,31 +57,22 @@ fn hide(notes: &str, objects: &[Value], values: &Value, any_may_be_secret: bool)
         passwords.extend(embedded_passwords(&text));
         if path.ends_with("password") || path.ends_with("token") {
             passwords.push(text);
-        } else if any_may_be_secret || SECRET_WORDS.iter().any(|word| path.contains(word)) {
+        } else if secrecy.of_any || SECRET_WORDS.iter().any(|word| path.contains(word)) {
             suspects.push(text);
         }
     }
     let embedded: Vec<_> = suspects.iter().flat_map(|text| embedded_passwords(text)).collect();
 
-    suspects.iter().chain(&embedded).for_each(|text| add_with_escapes(&mut redactor, text));
+    suspects.iter().chain(&embedded).for_each(|text| redactor.add(text));
     redactor.spare_what_is_shown_by(objects);
-    passwords.iter().for_each(|text| add_with_escapes(&mut redactor, text));
+    passwords.iter().for_each(|text| redactor.add(text));
+    redactor.add_parameter(&values.to_string(), Some(&secrecy.leaves));
 
     let shown = redactor.redact(notes.trim_end());
     let shown = shown.trim_start_matches(['\n', '\r']);
     match shown.split_at(shown.floor_char_boundary(NOTES_BYTES)) {
         (all, "") => all.into(),
         (head, _) => format!("{head}…"),
-    }
-}
-
-/// Notes often print an address, with the password in it as Go's `urlquery` writes it.
-fn add_with_escapes(redactor: &mut Redactor, secret: &str) {
-    const ESCAPED: &AsciiSet =
-        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-    let escaped = utf8_percent_encode(secret, ESCAPED).to_string();
-    for form in [secret, &escaped, &escaped.replace("%20", "+")] {
-        redactor.add(form);
     }
 }
 
@@ -125,8 +128,11 @@ mod tests {
         });
         let notes = "\nadmin x7Qp2 eDdRcDI= shop.example login hunter2 k-123 hello\n";
         let shown = "admin [redacted] [redacted] shop.example login [redacted] [redacted]";
-        assert_eq!(hide(notes, &objects, &values, false), format!("{shown} hello"));
-        assert_eq!(hide(notes, &objects, &values, true), format!("{shown} [redacted]"));
+        assert_eq!(hide(notes, &objects, &values, &Secrecy::default()), format!("{shown} hello"));
+        let unknown = Secrecy { of_any: true, ..Secrecy::default() };
+        assert_eq!(hide(notes, &objects, &values, &unknown), format!("{shown} [redacted]"));
+        let host = Secrecy { leaves: ["/host".into()].into(), of_any: false };
+        assert_eq!(hide("shop.example hello", &objects, &values, &host), "[redacted] hello");
     }
 
     #[test]
@@ -137,13 +143,14 @@ mod tests {
             "auth": {"password": "p@ss w0rd"},
             "env": [{"name": "DB_PASSWORD", "value": "hunter2"}, {"name": "MODE", "value": "quick"}],
         });
-        let shown = hide("x7Qp2 y8Rq3 p%40ss+w0rd hunter2 quick", &objects, &values, false);
+        let shown =
+            hide("x7Qp2 y8Rq3 p%40ss+w0rd hunter2 quick", &objects, &values, &Secrecy::default());
         assert_eq!(shown, "[redacted] ".repeat(4) + "quick");
     }
 
     #[test]
     fn long_notes_are_cut() {
-        let shown = hide(&"é".repeat(NOTES_BYTES), &[], &Value::Null, false);
+        let shown = hide(&"é".repeat(NOTES_BYTES), &[], &Value::Null, &Secrecy::default());
         assert_eq!(shown, "é".repeat(NOTES_BYTES / 2) + "…");
     }
 }

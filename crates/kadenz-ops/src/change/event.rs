@@ -45,7 +45,7 @@ pub enum Warning {
     ParametersFromReplaced { revision: u32 },
     /// These values stay in force, although the change does not give them.
     NoLongerGiven(Vec<String>),
-    /// The Instance was last applied with this environment, and now with another or none.
+    /// The Instance was last applied with this environment, and now with another.
     OtherEnvironment(String),
     /// The user may not write, so the server was not asked to check anything.
     NotCheckedByServer,

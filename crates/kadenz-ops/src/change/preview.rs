@@ -119,7 +119,12 @@ impl Change {
             }
         }
 
-        let redactor = redactor(&proposal, report.redactor, &items);
+        let mut redactor = redactor(&proposal, report.redactor, &items);
+        if let Some(live) = &proposal.live {
+            let is_chart = proposal.is_chart;
+            super::published::hide_earlier_secrets(connection, live, is_chart, &mut redactor)
+                .await?;
+        }
         for Item { id, warnings, .. } in items.iter().filter(|item| item.action.is_change()) {
             let shown = warnings.iter().map(|warning| redactor.redact(&redact::about(id, warning)));
             shown.for_each(|message| on_warning(Warning::Object { id: id.clone(), message }));

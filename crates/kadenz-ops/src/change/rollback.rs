@@ -1,11 +1,16 @@
 //! Which revision a rollback restores. Pure.
 
-use kadenz_api::{ExecutionStatus, Instance, reason};
+use kadenz_api::{ExecutionStatus, Instance, Scope, reason};
 
 use crate::error::Refusal;
 
-/// The revision that a rollback restores: `to`, or else the last good one before the present.
-pub fn revision_to_restore(live: &Instance, to: Option<u32>) -> Result<u32, Refusal> {
+/// The revision that a rollback restores: `to`, or else the last one before the present that was
+/// good for the parts in `scope`.
+pub fn revision_to_restore(
+    live: &Instance,
+    to: Option<u32>,
+    scope: &Scope,
+) -> Result<u32, Refusal> {
     let recovered = kadenz_engine::as_recovered(live);
     let live = recovered.as_ref().unwrap_or(live);
     let history = live.status.as_ref().map_or(&[][..], |status| &status.history);
@@ -29,7 +34,7 @@ pub fn revision_to_restore(live: &Instance, to: Option<u32>) -> Result<u32, Refu
         [reason::INVALID_SPEC, reason::INVALID_OPERATOR_VERSION].contains(&stalled.reason.as_str())
     });
     let earlier = history.split_last().filter(|_| !was_refused).map_or(history, |(_, it)| it);
-    kadenz_engine::good_revisions(earlier)
+    kadenz_engine::good_revisions(earlier, scope)
         .next()
         .ok_or_else(|| Refusal::NoGoodRevision(live.into()))
 }
@@ -62,7 +67,7 @@ mod tests {
             (with(&[good, good, ("IN_PROGRESS", 1)], 1), None, Some(1)),
             (with(&[good, good, ("COMPLETE", 1)], 1), None, Some(2)),
         ] {
-            assert_eq!(revision_to_restore(&live, to).ok(), expected);
+            assert_eq!(revision_to_restore(&live, to, &Scope::default()).ok(), expected);
         }
     }
 }

@@ -77,10 +77,13 @@ impl Selection {
         &self,
         wanted: &Graph,
         installed: Option<&Graph>,
+        namespace: &str,
     ) -> Result<Scope, Problem> {
         let mut parts = BTreeMap::<String, Part>::new();
+        let labels = [("namespace".into(), namespace.into())].into();
+        let root = Part { path: String::new(), labels, is_enabled: true };
         for graph in [wanted].into_iter().chain(installed) {
-            for part in parts_of(graph, graph.root(), None) {
+            for part in parts_of(graph, graph.root(), &root) {
                 let is_enabled = part.is_enabled;
                 parts.entry(part.path.clone()).or_insert(part).is_enabled |= is_enabled;
             }
@@ -98,7 +101,14 @@ impl Selection {
             |top: &Part| parts.values().filter(|it| is_beneath(&it.path, &top.path)).all(matches);
         let matched: Vec<_> = parts.values().filter(|it| matches(it) && all_beneath(it)).collect();
         if matched.is_empty() && !self.selectors.is_empty() {
-            return Err(unmatched(&parts));
+            return Err(with_labels("--selector matches no part", &parts));
+        }
+        // With a misspelt key, `tier!=data` would mean the database too.
+        let mut keys = self.selectors.iter().flat_map(|it| &it.0).map(|term| &term.key);
+        let is_known =
+            |key: &str| key == "name" || parts.values().any(|it| it.labels.contains_key(key));
+        if let Some(key) = keys.find(|key| !is_known(key)) {
+            return Err(with_labels(&format!("no part has the label {key}"), &parts));
         }
         chosen.extend(matched.iter().map(|part| part.path.as_str()));
 
@@ -112,11 +122,11 @@ fn is_beneath(path: &str, top: &str) -> bool {
     path.strip_prefix(top).is_some_and(|rest| rest.starts_with('/'))
 }
 
-fn parts_of(graph: &Graph, package: &Package, above: Option<&Part>) -> Vec<Part> {
+fn parts_of(graph: &Graph, package: &Package, above: &Part) -> Vec<Part> {
     let mut parts = Vec::new();
     for dependency in &package.spec.dependencies {
         let Dependency { name, labels: own, .. } = dependency;
-        let mut labels = above.map(|it| it.labels.clone()).unwrap_or_default();
+        let mut labels = above.labels.clone();
         let implied = [("chart", &dependency.package), ("namespace", &dependency.namespace)];
         labels.extend(
             implied
@@ -125,12 +135,12 @@ fn parts_of(graph: &Graph, package: &Package, above: Option<&Part>) -> Vec<Part>
                 .map(|(key, it)| (key.into(), it.clone())),
         );
         labels.extend(own.clone());
-        let path = above.map_or_else(|| name.clone(), |it| format!("{}/{name}", it.path));
+        let path = format!("{}/{name}", above.path).trim_start_matches('/').into();
         let part = Part { path, labels, is_enabled: !dependency.disabled };
 
         // A shared part is a tree of its own, and changes only as a whole.
         let child = graph.child(dependency).filter(|_| !dependency.shared);
-        parts.extend(child.iter().flat_map(|child| parts_of(graph, child, Some(&part))));
+        parts.extend(child.iter().flat_map(|child| parts_of(graph, child, &part)));
         parts.push(part);
     }
     parts
@@ -147,14 +157,11 @@ fn unknown(path: &str, wanted: &Graph, parts: &BTreeMap<String, Part>) -> Proble
     problem.hint(hint).suggesting(path, known())
 }
 
-fn unmatched(parts: &BTreeMap<String, Part>) -> Problem {
+fn with_labels(message: &str, parts: &BTreeMap<String, Part>) -> Problem {
     let labels =
         parts.values().flat_map(|it| &it.labels).map(|(key, value)| format!("{key}={value}"));
     let labels = Vec::from_iter(labels.collect::<BTreeSet<_>>()).join(", ");
-    Problem::new("--selector matches no part").hint(match labels.as_str() {
-        "" => "give the dependencies `labels` in operator.yaml".into(),
-        labels => format!("the labels in use: {labels}"),
-    })
+    Problem::new(message).hint(format!("the labels in use: {labels}"))
 }
 
 #[cfg(test)]
@@ -186,7 +193,7 @@ mod tests {
             selectors: selectors.iter().map(|it| it.parse().unwrap()).collect(),
             ignore_needs: false,
         };
-        Ok(selection.scope(&stack(), None)?.only.join(" "))
+        Ok(selection.scope(&stack(), None, "shop")?.only.join(" "))
     }
 
     #[test]
@@ -199,6 +206,7 @@ mod tests {
             (&[], &["team=a,tier!=data"], "data/cache web"),
             (&[], &["tier=front", "name=cache"], "data/cache web"),
             (&["web"], &["name==data"], "data web"),
+            (&[], &["namespace=shop"], "data web"),
         ] {
             assert_eq!(chosen(only, selectors).unwrap(), expected, "{only:?} {selectors:?}");
         }
@@ -208,6 +216,7 @@ mod tests {
     fn a_selection_that_means_nothing_is_refused() {
         assert_eq!(chosen(&["wed"], &[]).unwrap_err().hint.unwrap(), "did you mean `web`?");
         assert!(chosen(&["console"], &[]).is_err() && chosen(&["web"], &["tier=none"]).is_err());
+        assert_eq!(chosen(&[], &["teir!=data"]).unwrap_err().message, "no part has the label teir");
         assert!(["", "tier", "=a", "a=b,"].iter().all(|it| it.parse::<Selector>().is_err()));
     }
 }

@@ -45,6 +45,9 @@ pub enum Refusal {
     #[error("{package} needs Kubernetes {needed} or later, and the cluster runs {found}")]
     ServerTooOld { package: String, needed: String, found: String },
 
+    #[error("{instance} was applied with --env {environment}, and would lose its values and parts")]
+    EnvironmentLeftOut { instance: String, environment: String },
+
     // Its revisions.
     #[error("{instance} has no revision {revision}")]
     NoSuchRevision { instance: InstanceRef, revision: u32 },
@@ -87,6 +90,7 @@ impl Refusal {
                 | Self::OtherPackage { .. }
                 | Self::LowerVersion { .. }
                 | Self::SameVersion { .. }
+                | Self::EnvironmentLeftOut { .. }
                 | Self::NoSuchRevision { .. }
                 | Self::NoSuchPlan { .. }
         )
@@ -122,6 +126,11 @@ impl Refusal {
                     .into()
             }
             Self::SameVersion { .. } => "an upgrade needs a higher version".into(),
+            Self::EnvironmentLeftOut { environment, .. } => {
+                format!(
+                    "apply it with --env {environment}, or pass --reset-values to leave that environment"
+                )
+            }
             Self::OutsideUsersRange { user, .. } => format!("upgrade {user} first"),
             Self::ServerTooOld { .. } => {
                 "upgrade the cluster, or choose an older --operator-version".into()

@@ -59,6 +59,17 @@ pub fn lock(folder: &Path, options: &Options, update: &Update) -> Result<(Lock, 
     }
     check_update(update, &paths)?;
 
+    let pinned = before.iter().flat_map(|it| it.environments.keys());
+    let mut gone = pinned.filter(|name| options.locked && !lock.environments.contains_key(*name));
+    if let Some(name) = gone.next() {
+        let problem =
+            Problem::new(format!("the lock file is stale: there is no environment {name}"));
+        return Err(problem
+            .in_file(shown(&folder.join(LOCK_FILE)))
+            .hint("run `kadenz lock`")
+            .into());
+    }
+
     let changed = before.as_ref() != Some(&lock) && !options.locked;
     if changed {
         folder::write_file(&folder.join(LOCK_FILE), lock.text()?.as_bytes())?;

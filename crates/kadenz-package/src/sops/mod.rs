@@ -50,6 +50,11 @@ pub(crate) fn has_ciphertext(text: &str) -> bool {
     text.contains(MARK)
 }
 
+/// Whether a file is one of age identities, as `age-keygen` writes them.
+pub(crate) fn is_key_file(content: &[u8]) -> bool {
+    content.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"AGE-SECRET-KEY-"))
+}
+
 /// The one document of a values or parameter file.
 pub fn document(bytes: &[u8], host: &HostEnv) -> Result<Document, Problem> {
     let source = Source { host, is_rewritten: false };

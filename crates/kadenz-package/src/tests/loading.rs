@@ -254,8 +254,15 @@ fn the_schema_has_the_keys_that_the_reader_takes() {
     let dependency = &schema["properties"]["dependencies"]["items"];
     assert_eq!(dependency["additionalProperties"], false);
     let stored = json!(schemars::schema_for!(kadenz_api::Dependency));
-    let resolved =
-        ["resolved", "operatorVersion", "appVersion", "disabled", "valuesLayers", "origins"];
+    let resolved = [
+        "resolved",
+        "operatorVersion",
+        "appVersion",
+        "disabled",
+        "valuesLayers",
+        "origins",
+        "heldParameters",
+    ];
     for key in stored["properties"]
         .as_object()
         .unwrap()

@@ -29,6 +29,11 @@ impl Destination {
         global.namespace = global.namespace.or(environment.and_then(|it| it.namespace.clone()));
         let waves = environment.map(|it| waves_of(it, &global.contexts)).transpose()?.flatten();
         let waves = waves.unwrap_or_else(|| vec![global.contexts.clone()]);
+        if waves.len() > 1 {
+            // A misspelt context must not show only after the first wave has changed.
+            global.contexts = waves.concat();
+            global.targets().iter().try_for_each(|target| target.check())?;
+        }
         let clusters = |contexts| {
             global.contexts = contexts;
             global.clusters()

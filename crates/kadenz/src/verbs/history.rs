@@ -53,6 +53,10 @@ fn table(history: &[Revision]) -> String {
             0 => revision.changed.join(", "),
             restored => format!("rollback to {restored}"),
         };
+        let change = match revision.only.join(", ") {
+            none if none.is_empty() => change,
+            parts => format!("{change} (only {parts})").trim_start().into(),
+        };
         vec![
             revision.revision.to_string(),
             revision.accepted_at.map(|time| format!("{time:.0}")).unwrap_or_default(),

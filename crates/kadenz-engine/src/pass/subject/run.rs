@@ -11,6 +11,7 @@ use kadenz_object::hash;
 use super::Subject;
 use crate::fault::Fault;
 use crate::plans::outline;
+use crate::rollback;
 
 /// Something that a run does only once. `status.run.done` holds it in the form in which it displays.
 #[derive(Clone, Copy)]
@@ -199,7 +200,7 @@ impl Subject<'_> {
     }
 
     pub fn set_run_status(&mut self, status: ExecutionStatus) {
-        let (now, revision) = (self.now, self.revision());
+        let (now, revision, scope) = (self.now, self.revision(), &self.spec().scope);
         if let Some(plan) = self.plan_status() {
             (plan.status, plan.last_updated_timestamp) = (status, Some(now));
         }
@@ -207,11 +208,13 @@ impl Subject<'_> {
         run.status = status;
         run.finished_at = status.is_terminal().then_some(now);
         let entry = self.status.history.last_mut().filter(|entry| entry.revision == revision);
+        // A run of some parts tells nothing of a revision that was for more.
+        let entry = entry.filter(|it| rollback::parts_of(&it.only).all(|path| scope.covers(path)));
         if let Some(entry) = entry.filter(|it| {
             it.status != Complete && plan_name::is_lifecycle(&run.plan)
                 || run.kind == RunKind::Change
         }) {
-            entry.status = status;
+            (entry.status, entry.only) = (status, scope.only.clone());
         }
     }
 }

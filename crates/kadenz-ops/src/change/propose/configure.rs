@@ -9,7 +9,7 @@ use kadenz_package::Graph;
 use kube::Api;
 use kube::api::ListParams;
 
-use super::parts;
+use super::parts::{self, Present};
 use crate::change::cluster_state::ClusterState;
 use crate::change::event::{OnWarning, Warning};
 use crate::change::proposal::{Proposal, StoredValues};
@@ -37,7 +37,7 @@ impl Change {
             let Some(live) = &live else { return Ok(None) };
             values_secret::read(connection, live).await
         };
-        let next = next_package(state, &asked.package, &self.selection, live.as_ref());
+        let next = next_package(state, asked, &self.selection, live.as_ref());
         let ((next, scope), held) = tokio::try_join!(next, held)?;
         let fresh = || Proposal::fresh(&connection.namespace, name);
         let mut proposal = live.clone().map_or_else(fresh, Proposal::of);
@@ -57,7 +57,7 @@ impl Change {
         self.settings.apply_to(&mut proposal.root);
         proposal.root.spec.scope = scope;
         if let PackageSource::Loaded(graph) = &asked.package {
-            note_environment(&mut proposal, graph, on_warning);
+            note_environment(&mut proposal, graph, asked.values.reset, on_warning)?;
             if asked.verb == Verb::Apply && !proposal.not_given.is_empty() {
                 on_warning(Warning::NoLongerGiven(proposal.not_given.clone()));
             }
@@ -68,14 +68,27 @@ impl Change {
     }
 }
 
-fn note_environment(proposal: &mut Proposal, graph: &Graph, on_warning: OnWarning<'_>) {
+/// Without its environment, a tree would lose that one's values and parts. So that must be asked
+/// for, by `resets_values`.
+fn note_environment(
+    proposal: &mut Proposal,
+    graph: &Graph,
+    resets_values: bool,
+    on_warning: OnWarning<'_>,
+) -> Result {
     let now = graph.environment.as_ref().map(|it| it.name.clone());
-    if let Some(last) =
-        proposal.root.annotation(annotation::ENVIRONMENT).filter(|it| Some(*it) != now.as_deref())
-    {
-        on_warning(Warning::OtherEnvironment(last.into()));
+    match (proposal.root.annotation(annotation::ENVIRONMENT), &now) {
+        (Some(last), None) if !resets_values => {
+            let (instance, environment) = (proposal.root.name().into(), last.into());
+            return Err(Refusal::EnvironmentLeftOut { instance, environment }.into());
+        }
+        (Some(last), Some(now)) if last != now => {
+            on_warning(Warning::OtherEnvironment(last.into()))
+        }
+        _ => {}
     }
     proposal.annotate(annotation::ENVIRONMENT, now);
+    Ok(())
 }
 
 /// Refuses what the verb does not allow. `is_moving` is whether the OperatorVersion changes.
@@ -111,36 +124,56 @@ async fn check_verb(
 /// that the change is limited to.
 async fn next_package(
     state: &ClusterState,
-    source: &PackageSource,
+    asked: &Configure,
     selection: &Selection,
     live: Option<&Instance>,
 ) -> Result<(Option<(Graph, Publication)>, Scope)> {
     let (connection, namespace) = (&state.connection, &state.connection.namespace);
-    let installed = match live.filter(|_| !selection.is_everything()) {
-        Some(live) => Some(parts::published(connection, live, live.version_key().1).await?),
-        None => None,
-    };
-
-    let graph = match source {
-        PackageSource::Installed => {
-            let scope = installed.map(|it| selection.scope(&it, None)).transpose()?;
-            return Ok((None, scope.unwrap_or_default()));
-        }
-        PackageSource::Loaded(graph) => Graph::clone(graph),
-        PackageSource::InCluster(name, options) => {
+    let graph = match (&asked.package, live) {
+        (PackageSource::Loaded(graph), _) => Some(Graph::clone(graph)),
+        (PackageSource::InCluster(name, options), _) => {
             let api = Api::namespaced(connection.client.clone(), namespace);
             let versions = paged::list(&api, ListParams::default()).await?;
-            kadenz_package::resolve_in_cluster(name, &versions, options)?
+            Some(kadenz_package::resolve_in_cluster(name, &versions, options)?)
         }
+        (PackageSource::Installed, Some(live)) if selection.is_everything() => {
+            parts::released(connection, live).await?
+        }
+        (PackageSource::Installed, Some(live)) => {
+            let installed = parts::installed_graph(connection, live).await?;
+            return Ok((None, selection.scope(&installed, None, namespace)?));
+        }
+        (PackageSource::Installed, None) => None,
     };
-    let (graph, scope) = match selection.is_everything() {
-        true => (graph, Scope::default()),
-        false => parts::limit(selection, installed.as_ref(), &graph)?,
+    let Some(graph) = graph else { return Ok((None, Scope::default())) };
+
+    let (graph, scope) = match live {
+        _ if selection.is_everything() => (graph, Scope::default()),
+        None => parts::limit(connection, selection, None, &graph).await?,
+        Some(root) => {
+            let installed = parts::installed_graph(connection, root).await?;
+            let has_new_values = gives_new_values(connection, asked, root, &graph).await?;
+            let present = Present { root, graph: &installed, has_new_values };
+            parts::limit(connection, selection, Some(present), &graph).await?
+        }
     };
 
     let cluster = (state.crds != crds::State::Missing).then_some(connection);
     let publication = kadenz_driver::publication(cluster, namespace, &graph).await?;
     Ok((Some((graph, publication)), scope))
+}
+
+async fn gives_new_values(
+    connection: &Connection,
+    asked: &Configure,
+    live: &Instance,
+    wanted: &Graph,
+) -> Result<bool> {
+    let held = values_secret::read(connection, live).await?;
+    let mut trial = Proposal::of(live.clone());
+    let stored = StoredValues { held, of_helm_release: None };
+    trial.configure(asked.verb, &wanted.root().spec, &asked.values, stored)?;
+    Ok(trial.changes_content())
 }
 
 async fn version_of(

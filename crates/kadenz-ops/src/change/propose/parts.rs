@@ -1,70 +1,86 @@
 //! The package of a change that is limited to some parts: those are new, and the rest as installed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::{Instance, Scope};
 use kadenz_cluster::connect::Connection;
-use kadenz_cluster::{objects, side_by_side, versions};
-use kadenz_object::PublishedVersion;
-use kadenz_package::Graph;
+use kadenz_cluster::instances;
+use kadenz_object::HeldParameters;
+use kadenz_package::{Graph, Installed};
 
-use crate::Result;
+use crate::change::published::{self, Content};
 use crate::change::selection::Selection;
-use crate::error::Refusal;
+use crate::{Result, values_secret};
 
-/// `installed` is the graph that the Instance has now, if it exists.
-pub fn limit(
+/// The graph that the Instance has now.
+pub async fn installed_graph(connection: &Connection, live: &Instance) -> Result<Graph> {
+    published::graph(connection, live, live.version_key().1, Content::OfBundles).await
+}
+
+/// A tree that exists, of which some parts are to change.
+#[derive(Clone, Copy)]
+pub struct Present<'a> {
+    pub root: &'a Instance,
+    pub graph: &'a Graph,
+    /// Whether the change gives the root other values.
+    pub has_new_values: bool,
+}
+
+pub async fn limit(
+    connection: &Connection,
     selection: &Selection,
-    installed: Option<&Graph>,
+    present: Option<Present<'_>>,
     wanted: &Graph,
 ) -> Result<(Graph, Scope)> {
-    let scope = selection.scope(wanted, installed)?;
-    Ok((kadenz_package::splice(installed, wanted, &scope)?, scope))
-}
-
-/// The OperatorVersion `name` of an Instance, with all beneath it.
-pub async fn published(connection: &Connection, instance: &Instance, name: &str) -> Result<Graph> {
-    let namespace = instance.version_key().0;
-    let missing =
-        |name: &str| Refusal::VersionMissing { instance: instance.into(), version: name.into() };
-    let root = read(connection, namespace, name).await?.ok_or_else(|| missing(name))?;
-
-    let mut found = BTreeMap::new();
-    let mut level: Vec<_> = root.spec.child_versions().collect();
-    while !level.is_empty() {
-        level.sort();
-        level.dedup();
-        let reads: Vec<_> = level.iter().map(|name| read(connection, namespace, name)).collect();
-        let versions = side_by_side(reads).await?;
-
-        let mut next = Vec::new();
-        for (name, version) in level.into_iter().zip(versions) {
-            let version = version.ok_or_else(|| missing(&name))?;
-            next.extend(version.spec.child_versions());
-            found.insert(name, version);
-        }
-        level = next.into_iter().filter(|name| !found.contains_key(name)).collect();
-    }
-    Ok(Graph::published(root, found.into_values().collect()))
-}
-
-/// Only a package with dependencies can be spliced, so the content of any other is not read.
-async fn read(
-    connection: &Connection,
-    namespace: &str,
-    name: &str,
-) -> kadenz_cluster::Result<Option<PublishedVersion>> {
-    let Some(live) = objects::get(connection, &versions::target(namespace, name)).await? else {
-        return Ok(None);
+    let scope = selection.scope(wanted, present.map(|it| it.graph), &connection.namespace)?;
+    let Some(Present { root, graph, has_new_values }) = present else {
+        return Ok((kadenz_package::splice(None, wanted, &scope)?, scope));
     };
-    let spec = versions::spec_of(&live)?;
-    if spec.dependencies.is_empty() {
-        return Ok(Some(PublishedVersion {
-            namespace: namespace.into(),
-            name: name.into(),
-            spec,
-            ..Default::default()
-        }));
+
+    let parameters = parameters_above(connection, root, &scope).await?;
+    let installed = Installed { graph, parameters, has_new_values };
+    Ok((kadenz_package::splice(Some(&installed), wanted, &scope)?, scope))
+}
+
+/// The installed graph, with each part reading its bundle's parameters again. `None` if they all do.
+pub async fn released(connection: &Connection, live: &Instance) -> Result<Option<Graph>> {
+    // Only a change of some parts holds parameters, and only a rollback brings that back.
+    let last = live.status.as_ref().and_then(|status| status.history.last());
+    if !live.spec.scope.is_limited() && last.is_none_or(|it| it.rollback_to == 0) {
+        return Ok(None);
     }
-    versions::complete(connection, &live).await.map(Some)
+    Ok(kadenz_package::release_parameters(&installed_graph(connection, live).await?))
+}
+
+/// The parameters of the root, and of each bundle on the way to the selected parts, by its path.
+async fn parameters_above(
+    connection: &Connection,
+    root: &Instance,
+    scope: &Scope,
+) -> Result<BTreeMap<String, HeldParameters>> {
+    let above = |path: &'_ String| {
+        Vec::from_iter(
+            path.match_indices('/').filter_map(|(end, _)| path.get(..end).map(String::from)),
+        )
+    };
+    let mut bundles = BTreeMap::from([(String::new(), root.clone())]);
+    for path in scope.only.iter().flat_map(above).collect::<BTreeSet<_>>() {
+        let (parent, name) = path.rsplit_once('/').unwrap_or(("", &path));
+        let status = bundles.get(parent).and_then(|it| it.status.as_ref());
+        let mut children = status.iter().flat_map(|it| &it.children);
+        if let Some(child) = children.find(|it| !it.task && !it.dropped && it.name == name) {
+            let found = instances::get(connection, &child.namespace, &child.instance).await?;
+            bundles.extend(found.map(|it| (path.clone(), it)));
+        }
+    }
+
+    let mut parameters = BTreeMap::new();
+    for (path, bundle) in bundles {
+        let secret = values_secret::read(connection, &bundle).await?.unwrap_or_default();
+        let accepted = bundle.status.and_then(|status| status.accepted);
+        let plain = accepted.map_or(bundle.spec.parameters, |it| it.parameters);
+        let salt = if secret.is_empty() { String::new() } else { uuid::Uuid::new_v4().to_string() };
+        parameters.insert(path, HeldParameters { plain, secret, salt });
+    }
+    Ok(parameters)
 }

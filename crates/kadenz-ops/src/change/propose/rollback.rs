@@ -5,9 +5,10 @@ use kadenz_cluster::connect::Connection;
 use kadenz_engine::{RevisionRecord, good_revisions};
 use kadenz_package::Graph;
 
-use super::parts;
+use super::parts::{self, Present};
 use crate::change::event::{OnWarning, Warning};
 use crate::change::proposal::Proposal;
+use crate::change::published::{self, Content};
 use crate::change::request::Change;
 use crate::change::rollback::revision_to_restore;
 use crate::change::spec::SpecBuilder;
@@ -24,11 +25,17 @@ impl Change {
         on_warning: OnWarning<'_>,
     ) -> Result<Proposal> {
         let mut proposal = Proposal::of(live.clone());
-        let mut revision = revision_to_restore(live, to)?;
+        let mut scope = Scope::default();
+        if !self.selection.is_everything() {
+            let installed = parts::installed_graph(connection, live).await?;
+            // A part that has since been removed is not known yet.
+            scope =
+                self.selection.scope(&installed, None, &connection.namespace).unwrap_or_default();
+        }
+        let mut revision = revision_to_restore(live, to, &scope)?;
         let held = values_secret::read(connection, live);
         let (mut record, held) = tokio::try_join!(read_record(connection, live, revision), held)?;
 
-        let mut scope = Scope::default();
         if !self.selection.is_everything() {
             let limited =
                 self.limit_rollback(connection, live, (revision, record), to.is_none()).await?;
@@ -59,10 +66,9 @@ impl Change {
         first: (u32, RevisionRecord),
         may_go_further: bool,
     ) -> Result<Limited> {
-        let installed = parts::published(connection, live, live.version_key().1).await?;
+        let installed = parts::installed_graph(connection, live).await?;
         let is_the_same = |it: &Limited| {
-            it.graph.root().spec.digest == installed.root().spec.digest
-                && it.record.spec.parameters == live.spec.parameters
+            it.graph.root().spec.digest == installed.root().spec.digest && !it.has_new_values
         };
         let first = self.limit_to(connection, live, &installed, first).await?;
         if !may_go_further || !is_the_same(&first) {
@@ -70,7 +76,8 @@ impl Change {
         }
 
         let history = live.status.as_ref().map_or(&[][..], |status| &status.history);
-        let earlier: Vec<_> = good_revisions(history).filter(|it| *it < first.revision).collect();
+        let earlier: Vec<_> =
+            good_revisions(history, &first.scope).filter(|it| *it < first.revision).collect();
         for revision in earlier {
             let record = read_record(connection, live, revision).await?;
             let limited = self.limit_to(connection, live, &installed, (revision, record)).await?;
@@ -88,9 +95,16 @@ impl Change {
         installed: &Graph,
         (revision, record): (u32, RevisionRecord),
     ) -> Result<Limited> {
-        let wanted = parts::published(connection, live, &record.spec.operator_version.name).await?;
-        let (graph, scope) = parts::limit(&self.selection, Some(installed), &wanted)?;
-        Ok(Limited { revision, record, graph, scope })
+        let name = &record.spec.operator_version.name;
+        let wanted = published::graph(connection, live, name, Content::OfBundles).await?;
+        let held = values_secret::read(connection, live).await?.unwrap_or_default();
+        let has_new_values =
+            record.spec.parameters != live.spec.parameters || record.referenced != held;
+
+        let present = Present { root: live, graph: installed, has_new_values };
+        let (graph, scope) =
+            parts::limit(connection, &self.selection, Some(present), &wanted).await?;
+        Ok(Limited { revision, record, graph, scope, has_new_values })
     }
 }
 
@@ -100,6 +114,7 @@ struct Limited {
     record: RevisionRecord,
     graph: Graph,
     scope: Scope,
+    has_new_values: bool,
 }
 
 async fn read_record(
