@@ -1,15 +1,15 @@
 //! Runs the user's `helmfile`.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use kadenz_object::{Problem, yaml};
+use kadenz_object::{Problem, items, text, yaml};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::marks;
 use super::stand_in::{self, Call};
 use crate::error::shown;
 use crate::program::{self, Limits, RunError};
@@ -18,6 +18,11 @@ use crate::{Error, HostEnv, Place, folder};
 const TIME: Duration = Duration::from_secs(600);
 /// helmfile's exit code when no release matches.
 const NO_RELEASES: i32 = 3;
+/// Without it, newer versions of helmfile take the files of a folder side by side, in any order.
+const IN_TURN: &str = "--sequential-helmfiles";
+
+/// Those that take the place of the user's own.
+type Variables = BTreeMap<String, String>;
 
 /// One state file, with its templates, bases and environment resolved.
 pub(super) struct State {
@@ -32,6 +37,17 @@ pub(super) struct State {
 impl State {
     pub fn folder(&self) -> &Path {
         self.file.parent().unwrap_or(&self.file)
+    }
+
+    /// Whether helmfile may call Helm in `folder` for this file's releases.
+    pub fn runs_in(&self, folder: &Path) -> bool {
+        folder == self.folder() || whole_path(&self.built).is_some()
+    }
+
+    pub fn has_secret_files(&self, environment: &str) -> bool {
+        let own = &self.built["environments"][environment];
+        let mut all = items(&self.built, "/releases").iter().chain([own]);
+        all.any(|it| !items(it, "/secrets").is_empty())
     }
 
     /// Where `key` is written: of a release, or else at the top. What a base or a template gave has
@@ -68,10 +84,16 @@ impl State {
     }
 }
 
+/// The files of a folder are evaluated from outside it. They have their whole path here, and a
+/// wrong one as their `Source`.
+fn whole_path(built: &Value) -> Option<&Path> {
+    Some(Path::new(text(built, "/filepath"))).filter(|it| it.is_absolute())
+}
+
 /// A real path as the user would type it.
 pub(super) fn near(path: &Path) -> String {
     let here = folder::real(Path::new(".")).unwrap_or_default();
-    shown(path.strip_prefix(here).unwrap_or(path))
+    shown(path.strip_prefix(&here).ok().filter(|_| path != here).unwrap_or(path))
 }
 
 pub(super) struct Helmfile<'a> {
@@ -79,6 +101,7 @@ pub(super) struct Helmfile<'a> {
     host: &'a HostEnv,
     /// Its cache and its temporary files, which would otherwise keep the stand-in's charts.
     work: TempDir,
+    knows_in_turn: bool,
 }
 
 impl<'a> Helmfile<'a> {
@@ -93,12 +116,24 @@ impl<'a> Helmfile<'a> {
         folder::write_file(&plugin.join("plugin.yaml"), manifest.as_bytes())?;
         std::os::unix::fs::symlink(stand_in, plugin.join(stand_in::NAME))
             .map_err(|cause| Error::unwritable(&plugin, cause))?;
-        Ok(Self { file, host, work })
+
+        let help = output("helmfile", &["--help"], "https://helmfile.readthedocs.io/", host)?;
+        // helmfile would tell of a missing Helm as a fault of the stand-in.
+        output("helm", &["version"], "https://helm.sh/docs/intro/install/", host)?;
+        Ok(Self { file, host, work, knows_in_turn: help.contains(IN_TURN) })
     }
 
     /// In the order in which helmfile installs them.
-    pub fn states(&self, environment: &str) -> Result<Vec<State>, Error> {
-        let printed = self.run(environment, marks::FIRST, &["build"])?;
+    pub fn states(
+        &self,
+        environment: &str,
+        run: &str,
+        variables: &Variables,
+    ) -> Result<Vec<State>, Error> {
+        let helmfile = |verb| self.run(environment, run, variables, &[verb]);
+        // A release with `dependencies` is built only once their repositories have been added.
+        let printed = helmfile("build")
+            .or_else(|error| helmfile("repos").and_then(|_| helmfile("build")).or(Err(error)))?;
         let work = folder::real(self.work.path())?;
 
         let mut states = Vec::new();
@@ -109,7 +144,7 @@ impl<'a> Helmfile<'a> {
                     "cannot read what `helmfile build` printed for {path}: {problem}"
                 )))
             })?;
-            let file = folder::real(Path::new(path))?;
+            let file = folder::real(whole_path(&built).unwrap_or(Path::new(path)))?;
             let text = String::from_utf8_lossy(&fs::read(&file).unwrap_or_default()).into_owned();
             states.push(State { is_remote: file.starts_with(&work), file, text, built });
         }
@@ -117,38 +152,44 @@ impl<'a> Helmfile<'a> {
     }
 
     /// What helmfile asks Helm to render. `run` is the letter of the marks.
-    pub fn calls(&self, environment: &str, run: &str) -> Result<Vec<Call>, Error> {
-        let printed =
-            self.run(environment, run, &["template", "--skip-deps", "--concurrency=1"])?;
+    pub fn calls(
+        &self,
+        environment: &str,
+        run: &str,
+        variables: &Variables,
+    ) -> Result<Vec<Call>, Error> {
+        let verb = ["template", "--skip-deps", "--concurrency=1"];
+        let printed = self.run(environment, run, variables, &verb)?;
         let lines = printed.lines().filter_map(|line| line.strip_prefix(stand_in::PREFIX));
         let unreadable =
             |_| Error::failed(Problem::new("cannot read what `helmfile template` printed"));
         lines.map(|line| serde_json::from_str(line).map_err(unreadable)).collect()
     }
 
-    fn run(&self, environment: &str, run: &str, verb: &[&str]) -> Result<String, Error> {
+    fn run(
+        &self,
+        environment: &str,
+        run: &str,
+        variables: &Variables,
+        verb: &[&str],
+    ) -> Result<String, Error> {
         let work = self.work.path();
         let stand_in = work.join("plugins/secrets").join(stand_in::NAME);
         let mut command = Command::new("helmfile");
-        command.env_clear().envs(self.host.all()).env(stand_in::RUN_VARIABLE, run);
+        command.env_clear().envs(self.host.all()).envs(variables).env(stand_in::RUN_VARIABLE, run);
         command.envs([
             ("HELM_PLUGINS", work.join("plugins")),
             ("HELMFILE_CACHE_HOME", work.join("cache")),
+            (stand_in::REPOSITORIES_VARIABLE, work.join("repositories")),
         ]);
         command.envs(["TMPDIR", "HELMFILE_TEMPDIR"].map(|name| (name, work)));
         command.arg("--file").arg(self.file).arg(format!("--environment={environment}"));
         command.arg("--helm-binary").arg(&stand_in).arg("--kustomize-binary").arg(&stand_in);
-        command.arg("--no-color").args(verb);
+        command.arg("--no-color").args(self.knows_in_turn.then_some(IN_TURN)).args(verb);
 
         let limits = Limits { time: TIME, ..Limits::default() };
         let finished = program::run(&mut command, Vec::new(), limits).map_err(|error| {
-            let problem = Problem::new(format!("cannot evaluate the helmfile: helmfile {error}"));
-            Error::failed(match error {
-                RunError::Missing => {
-                    problem.hint("install it: see https://helmfile.readthedocs.io/")
-                }
-                _ => problem,
-            })
+            Error::failed(Problem::new(format!("cannot evaluate the helmfile: helmfile {error}")))
         })?;
         if finished.success {
             return Ok(finished.stdout);
@@ -157,7 +198,7 @@ impl<'a> Helmfile<'a> {
         let problem = match finished.code {
             Some(NO_RELEASES) => {
                 Problem::new(format!("it has no releases in the environment {environment}"))
-                    .hint("name its environments with -e")
+                    .hint("name one of its `environments` with -e")
             }
             _ => Problem::new(format!(
                 "helmfile cannot evaluate it for {environment}: {}",
@@ -167,6 +208,20 @@ impl<'a> Helmfile<'a> {
         };
         Err(problem.in_file(near(self.file)).into())
     }
+}
+
+/// What `name` prints. `site` tells how to install it.
+fn output(name: &str, arguments: &[&str], site: &str, host: &HostEnv) -> Result<String, Error> {
+    let mut command = Command::new(name);
+    command.env_clear().envs(host.all()).args(arguments);
+    let finished = program::run(&mut command, Vec::new(), Limits::default()).map_err(|error| {
+        let problem = Problem::new(format!("cannot evaluate the helmfile: {name} {error}"));
+        Error::failed(match error {
+            RunError::Missing => problem.hint(format!("install it: see {site}")),
+            _ => problem,
+        })
+    })?;
+    Ok(finished.stdout)
 }
 
 /// One line only, since helmfile goes on to quote what it rendered, and that may be secret.

@@ -63,5 +63,28 @@ pub(super) fn marked(file: &Path, run: &str) -> Result<Value, Error> {
         let mark = format!("{run}kadenzmark{}x{}x", hex::encode(&shown), hex::encode(at));
         values.pointer_mut(at).into_iter().for_each(|leaf| *leaf = mark.as_str().into());
     }
+    // A file under `secrets` that SOPS has not encrypted may be one that git-crypt has opened.
+    if document.secret.is_empty() && run == SECOND {
+        for at in &leaves {
+            if let Some(Value::String(text)) = values.pointer_mut(at).filter(|it| **it != "") {
+                *text = scrambled(text);
+            }
+        }
+    }
     Ok(values)
+}
+
+/// Another text of the same shape, so that a template that takes `secret` apart takes this too.
+pub(super) fn scrambled(secret: &str) -> String {
+    let other = |it: char| match it {
+        'a' => 'b',
+        'A' => 'B',
+        '1' => '2',
+        _ if it.is_ascii_digit() => '1',
+        _ if it.is_uppercase() => 'A',
+        _ if it.is_alphanumeric() => 'a',
+        _ => it,
+    };
+    let text: String = secret.chars().map(other).collect();
+    if text == secret { format!("a{text}") } else { text }
 }

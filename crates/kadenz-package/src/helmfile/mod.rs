@@ -7,6 +7,7 @@
 
 mod evaluate;
 mod layers;
+mod lookups;
 mod marks;
 mod notes;
 mod patches;
@@ -16,12 +17,14 @@ mod stack;
 pub mod stand_in;
 mod withheld;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use kadenz_object::Problem;
 
-use self::evaluate::Helmfile;
+use self::evaluate::{Helmfile, State};
+use self::lookups::{Lookups, Sources};
 use self::release::Release;
 use crate::error::shown;
 use crate::{Error, Files, HostEnv, folder};
@@ -54,35 +57,26 @@ struct Evaluated {
     secret_files: Vec<PathBuf>,
 }
 
+impl Evaluated {
+    fn names(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.releases.iter().map(|it| (it.namespace.as_str(), it.name.as_str()))
+    }
+}
+
 /// Writes the stack whole, or nothing. It runs the helmfile's `prepare` hooks and `exec` calls.
 pub fn import(request: &Import, host: &HostEnv) -> Result<Imported, Error> {
-    let file = folder::real(&request.file)?;
+    let file = state_file(folder::real(&request.file)?);
     let out = free_folder(&request.out)?;
     let names = environment_names(&request.environments)?;
     let helmfile = Helmfile::new(&file, &request.stand_in, host)?;
 
     let (mut environments, mut notes, mut parameters) = (Vec::new(), Vec::new(), Vec::new());
     for name in &names {
-        let states = helmfile.states(name)?;
-        let mut evaluated =
-            release::read(name, &states, helmfile.calls(name, marks::FIRST)?, &mut notes)?;
-        // A value that was computed from an encrypted one shows only by changing with it.
-        let again = match evaluated.secret_files.is_empty() {
-            true => None,
-            false => Some(release::read(
-                name,
-                &states,
-                helmfile.calls(name, marks::SECOND)?,
-                &mut Vec::new(),
-            )?),
-        };
-        parameters.push(withheld::take_out(
-            &mut evaluated,
-            again.as_ref(),
-            &states,
-            host,
-            &mut notes,
-        )?);
+        let states = helmfile.states(name, marks::FIRST, &BTreeMap::new())?;
+        notes.extend(notes::other_environments(&states, &names));
+        let calls = helmfile.calls(name, marks::FIRST, &BTreeMap::new())?;
+        let mut evaluated = release::read(name, &states, calls, &mut notes)?;
+        parameters.push(withhold(&helmfile, &states, &mut evaluated, host, &mut notes)?);
         environments.push(evaluated);
     }
 
@@ -91,6 +85,46 @@ pub fn import(request: &Import, host: &HostEnv) -> Result<Imported, Error> {
     let mut seen = std::collections::HashSet::new();
     notes.retain(|note| seen.insert(note.clone()));
     Ok(Imported { releases, environments: names, notes })
+}
+
+/// In a project's folder, what `helmfile` itself would pick there.
+fn state_file(path: PathBuf) -> PathBuf {
+    let usual = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"].map(|it| path.join(it));
+    usual.into_iter().find(|it| it.exists() && !path.ends_with("helmfile.d")).unwrap_or(path)
+}
+
+/// A value that was computed from a secret shows only by changing with it. So where there are
+/// secrets, the environment is evaluated again with others.
+fn withhold(
+    helmfile: &Helmfile,
+    states: &[State],
+    evaluated: &mut Evaluated,
+    host: &HostEnv,
+    notes: &mut Vec<Problem>,
+) -> Result<withheld::Parameters, Error> {
+    let sources = Sources::read(states);
+    let variables = sources.secret_variables(host);
+    let mut lookups = Lookups::find(&sources, states, evaluated);
+
+    let name = &evaluated.name;
+    let evaluate = |variables: &BTreeMap<String, String>| {
+        let calls = helmfile.calls(name, marks::SECOND, variables)?;
+        let states = helmfile.states(name, marks::SECOND, variables)?;
+        release::read(name, &states, calls, &mut Vec::new())
+    };
+    let others = variables.iter().map(|(name, it)| (name.clone(), marks::scrambled(it))).collect();
+    let mut again = (!variables.is_empty()).then(|| evaluate(&others).ok()).flatten();
+    again.take_if(|it| !it.names().eq(evaluated.names()));
+    if again.is_none() {
+        // A lookup may need the true variable, which then has to be known by its text.
+        variables.values().for_each(|it| lookups.know(it));
+        notes.extend((!variables.is_empty()).then(|| notes::untraced(variables.keys(), name)));
+        let has_files = states.iter().any(|it| it.has_secret_files(name));
+        again = has_files.then(|| evaluate(&BTreeMap::new())).transpose()?;
+    }
+
+    notes.extend(evaluated.secret_files.iter().filter_map(|it| notes::encrypted_switch(it)));
+    withheld::take_out(evaluated, again.as_ref(), &lookups, notes)
 }
 
 fn environment_names(asked: &[String]) -> Result<Vec<String>, Problem> {

@@ -1,9 +1,12 @@
 //! What a helmfile says, and the stack does not.
 
+use std::fs;
+use std::path::Path;
+
 use kadenz_object::{Problem, items, text};
 use serde_json::Value;
 
-use super::evaluate::State;
+use super::evaluate::{State, near};
 use super::release::Entry;
 use super::stand_in::Call;
 
@@ -218,4 +221,36 @@ pub(super) fn unreachable_chart(entry: &Entry) -> Problem {
     let message =
         format!("the release {} is left out: kadenz cannot get its chart from there", entry.name());
     entry.place("chart").problem(message).hint("copy the chart into the repository, or publish it")
+}
+
+pub(super) fn other_environments(states: &[State], imported: &[String]) -> Option<Problem> {
+    // The file that was named comes last.
+    let state = states.last()?;
+    let names = state.built["environments"].as_object()?.keys();
+    let others: Vec<_> = names.filter(|it| !imported.contains(it)).map(String::as_str).collect();
+    let is_default_alone = imported == ["default"];
+    (is_default_alone && !others.is_empty()).then(|| {
+        let message = format!("only default is imported, and not {}", others.join(", "));
+        state.place(None, "environments").problem(message).hint("name each with -e")
+    })
+}
+
+pub(super) fn untraced<'a>(
+    variables: impl Iterator<Item = &'a String>,
+    environment: &str,
+) -> Problem {
+    let names = variables.map(String::as_str).collect::<Vec<_>>().join(", ");
+    Problem::new(format!(
+        "{environment} cannot be evaluated with other values of {names}, so what a template computes from them may be written"
+    ))
+    .hint("look for it in `values/` before you commit the stack")
+}
+
+/// A mark is a text, which a template takes for true.
+pub(super) fn encrypted_switch(file: &Path) -> Option<Problem> {
+    fs::read_to_string(file).ok()?.contains(",type:bool]").then(|| {
+        Problem::new("it has an encrypted boolean, and an `if` on one has been taken for true")
+            .in_file(near(file))
+            .hint("compare `kadenz render` with `helmfile template`")
+    })
 }

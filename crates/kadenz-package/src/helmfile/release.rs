@@ -76,7 +76,8 @@ impl Entry<'_> {
 
     fn is_rendered_by(&self, call: &Call) -> bool {
         let context = text(self.fields, "/kubeContext");
-        (call.release.as_str(), call.folder.as_path()) == (self.name(), self.state.folder())
+        call.release == self.name()
+            && self.state.runs_in(&call.folder)
             && self.fields["installed"] != false
             && call.last("--namespace").unwrap_or_default() == self.namespace()
             && (context.is_empty() || call.last("--kube-context") == Some(context))
@@ -190,7 +191,9 @@ fn release(
                 problem.message
             ))
         };
-        layers.push(Layer::plain(yaml::value(file).map_err(unreadable)?));
+        // Helm lays the documents of a file over each other.
+        let documents = yaml::documents(file).map_err(unreadable)?;
+        layers.extend(documents.iter().map(|it| Layer::plain(it.to_value())));
     }
     let mut secret_files = Vec::new();
     for layer in &layers {
@@ -234,7 +237,7 @@ fn verbatim(entry: &Entry, call: &Call) -> Vec<String> {
     let read = |path: &str| yaml::decode(&fs::read(entry.state.folder().join(path)).ok()?).ok();
     let written: Vec<_> = paths.filter_map(read).collect();
     call.all("--values")
-        .take_while(|it| written.iter().any(|text| text == it))
+        .take_while(|it| written.iter().any(|text| text == it) && yaml::value(it).is_ok())
         .map(Into::into)
         .collect()
 }

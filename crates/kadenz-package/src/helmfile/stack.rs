@@ -169,7 +169,9 @@ fn word(text: &str) -> String {
 
 /// After the helmfile's folder. The root must not take a release's name.
 fn stack_name(helmfile: &Path, parts: &[Part]) -> String {
-    let folder = helmfile.parent().and_then(Path::file_name).unwrap_or_default();
+    let is_project = helmfile.is_dir() && !helmfile.ends_with("helmfile.d");
+    let folder = if is_project { Some(helmfile) } else { helmfile.parent() };
+    let folder = folder.and_then(Path::file_name).unwrap_or_default();
     let name = word(&folder.to_string_lossy().chars().take(30).collect::<String>());
     let mut releases = parts.iter().flat_map(|part| part.releases.values());
     let is_taken = releases.any(|(_, it)| it.name.starts_with(&name));

@@ -18,6 +18,8 @@ use crate::{Error, HostEnv, files, folder};
 pub const NAME: &str = "kadenz-stand-in";
 /// Holds the letter of the marks.
 pub(super) const RUN_VARIABLE: &str = "KADENZ_IMPORT_RUN";
+/// Names the file that keeps the rows of `helm repo list`.
+pub(super) const REPOSITORIES_VARIABLE: &str = "KADENZ_IMPORT_REPOSITORIES";
 /// Starts the line of a [`Call`].
 pub(super) const PREFIX: &str = "# kadenz-call ";
 
@@ -59,6 +61,16 @@ pub fn run(arguments: &[String], host: &HostEnv) -> Result<String, Error> {
         ["secrets", _, file, ..] => {
             let run = host.variables().remove(RUN_VARIABLE).unwrap_or_default();
             Ok(marks::marked(&folder::real(Path::new(file))?, &run)?.to_string())
+        }
+        ["repo", verb, rest @ ..] => {
+            let file = host.variables().remove(REPOSITORIES_VARIABLE).unwrap_or_default();
+            let rows = fs::read_to_string(&file).unwrap_or_else(|_| "NAME\tURL\n".into());
+            if let ("add", [name, ..]) = (*verb, rest) {
+                // Not its address, which may hold a password.
+                let rows = format!("{rows}{name}\thttps://stand-in.invalid\n");
+                folder::write_file(Path::new(&file), rows.as_bytes())?;
+            }
+            Ok(if *verb == "list" { rows } else { String::new() })
         }
         ["show", "chart", ..] => Ok(CHART.into()),
         ["pull" | "fetch", ..] => {

@@ -1,36 +1,20 @@
 //! Takes secrets out of the releases' values, and puts parameters in their place.
 //!
 //! An encrypted value of an environment is known by its mark, and is then read from that same file.
-//! A value that helmfile looked up has no mark. It is known by the key on whose line the lookup is
-//! written, and from then on by its text.
+//! A value that was made from a secret is known by changing with it, in a second evaluation. The
+//! rest are known to `lookups`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use kadenz_object::redact::sounds_secret;
-use kadenz_object::{Problem, items, leaves, text};
-use regex::Regex;
+use kadenz_object::{Problem, leaves};
 use serde_json::Value;
 
-use super::evaluate::State;
 use super::layers::{self, TEMPLATE};
+use super::lookups::{Lookups, is_lookup};
 use super::release::Release;
 use super::{Evaluated, marks};
-use crate::{Error, HostEnv, files};
-
-/// A shorter secret is looked for only as a whole value.
-const RECOGNISABLE: usize = 6;
-
-static LOOKUP: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"ref\+\w+://|\{\{.*\b(exec|envExec|fetchSecretValue|expandSecretRefs)\b").ok()
-});
-static VARIABLE: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"\b(?:env|requiredEnv)\s+"(\w+)""#).ok());
-static KEY: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"([\w./-]+)["']?:(?:\s|$)"#).ok());
+use crate::Error;
 
 /// The parameters that one environment needs.
 #[derive(Default)]
@@ -41,20 +25,19 @@ pub(super) struct Parameters {
     pub asked: BTreeMap<String, String>,
 }
 
-/// `again` is the same environment, evaluated with other marks.
+/// `again` is the same environment, evaluated with other secrets.
 pub(super) fn take_out(
     environment: &mut Evaluated,
     again: Option<&Evaluated>,
-    states: &[State],
-    host: &HostEnv,
+    lookups: &Lookups,
     notes: &mut Vec<Problem>,
 ) -> Result<Parameters, Error> {
-    let lookups = Lookups::find(states, environment, host);
     let mut parameters = Parameters::default();
 
     for (place, release) in environment.releases.iter_mut().enumerate() {
         let own = layers::of_secret_files(&release.secret_files)?;
-        let other = again.and_then(|it| it.releases.get(place)).map(|it| &it.values);
+        let again = again.and_then(|it| it.releases.get(place));
+        let other = again.map(|it| &it.values);
         let mut replaced = Vec::new();
         for (at, leaf) in leaves::of(&release.values) {
             if own.pointer(&at) == Some(leaf) {
@@ -81,7 +64,7 @@ pub(super) fn take_out(
                 .into_iter()
                 .for_each(|leaf| *leaf = template.as_str().into());
         }
-        drop_secret_patches(release, &lookups, notes);
+        drop_secret_patches(release, again, lookups, notes);
     }
     Ok(parameters)
 }
@@ -140,7 +123,13 @@ fn ask(
     let name = format!("{}_{path}", release.name)
         .to_uppercase()
         .replace(|it: char| !it.is_ascii_alphanumeric(), "_");
-    let name = if name.starts_with(char::is_numeric) { format!("_{name}") } else { name };
+    let mut name = if name.starts_with(char::is_numeric) { format!("_{name}") } else { name };
+    // `a-b` and `a.b`, or one release's name in two namespaces, are two secrets.
+    let (stem, mut number) = (name.clone(), 1);
+    while parameters.asked.contains_key(&name) {
+        number += 1;
+        name = format!("{stem}_{number}");
+    }
     parameters.asked.insert(name.clone(), format!("The value {path} of {}", release.name));
 
     let message = format!(
@@ -153,15 +142,21 @@ fn ask(
     format!("{{{{Params.{name}}}}}")
 }
 
-fn drop_secret_patches(release: &mut Release, lookups: &Lookups, notes: &mut Vec<Problem>) {
+fn drop_secret_patches(
+    release: &mut Release,
+    again: Option<&Release>,
+    lookups: &Lookups,
+    notes: &mut Vec<Problem>,
+) {
     let count = release.patches.len();
     release.patches.retain(|patch| {
+        let is_computed = again.is_some_and(|it| !it.patches.contains(patch));
         let patch = serde_json::json!(patch);
         let is_secret = |(at, leaf): &(String, &Value)| {
             let text = leaves::text(leaf);
             lookups.gave(at, &text) || !marks::marks_in(&text).is_empty() || is_lookup(&text)
         };
-        !leaves::of(&patch).iter().any(is_secret)
+        !is_computed && !leaves::of(&patch).iter().any(is_secret)
     });
     if release.patches.len() < count {
         let message =
@@ -173,132 +168,4 @@ fn drop_secret_patches(release: &mut Release, lookups: &Lookups, notes: &mut Vec
                 .hint("patches are stored as they are written; pass it as a value"),
         );
     }
-}
-
-fn is_lookup(line: &str) -> bool {
-    LOOKUP.as_ref().is_some_and(|pattern| pattern.is_match(line))
-}
-
-/// What helmfile has looked up.
-#[derive(Default)]
-struct Lookups {
-    /// The keys on whose lines a lookup is written.
-    keys: BTreeSet<String>,
-    has_any: bool,
-    /// All other lines. What they hold is in the repository already.
-    written: String,
-    texts: BTreeSet<String>,
-}
-
-impl Lookups {
-    fn find(states: &[State], environment: &Evaluated, host: &HostEnv) -> Self {
-        let (mut lookups, variables) = (Self::default(), host.variables());
-        for source in sources(states) {
-            lookups.read(&source, &variables);
-        }
-        let sets = states.iter().flat_map(|it| items(&it.built, "/releases"));
-        let sets = sets.flat_map(|it| items(it, "/set").iter().chain(items(it, "/setString")));
-        let looked_up =
-            sets.filter(|set| is_lookup(&set.to_string()) || lookups.is_unwritten_set(set));
-        let names: Vec<_> =
-            looked_up.filter_map(|set| text(set, "/name").rsplit('.').next()).collect();
-        lookups.keys.extend(
-            names.into_iter().map(|name| name.split('[').next().unwrap_or(name).to_owned()),
-        );
-
-        let all = states
-            .iter()
-            .map(|it| &it.built["renderedvalues"])
-            .chain(environment.releases.iter().map(|it| &it.values));
-        let leaves = all.flat_map(leaves::of).map(|(at, leaf)| (at, leaves::text(leaf)));
-        let texts: Vec<_> =
-            leaves.filter(|(at, text)| lookups.is_at_a_lookup(at, text)).map(|it| it.1).collect();
-        lookups.texts.extend(texts);
-        let encoded: Vec<_> = lookups.texts.iter().map(|it| BASE64_STANDARD.encode(it)).collect();
-        lookups.texts.extend(encoded);
-        lookups
-    }
-
-    fn read(&mut self, source: &str, variables: &BTreeMap<String, String>) {
-        let mut last_key = String::new();
-        for line in source.lines().filter(|line| !line.trim_start().starts_with('#')) {
-            let keys: Vec<_> = KEY
-                .iter()
-                .flat_map(|it| it.captures_iter(line))
-                .map(|it| it[1].to_owned())
-                .collect();
-            last_key = keys.last().cloned().unwrap_or(last_key);
-
-            let named =
-                VARIABLE.iter().flat_map(|it| it.captures_iter(line)).map(|it| it[1].to_owned());
-            let secret = named.filter(|name| {
-                sounds_secret(name) || name.ends_with("_KEY") || sounds_secret(&last_key)
-            });
-            let values: Vec<_> = secret
-                .filter_map(|name| variables.get(&name))
-                .filter(|it| !it.is_empty())
-                .collect();
-            self.texts.extend(values.iter().map(|it| (*it).clone()));
-
-            if is_lookup(line) {
-                self.has_any = true;
-                self.keys.extend(keys.into_iter().chain([last_key.clone()]));
-            } else {
-                self.written += &format!("{line}\n");
-            }
-        }
-    }
-
-    /// A `set` has its lookup on the line of `value`.
-    fn is_unwritten_set(&self, set: &Value) -> bool {
-        self.keys.contains("value") && !self.written.contains(text(set, "/value"))
-    }
-
-    /// A lookup may also reach another line through a variable, where only its key can tell.
-    fn is_at_a_lookup(&self, pointer: &str, text: &str) -> bool {
-        let keys: Vec<_> =
-            leaves::keys(pointer).filter(|key| key.parse::<usize>().is_err()).collect();
-        let is_suspect = keys
-            .last()
-            .is_some_and(|key| self.keys.contains(key) || self.has_any && sounds_secret(key));
-        let is_written = || text.lines().all(|line| self.written.contains(line.trim()));
-        (is_suspect || text.contains("PRIVATE KEY-----"))
-            && !is_written()
-            && marks::marks_in(text).is_empty()
-    }
-
-    fn gave(&self, pointer: &str, text: &str) -> bool {
-        let holds = |secret: &String| {
-            text == secret || secret.len() >= RECOGNISABLE && text.contains(secret.as_str())
-        };
-        self.texts.iter().any(holds) || self.is_at_a_lookup(pointer, text)
-    }
-}
-
-/// The text of the state files, and of the YAML and templates that they may read.
-fn sources(states: &[State]) -> Vec<String> {
-    let mut paths = BTreeSet::new();
-    for state in states {
-        let wanted = |path: &str, is_folder: bool| match is_folder {
-            true => {
-                !files::file_name(path).starts_with('.')
-                    && !state.folder().join(path).join("Chart.yaml").exists()
-            }
-            false => {
-                files::is_manifest(path) || path.ends_with(".gotmpl") || path.ends_with(".tpl")
-            }
-        };
-        paths.extend(
-            files::list(state.folder(), &wanted).unwrap_or_default().into_iter().map(|it| it.1),
-        );
-        // Those in other folders are named somewhere in what was built.
-        let named = leaves::of(&state.built).into_iter().filter_map(|(_, leaf)| leaf.as_str());
-        paths.extend(named.filter(|it| wanted(it, false)).map(|it| state.folder().join(it)));
-        paths.insert(state.file.clone());
-    }
-    paths
-        .iter()
-        .filter_map(|path| fs::read(path).ok())
-        .map(|it| String::from_utf8_lossy(&it).into_owned())
-        .collect()
 }

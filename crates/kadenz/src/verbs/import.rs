@@ -53,7 +53,8 @@ impl Args {
 
         imported.notes.iter().for_each(failure::warn_about);
         let names = clean_line(&imported.environments.join(", "));
-        output::line(format!("wrote {folder}: {} releases, for {names}", imported.releases));
+        let noun = if imported.releases == 1 { "release" } else { "releases" };
+        output::line(format!("wrote {folder}: {} {noun}, for {names}", imported.releases));
         let first = clean_line(imported.environments.first().map_or("", String::as_str));
         let path = if folder.contains('/') { folder } else { format!("./{folder}") };
         output::note(format!(

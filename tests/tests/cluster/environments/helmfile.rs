@@ -127,7 +127,7 @@ fn no_decrypted_or_looked_up_secret_is_written() {
     let t = Test::offline();
     chart(&t, "old/app", ECHO, "");
     encrypt(&t, "old/secrets.yaml", "auth: {password: marker-of-a-release}\n", "");
-    encrypt(&t, "old/prod.yaml", "api-key: marker-of-an-environment\n", "");
+    encrypt(&t, "old/prod.yaml", "api-key: marker-of-an-environment\ntls: false\n", "");
     t.files("old", &[
         ("helmfile.yaml.gotmpl", "environments: {prod: {secrets: [prod.yaml]}}\n---\n\
             releases: [{name: api, chart: ./app, secrets: [secrets.yaml], values: [api.yaml.gotmpl]}]\n"),
@@ -139,11 +139,95 @@ fn no_decrypted_or_looked_up_secret_is_written() {
     t.kadenz("import helmfile old/helmfile.yaml.gotmpl --out shop -e prod")
         .ok()
         .lacks("marker-")
-        .err("API_TOKEN");
+        .err("API_TOKEN")
+        .err("encrypted boolean");
     t.sh("grep -r marker- shop \"$TMPDIR\"").exits(1);
     use_key(&t);
     let rendered = t.kadenz("render ./shop --env prod -p API_TOKEN=given -p API_VAULT=too").ok();
     let expected = json!({"auth": {"password": "marker-of-a-release"}, "size": 3, "token": "given", "vault": "too",
         "url": "{{ host }}?key=marker-of-an-environment"});
     assert_eq!(values_of(&rendered.yaml()[0]), expected);
+}
+
+#[test]
+fn what_is_made_from_a_secret_variable_is_not_written_and_what_only_looks_like_one_is() {
+    let t = Test::offline();
+    chart(&t, "old/app", ECHO, "");
+    t.files(
+        "old",
+        &[(
+            "helmfile.yaml.gotmpl",
+            r#"{{ $p := env "DB_PASSWORD" }}
+releases:
+  - name: api
+    chart: ./app
+    values:
+      - user: a/postgres
+        create: {{ env "CREATE_SECRET" }}
+        url: db://{{ $p | urlquery }}@host
+        header: {{ printf "me:%s" $p | b64enc }}
+    set:
+      - name: proxy.token
+        value: {{ env "INNOCENT" }}
+"#,
+        )],
+    );
+    t.env("DB_PASSWORD", "a/postgres");
+    t.env("CREATE_SECRET", "true");
+    t.env("INNOCENT", "marker");
+
+    t.kadenz("import helmfile old --out shop").ok().err("API_URL").err("API_HEADER");
+    assert_eq!(
+        yaml(&t.read("shop/values/api.yaml")),
+        [json!({"user": "a/postgres", "create": true})]
+    );
+    t.sh("grep -r marker shop").exits(1);
+}
+
+#[test]
+fn a_lookup_is_followed_through_variables_fields_and_mappings() {
+    let t = Test::offline();
+    chart(&t, "old/app", ECHO, "");
+    t.env("MAPPING", "{one: marker-of-a-mapping}");
+    t.env("WORD", "marker/of-a-command");
+    t.files("old", &[
+        ("helmfile.yaml", "environments: {default: {values: [{pw: 'ref+echo://marker/of-a-field'}]}}\n---\n\
+            releases: [{name: api, chart: ./app, values: [api.yaml.gotmpl], secrets: [opened.yaml]}]\n"),
+        ("ignored.yaml", "key: marker-of-a-file\n"),
+        ("opened.yaml", "opened: marker-of-an-opened-file\n"),
+        ("api.yaml.gotmpl", r#"{{ $word := exec "printenv" (list "WORD") | trim }}
+word: {{ $word | urlquery }}
+field: {{ .Values.pw | urlquery }}
+file: ref+file://ignored.yaml#/key
+mapping: {{ exec "printenv" (list "MAPPING") }}
+host: {{ .Environment.Name }}.example.org
+"#),
+    ]);
+
+    t.kadenz("import helmfile old/helmfile.yaml --out shop").ok().lacks("marker");
+    t.sh("grep -r marker shop").exits(1);
+    assert_eq!(yaml(&t.read("shop/values/api.yaml")), [json!({"host": "default.example.org"})]);
+}
+
+#[test]
+fn the_files_of_a_folder_are_taken_in_turn() {
+    let t = Test::offline();
+    chart(&t, "old/app", ECHO, "");
+    t.files("old", &[
+        ("two.yaml", "a: 1\nb: 1\n---\nb: 2\n"),
+        ("helmfile.d/1.yaml", "environments: {default: {}, prod: {}}\n---\nreleases: [{name: a, chart: ../app}]\n"),
+        ("helmfile.d/2.yaml", "releases: [{name: b, chart: ../app, values: [../two.yaml]}]\n"),
+        ("helmfile.d/3.yaml", "environments: {default: {}, prod: {}}\n---\n\
+            repositories: [{name: extra, url: 'http://127.0.0.1:1'}]\n\
+            releases: [{name: c, chart: ../app, dependencies: [{chart: extra/more, version: 1.0.0}]}]\n"),
+    ]);
+
+    t.kadenz("import helmfile old/helmfile.d --out shop")
+        .ok()
+        .err("`dependencies` of the release c")
+        .err("only default is imported, and not prod");
+    let operator = &yaml(&t.read("shop/operator.yaml"))[0];
+    assert_eq!(operator["dependencies"][1]["needs"], json!(["a"]));
+    assert_eq!(operator["dependencies"][2]["needs"], json!(["b"]));
+    assert_eq!(yaml(&t.read("shop/values/b.yaml")), [json!({"a": 1, "b": 2})]);
 }
