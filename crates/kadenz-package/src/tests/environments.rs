@@ -82,6 +82,11 @@ fn the_lock_pins_each_environment_and_an_update_moves_one_dependency() {
     lock(None, only("b")).unwrap();
     assert_eq!([versions("staging"), versions("prod")], ["b 2.1.0, c 1.1.0", "b 1.1.0, c 1.0.0"]);
     assert!(lock(None, only("d")).unwrap_err().is_usage());
+
+    std::fs::remove_file(site.path("a/environments/prod.yaml")).unwrap();
+    let checked =
+        crate::lock(&site.path("a"), &Options { locked: true, ..site.options() }, &Update::Nothing);
+    assert_has(&checked.unwrap_err().to_string(), "there is no environment prod");
 }
 
 #[test]

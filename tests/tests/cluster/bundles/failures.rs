@@ -33,6 +33,19 @@ under_each_driver! {
         assert_eq!(text_of(t, "shop-db"), "two");
     }
 
+    fn a_revision_with_a_broken_part_that_was_held_is_not_returned_to(t) {
+        write_stack(t, "one", &deployment("app", ""));
+        t.kadenz(APPLY).ok();
+        write_stack(t, "two", &job("migrate", "fail"));
+        t.kadenz(APPLY).exits(1);
+        write_stack(t, "three", &job("migrate", "fail"));
+        t.kadenz(format!("{APPLY} --only db")).ok();
+
+        write_stack(t, "four", &job("migrate", "fail"));
+        t.kadenz(format!("{APPLY} --rollback-on-failure")).exits(1).err("rolled back to revision 1");
+        assert_eq!(text_of(t, "shop-db"), "one");
+    }
+
     fn a_timeout_takes_it_back_too(t) {
         write_stack(t, "one", &deployment("app", ""));
         t.kadenz(APPLY).ok();

@@ -66,6 +66,35 @@ under_each_driver! {
         assert_eq!(["b", "d"].map(|name| text_of(t, &format!("shop-{name}"))), ["two", "two"]);
     }
 
+    fn a_rollback_returns_to_the_values_that_each_part_really_had(t) {
+        note(t, "note", "");
+        let part = |name: &str, package: &str| {
+            format!("{{name: {name}, package: ../{package}, parameters: {{TEXT: '{{{{Params.TEXT}}}}'}}}}")
+        };
+        let data = format!("dependencies: [{}, {}]", part("db", "note"), part("cache", "note"));
+        t.package("data", &data, &[]);
+        t.package("shop", &format!("dependencies: [{}, {}]", part("data", "data"), part("web", "note")), &[]);
+        t.params("data", "[{name: TEXT}]");
+        t.params("shop", "[{name: TEXT, default: one-1, secret: true}]");
+        let apply = |flags: &str| t.kadenz(format!("{APPLY} {flags}")).ok();
+
+        apply("");
+        apply("--only web -p TEXT=two-2");
+        apply("--only data/db");
+        t.kadenz("diff ./shop --instance shop --only data/db").ok();
+        apply("-p TEXT=three");
+        t.kadenz("history --instance shop").ok().out("TEXT (only web)").out("(only data/db)");
+
+        t.kadenz("rollback --instance shop").ok();
+        assert_eq!(texts(t), ["two-2", "one-1", "two-2"]);
+        t.kadenz("rollback --instance shop --to 2").ok();
+        assert_eq!(texts(t), ["one-1", "one-1", "two-2"]);
+        t.kubectl("get instances,operatorversions -o yaml").ok().lacks("two-2");
+        t.kadenz("rollback --instance shop --to 3").ok();
+        t.kadenz("update --instance shop -p TEXT=four").ok();
+        assert_eq!(texts(t), ["four", "four", "four"]);
+    }
+
     fn a_fix_ships_while_a_dependency_is_sick(t) {
         server(t, "db", "");
         note(t, "note", "");

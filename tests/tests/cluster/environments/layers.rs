@@ -58,6 +58,10 @@ fn with_an_environment_the_files_are_the_whole_truth() {
     t.kadenz("apply ./shop --env prod -p C=flag").ok();
     assert_eq!(values_of(&t.get("cm/shop-db"))["c"], "flag");
 
+    let mark = t.mark();
+    t.kadenz("apply ./shop --instance shop").exits(2).err("--env prod");
+    t.audit().since(mark).no_writes();
+
     environment(&t, "prod", "extends: base");
     t.kadenz("apply ./shop --env prod").ok();
     let values = values_of(&t.get("cm/shop-db"));
@@ -66,6 +70,8 @@ fn with_an_environment_the_files_are_the_whole_truth() {
     environment(&t, "prod", "extends: base\ndependencies: {db: {enabled: false}}");
     t.kadenz("apply ./shop --env prod").ok();
     assert_eq!(t.names("instances"), ["shop"]);
+    t.kadenz("apply ./shop --instance shop --reset-values").ok();
+    assert_eq!(values_of(&t.get("cm/shop-db"))["d"], "own");
 }
 
 #[test]

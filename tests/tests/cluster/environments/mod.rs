@@ -16,7 +16,8 @@ metadata: {name: {{ .Release.Name }}}
 data: {values: {{ toJson .Values | quote }}}
 ";
 
-/// The public half of the key in `examples/platform`.
+const KEY: &str = "examples/platform.agekey";
+/// Its public half.
 const RECIPIENT: &str = "age1zvkyg2lqzraa2lnjvqej32nkuu0ues2s82hzrye869xeexvn73equnujwj";
 
 fn chart(t: &Test, folder: &str, template: &str, defaults: &str) {
@@ -47,7 +48,7 @@ fn values_of(config_map: &Value) -> Value {
 }
 
 fn use_key(t: &Test) {
-    t.env("SOPS_AGE_KEY_FILE", project("examples/platform/example.agekey"));
+    t.env("SOPS_AGE_KEY_FILE", project(KEY));
 }
 
 /// Has the real `sops` write the file.

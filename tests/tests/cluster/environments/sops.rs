@@ -199,6 +199,46 @@ fn an_encrypted_leaf_shows_nowhere_and_its_neighbours_do() {
 }
 
 #[test]
+fn a_leaf_stays_hidden_when_it_is_folded_escaped_in_notes_or_left_by_a_failed_change() {
+    let t = Test::new();
+    let data = "all: {{ toYaml .Values | quote }}, url: '?{{ urlquery .Values.dsn }}', dsn: {{ quote .Values.dsn }}";
+    let template = config_map("db", data) + "{{ with .Values.alias }}alias: {{ . }}{{ end }}";
+    chart(&t, "shop/db", &template, "");
+    t.write("shop/db/templates/NOTES.txt", "Use {{ .Values.dsn }}");
+    shop(&t, &["name: db, helm: {chart: ./db}, valuesFiles: [db.yaml]"]);
+    use_key(&t);
+    let write = |turn: u8, more: &str| {
+        let dsn = format!("dsn: {}key={MARKER}/{turn}\n", "option=value ".repeat(9));
+        encrypt(&t, "shop/db.yaml", &(dsn + more), "");
+    };
+    let run = |verb: &str| t.kadenz(format!("{verb} ./shop --instance shop")).lacks(MARKER);
+
+    write(1, "");
+    run("diff").exits(4).out("[redacted]");
+    run("apply").ok().says("Use [redacted]");
+    write(2, &format!("alias: '*{MARKER}'\n"));
+    run("apply").exits(1).err("anchor");
+    write(3, "");
+    run("diff").exits(4).out("[redacted]");
+    t.kubectl("get instances,events -o yaml").ok().lacks(MARKER);
+}
+
+#[test]
+fn an_archive_keeps_files_encrypted_and_leaves_the_key_out() {
+    let t = Test::offline();
+    chart(&t, "shop/echo", ECHO, "");
+    shop(&t, &["name: db, helm: {chart: ./echo}"]);
+    environment(&t, "prod", "dependencies: {db: {valuesFiles: [../db.yaml]}}");
+    encrypt(&t, "shop/db.yaml", &format!("password: {MARKER}\n"), "");
+    t.write("shop/keys.txt", std::fs::read(project(KEY)).unwrap());
+
+    t.kadenz("package create shop").ok().err("shop/keys.txt: this is a private age key");
+    t.sh("tar -xzOf shop-1.0.0.tgz").ok().out("ENC[").lacks(MARKER).lacks("AGE-SECRET-KEY");
+    use_key(&t);
+    t.kadenz("render ./shop-1.0.0.tgz --env prod").ok().out(MARKER);
+}
+
+#[test]
 #[ignore = "needs KADENZ_CORPUS"]
 fn conformance_of_encrypted_files() {
     let t = Test::offline();

@@ -44,6 +44,8 @@ fn another_context_is_refused() {
             .err("environments/prod.yaml:3")
             .err("hint: ");
     }
+    environment(&t, "misspelt", "instance: shop\nwaves: [[test], [prod, prdo]]");
+    t.kadenz("apply ./shop --env misspelt").exits(2).err("prdo");
     t.audit().no_writes();
     t.kadenz("apply ./shop --env prod").ok();
     assert!(t.within("$NS-prod").exists("cm/web") && !t.exists("cm/web"));
