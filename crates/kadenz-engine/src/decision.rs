@@ -17,12 +17,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use kadenz_api::{InstanceSpec, InstanceStatus};
 use kadenz_object::Target;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::action_id::ActionId;
 use crate::checkpoint::Checkpoint;
 use crate::fault::Fault;
+use crate::revisions::RevisionRecord;
 use crate::world::Query;
 
 #[derive(Debug)]
@@ -142,16 +142,6 @@ pub enum Stored {
     Revision(Box<RevisionRecord>),
     /// Likewise, if it is too large for its annotation.
     Checkpoint(Box<Checkpoint>),
-}
-
-/// What a rollback restores. It is in the Secret that [`revision_secret`](crate::revision_secret) names.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct RevisionRecord {
-    pub format_revision: u32,
-    pub spec: InstanceSpec,
-    /// The values that `spec.parametersFrom` then gave, secret or not.
-    pub referenced: BTreeMap<String, String>,
 }
 
 /// A Kubernetes event on the Instance.

@@ -109,6 +109,7 @@ mod removal;
 mod render;
 mod resolve;
 mod restore;
+mod revisions;
 mod rollback;
 mod settle;
 mod start;
@@ -125,7 +126,7 @@ pub use admit::check_manual_plan;
 pub use checkpoint::{Checkpoint, UNSEEN, checkpoint_secret};
 pub use conditions::stall;
 pub use decide::decide;
-pub use decision::{Action, Decision, Event, Next, RevisionRecord, Stored, Write};
+pub use decision::{Action, Decision, Event, Next, Stored, Write};
 pub use fault::{Fault, Origin, reasons};
 pub use generated::{Past, describe_redrawn};
 pub use helm::helm_record_selector;
@@ -139,5 +140,6 @@ pub use render::{
     Assumed, ChartInput, ChartOutput, Continuity, Lineage, RenderJob, Renderable, Rendered,
 };
 pub use restore::as_recovered;
-pub use rollback::{fallback_revision, good_revisions};
+pub use revisions::{RevisionRecord, good_revisions, revision_touches};
+pub use rollback::fallback_revision;
 pub use world::{Answer, Outcome, Query, UNKNOWN, World};

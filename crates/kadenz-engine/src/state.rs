@@ -8,9 +8,10 @@ use kadenz_api::{
 use kadenz_object::PublishedVersion;
 
 use crate::action_id::ActionId;
-use crate::decision::{RevisionRecord, Stored, Write};
+use crate::decision::{Stored, Write};
 use crate::pass::{HISTORY, Inventory, Subject, Writes, revision_secret};
 use crate::policy::PackagePolicy;
+use crate::revisions::RevisionRecord;
 use crate::stop::{Flow, all};
 use crate::values::Values;
 

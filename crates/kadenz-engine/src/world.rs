@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use crate::action_id::ActionId;
 use crate::checkpoint::Checkpoint;
-use crate::decision::RevisionRecord;
 use crate::render::{RenderJob, Rendered};
+use crate::revisions::RevisionRecord;
 
 /// Stands for an output that does not exist until something has really been applied.
 pub const UNKNOWN: &str = "known-after-apply";

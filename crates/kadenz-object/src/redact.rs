@@ -194,6 +194,8 @@ impl Redactor {
             json.replace('\\', "\\\\").replace('"', "\\\""),
             piece.replace('\'', "''"),
             go_quoted(piece),
+            // As Helm's check of a values schema quotes it.
+            go_quoted(piece).replace("\\\"", "\"").replace('\'', "\\'"),
         ]);
     }
 }

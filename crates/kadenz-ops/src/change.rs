@@ -38,7 +38,6 @@ mod preview;
 mod proposal;
 mod propose;
 mod publish;
-mod published;
 mod render;
 mod request;
 mod rollback;

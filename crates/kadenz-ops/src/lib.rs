@@ -41,6 +41,7 @@ pub mod gc;
 pub mod inspect;
 mod origins;
 pub mod paged;
+mod published;
 #[cfg(test)]
 mod send;
 pub mod setup;

@@ -1,13 +1,14 @@
 //! A package with everything that it depends on, each identified by a digest of its content.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use kadenz_api::{Dependency, FORMAT_REVISION, OperatorVersionSpec};
 use kadenz_object::{Problem, PublishedVersion, hash};
 use ring::digest::{Context, SHA256};
 
-use crate::{Environment, Package};
+use crate::values::Parameter;
+use crate::{Package, Place};
 
 /// The packages of one install.
 ///
@@ -147,4 +148,24 @@ pub(crate) fn files_digest(files: &crate::Files) -> String {
     let listing =
         files.iter().map(|(path, content)| format!("{}  {path}\n", hash::of(None, content)));
     hash::of(None, listing.collect::<String>().as_bytes())
+}
+
+/// Where the root Instance goes, and its parameters.
+#[derive(Clone, Default)]
+pub struct Environment {
+    pub name: String,
+    pub instance: Option<String>,
+    pub namespace: Option<String>,
+    /// Kubeconfig contexts, wave by wave. With none, any context will do.
+    pub waves: Vec<Vec<String>>,
+    /// Where they are named.
+    pub waves_place: Place,
+    pub parameters: BTreeMap<String, Parameter>,
+}
+
+/// A parameter may be secret.
+impl std::fmt::Debug for Environment {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Environment").field("name", &self.name).finish_non_exhaustive()
+    }
 }

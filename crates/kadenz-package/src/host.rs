@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use age::x25519::Identity;
+use kadenz_object::Problem;
 
 /// The root folder and the variables that a loader is given.
 ///
@@ -15,7 +19,7 @@ pub struct HostEnv {
     /// a path stays as it was typed, also in messages, and so starts from the working folder.
     pub root: PathBuf,
     /// By default, those that the variables lead to.
-    pub keys: crate::sops::Keys,
+    pub keys: Keys,
     variables: BTreeMap<OsString, OsString>,
 }
 
@@ -64,5 +68,35 @@ impl HostEnv {
 impl fmt::Debug for HostEnv {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.debug_struct("HostEnv").field("root", &self.root).finish_non_exhaustive()
+    }
+}
+
+/// What encrypted files are opened with.
+#[derive(Clone, Default)]
+pub struct Keys {
+    is_unused: bool,
+    is_confined: bool,
+    /// Found on first use, since a command may have to ask the user for them.
+    pub(crate) identities: Arc<OnceLock<Result<Vec<Identity>, Problem>>>,
+}
+
+impl Keys {
+    /// Leaves the files encrypted, for work that reads no value and installs nothing.
+    pub fn unused() -> Self {
+        Self { is_unused: true, ..Self::default() }
+    }
+
+    /// For files that came in an archive. The `sops` program is not run for them, since it would
+    /// contact the servers that a file names.
+    pub(crate) fn confine(&mut self) {
+        self.is_confined = true;
+    }
+
+    pub(crate) fn is_confined(&self) -> bool {
+        self.is_confined
+    }
+
+    pub(crate) fn is_unused(&self) -> bool {
+        self.is_unused
     }
 }

@@ -74,12 +74,11 @@ pub mod values;
 mod vendor;
 pub mod verify;
 
-pub use environment::Environment;
 pub use error::Error;
 pub use folder::write_file;
 pub use format::{environment_schema, operator_schema, params_schema};
-pub use graph::Graph;
-pub use host::HostEnv;
+pub use graph::{Environment, Graph};
+pub use host::{HostEnv, Keys};
 pub use lock::{LOCK_FILE, Lock, Pin, Update};
 pub use options::Options;
 pub use pack::{Packed, pack};

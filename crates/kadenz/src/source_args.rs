@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use kadenz_package::downloads::{Downloads, Settings};
-use kadenz_package::sops::Keys;
-use kadenz_package::{Graph, HostEnv, Options};
+use kadenz_package::{Graph, HostEnv, Keys, Options};
 
 use crate::failure::{self, Failure, Result};
 use crate::global::Global;

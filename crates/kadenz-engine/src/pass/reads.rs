@@ -10,10 +10,10 @@ use kadenz_object::{Kind, Observed, PublishedVersion, Target, health, pipe};
 use serde_json::Value;
 
 use crate::checkpoint::Checkpoint;
-use crate::decision::RevisionRecord;
 use crate::fault::Fault;
 use crate::mode::Capabilities;
 use crate::render::{RenderJob, Rendered};
+use crate::revisions::RevisionRecord;
 use crate::stop::{Flow, Retryable, Stop};
 use crate::world::{Answer, FORBIDDEN_CODE, Query, World};
 

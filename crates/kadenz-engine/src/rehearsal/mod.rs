@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kadenz_api::{ChildRecord, Instance, ObjectId, PlanExecution, names, plan_name, reason};
+use kadenz_api::{ChildRecord, Instance, ObjectId, PlanExecution, Scope, names, plan_name, reason};
 use kadenz_object::{PublishedVersion, Target, is_namespace_or_crd};
 
 use self::overlay::{Overlay, View};
@@ -43,6 +43,8 @@ pub struct Rehearsal {
     stack: Vec<ObjectId>,
     /// The rounds that each has had. Its existing children come before its first.
     rounds: BTreeMap<ObjectId, usize>,
+    /// The scope under which each one's children were visited. A parent may widen it later.
+    visited_scopes: BTreeMap<ObjectId, Scope>,
     /// What these Instances go on with, before their next round.
     chains: BTreeMap<ObjectId, OutputChain>,
     outcomes: HashMap<ActionId, Outcome>,
@@ -75,6 +77,7 @@ impl Rehearsal {
             root: id,
             now,
             rounds,
+            visited_scopes: BTreeMap::new(),
             chains,
             outcomes,
             deferred,
@@ -198,7 +201,7 @@ impl Rehearsal {
             self.outcomes.clear();
             return Ok(());
         };
-        if !self.rounds.contains_key(id) {
+        if self.visited_scopes.get(id) != Some(&instance.spec.scope) {
             let children: Vec<_> = in_scope(&instance)
                 .map(|record| (record.id(), view.instance(&record.id())))
                 .collect();
@@ -210,7 +213,8 @@ impl Rehearsal {
             let due = children
                 .into_iter()
                 .filter(|(_, child)| child.iter().flatten().any(|child| is_due(child)));
-            self.rounds.insert(id.clone(), 0);
+            self.rounds.entry(id.clone()).or_default();
+            self.visited_scopes.insert(id.clone(), instance.spec.scope.clone());
             self.stack
                 .extend(due.map(|(id, _)| id).filter(|id| !self.rounds.contains_key(id)).rev());
             return Ok(());

@@ -150,7 +150,10 @@ impl<'a> View<'a> {
             found => Answer::OperatorVersion(found.cloned()),
         };
         if let Answer::OperatorVersion(Some(version)) = &answer {
-            version.secret_texts().iter().for_each(|it| self.overlay.redactor.borrow_mut().add(it));
+            version
+                .encrypted_texts()
+                .iter()
+                .for_each(|it| self.overlay.redactor.borrow_mut().add(it));
         }
         Some(answer)
     }

@@ -29,7 +29,7 @@ use super::proposal::Proposal;
 use super::request::{Change, Edit, Verb};
 use super::snapshot::id_of;
 use super::{diff, next_request};
-use crate::{Error, Result};
+use crate::{Error, Result, published};
 
 /// What a change would do to each object of a tree.
 pub struct Preview {
@@ -120,11 +120,7 @@ impl Change {
         }
 
         let mut redactor = redactor(&proposal, report.redactor, &items);
-        if let Some(live) = &proposal.live {
-            let is_chart = proposal.is_chart;
-            super::published::hide_earlier_secrets(connection, live, is_chart, &mut redactor)
-                .await?;
-        }
+        published::hide_live_secrets(connection, &proposal.before.0, &mut redactor).await?;
         for Item { id, warnings, .. } in items.iter().filter(|item| item.action.is_change()) {
             let shown = warnings.iter().map(|warning| redactor.redact(&redact::about(id, warning)));
             shown.for_each(|message| on_warning(Warning::Object { id: id.clone(), message }));

@@ -4,7 +4,7 @@ mod configure;
 mod parts;
 mod rollback;
 
-use kadenz_api::{Instance, PlanExecution, Sharing, build, plan_name};
+use kadenz_api::{Instance, PlanExecution, Scope, Sharing, build, plan_name};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::instances;
 use kadenz_object::Problem;
@@ -17,6 +17,7 @@ use super::proposal::{Proposal, fresh_id};
 use super::request::{Change, Edit, Verb};
 use crate::Result;
 use crate::error::Refusal;
+use crate::tree::fetch;
 
 impl Change {
     /// `hold_prune` is whether other clusters take the same change.
@@ -64,7 +65,9 @@ impl Change {
             Edit::Rollback { to } => {
                 return self.rolled_back(connection, &live, *to, on_warning).await;
             }
-            Edit::Configure(_) | Edit::Resume | Edit::Repair | Edit::Cancel => {}
+            // Held parts drift too, and the package has them as they are.
+            Edit::Repair => proposal.root.spec.scope = Scope::default(),
+            Edit::Configure(_) | Edit::Resume | Edit::Cancel => {}
         }
         Ok(proposal)
     }
@@ -105,7 +108,7 @@ impl Change {
             self.edit,
             Edit::Trigger { .. } | Edit::Cancel | Edit::Repair | Edit::Suspend(_)
         );
-        if !suits_a_child && let Some(root) = root_above(connection, live).await? {
+        if !suits_a_child && let Some(root) = fetch::root_above(connection, live).await? {
             let (instance, root) = (live.name().into(), (&root).into());
             return Err(Refusal::NotARoot { instance, root }.into());
         }
@@ -119,17 +122,6 @@ impl Change {
         }
         Ok(())
     }
-}
-
-/// The root above a private child. A child whose parent is gone has none.
-async fn root_above(connection: &Connection, child: &Instance) -> Result<Option<Instance>> {
-    let mut top = None;
-    for _ in 0..kadenz_render::limits::GRAPH_NODES {
-        let Some((namespace, name)) = top.as_ref().unwrap_or(child).parent() else { break };
-        let Some(parent) = instances::get(connection, namespace, name).await? else { break };
-        top = Some(parent);
-    }
-    Ok(top)
 }
 
 /// Refuses a shared Instance that still has a user.

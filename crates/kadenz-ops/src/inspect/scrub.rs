@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 /// Learns secret values, and then hides them wherever they appear.
 #[derive(Debug, Default)]
 pub struct Scrubber {
-    redactor: Redactor,
+    pub redactor: Redactor,
     /// A Secret could not be read, so its values would not be recognised.
     pub has_unread_secrets: bool,
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 use kadenz_api::{Instance, ObjectId};
 use kadenz_cluster::connect::Connection;
+use kadenz_cluster::instances;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
@@ -100,4 +101,18 @@ pub async fn one(connection: &Connection, id: ObjectId) -> Result<(ObjectId, Fou
         Err(error) => return Err(error.into()),
     };
     Ok((id, found))
+}
+
+/// The root above a private child. A child whose parent is gone has none.
+pub async fn root_above(
+    connection: &Connection,
+    child: &Instance,
+) -> kadenz_cluster::Result<Option<Instance>> {
+    let mut top = None;
+    for _ in 0..kadenz_render::limits::GRAPH_NODES {
+        let Some((namespace, name)) = top.as_ref().unwrap_or(child).parent() else { break };
+        let Some(parent) = instances::get(connection, namespace, name).await? else { break };
+        top = Some(parent);
+    }
+    Ok(top)
 }

@@ -6,33 +6,16 @@
 
 pub(crate) mod overrides;
 
-use std::collections::BTreeMap;
-
 use kadenz_object::Problem;
 
-use self::overrides::Overrides;
 use crate::error::listed;
-use crate::format::{self, EnvironmentFile, OPERATOR_FILE};
+use crate::format::{self, EnvironmentFile, OPERATOR_FILE, Overrides};
 use crate::location::Location;
-use crate::sops::Keys;
 use crate::values::{self, Parameter};
-use crate::{Error, HostEnv, Package, Place};
+use crate::{Environment, Error, HostEnv, Keys, Package, Place};
 
 pub(crate) const FOLDER: &str = "environments";
 const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
-
-/// Where the root Instance goes, and its parameters.
-#[derive(Clone, Default)]
-pub struct Environment {
-    pub name: String,
-    pub instance: Option<String>,
-    pub namespace: Option<String>,
-    /// Kubeconfig contexts, wave by wave. With none, any context will do.
-    pub waves: Vec<Vec<String>>,
-    /// Where they are named.
-    pub waves_place: Place,
-    pub parameters: BTreeMap<String, Parameter>,
-}
 
 impl Environment {
     /// The parameters that `package` lacks, or would refuse.
@@ -52,13 +35,6 @@ impl Environment {
             Some(given.place.problem(why).hint(format!("give {name} another value")))
         };
         self.parameters.iter().filter_map(fault).collect()
-    }
-}
-
-/// A parameter may be secret.
-impl std::fmt::Debug for Environment {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Environment").field("name", &self.name).finish_non_exhaustive()
     }
 }
 

@@ -1,74 +1,25 @@
 //! Gives a package's dependencies their values files, and what an environment says of them.
 
-use std::collections::BTreeMap;
-use std::fmt;
-
 use kadenz_api::{Dependency, ValuesLayer, build};
 use kadenz_object::Problem;
 
 use super::FOLDER;
 use crate::error::listed;
-use crate::format::{Edge, OPERATOR_FILE, Override, Request};
+use crate::format::{Edge, OPERATOR_FILE, Override, Overrides, Request};
 use crate::location::Location;
 use crate::values::{self, NamedFile};
 use crate::{Error, HostEnv, Package, Part};
 
-/// What an environment says of the dependencies of one package.
-#[derive(Clone, Default)]
-pub(crate) struct Overrides {
-    /// The package that has the environments.
-    root: Option<Location>,
-    /// The names of the dependencies that lead from there to this one.
-    path: Vec<String>,
-    /// By dependency: the entry of each file that has one, the base first, with that file's path.
-    entries: BTreeMap<String, Vec<(String, Override)>>,
-}
-
-/// It tells the variants of one package apart.
-impl fmt::Debug for Overrides {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Some(&self.path).filter(|_| !self.is_empty()).fmt(out)
-    }
-}
-
-impl Overrides {
-    pub(super) fn at(root: &Location) -> Self {
-        Self { root: Some(root.clone()), ..Self::default() }
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.entries.is_empty()
-    }
-
-    pub(super) fn push(&mut self, file: &str, entries: BTreeMap<String, Override>) {
-        for (name, entry) in entries {
-            self.entries.entry(name).or_default().push((file.into(), entry));
-        }
-    }
-
-    fn of(&self, name: &str) -> &[(String, Override)] {
-        self.entries.get(name).map_or(&[], Vec::as_slice)
-    }
-
-    fn beneath(&self, name: &str) -> Self {
-        let path = [self.path.as_slice(), &[name.into()]].concat();
-        let mut nested = Self { root: self.root.clone(), path, entries: BTreeMap::new() };
-        self.of(name).iter().for_each(|(file, it)| nested.push(file, it.dependencies.clone()));
-        nested
-    }
-
-    fn unknown_dependencies(&self, package: &Package) -> Vec<Problem> {
-        let known = || package.spec.dependencies.iter().map(|it| it.name.as_str());
-        let unknown = self.entries.iter().filter(|(name, _)| known().all(|it| it != *name));
-        let entries =
-            unknown.flat_map(|(name, entries)| entries.iter().map(move |it| (name, &it.1)));
-        let problem = |(name, entry): (&String, &Override)| {
-            let problem =
-                entry.place("").problem(format!("{} has no dependency {name}", package.name()));
-            problem.hint(format!("its dependencies: {}", listed(known()))).suggesting(name, known())
-        };
-        entries.map(problem).collect()
-    }
+fn unknown_dependencies(overrides: &Overrides, package: &Package) -> Vec<Problem> {
+    let known = || package.spec.dependencies.iter().map(|it| it.name.as_str());
+    let unknown = overrides.entries.iter().filter(|(name, _)| known().all(|it| it != *name));
+    let entries = unknown.flat_map(|(name, entries)| entries.iter().map(move |it| (name, &it.1)));
+    let problem = |(name, entry): (&String, &Override)| {
+        let problem =
+            entry.place("").problem(format!("{} has no dependency {name}", package.name()));
+        problem.hint(format!("its dependencies: {}", listed(known()))).suggesting(name, known())
+    };
+    entries.map(problem).collect()
 }
 
 /// Completes the dependencies of the package at `location`, and drops the requests of those that
@@ -80,7 +31,7 @@ pub(crate) fn apply(
     location: Option<&Location>,
     host: &HostEnv,
 ) -> Result<(), Error> {
-    let mut problems = overrides.unknown_dependencies(package);
+    let mut problems = unknown_dependencies(overrides, package);
     let mut dependencies = std::mem::take(&mut package.spec.dependencies);
 
     for (index, dependency) in dependencies.iter_mut().enumerate() {

@@ -9,8 +9,7 @@ use serde_json::Value;
 use super::locator::Locator;
 use super::read::Document;
 use super::requirement::Requirement;
-use super::rules;
-use crate::environment::overrides::Overrides;
+use super::{Overrides, rules};
 use crate::source::{Kind, LOADERS};
 use crate::{Package, Part, Place};
 

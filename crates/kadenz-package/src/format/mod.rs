@@ -6,6 +6,7 @@
 mod children;
 mod environment;
 mod locator;
+mod overrides;
 mod parameters;
 mod read;
 mod requirement;
@@ -23,6 +24,7 @@ use serde_json::Value;
 pub(crate) use self::children::{Additions, Edge, Request};
 pub(crate) use self::environment::{EnvironmentFile, Override, is_environment, read_environment};
 pub(crate) use self::locator::Locator;
+pub(crate) use self::overrides::Overrides;
 pub(crate) use self::parameters::{Details, Presentation};
 use self::read::{Document, Mode};
 pub(crate) use self::requirement::Requirement;

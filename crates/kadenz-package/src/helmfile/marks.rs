@@ -9,8 +9,7 @@ use kadenz_object::leaves;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::sops::{self, Keys};
-use crate::{Error, HostEnv, files};
+use crate::{Error, HostEnv, Keys, files, sops};
 
 /// Two evaluations differ in their marks, and in nothing else.
 pub(super) const FIRST: &str = "a";

@@ -13,8 +13,7 @@ use crate::error::{listed, shown};
 use crate::format::OPERATOR_FILE;
 use crate::location::Location;
 use crate::lock::{LOCK_FILE, Lock, Update};
-use crate::sops::Keys;
-use crate::{Error, Options, environment, folder};
+use crate::{Error, Keys, Options, environment, folder};
 
 /// Writes the lock file of the package in `folder`, and says whether that changed it. Versions that
 /// are locked stay while they fit, unless `update` covers them.

@@ -31,8 +31,7 @@ use self::store::{Found, Store};
 use crate::error::{listed, shown};
 use crate::format::{Additions, Edge, Locator, OPERATOR_FILE, Request, Requirement};
 use crate::lock::Lock;
-use crate::sops::Keys;
-use crate::{Environment, Error, Graph, Options, Package, Place, environment, repository};
+use crate::{Environment, Error, Graph, Keys, Options, Package, Place, environment, repository};
 
 /// Loads the package that `argument` names, without its dependencies.
 pub fn load(argument: &str, options: &Options) -> Result<Package, Error> {

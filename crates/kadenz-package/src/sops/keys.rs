@@ -3,7 +3,6 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, OnceLock};
 
 use age::armor::ArmoredReader;
 use age::x25519::Identity;
@@ -13,36 +12,6 @@ use kadenz_object::yaml::{self, Node};
 use super::leaf::DataKey;
 use crate::program::{self, Limits};
 use crate::{HostEnv, files};
-
-/// What encrypted files are opened with.
-#[derive(Clone, Default)]
-pub struct Keys {
-    is_unused: bool,
-    is_confined: bool,
-    /// Found on first use, since a command may have to ask the user for them.
-    identities: Arc<OnceLock<Result<Vec<Identity>, Problem>>>,
-}
-
-impl Keys {
-    /// Leaves the files encrypted, for work that reads no value and installs nothing.
-    pub fn unused() -> Self {
-        Self { is_unused: true, ..Self::default() }
-    }
-
-    /// For files that came in an archive. The `sops` program is not run for them, since it would
-    /// contact the servers that a file names.
-    pub(crate) fn confine(&mut self) {
-        self.is_confined = true;
-    }
-
-    pub(super) fn is_confined(&self) -> bool {
-        self.is_confined
-    }
-
-    pub(crate) fn is_unused(&self) -> bool {
-        self.is_unused
-    }
-}
 
 /// The file's age recipients, each with the data key as it was encrypted for them.
 pub(super) fn recipients(metadata: &Node) -> &[Node] {

@@ -13,7 +13,6 @@ use kadenz_object::yaml::{Kind, Node};
 use kadenz_object::{Problem, hash, yaml};
 use ring::digest::{Context, SHA256, SHA512, digest};
 
-pub use self::keys::Keys;
 use self::leaf::{DataKey, MARK};
 use crate::HostEnv;
 

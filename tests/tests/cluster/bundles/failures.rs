@@ -46,6 +46,22 @@ under_each_driver! {
         assert_eq!(text_of(t, "shop-db"), "one");
     }
 
+    fn a_failed_change_of_one_part_goes_back_alone_unless_others_have_changed(t) {
+        let (sound, broken) = (deployment("app", ""), job("migrate", "fail"));
+        let only_app = format!("{APPLY} --only app --rollback-on-failure");
+        write_stack(t, "one", &sound);
+        t.kadenz(APPLY).ok();
+        write_stack(t, "two", &broken);
+        let mark = t.mark();
+        t.kadenz(&only_app).exits(1).err("rolled back to revision 1");
+        t.audit().since(mark).never("change instance/shop-db");
+
+        t.kadenz(format!("{APPLY} --no-rollback-on-failure")).exits(1);
+        write_stack(t, "two", &job("other", "fail"));
+        t.kadenz(&only_app).exits(1).err("rolled back");
+        assert_eq!(text_of(t, "shop-db"), "one");
+    }
+
     fn a_timeout_takes_it_back_too(t) {
         write_stack(t, "one", &deployment("app", ""));
         t.kadenz(APPLY).ok();

@@ -75,13 +75,17 @@ under_each_driver! {
         t.package("data", &data, &[]);
         t.package("shop", &format!("dependencies: [{}, {}]", part("data", "data"), part("web", "note")), &[]);
         t.params("data", "[{name: TEXT}]");
-        t.params("shop", "[{name: TEXT, default: one-1, secret: true}]");
+        t.params("shop", "[{name: TEXT, secret: true}]");
         let apply = |flags: &str| t.kadenz(format!("{APPLY} {flags}")).ok();
 
-        apply("");
+        apply("-p TEXT=one-1");
         apply("--only web -p TEXT=two-2");
         apply("--only data/db");
         t.kadenz("diff ./shop --instance shop --only data/db").ok();
+        t.kadenz("diff ./shop --instance shop").exits(4).out("shop-data-cache").lacks("one-1");
+        t.kadenz("diff --instance shop").ok();
+        t.patch("cm/shop-data-cache", "{data: {version: by-hand}}");
+        t.kadenz("diff --instance shop").exits(4).out("by-hand").lacks("one-1");
         apply("-p TEXT=three");
         t.kadenz("history --instance shop").ok().out("TEXT (only web)").out("(only data/db)");
 
@@ -91,8 +95,15 @@ under_each_driver! {
         assert_eq!(texts(t), ["one-1", "one-1", "two-2"]);
         t.kubectl("get instances,operatorversions -o yaml").ok().lacks("two-2");
         t.kadenz("rollback --instance shop --to 3").ok();
+        t.kadenz("update --instance shop --drift ignore").ok();
+        assert_eq!(texts(t), ["two-2", "one-1", "two-2"]);
         t.kadenz("update --instance shop -p TEXT=four").ok();
         assert_eq!(texts(t), ["four", "four", "four"]);
+
+        apply("--only web -p TEXT=five");
+        apply("--only data -p TEXT=six");
+        t.kadenz("rollback --instance shop --only web").ok();
+        assert_eq!(texts(t), ["six", "six", "four"]);
     }
 
     fn a_fix_ships_while_a_dependency_is_sick(t) {

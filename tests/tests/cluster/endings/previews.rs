@@ -63,8 +63,12 @@ fn a_diff_whose_dry_runs_are_refused_fails(t: &Test) {
     t.write("m/all.yaml", config_map("conf", "k: v"));
     t.kadenz("apply ./m --instance a").ok();
     t.patch("cm/conf", "data: {k: edited}");
-    let user = user(t, "reader", READ, "'*'");
-    t.kadenz(format!("diff --instance a {user}"))
+    let reads = "{apiGroups: ['*'], resources: ['*'], verbs: [get, list, watch]}";
+    let writes = "{apiGroups: [kudo.dev], resources: ['*'], verbs: ['*']}";
+    let kubeconfig = t.account("half-a-writer", format!("[{reads}, {writes}]"));
+    let may_read = format!("get instances --kubeconfig {kubeconfig}");
+    wait_until("the role", || t.kubectl(&may_read).code == Some(0));
+    t.kadenz(format!("diff --instance a --kubeconfig {kubeconfig}"))
         .exits(1)
         .err("ConfigMap $NS/conf")
         .err("forbidden");

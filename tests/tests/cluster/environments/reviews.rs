@@ -12,6 +12,8 @@ fn a_reader_gets_a_comment_that_says_the_server_did_not_check() {
     t.kadenz("apply ./shop --env prod").ok();
     let reader =
         t.account("reader", "[{apiGroups: ['*'], resources: ['*'], verbs: [get, list, watch]}]");
+    let may_read = format!("get instances --kubeconfig {reader}");
+    wait_until("the role", || t.kubectl(&may_read).code == Some(0));
     let as_reader =
         |flags: &str| t.kadenz(format!("diff ./shop --env prod --kubeconfig {reader} {flags}"));
     assert_eq!(as_reader("").ok().stdout, "");

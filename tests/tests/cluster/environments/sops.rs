@@ -221,6 +221,20 @@ fn a_leaf_stays_hidden_when_it_is_folded_escaped_in_notes_or_left_by_a_failed_ch
     write(3, "");
     run("diff").exits(4).out("[redacted]");
     t.kubectl("get instances,events -o yaml").ok().lacks(MARKER);
+    for instance in ["shop", "shop-db"] {
+        t.kadenz(format!(
+            "diagnostics collect --instance {instance} --output-directory {instance}-report"
+        ))
+        .ok();
+        t.sh(&format!("grep -r '' {instance}-report")).ok().out("dsn: ").lacks(MARKER);
+    }
+
+    t.write(
+        "shop/db/values.schema.json",
+        r#"{"properties": {"name": {"pattern": "^a"}, "pin": {"maximum": 9}}}"#,
+    );
+    write(4, &format!("name: {MARKER}'s\npin: 987654321\n"));
+    run("diff").err("does not match pattern").lacks("87654321");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use kadenz_object::hash;
 use super::Subject;
 use crate::fault::Fault;
 use crate::plans::outline;
-use crate::rollback;
+use crate::revisions;
 
 /// Something that a run does only once. `status.run.done` holds it in the form in which it displays.
 #[derive(Clone, Copy)]
@@ -209,7 +209,7 @@ impl Subject<'_> {
         run.finished_at = status.is_terminal().then_some(now);
         let entry = self.status.history.last_mut().filter(|entry| entry.revision == revision);
         // A run of some parts tells nothing of a revision that was for more.
-        let entry = entry.filter(|it| rollback::parts_of(&it.only).all(|path| scope.covers(path)));
+        let entry = entry.filter(|it| revisions::is_within(it, scope));
         if let Some(entry) = entry.filter(|it| {
             it.status != Complete && plan_name::is_lifecycle(&run.plan)
                 || run.kind == RunKind::Change

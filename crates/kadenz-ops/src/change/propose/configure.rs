@@ -136,8 +136,9 @@ async fn next_package(
             let versions = paged::list(&api, ListParams::default()).await?;
             Some(kadenz_package::resolve_in_cluster(name, &versions, options)?)
         }
+        // New values are for all parts, also for those that a change has held.
         (PackageSource::Installed, Some(live)) if selection.is_everything() => {
-            parts::released(connection, live).await?
+            if asked.values.is_empty() { None } else { parts::released(connection, live).await? }
         }
         (PackageSource::Installed, Some(live)) => {
             let installed = parts::installed_graph(connection, live).await?;

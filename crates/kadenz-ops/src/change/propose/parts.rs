@@ -8,9 +8,10 @@ use kadenz_cluster::instances;
 use kadenz_object::HeldParameters;
 use kadenz_package::{Graph, Installed};
 
-use crate::change::published::{self, Content};
 use crate::change::selection::Selection;
-use crate::{Result, values_secret};
+use crate::error::Refusal;
+use crate::published::{self, Content};
+use crate::{Error, Result, values_secret};
 
 /// The graph that the Instance has now.
 pub async fn installed_graph(connection: &Connection, live: &Instance) -> Result<Graph> {
@@ -44,12 +45,15 @@ pub async fn limit(
 
 /// The installed graph, with each part reading its bundle's parameters again. `None` if they all do.
 pub async fn released(connection: &Connection, live: &Instance) -> Result<Option<Graph>> {
-    // Only a change of some parts holds parameters, and only a rollback brings that back.
-    let last = live.status.as_ref().and_then(|status| status.history.last());
-    if !live.spec.scope.is_limited() && last.is_none_or(|it| it.rollback_to == 0) {
+    if live.status.iter().flat_map(|status| &status.children).all(|child| child.task) {
         return Ok(None);
     }
-    Ok(kadenz_package::release_parameters(&installed_graph(connection, live).await?))
+    match installed_graph(connection, live).await {
+        Ok(graph) => Ok(kadenz_package::release_parameters(&graph)),
+        // The rehearsal says what follows from that.
+        Err(Error::Refused(Refusal::VersionMissing { .. })) => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
 /// The parameters of the root, and of each bundle on the way to the selected parts, by its path.

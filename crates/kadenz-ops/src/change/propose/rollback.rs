@@ -2,17 +2,17 @@
 
 use kadenz_api::{Instance, ObjectReference, Scope};
 use kadenz_cluster::connect::Connection;
-use kadenz_engine::{RevisionRecord, good_revisions};
+use kadenz_engine::{RevisionRecord, good_revisions, revision_touches};
 use kadenz_package::Graph;
 
 use super::parts::{self, Present};
 use crate::change::event::{OnWarning, Warning};
 use crate::change::proposal::Proposal;
-use crate::change::published::{self, Content};
 use crate::change::request::Change;
 use crate::change::rollback::revision_to_restore;
 use crate::change::spec::SpecBuilder;
 use crate::error::Refusal;
+use crate::published::{self, Content};
 use crate::values_secret::{self, Values};
 use crate::{Error, Result};
 
@@ -67,15 +67,18 @@ impl Change {
         may_go_further: bool,
     ) -> Result<Limited> {
         let installed = parts::installed_graph(connection, live).await?;
+        let history = live.status.as_ref().map_or(&[][..], |status| &status.history);
         let is_the_same = |it: &Limited| {
-            it.graph.root().spec.digest == installed.root().spec.digest && !it.has_new_values
+            let mut later = history.iter().filter(|later| later.revision > it.revision);
+            let is_untouched = !later.any(|later| revision_touches(later, &it.scope));
+            is_untouched
+                || it.graph.root().spec.digest == installed.root().spec.digest && !it.has_new_values
         };
         let first = self.limit_to(connection, live, &installed, first).await?;
         if !may_go_further || !is_the_same(&first) {
             return Ok(first);
         }
 
-        let history = live.status.as_ref().map_or(&[][..], |status| &status.history);
         let earlier: Vec<_> =
             good_revisions(history, &first.scope).filter(|it| *it < first.revision).collect();
         for revision in earlier {

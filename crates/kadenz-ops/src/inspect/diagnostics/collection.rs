@@ -77,8 +77,8 @@ impl Collection {
 
     /// Learns every secret that the objects hold or name.
     pub async fn scrubber(&mut self, connection: &Connection) -> Scrubber {
-        let mut scrubber = Scrubber::default();
-        scrubber.has_unread_secrets = self.lacks_inventory;
+        let mut scrubber =
+            Scrubber { has_unread_secrets: self.lacks_inventory, ..Default::default() };
         self.secret_texts.iter().for_each(|text| scrubber.add(text));
         self.objects.values().for_each(|object| scrubber.learn(object));
 

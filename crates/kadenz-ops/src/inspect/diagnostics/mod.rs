@@ -24,7 +24,7 @@ use super::evidence;
 use super::scrub::Scrubber;
 use super::why::{self, Explanation};
 use crate::tree::{Tree, fetch};
-use crate::{Error, Result};
+use crate::{Error, Result, published};
 
 /// All that was read about a tree. Text that is made from the public fields must go through
 /// [`redact`](Self::redact).
@@ -54,7 +54,11 @@ pub async fn collect(connection: &Connection, name: &str) -> Result<Diagnostics>
     }
     found.add_controllers(connection).await;
 
-    let scrubber = found.scrubber(connection).await;
+    let mut scrubber = found.scrubber(connection).await;
+    let instances: Vec<_> = tree.instances().cloned().collect();
+    let hidden = published::hide_live_secrets(connection, &instances, &mut scrubber.redactor).await;
+    scrubber.has_unread_secrets |= hidden.is_err();
+
     let explanation = match scrubber.has_unread_secrets {
         true => None,
         false => Some(why::explain(connection, &tree, Timestamp::now()).await),

@@ -177,7 +177,9 @@ fn hide(message: &str, request: &Request) -> String {
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     });
-    Redactor::from_iter(texts).redact_words(message)
+    // The check of a schema writes a large number as in `9.87×10⁰⁸`.
+    let numbers = message.split([' ', ',']).filter(|word| word.contains("×10")).map(String::from);
+    Redactor::from_iter(texts.chain(numbers)).redact_words(message)
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Reads back the packages that a tree runs, or ran.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use kadenz_api::{Instance, Scope};
 use kadenz_cluster::connect::Connection;
@@ -11,17 +12,19 @@ use kadenz_object::redact::Redactor;
 use kadenz_package::Graph;
 
 use crate::error::Refusal;
-use crate::{Error, Result};
+use crate::tree::fetch;
+use crate::values_secret::Values;
+use crate::{Error, Result, values_secret};
 
 /// Whose files are read, beside their specs.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Content {
+pub enum Content {
     OfBundles,
     OfAll,
 }
 
 /// The OperatorVersion `name` of an Instance, with all beneath it.
-pub(super) async fn graph(
+pub async fn graph(
     connection: &Connection,
     instance: &Instance,
     name: &str,
@@ -31,12 +34,36 @@ pub(super) async fn graph(
     Ok(Graph::published(root, children))
 }
 
-/// Hides the secret values of the revisions since the last good one. After a change that failed,
-/// the objects may hold those of any of them.
-pub(super) async fn hide_earlier_secrets(
+/// Hides the secret values that the objects of `tree` may still hold: those that each part was
+/// last given, and after a change that failed, those of any revision since the last good one.
+pub async fn hide_live_secrets(
+    connection: &Connection,
+    tree: &[Arc<Instance>],
+    redactor: &mut Redactor,
+) -> Result {
+    let Some((top, parts)) = tree.split_first() else { return Ok(()) };
+    let given = |part| async move {
+        // A part that cannot be read is not shown either.
+        let values = values_secret::read(connection, part).await.ok().flatten();
+        kadenz_cluster::Result::Ok(values.filter(|it| holds_secrets(part, it)))
+    };
+    let given = side_by_side(parts.iter().map(|part| given(part)).collect::<Vec<_>>()).await?;
+    given.iter().flatten().for_each(|values| redactor.add_parameters(values));
+
+    let above = fetch::root_above(connection, top).await.unwrap_or_default();
+    hide_earlier_secrets(connection, above.as_ref().unwrap_or(top), redactor).await
+}
+
+/// What a user gave a chart is stored as secret, though only the leaves that are listed are.
+fn holds_secrets(instance: &Instance, values: &Values) -> bool {
+    let accepted = instance.status.as_ref().and_then(|status| status.accepted.as_ref());
+    let is_chart = accepted.is_some_and(|it| it.helm.revision != 0);
+    !is_chart || instance.parent().is_some() || values.contains_key(SecretLeaves::KEY)
+}
+
+async fn hide_earlier_secrets(
     connection: &Connection,
     live: &Instance,
-    is_chart: bool,
     redactor: &mut Redactor,
 ) -> Result {
     let history = live.status.as_ref().map_or(&[][..], |status| &status.history);
@@ -46,15 +73,15 @@ pub(super) async fn hide_earlier_secrets(
         return Ok(());
     }
 
+    let accepted = live.status.as_ref().and_then(|status| status.accepted.as_ref());
     for revision in unsettled {
         let (namespace, number) = (live.namespace_name(), revision.revision);
         let record =
             kadenz_driver::read_revision(connection, namespace, live.name(), number).await?;
         let mut values = record.map(|it| it.referenced).unwrap_or_default();
         // What the user's own ConfigMaps gave is no secret.
-        let accepted = live.status.as_ref().and_then(|status| status.accepted.as_ref());
         values.retain(|name, _| accepted.is_none_or(|it| !it.parameters.contains_key(name)));
-        if !is_chart || values.contains_key(SecretLeaves::KEY) {
+        if holds_secrets(live, &values) {
             redactor.add_parameters(&values);
         }
 
