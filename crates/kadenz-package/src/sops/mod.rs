@@ -219,10 +219,12 @@ impl<'a> Opener<'a> {
         if stated.is_some_and(|(mac, _)| mac == hex::encode_upper(self.sum.finish()).as_bytes()) {
             return Ok(());
         }
-        let problem =
-            Problem::new("its MAC does not match: it was changed after SOPS encrypted it");
-        Err(problem.at_line(metadata.get("mac").unwrap_or(metadata).line).hint(EDIT_HINT))
+        Err(wrong_mac().at_line(metadata.get("mac").unwrap_or(metadata).line))
     }
+}
+
+fn wrong_mac() -> Problem {
+    Problem::new("its MAC does not match: it was changed after SOPS encrypted it").hint(EDIT_HINT)
 }
 
 const EDIT_HINT: &str = "restore the file, and make the change with `sops edit`";

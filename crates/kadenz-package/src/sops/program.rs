@@ -5,7 +5,7 @@ use std::process::Command;
 use kadenz_object::Problem;
 use kadenz_object::yaml::{self, Kind, Node};
 
-use super::{EDIT_HINT, Source, keys};
+use super::{Source, keys, wrong_mac};
 use crate::error::listed;
 use crate::files;
 use crate::program::{self, Limits, RunError};
@@ -39,8 +39,7 @@ pub(super) fn decrypt(
         Err(other) => return Err(no_key(metadata, &format!("sops {other}"))),
     };
     if finished.code == Some(MAC_MISMATCH) {
-        return Err(Problem::new("its MAC does not match: it was changed after SOPS encrypted it")
-            .hint(EDIT_HINT));
+        return Err(wrong_mac());
     }
 
     let plain = yaml::documents(&finished.stdout).ok().filter(|it| it.len() == documents.len());

@@ -64,7 +64,7 @@ fn server(t: &Test, folder: &str, outcome: &str) {
 }
 
 /// The bundle `./shop`. Each entry is the inside of a flow map.
-fn shop(t: &Test, dependencies: &[&str]) {
+pub fn shop(t: &Test, dependencies: &[&str]) {
     let entries: Vec<_> = dependencies.iter().map(|entry| format!("  - {{ {entry} }}\n")).collect();
     t.package("shop", &format!("dependencies:\n{}", entries.concat()), &[]);
 }

@@ -9,6 +9,8 @@ mod waves;
 
 use kadenz_tests::*;
 
+use crate::bundles::shop;
+
 /// A chart whose ConfigMap `<release>` holds all its values.
 const ECHO: &str = "apiVersion: v1
 kind: ConfigMap
@@ -27,12 +29,6 @@ fn chart(t: &Test, folder: &str, template: &str, defaults: &str) {
         folder,
         &[("Chart.yaml", &about), ("templates/all.yaml", template), ("values.yaml", defaults)],
     );
-}
-
-/// The stack `./shop`. Each entry is the inside of a flow map.
-fn shop(t: &Test, dependencies: &[&str]) {
-    let entries: Vec<_> = dependencies.iter().map(|entry| format!("  - {{ {entry} }}\n")).collect();
-    t.package("shop", &format!("dependencies:\n{}", entries.concat()), &[]);
 }
 
 fn environment(t: &Test, name: &str, rest: &str) {

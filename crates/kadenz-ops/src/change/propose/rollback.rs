@@ -25,20 +25,22 @@ impl Change {
         on_warning: OnWarning<'_>,
     ) -> Result<Proposal> {
         let mut proposal = Proposal::of(live.clone());
-        let mut scope = Scope::default();
-        if !self.selection.is_everything() {
-            let installed = parts::installed_graph(connection, live).await?;
-            // A part that has since been removed is not known yet.
-            scope =
-                self.selection.scope(&installed, None, &connection.namespace).unwrap_or_default();
-        }
+        let installed = match self.selection.is_everything() {
+            true => None,
+            false => Some(parts::installed_graph(connection, live).await?),
+        };
+        // A part that has since been removed is not known yet.
+        let known = |graph| self.selection.scope(graph, None, &connection.namespace).ok();
+        let mut scope = installed.as_ref().and_then(known).unwrap_or_default();
+
         let mut revision = revision_to_restore(live, to, &scope)?;
         let held = values_secret::read(connection, live);
         let (mut record, held) = tokio::try_join!(read_record(connection, live, revision), held)?;
 
-        if !self.selection.is_everything() {
+        if let Some(installed) = &installed {
+            let now = Now { live, installed, held: held.clone().unwrap_or_default() };
             let limited =
-                self.limit_rollback(connection, live, (revision, record), to.is_none()).await?;
+                self.limit_rollback(connection, &now, (revision, record), to.is_none()).await?;
             let publication =
                 kadenz_driver::publication(Some(connection), live.version_key().0, &limited.graph)
                     .await?;
@@ -62,11 +64,11 @@ impl Change {
     async fn limit_rollback(
         &self,
         connection: &Connection,
-        live: &Instance,
+        now: &Now<'_>,
         first: (u32, RevisionRecord),
         may_go_further: bool,
     ) -> Result<Limited> {
-        let installed = parts::installed_graph(connection, live).await?;
+        let Now { live, installed, .. } = now;
         let history = live.status.as_ref().map_or(&[][..], |status| &status.history);
         let is_the_same = |it: &Limited| {
             let mut later = history.iter().filter(|later| later.revision > it.revision);
@@ -74,7 +76,7 @@ impl Change {
             is_untouched
                 || it.graph.root().spec.digest == installed.root().spec.digest && !it.has_new_values
         };
-        let first = self.limit_to(connection, live, &installed, first).await?;
+        let first = self.limit_to(connection, now, first).await?;
         if !may_go_further || !is_the_same(&first) {
             return Ok(first);
         }
@@ -83,7 +85,7 @@ impl Change {
             good_revisions(history, &first.scope).filter(|it| *it < first.revision).collect();
         for revision in earlier {
             let record = read_record(connection, live, revision).await?;
-            let limited = self.limit_to(connection, live, &installed, (revision, record)).await?;
+            let limited = self.limit_to(connection, now, (revision, record)).await?;
             if !is_the_same(&limited) {
                 return Ok(limited);
             }
@@ -94,21 +96,27 @@ impl Change {
     async fn limit_to(
         &self,
         connection: &Connection,
-        live: &Instance,
-        installed: &Graph,
+        Now { live, installed, held }: &Now<'_>,
         (revision, record): (u32, RevisionRecord),
     ) -> Result<Limited> {
         let name = &record.spec.operator_version.name;
         let wanted = published::graph(connection, live, name, Content::OfBundles).await?;
-        let held = values_secret::read(connection, live).await?.unwrap_or_default();
         let has_new_values =
-            record.spec.parameters != live.spec.parameters || record.referenced != held;
+            record.spec.parameters != live.spec.parameters || record.referenced != *held;
 
         let present = Present { root: live, graph: installed, has_new_values };
         let (graph, scope) =
             parts::limit(connection, &self.selection, Some(present), &wanted).await?;
         Ok(Limited { revision, record, graph, scope, has_new_values })
     }
+}
+
+/// The tree as it is, with which each revision is compared.
+struct Now<'a> {
+    live: &'a Instance,
+    installed: &'a Graph,
+    /// What the root's values Secret holds.
+    held: Values,
 }
 
 /// A revision, of which only some parts are restored.
