@@ -1,4 +1,5 @@
-# The controller's image. `make image` gathers `root`: kadenz, helm and the libraries that they load.
+# The controller's image. `make image` gathers `root`: kadenz, helm, kustomize, ssh, the libraries
+# that they load, and the certificate authorities.
 FROM scratch
 COPY root/ /
 ENV PATH=/usr/local/bin HOME=/tmp

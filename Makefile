@@ -20,6 +20,7 @@ help: ## List the targets
 
 tools: ## Fetch the programs that the tests run, into a cache folder
 	@scripts/tools.sh helm helmfile kustomize kubectl sops docker-registry
+	@scripts/sshd.sh
 
 test: tools ## Run the unit tests, and the cluster tests in a sandbox
 	$(CARGO) test --locked --workspace --no-fail-fast
@@ -50,15 +51,15 @@ compat: tools ## Carry on from what the released build installs: SAVE=1 renews t
 chaos: ## Kill, refuse, stall and restart at every turn, and check that no rule breaks
 	$(CARGO) test --locked --package kadenz-tests --test cluster -- --include-ignored --nocapture --test-threads=1 chaos::
 
-bench: ## Time a release build beside helmfile: ONLY="race latency fleet big-fleet graph"
-	@scripts/tools.sh helm helmfile
+bench: ## Time a release build beside helmfile: ONLY="race latency fleet big-fleet graph gitops"
+	@scripts/tools.sh helm helmfile kubectl
 	$(CARGO) bench --locked --package kadenz-tests --bench bench -- $(ONLY)
 
 dist: ## Pack a static binary, with checksums and a krew manifest, in target/dist: DOWNLOAD_URL=folder
 	@scripts/dist.sh
 
 image: ## Build the controller's container image: IMAGE=name, BINARY=one that is already built
-	@scripts/tools.sh helm
+	@scripts/tools.sh helm kustomize
 	$(if $(BINARY),,$(CARGO) build --locked --release --package kadenz)
 	scripts/image-context.sh "$(or $(BINARY),$(CARGO_TARGET_DIR)/release/kadenz)" "$(CARGO_TARGET_DIR)/image"
 	docker build --tag "$(IMAGE)" "$(CARGO_TARGET_DIR)/image"

@@ -15,9 +15,26 @@ suite=("$CARGO" test --locked --package kadenz-tests --test kind)
 say() { echo "e2e: $*" >&2; }
 
 build() {
-  scripts/tools.sh helm kubectl kind
+  scripts/tools.sh helm kustomize kubectl kind
+  scripts/sshd.sh
   "${suite[@]}" --no-run
   scripts/image-context.sh "$CARGO_TARGET_DIR/debug/kadenz-under-test" "$out/kadenz"
+  assemble_git
+}
+
+assemble_git() {
+  local root=$out/git/root unpacked=$TOOLS/.openssh sshd part
+  rm -rf "$root"
+  sshd=$(PATH=$unpacked/usr/sbin:/usr/sbin command -v sshd)
+  LD_LIBRARY_PATH=$(echo "$unpacked"/usr/lib/*-linux-*) scripts/gather.sh "$root" sshd="$sshd" \
+    sh=/bin/sh git="$(command -v git)" git-upload-pack="$(command -v git)"
+  # From 9.8 on it is several programs, which it looks for in their usual place.
+  for part in "${sshd%/sbin/sshd}"/lib{,exec}/openssh/sshd-*; do
+    [[ -f $part ]] || continue
+    LD_LIBRARY_PATH=$(echo "$unpacked"/usr/lib/*-linux-*) scripts/gather.sh "$root" "${part##*/}=$part"
+    install -D -m 755 "$part" "$root${part#"$unpacked"}"
+  done
+  echo 'git:*:1000:1000::/tmp:/usr/local/bin/sh' >"$root/etc/passwd"
 }
 
 assemble_kafka() {
@@ -83,12 +100,13 @@ run() {
   trap finish EXIT
   kind create cluster --name "$cluster" --retain --wait 5m ${KIND_NODE_IMAGE:+--image "$KIND_NODE_IMAGE"}
   KADENZ_E2E_IMAGE=$(load kadenz Dockerfile)
+  KADENZ_E2E_GIT_IMAGE=$(load git tests/images/git/Dockerfile)
   if [[ $images == assembled ]]; then
     KADENZ_E2E_KAFKA_IMAGE=$(load kafka tests/images/kafka/Dockerfile)
     KADENZ_E2E_REGISTRY_IMAGE=$(load registry tests/images/registry/Dockerfile)
     kind load docker-image --name "$cluster" busybox:stable
   fi
-  export KADENZ_E2E_IMAGE KADENZ_E2E_KAFKA_IMAGE KADENZ_E2E_REGISTRY_IMAGE
+  export KADENZ_E2E_IMAGE KADENZ_E2E_GIT_IMAGE KADENZ_E2E_KAFKA_IMAGE KADENZ_E2E_REGISTRY_IMAGE
   "${suite[@]}" -- --ignored --test-threads 1 --nocapture "$@"
 }
 

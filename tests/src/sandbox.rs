@@ -37,7 +37,7 @@ static SHARED: LazyLock<Arc<Sandbox>> = LazyLock::new(|| {
     api.apply(format!(
         "{{apiVersion: v1, kind: Namespace, metadata: {{name: {SYSTEM_NAMESPACE}}}}}"
     ));
-    for crd in kadenz_api::crds() {
+    for crd in kadenz_api::crds().into_iter().chain([kadenz_api::stack_crd()]) {
         api.apply_as(FIELD_MANAGER, &crd).ok();
         api.resource(crd["metadata"]["name"].as_str().unwrap());
     }

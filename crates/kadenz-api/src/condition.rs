@@ -1,4 +1,4 @@
-//! Conditions of an Instance.
+//! Conditions of an Instance or a Stack.
 
 use jiff::Timestamp;
 
@@ -46,6 +46,22 @@ pub mod reason {
     pub const FIELDS_CHANGED: &str = "FieldsChanged";
     /// Of an event: see [`InventoryEntry::warnings`](crate::InventoryEntry::warnings).
     pub const SERVER_WARNING: &str = "ServerWarning";
+
+    /// Of a Stack: its tree is ready at the revision that the source has.
+    pub const SYNCED: &str = "Synced";
+    /// Of a Stack: its tree has the revision, and is not yet ready.
+    pub const PROGRESSING: &str = "Progressing";
+    /// Of a Stack: its source, a dependency or a Secret cannot be had.
+    pub const FETCH_FAILED: &str = "FetchFailed";
+    /// Of a Stack: `kadenz apply` would refuse the revision as bad input.
+    pub const INVALID_SOURCE: &str = "InvalidSource";
+    /// Of a Stack: the cluster did not take the change.
+    pub const APPLY_FAILED: &str = "ApplyFailed";
+    /// Of a Stack: its tree has the revision, and has stalled.
+    pub const TREE_FAILED: &str = "TreeFailed";
+    pub const AWAITING_APPROVAL: &str = "AwaitingApproval";
+    /// Of a Stack: its tree was rolled back, and stays so until the source moves on.
+    pub const ROLLED_BACK: &str = "RolledBack";
 }
 
 api_struct! {

@@ -1,10 +1,10 @@
-//! The CustomResourceDefinitions of the three resources.
+//! The CustomResourceDefinitions of the resources.
 
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::names::annotation;
-use crate::{Instance, Operator, OperatorVersion};
+use crate::{Instance, Operator, OperatorVersion, Stack};
 
 /// The revision of the CRDs and of stored state. A driver upgrades an older one and refuses a newer one.
 pub const FORMAT_REVISION: u32 = 2;
@@ -20,6 +20,22 @@ pub fn crds() -> Vec<Value> {
     // One driver writes all of it, so the server need not track who owns each field.
     schema_of(&mut instance, "status")["x-kubernetes-map-type"] = "atomic".into();
     vec![operator(), version, instance]
+}
+
+/// The CRD of Stack, which only a controller needs.
+pub fn stack_crd() -> Value {
+    let mut crd = finish(json!(Stack::crd()), true);
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] = json!([{
+        "rule": "size(self.metadata.name) <= 63",
+        "message": "the name is also that of an Instance, so it has at most 63 characters",
+    }]);
+    schema_of(&mut crd, "status")["x-kubernetes-map-type"] = "atomic".into();
+
+    let spec = schema_of(&mut crd, "spec");
+    spec["required"] = json!(["source"]);
+    spec["properties"]["source"]["x-kubernetes-validations"] =
+        json!([{"rule": "has(self.git) != has(self.oci)", "message": "give either git or oci"}]);
+    crd
 }
 
 /// As in KUDO, it needs no `spec`. The server fills an empty one in, so that each reads as an [`Operator`].

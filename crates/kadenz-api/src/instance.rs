@@ -9,7 +9,7 @@ use crate::names::annotation;
 use crate::wire::api_struct;
 use crate::{
     Condition, HealthRule, HelmPolicy, IgnoredFields, InstanceStatus, ObjectId, ObjectReference,
-    Patch, Scope, condition_type,
+    Patch, Scope, SourceRevision, condition_type,
 };
 
 api_struct! {
@@ -162,6 +162,8 @@ api_struct! {
         pub rollback_to: u32,
         /// The failure that it answers, if `policy.rollbackOnFailure` made this request.
         pub rollback_cause: Option<RollbackCause>,
+        /// What a Stack made this spec from, for the history.
+        pub source: Option<SourceRevision>,
         /// Remove everything, and then the Instance.
         pub uninstall: bool,
         /// On removal, delete claims too.

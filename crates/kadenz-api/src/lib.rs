@@ -1,4 +1,4 @@
-//! The `kudo.dev/v1beta1` resources that kadenz serves, and the CRDs made from them.
+//! The resources that kadenz serves, and the CRDs made from them.
 //!
 //! This is the only crate of kadenz with a stable Rust API. Every type is
 //! `#[non_exhaustive]`, so that releases can add fields; construct values with
@@ -30,12 +30,13 @@ mod plan;
 mod reference;
 mod scope;
 mod sharing;
+mod stack;
 mod status;
 mod task;
 mod wire;
 
 pub use condition::{Condition, condition_type, reason};
-pub use crd::{FORMAT_REVISION, crds};
+pub use crd::{FORMAT_REVISION, crds, stack_crd};
 pub use dependency::{
     Dependency, HealthRule, IgnoredFields, Output, OutputSource, Patch, PatchTarget, ValuesLayer,
 };
@@ -52,6 +53,11 @@ pub use plan::{Phase, Plan, Step, parse_duration, plan_name};
 pub use reference::{EmptyStatus, ObjectReference};
 pub use scope::Scope;
 pub use sharing::{Sharing, User};
+pub use stack::{
+    Approval, Attempt, Decryption, DeletionPolicy, GitRef, GitSource, OciRef, OciSource,
+    PendingChange, PendingObject, RepositoryLogin, SecretName, SourceRevision, Stack, StackSource,
+    StackSpec, StackStatus,
+};
 pub use status::{
     Accepted, ExecutionStatus, FormerIdentity, InstanceStatus, PhaseStatus, PlanStatus, Revision,
     Run, RunKind, StepStatus, StoredSecret, Wait,

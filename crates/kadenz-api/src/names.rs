@@ -2,6 +2,10 @@
 
 pub const GROUP: &str = "kudo.dev";
 pub const API_VERSION: &str = "kudo.dev/v1beta1";
+pub const STACK_GROUP: &str = "kadenz.dev";
+pub const STACK_API_VERSION: &str = "kadenz.dev/v1";
+/// Holds a deleted Stack until its tree is uninstalled.
+pub const STACK_FINALIZER: &str = "kadenz.dev/uninstall";
 /// The field manager of every write.
 pub const FIELD_MANAGER: &str = "kadenz";
 /// Holds a deleted Instance until it is torn down. The name is KUDO's.
@@ -70,6 +74,14 @@ pub mod annotation {
     pub const ENVIRONMENT: &str = "kadenz.dev/environment";
     /// On a root Instance: the file that each value came from, as JSON by the values' pointers.
     pub const ORIGINS: &str = "kadenz.dev/origins";
+    /// `"true"` on a root Instance: the Stack of the same name applies it, for as long as there is one.
+    pub const STACK: &str = "kadenz.dev/stack";
+    /// On a Stack: any new text has its source fetched and applied at once.
+    pub const SYNC: &str = "kadenz.dev/sync";
+    /// On a Stack: the text of [`SYNC`], if that sync is also to end the hold of a rollback.
+    pub const REAPPLY: &str = "kadenz.dev/reapply";
+    /// On a Stack: the `status.pending.id` that may be applied.
+    pub const APPROVED: &str = "kadenz.dev/approved";
     /// On a CRD of ours: see [`FORMAT_REVISION`](crate::FORMAT_REVISION).
     pub const FORMAT_REVISION: &str = "kadenz.dev/format-revision";
 }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::wire::api_struct;
-use crate::{ChildRecord, Condition, HelmRelease, InventoryEntry, ObjectId};
+use crate::{ChildRecord, Condition, HelmRelease, InventoryEntry, ObjectId, SourceRevision};
 
 api_struct! {
     /// What the engine has done for an Instance, and what it waits for.
@@ -290,6 +290,8 @@ api_struct! {
         pub rollback_to: u32,
         /// The parts that it was limited to, if any.
         pub only: Vec<String>,
+        /// What a Stack made it from, or made the revision that it restored from.
+        pub source: Option<SourceRevision>,
         pub accepted_at: Option<Timestamp>,
     }
 }

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kadenz_api::FORMAT_REVISION;
-use kadenz_api::names::{API_VERSION, FIELD_MANAGER, GROUP, annotation};
-use kube::Api;
+use kadenz_api::names::{API_VERSION, FIELD_MANAGER, GROUP, STACK_API_VERSION, annotation};
+use kadenz_api::{FORMAT_REVISION, Stack};
 use kube::api::{ObjectMeta, Patch, PatchParams};
+use kube::{Api, CustomResourceExt};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -190,6 +190,35 @@ pub async fn ensure(connection: &Connection) -> Result<State, CrdError> {
         tokio::time::sleep(pause).await;
         pause = (pause * 3 / 2).min(Duration::from_millis(250));
         installed = Installed::read(connection).await?;
+    }
+}
+
+/// Whether the CRD of Stacks is as this release has it.
+pub async fn has_stacks(connection: &Connection) -> Result<bool, CrdError> {
+    let api = Api::<CustomResourceDefinition>::all(connection.client.clone());
+    let found = api.get_metadata_opt(Stack::crd_name()).await?;
+    Ok(found.is_some_and(|crd| revision(&crd.metadata) >= FORMAT_REVISION))
+}
+
+/// Installs or upgrades the CRD of Stacks if need be, and returns once it is served. Commands need
+/// none, so [`ensure`] leaves it out.
+pub async fn ensure_stacks(connection: &Connection) -> Result<(), CrdError> {
+    let api = Api::<CustomResourceDefinition>::all(connection.client.clone());
+    if !has_stacks(connection).await? {
+        let manager = PatchParams::apply(FIELD_MANAGER).force();
+        let crd = Patch::Apply(kadenz_api::stack_crd());
+        api.patch_metadata(Stack::crd_name(), &manager, &crd).await?;
+    }
+
+    let deadline = Instant::now() + SETTLE_TIMEOUT;
+    loop {
+        match connection.client.list_api_group_resources(STACK_API_VERSION).await {
+            Ok(list) if list.resources.iter().any(|it| it.name == "stacks") => return Ok(()),
+            Err(error) if !has_code(&error, 404) => return Err(error.into()),
+            _ if Instant::now() > deadline => return Err(CrdError::NotServed),
+            // Discovery cannot be watched.
+            _ => tokio::time::sleep(Duration::from_millis(20)).await,
+        }
     }
 }
 

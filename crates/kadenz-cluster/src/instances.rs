@@ -1,18 +1,15 @@
 //! Reading and writing Instances. What is read here is not [hydrated](crate::store::hydrate).
 
 use kadenz_api::{Instance, InstanceSpec, InstanceStatus, names};
-use kadenz_object::{Target, id_of, text};
+use kadenz_object::{Target, id_of};
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::connect::Connection;
-use crate::error::found;
+use crate::objects::RACES;
 use crate::request::Request;
 use crate::{Error, ErrorKind, Result, objects};
-
-/// How often a write is tried again that only lost a race with the Instance's status.
-const RACES: usize = 20;
 
 /// Reads an Instance's JSON, and leaves out its `managedFields`.
 pub fn parse(value: &Value) -> Result<Instance> {
@@ -133,26 +130,6 @@ pub async fn set_finalizer(
     seen: &Instance,
     held: bool,
 ) -> Result<Option<Value>> {
-    let target = target_of(seen);
-    let mut live = json!({"metadata": seen.metadata});
-    let mut races = 0;
-    loop {
-        let finalizers = live["metadata"]["finalizers"].as_array().into_iter().flatten();
-        let others = finalizers.filter_map(Value::as_str).filter(|name| *name != names::FINALIZER);
-        let finalizers: Vec<_> = others.chain(held.then_some(names::FINALIZER)).collect();
-        let version = text(&live, "/metadata/resourceVersion");
-        let patch = json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}});
-
-        match found(objects::patch(connection, &target, &patch).await) {
-            Err(error) if error.is_conflict() && races < RACES => races += 1,
-            other => return other,
-        }
-
-        match objects::get_metadata(connection, &target).await? {
-            Some(fresh) if fresh["metadata"]["uid"].as_str() == seen.metadata.uid.as_deref() => {
-                live = fresh
-            }
-            _ => return Ok(None),
-        }
-    }
+    objects::set_finalizer(connection, &target_of(seen), &seen.metadata, names::FINALIZER, held)
+        .await
 }

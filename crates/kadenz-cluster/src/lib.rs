@@ -9,7 +9,7 @@
 //! | Read and write any object | [`objects`], [`discovery`], [`schema`], [`contents`], [`exec`] |
 //! | Read, and be woken by the next change | [`cache`] |
 //! | Be the only one that writes | [`lease`] |
-//! | Handle kadenz's own kinds | [`crds`], [`instances`], [`versions`], [`publish`], [`kudo`] |
+//! | Handle kadenz's own kinds | [`crds`], [`instances`], [`stacks`], [`versions`], [`publish`], [`kudo`] |
 //! | Keep an Instance's state | [`store`] |
 //!
 //! # Guarantees
@@ -67,6 +67,7 @@ pub mod publish;
 mod request;
 mod resource;
 pub mod schema;
+pub mod stacks;
 pub mod store;
 mod supported;
 pub mod versions;

@@ -4,6 +4,7 @@
 //! served. To them, an object of a kind that the server lacks is absent.
 
 mod apply;
+mod finalizer;
 mod replace;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, Preconditions};
@@ -11,6 +12,7 @@ use kadenz_object::{Target, builtin, is_crd};
 use serde_json::Value;
 
 pub use self::apply::{Applied, Apply, apply};
+pub(crate) use self::finalizer::set_finalizer;
 pub use self::replace::{check_replacement, make_room};
 use crate::connect::Connection;
 use crate::error::found;
@@ -23,6 +25,9 @@ use crate::{Error, Result, discovery, schema};
 pub(crate) fn can_exist(resource: &Resource, target: &Target) -> bool {
     is_segment(&target.id.name) && (!resource.namespaced || is_segment(&target.id.namespace))
 }
+
+/// How often a write is tried again that only lost a race with the object's status.
+pub(crate) const RACES: usize = 20;
 
 pub async fn get(connection: &Connection, target: &Target) -> Result<Option<Value>> {
     existing(connection, target, Request::get).await

@@ -18,6 +18,7 @@ use tokio::time::Instant;
 
 use crate::Options;
 use crate::probes::Probes;
+use crate::stacks::Stacks;
 
 const WATCH_SPAN: Duration = Duration::from_secs(240);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -41,7 +42,11 @@ pub fn runner(
 }
 
 /// Serves every Instance of the share, until they can no longer be watched.
-pub async fn lead(runner: &mut Runner<Leader>, probes: &Probes) -> Result<Infallible> {
+pub async fn lead(
+    runner: &mut Runner<Leader>,
+    stacks: &Stacks,
+    probes: &Probes,
+) -> Result<Infallible> {
     let (cache, namespaces) = (&runner.driver.cache, &runner.host.share.namespaces);
     let watched = namespaces.iter().map(String::as_str).chain(namespaces.is_empty().then_some(""));
     let pins: Vec<_> =
@@ -53,8 +58,10 @@ pub async fn lead(runner: &mut Runner<Leader>, probes: &Probes) -> Result<Infall
     probes.set_ready();
 
     loop {
-        if let RunnerEvent::Signal(Signal::Wake(id)) = runner.next().await {
-            runner.wake(&id);
+        match runner.next().await {
+            RunnerEvent::Signal(Signal::Wake(id)) => runner.wake(&id),
+            RunnerEvent::Signal(Signal::Instance(id, _)) => stacks.note_change_of(&id),
+            RunnerEvent::Passed(..) => {}
         }
     }
 }

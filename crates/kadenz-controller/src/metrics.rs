@@ -1,6 +1,7 @@
-//! Prometheus metrics. No label names an Instance, so their number does not grow with the fleet.
+//! Prometheus metrics. No label names an Instance or a Stack, so their number does not grow with the fleet.
 
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use kadenz_cluster::connect::Counters;
 use kadenz_driver::{Observation, Observer};
@@ -20,6 +21,9 @@ pub struct Metrics {
     step_seconds: Family<Labels, Histogram>,
     errors: Family<Labels, Counter>,
     requests: Family<Labels, Counter>,
+    stacks: Family<Labels, Gauge>,
+    polls: Family<Labels, Histogram>,
+    syncs: Family<Labels, Counter>,
 }
 
 impl Default for Metrics {
@@ -34,6 +38,11 @@ impl Default for Metrics {
             }),
             errors: Family::default(),
             requests: Family::default(),
+            stacks: Family::default(),
+            polls: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.005, 3.0, 10))
+            }),
+            syncs: Family::default(),
         }
     }
 }
@@ -73,6 +82,20 @@ impl Metrics {
         self.errors.get_or_create(&vec![("kind", kind.into())]).inc();
     }
 
+    /// Counts one Stack more, or one fewer, whose condition `Ready` has this reason.
+    pub fn count_stack(&self, reason: &str, by: i64) {
+        self.stacks.get_or_create(&vec![("reason", label(reason))]).inc_by(by);
+    }
+
+    pub fn count_poll(&self, has_succeeded: bool, took: Duration) {
+        let result = if has_succeeded { "success" } else { "failure" };
+        self.polls.get_or_create(&vec![("result", result.into())]).observe(took.as_secs_f64());
+    }
+
+    pub fn count_sync(&self, result: &str) {
+        self.syncs.get_or_create(&vec![("result", result.into())]).inc();
+    }
+
     /// The OpenMetrics text.
     pub fn encode(&self, requests: &Counters) -> String {
         for ((verb, code), count) in requests.read() {
@@ -104,6 +127,21 @@ impl Metrics {
             self.errors.clone(),
         );
         registry.register("api_requests", "Requests to the API server", self.requests.clone());
+        registry.register(
+            "stacks",
+            "Stacks, by the reason of their condition Ready",
+            self.stacks.clone(),
+        );
+        registry.register(
+            "source_poll_duration_seconds",
+            "How long sources took to name their revision",
+            self.polls.clone(),
+        );
+        registry.register(
+            "stack_syncs",
+            "Revisions that were loaded, by what came of them",
+            self.syncs.clone(),
+        );
 
         let mut text = String::new();
         // Writing to a string cannot fail.

@@ -27,6 +27,8 @@ pub struct Driver {
     pub mode: Mode,
     /// Every Instance must name an account.
     pub multi_tenant: bool,
+    /// It serves a user's command, so Helm may download what a values schema refers to.
+    pub is_command: bool,
     pub versions: VersionCache,
     pub events: Events,
     pub observer: Arc<dyn Observer>,
@@ -42,6 +44,7 @@ impl Driver {
             cache,
             mode,
             multi_tenant: false,
+            is_command: mode != Mode::Resident,
             versions: VersionCache::default(),
             events: Events::start(connection.clone()),
             observer: Arc::new(()),

@@ -6,9 +6,9 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Event as CoreEvent, EventSource};
+use k8s_openapi::api::core::v1::{Event as CoreEvent, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
-use kadenz_api::{Instance, names};
+use kadenz_api::names;
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::objects;
 use kadenz_engine::Event;
@@ -51,14 +51,14 @@ impl Events {
         Self(sender)
     }
 
-    pub fn publish(&self, instance: &Instance, event: &Event) {
+    pub fn publish(&self, subject: &impl Resource<DynamicType = ()>, event: &Event) {
         if event.warning {
             tracing::warn!(reason = event.reason, "{}", event.message);
         } else {
             tracing::info!(reason = event.reason, "{}", event.message);
         }
 
-        let object = json!(object_for(instance, event, Timestamp::now()));
+        let object = json!(object_for(subject.object_ref(&()), event, Timestamp::now()));
         if self.0.try_send(Job::Publish(object.to_string())).is_err() {
             tracing::debug!("dropping an event, because too many are waiting");
         }
@@ -83,17 +83,17 @@ async fn create(connection: Connection, event: String) {
     }
 }
 
-fn object_for(instance: &Instance, event: &Event, now: Timestamp) -> CoreEvent {
-    let (namespace, name) = (instance.namespace_name(), instance.name());
+fn object_for(subject: ObjectReference, event: &Event, now: Timestamp) -> CoreEvent {
+    let name = subject.name.as_deref().unwrap_or_default();
     let message = event.message.get(..event.message.floor_char_boundary(MESSAGE_BYTES));
     CoreEvent {
         metadata: ObjectMeta {
-            namespace: Some(namespace.into()),
-            // As with client-go, the names of one Instance's events sort by time.
+            namespace: subject.namespace.clone(),
+            // As with client-go, the names of one object's events sort by time.
             name: Some(format!("{name}.{:x}", now.as_nanosecond())),
             ..ObjectMeta::default()
         },
-        involved_object: instance.object_ref(&()),
+        involved_object: subject,
         type_: Some(if event.warning { "Warning" } else { "Normal" }.into()),
         reason: Some(event.reason.clone()),
         message: message.map(Into::into),
@@ -115,11 +115,7 @@ mod tests {
             Event {
                 warning: true, reason: "Why".into(), message: format!("a{}", "é".repeat(900))
             };
-        let object = json!(object_for(
-            &Instance::new("db", Default::default()),
-            &event,
-            Timestamp::UNIX_EPOCH
-        ));
+        let object = json!(object_for(ObjectReference::default(), &event, Timestamp::UNIX_EPOCH));
         assert_eq!(object::text(&object, "/message").len(), MESSAGE_BYTES - 1);
         assert_eq!(
             (&object["type"], &object["lastTimestamp"]),

@@ -51,6 +51,7 @@ use std::time::Duration;
 pub use driver::{Admission, Driver, Host};
 use kadenz_api::ObjectId;
 pub use observer::{Observation, Observer, report_progress};
+pub use pass::tenant::account_fault;
 pub use preview::{publication, rehearse};
 pub use runner::{Runner, RunnerEvent};
 pub use session::{Session, Update};

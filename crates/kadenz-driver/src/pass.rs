@@ -6,7 +6,7 @@ mod knowledge;
 mod lookups;
 mod record;
 pub(crate) mod renders;
-mod tenant;
+pub(crate) mod tenant;
 mod writes;
 
 use std::collections::HashMap;

@@ -30,12 +30,17 @@ pub async fn publication(
     Publication::plan(connection, namespace, graph.packages.iter().map(draft).collect()).await
 }
 
-/// Runs a rehearsal to its end. It reads as the user, and cannot write.
-pub async fn rehearse(connection: Option<&Connection>, rehearsal: Rehearsal) -> Result<Report> {
+/// Runs a rehearsal to its end. It reads as the user, and cannot write. A controller's is not
+/// `for_command`, and downloads nothing.
+pub async fn rehearse(
+    connection: Option<&Connection>,
+    rehearsal: Rehearsal,
+    for_command: bool,
+) -> Result<Report> {
     let Some(connection) = connection else { return conclude(rehearsal, offline).await };
     let (cache, _) = Cache::new(connection, Scope::Namespace, Duration::from_secs(60));
     let mut driver = Driver::new(connection, cache, Mode::Rehearsal);
-    driver.connection = connection.read_only();
+    (driver.connection, driver.is_command) = (connection.read_only(), for_command);
     let reader = driver.cache.reader(Arc::default());
     let clients =
         Clients::new(&driver, &reader, Owner::named("", ""), driver.connection.clone(), None);

@@ -106,11 +106,21 @@ fn stalled<'a>(why: &'a str, message: &'a str, of_run: bool) -> Vec<Stated<'a>> 
     vec![(READY, ready, why_not, message), (STALLED, "True", why, message)]
 }
 
-/// A condition whose status is unchanged keeps its transition time.
 fn set_conditions(of: &mut InstanceStatus, stated: Vec<Stated>, generation: i64, now: Timestamp) {
+    of.conditions = conditions(&of.conditions, stated, generation, now);
+}
+
+/// Each is stated as its type, status, reason and message. One whose status is as it was `before`
+/// keeps its transition time.
+pub fn conditions(
+    before: &[Condition],
+    stated: Vec<Stated>,
+    generation: i64,
+    now: Timestamp,
+) -> Vec<Condition> {
     let this_second = Timestamp::from_second(now.as_second()).ok();
     let conditions = stated.into_iter().map(|(kind, status, reason, message)| {
-        let same = of.condition(kind).filter(|earlier| earlier.status == status);
+        let same = before.iter().find(|it| it.kind == kind && it.status == status);
         let since = same.and_then(|earlier| earlier.last_transition_time);
         build!(Condition {
             kind,
@@ -121,7 +131,7 @@ fn set_conditions(of: &mut InstanceStatus, stated: Vec<Stated>, generation: i64,
             observed_generation: generation
         })
     });
-    of.conditions = conditions.collect();
+    conditions.collect()
 }
 
 /// The waits for the status: errors first, each object once, and each with its age.

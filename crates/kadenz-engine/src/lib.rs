@@ -124,7 +124,7 @@ mod world;
 pub use action_id::{ActionId, Purpose};
 pub use admit::check_manual_plan;
 pub use checkpoint::{Checkpoint, UNSEEN, checkpoint_secret};
-pub use conditions::stall;
+pub use conditions::{conditions, stall};
 pub use decide::decide;
 pub use decision::{Action, Decision, Event, Next, Stored, Write};
 pub use fault::{Fault, Origin, reasons};

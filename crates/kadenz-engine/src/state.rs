@@ -32,6 +32,9 @@ pub(crate) fn add_revision(
         referenced.retain(|name, _| !spec.parameters.contains_key(name));
         values.note_secret_leaves(&mut referenced);
         let rollback_to = subject.new_rollback();
+        let restored = subject.status().history.iter().find(|it| it.revision == rollback_to);
+        let asked = subject.has_new_request().then_some(&spec.request.source);
+        let source = restored.map(|it| &it.source).or(asked).cloned().flatten();
         let record = RevisionRecord { format_revision: FORMAT_REVISION, spec, referenced };
         let name = revision_secret(subject.name(), accepted.revision);
         writes.store(
@@ -56,6 +59,7 @@ pub(crate) fn add_revision(
             changed,
             rollback_to,
             only: subject.spec().scope.only.clone(),
+            source,
             accepted_at: subject.now()
         });
         if subject.add_to_history(revision) {

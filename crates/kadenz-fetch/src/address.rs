@@ -1,5 +1,6 @@
 //! Addresses as people write them, which may hold a login.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use url::{Host, Url};
 
 pub use crate::login::{Login, lacks_scheme, masked, redacted, split_login};
@@ -14,6 +15,28 @@ pub fn is_http(text: &str) -> bool {
 pub fn parse(text: &str) -> Result<(Url, Option<Login>), Error> {
     let (bare, login) = split_login(text);
     Ok((Url::parse(&bare).map_err(|why| Cause::BadUrl(why).at(text))?, login))
+}
+
+/// An address without the `//folder` at its end, and that folder.
+pub fn split_folder(text: &str) -> (&str, &str) {
+    let start = text.find("://").map_or(0, |scheme| scheme + 3);
+    // A password may hold two slashes.
+    let start = start + text.get(start..).and_then(crate::login::login_length).unwrap_or(0);
+    let split = text.get(start..).and_then(|rest| rest.find("//"));
+    let parts = split.and_then(|at| text.split_at_checked(start + at));
+    parts.map_or((text, ""), |(address, folder)| (address, folder.trim_matches('/')))
+}
+
+/// The reverse of [`split_folder`].
+pub fn with_folder(address: &str, folder: &str) -> String {
+    const SPECIAL: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    format!("{}//{}", address.trim_end_matches('/'), utf8_percent_encode(folder, SPECIAL))
+}
+
+/// A part of an address, without its percent-encoding.
+pub fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 pub(crate) fn is_loopback(url: &Url) -> bool {

@@ -6,7 +6,7 @@
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kadenz_object::hash;
 use serde::Serialize;
@@ -56,6 +56,27 @@ impl Cache {
         }
     }
 
+    /// Removes the oldest files of the caches in `folder`, until at most `bytes` are left.
+    pub fn trim_all_in(folder: &Path, bytes: u64) {
+        let entries = |path: PathBuf| fs::read_dir(path).into_iter().flatten().flatten();
+        let parts = entries(folder.into()).flat_map(|cache| entries(cache.path()));
+        let described = parts.flat_map(|part| entries(part.path())).filter_map(|file| {
+            let metadata = file.metadata().ok()?;
+            // Each file takes a block of the disk, however short it is.
+            Some((metadata.modified().ok()?, metadata.len().max(4096), file.path()))
+        });
+        let mut files: Vec<_> = described.collect();
+        files.sort_unstable();
+
+        let mut total = 0;
+        for (_, size, path) in files.into_iter().rev() {
+            total += size;
+            if total > bytes {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+
     /// Digests come from indexes and lock files, so anything else must not become a path.
     fn path(&self, part: &str, digest: &str) -> Option<PathBuf> {
         Some(self.folder.as_ref().filter(|_| is_sha256(digest))?.join(part).join(digest))
@@ -90,6 +111,18 @@ mod tests {
         assert_eq!(cache.content(&digest), None);
         cache.keep(b"chart");
         assert_eq!(cache.content(&digest).unwrap(), b"chart");
+    }
+
+    #[test]
+    fn trimming_takes_the_oldest_content_of_any_cache() {
+        let folder = tempfile::tempdir().unwrap();
+        let [a, b] = ["a", "b"].map(|name| Cache::at(folder.path().join(name)));
+        let (old, new) = (a.keep(&[1; 5000]), b.keep(&[2; 5000]));
+        let file = fs::File::open(a.path(CONTENT, &old).unwrap()).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+
+        Cache::trim_all_in(folder.path(), 9000);
+        assert_eq!((a.content(&old).is_some(), b.content(&new).is_some()), (false, true));
     }
 
     #[test]

@@ -1,7 +1,6 @@
 //! Why a download or an upload failed.
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,8 +27,8 @@ pub enum Cause {
     BadUrl(#[source] url::ParseError),
     #[error("not a valid oci:// address: {0}")]
     BadReference(#[source] ReferenceError),
-    #[error("cannot use {}: {source}", .file.display())]
-    BadTlsFile { file: PathBuf, source: TlsFileError },
+    #[error("cannot use {file}: {source}")]
+    BadTlsFile { file: String, source: TlsFileError },
     /// With the words of the innermost cause alone: the outer ones may show a token.
     #[error("cannot download it: {0}")]
     Unreachable(String),
@@ -53,8 +52,61 @@ pub enum Cause {
     Refused { status: u16, said: String },
     #[error(transparent)]
     Malformed(#[from] ProtocolError),
-    #[error("this is neither a kadenz package nor a Helm chart")]
+    #[error("this is neither a kadenz package, a Helm chart nor a Flux artifact")]
     NotAnArchive,
+    /// With the address that was asked for, or that a server sent us on to.
+    #[error("{0} is not among the sources that the controller allows")]
+    NotAllowed(String),
+    #[error("cannot download it: {0} does not use HTTPS")]
+    NotHttps(String),
+    #[error(transparent)]
+    Git(#[from] GitError),
+}
+
+/// Why a git repository gives no files.
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("not a valid git address: {0}")]
+    BadAddress(&'static str),
+    #[error("no git repository answers there")]
+    NotARepository,
+    #[error("the git server answered HTTP {0}")]
+    LoginRefused(u16),
+    #[error("the repository has no {0}")]
+    NoSuchRef(String),
+    #[error("the git server's answer is of no use: {0}")]
+    Protocol(String),
+    /// With what ssh said.
+    #[error("cannot reach it over SSH: {0}")]
+    Ssh(String),
+    #[error("the SSH server's host key is not among the known hosts")]
+    UnknownHostKey,
+    #[error("cannot run ssh: {0}")]
+    NoSsh(#[source] io::Error),
+    #[error("SSH needs a key and known hosts, and none were given")]
+    NoSshKey,
+    #[error("the commit has more than the limit of {0} files")]
+    TooManyFiles(usize),
+}
+
+impl GitError {
+    fn hint(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::BadAddress(_) => {
+                "write it as git+https://git.example.org/team/repo//folder?ref=main"
+            }
+            Self::NotARepository | Self::NoSuchRef(_) => "`git ls-remote URL` lists what is there",
+            Self::LoginRefused(_) => {
+                "check the login: it comes from the address, or from git's credential helpers"
+            }
+            Self::Ssh(_) => "check the address, and that the server knows the key",
+            Self::UnknownHostKey => "compare it with what `ssh-keyscan HOST` prints",
+            Self::NoSsh(_) => "install the OpenSSH client, or use an https:// address",
+            Self::NoSshKey => "name a Secret with the keys `identity` and `known_hosts`",
+            Self::TooManyFiles(_) => "publish the folder as an OCI artifact, and use that",
+            Self::Protocol(_) => return None,
+        })
+    }
 }
 
 /// Why a text is no `oci://` address, or cannot serve as one.
@@ -85,6 +137,8 @@ pub enum TlsFileError {
     Key(#[from] rustls::Error),
     #[error("it holds no certificate")]
     NoCertificate,
+    #[error("its BEGIN and END lines are malformed")]
+    Unframed,
 }
 
 /// Why a file of logins gives none. A helper's output is never kept, since it may hold the secret.
@@ -146,6 +200,19 @@ impl Cause {
                 | Self::BadTlsFile { .. }
                 | Self::TooLarge(_)
                 | Self::NotAnArchive
+                | Self::Git(
+                    GitError::BadAddress(_) | GitError::NoSuchRef(_) | GitError::TooManyFiles(_)
+                )
+        )
+    }
+
+    /// Whether the server wants another login.
+    pub fn is_about_the_login(&self) -> bool {
+        matches!(
+            self,
+            Self::Status(401 | 403)
+                | Self::Refused { status: 401 | 403, .. }
+                | Self::Git(GitError::LoginRefused(_))
         )
     }
 
@@ -168,8 +235,18 @@ impl Cause {
                 "check the name, and log in with `helm registry login` or `docker login`"
             }
             Self::Refused { status: 404, .. } => "check the repository's name and the version",
-            Self::NotAnArchive => "upload one with `kadenz package push` or `helm push`",
-            Self::TooLarge(_) | Self::Unsaved(_) | Self::Refused { .. } | Self::Malformed(_) => {
+            Self::NotAnArchive => {
+                "upload one with `kadenz package push`, `helm push` or `flux push artifact`"
+            }
+            Self::NotAllowed(_) => {
+                "an administrator can list it with `kadenz init --upgrade --allow-source`"
+            }
+            Self::Git(error) => return error.hint(),
+            Self::TooLarge(_)
+            | Self::NotHttps(_)
+            | Self::Unsaved(_)
+            | Self::Refused { .. }
+            | Self::Malformed(_) => {
                 return None;
             }
         })

@@ -2,17 +2,18 @@
 
 use std::collections::HashMap;
 use std::io::{Read, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Response, StatusCode};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::git::Ssh;
 use crate::proxy::Rules;
 use crate::runtime::{block_on, within};
-use crate::{Cache, Cause, Error, Login, ProtocolError, Tls, address};
+use crate::{Allowed, Cache, Cause, Error, Hidden, Login, ProtocolError, Tls, address};
 
 pub(crate) const USER_AGENT: &str = concat!("kadenz/", env!("CARGO_PKG_VERSION"));
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -23,6 +24,8 @@ pub(crate) const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const REDIRECTS: usize = 10;
 /// How many times the limit of a download a compressed document may unpack to.
 const EXPANSION: u64 = 4;
+/// How many settings of TLS keep their connections. A long-lived process meets ever new ones.
+const POOLS: usize = 64;
 
 /// What one download may take.
 #[derive(Clone, Copy, Debug)]
@@ -36,17 +39,39 @@ pub struct Limits {
 pub struct Access {
     /// Sent to the server that is asked, and to no other that it redirects to.
     pub login: Option<Login>,
+    /// A bearer token, in place of the login.
+    pub token: Option<Hidden<String>>,
     pub tls: Tls,
+    /// For git.
+    pub ssh: Option<Ssh>,
 }
 
+impl Access {
+    /// What may go with a request for `to`, of what is meant for the server of `own`.
+    #[must_use]
+    pub fn passed(&self, own: &Url, to: &Url) -> Self {
+        if address::is_same_server(own, to) {
+            return self.clone();
+        }
+        let mut tls = self.tls.clone();
+        tls.identity.take_if(|_| !self.tls.identity_travels);
+        Self { tls, ..Self::default() }
+    }
+}
+
+/// Open connections. Clients that have the same proxies may share them.
+#[derive(Clone, Debug, Default)]
+pub struct Pools(Arc<Mutex<HashMap<Tls, reqwest::Client>>>);
+
 /// Downloads, and keeps its connections between them.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Client {
     pub cache: Cache,
     pub(crate) limits: Limits,
     pub(crate) proxies: Rules,
+    pub(crate) allowed: Allowed,
     https_only: bool,
-    pools: Mutex<HashMap<Tls, reqwest::Client>>,
+    pools: Pools,
 }
 
 /// The copy of a document that the cache holds, and how to ask whether it still holds.
@@ -60,7 +85,19 @@ struct Stored {
 
 impl Client {
     pub fn new(limits: Limits, proxies: Rules, cache: Cache) -> Self {
-        Self { cache, limits, proxies, https_only: false, pools: Mutex::default() }
+        let (allowed, pools) = Default::default();
+        Self { cache, limits, proxies, allowed, https_only: false, pools }
+    }
+
+    /// Asks only these addresses, also after a redirect.
+    #[must_use]
+    pub fn within(self, allowed: Allowed) -> Self {
+        Self { allowed, ..self }
+    }
+
+    #[must_use]
+    pub fn sharing(self, pools: Pools) -> Self {
+        Self { pools, ..self }
     }
 
     /// Refuses plain HTTP, also after a redirect.
@@ -131,22 +168,26 @@ impl Client {
         &self,
         first: &Url,
         access: &Access,
+        headers: HeaderMap,
+    ) -> Result<Response, Cause> {
+        self.follow(Method::GET, first, access, headers).await
+    }
+
+    /// As [`Self::request`], for any method that has no body.
+    pub(crate) async fn follow(
+        &self,
+        method: Method,
+        first: &Url,
+        access: &Access,
         mut headers: HeaderMap,
     ) -> Result<Response, Cause> {
-        let (pool, mut url) = (self.pool(&access.tls)?, first.clone());
+        let mut url = first.clone();
         for _ in 0..=REDIRECTS {
             if !address::is_same_server(first, &url) {
                 headers.remove(header::AUTHORIZATION);
             }
-            let mut request = pool.get(url.clone()).headers(headers.clone());
-            if let Some(login) =
-                access.login.as_ref().filter(|_| address::is_same_server(first, &url))
-            {
-                request = request.basic_auth(&login.user, Some(&login.password));
-            }
-            let response =
-                within(CONNECT_TIMEOUT + RESPONSE_TIMEOUT, async { Ok(request.send().await?) })
-                    .await?;
+            let request = self.begin(method.clone(), &url, &access.passed(first, &url))?;
+            let response = send(request.headers(headers.clone())).await?;
             let location = text(response.headers(), header::LOCATION);
             let Some(location) = location.filter(|_| response.status().is_redirection()) else {
                 return Ok(response);
@@ -174,8 +215,28 @@ impl Client {
         Ok(())
     }
 
-    pub(crate) fn pool(&self, tls: &Tls) -> Result<reqwest::Client, Cause> {
-        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
+    /// Every request starts here.
+    pub(crate) fn begin(
+        &self,
+        method: Method,
+        url: &Url,
+        access: &Access,
+    ) -> Result<RequestBuilder, Cause> {
+        self.allowed.check(url)?;
+        if self.https_only && url.scheme() != "https" {
+            return Err(Cause::NotHttps(address::redacted(url.as_str())));
+        }
+
+        let request = self.pool(&access.tls)?.request(method, url.clone());
+        Ok(match (&access.token, &access.login) {
+            (Some(Hidden(token)), _) => request.bearer_auth(token),
+            (None, Some(login)) => request.basic_auth(&login.user, Some(&login.password)),
+            (None, None) => request,
+        })
+    }
+
+    fn pool(&self, tls: &Tls) -> Result<reqwest::Client, Cause> {
+        let mut pools = self.pools.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(pool) = pools.get(tls) {
             return Ok(pool.clone());
         }
@@ -183,7 +244,6 @@ impl Client {
         let pool = reqwest::Client::builder()
             .tls_backend_preconfigured(tls.config()?)
             .tls_info(true)
-            .https_only(self.https_only)
             .proxy(reqwest::Proxy::custom(move |url| proxies.for_url(url)))
             .redirect(reqwest::redirect::Policy::none())
             // Some servers label a .tgz as gzip-encoded, and unpacking it would change its digest.
@@ -192,6 +252,9 @@ impl Client {
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(READ_TIMEOUT)
             .build()?;
+        if pools.len() >= POOLS {
+            pools.clear();
+        }
         pools.insert(tls.clone(), pool.clone());
         Ok(pool)
     }
@@ -217,6 +280,11 @@ impl Stored {
             .filter_map(|(name, value)| Some((name, value.as_ref()?.parse().ok()?)))
             .collect()
     }
+}
+
+/// Waits for the start of the answer.
+pub(crate) async fn send(request: RequestBuilder) -> Result<Response, Cause> {
+    within(CONNECT_TIMEOUT + RESPONSE_TIMEOUT, async { Ok(request.send().await?) }).await
 }
 
 pub(crate) fn text(headers: &HeaderMap, name: HeaderName) -> Option<String> {

@@ -1,4 +1,4 @@
-//! Internal to kadenz: bytes from HTTP servers and OCI registries, with a cache.
+//! Internal to kadenz: bytes from HTTP servers, OCI registries and git, with a cache.
 //!
 //! # Guarantees
 //!
@@ -6,8 +6,9 @@
 //!   authorities, and the credential helpers that a handed-in file names, are found by the process's
 //!   variables.
 //! - A login goes only to its own server, and no [`Error`] shows one.
-//! - Every download is bounded by its [`Limits`].
-//! - What a registry or the [`Cache`] gives is checked against its digest.
+//! - Every download is bounded by its [`Limits`], and each request, a redirected one too, goes only
+//!   where the client is [`Allowed`] to.
+//! - What a registry, a git server or the [`Cache`] gives is checked against its digest.
 //! - Every call blocks, and may be made from any thread, inside an async runtime or not.
 //!
 //! # Example
@@ -26,8 +27,10 @@
 //! ```
 
 pub mod address;
+mod allowed;
 mod cache;
 mod error;
+pub mod git;
 mod http;
 mod login;
 pub mod oci;
@@ -35,8 +38,9 @@ pub mod proxy;
 mod runtime;
 pub mod tls;
 
+pub use allowed::{Allowed, Prefix};
 pub use cache::Cache;
-pub use error::{Cause, Error, LoginError, ProtocolError, ReferenceError, TlsFileError};
-pub use http::{Access, Client, Limits};
-pub use login::Login;
-pub use tls::Tls;
+pub use error::{Cause, Error, GitError, LoginError, ProtocolError, ReferenceError, TlsFileError};
+pub use http::{Access, Client, Limits, Pools};
+pub use login::{Hidden, Login};
+pub use tls::{Pem, Tls};

@@ -18,6 +18,16 @@ impl fmt::Debug for Login {
     }
 }
 
+/// A secret, which `Debug` does not show.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Hidden<T>(pub T);
+
+impl<T> fmt::Debug for Hidden<T> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("***")
+    }
+}
+
 /// `text` without the `user:password@` after its scheme, and that login.
 pub fn split_login(text: &str) -> (String, Option<Login>) {
     let split = || {
@@ -35,7 +45,7 @@ pub fn split_login(text: &str) -> (String, Option<Login>) {
 ///
 /// By the standard, the first `/`, `?` or `#` ends the host. But generated passwords hold these too,
 /// and then what stands before one is no host.
-fn login_length(rest: &str) -> Option<usize> {
+pub(crate) fn login_length(rest: &str) -> Option<usize> {
     let end = rest.find(['/', '?', '#']).unwrap_or(rest.len());
     let (authority, path) = rest.split_at_checked(end)?;
     let standard = authority.rfind('@');

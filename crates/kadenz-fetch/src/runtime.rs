@@ -1,6 +1,6 @@
 //! Runs the async HTTP libraries for callers that block.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
@@ -39,4 +39,25 @@ pub(crate) async fn within<T>(
     work: impl Future<Output = Result<T, Cause>>,
 ) -> Result<T, Cause> {
     tokio::time::timeout(limit, work).await.map_err(|_| Cause::TimedOut(limit))?
+}
+
+/// Runs blocking `work`. If it takes longer than `limit`, `stop` must make it end.
+pub(crate) fn with_alarm<T>(
+    limit: Duration,
+    stop: impl FnOnce() + Send,
+    work: impl FnOnce() -> Result<T, Cause>,
+) -> Result<T, Cause> {
+    thread::scope(|scope| {
+        let (running, ended) = mpsc::channel::<()>();
+        let ring = move || {
+            let is_late = ended.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout);
+            is_late.then(stop).is_some()
+        };
+        let alarm = thread::Builder::new().spawn_scoped(scope, ring);
+        let alarm = alarm.map_err(|why| Cause::NoThread(why.into()))?;
+
+        let result = work();
+        drop(running);
+        if alarm.join().unwrap_or(false) { Err(Cause::TimedOut(limit)) } else { result }
+    })
 }

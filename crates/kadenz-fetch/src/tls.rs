@@ -1,13 +1,13 @@
 //! Whom a client trusts, and how it identifies itself.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
@@ -16,17 +16,52 @@ use rustls::{
     SignatureScheme,
 };
 
-use crate::{Cause, TlsFileError};
+use crate::{Cause, Hidden, TlsFileError};
 
-/// The default trusts the system's authorities, and has no client certificate. Files are PEM.
+/// The default trusts the system's authorities, and has no client certificate.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Tls {
     /// Authorities to trust beside the system's.
-    pub ca_files: Vec<PathBuf>,
-    /// The files of a client certificate and of its key.
-    pub identity: Option<(PathBuf, PathBuf)>,
+    pub ca_files: Vec<Pem>,
+    /// A client certificate and its key.
+    pub identity: Option<(Pem, Pem)>,
+    /// As in Helm, it is also shown to the servers that this one sends us on to.
+    pub identity_travels: bool,
     /// Trust any server.
     pub insecure: bool,
+}
+
+/// Certificates or a key.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Pem {
+    File(PathBuf),
+    /// `name` stands for it in messages.
+    Given {
+        name: String,
+        bytes: Hidden<Vec<u8>>,
+    },
+}
+
+impl From<PathBuf> for Pem {
+    fn from(file: PathBuf) -> Self {
+        Self::File(file)
+    }
+}
+
+impl Pem {
+    fn read<T: PemObject>(&self) -> Result<Vec<T>, Cause> {
+        let found = match self {
+            Self::File(file) => T::pem_file_iter(file).and_then(Iterator::collect),
+            Self::Given { bytes, .. } => T::pem_slice_iter(&bytes.0).collect(),
+        };
+        found.map_err(|why| match why {
+            // These two quote a line, which may hold a key whose line ends were lost.
+            pem::Error::MissingSectionEnd { .. } | pem::Error::IllegalSectionStart { .. } => {
+                bad(self, TlsFileError::Unframed)
+            }
+            why => bad(self, why),
+        })
+    }
 }
 
 /// rustls offers P-384 first, which costs both ends many times what X25519 does. Each watch and each
@@ -64,7 +99,7 @@ pub fn trusting(
 
 impl Tls {
     pub(crate) fn authorities(&self) -> Result<Vec<CertificateDer<'static>>, Cause> {
-        let each = self.ca_files.iter().map(|file| certificates(file));
+        let each = self.ca_files.iter().map(certificates);
         Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
     }
 
@@ -73,7 +108,8 @@ impl Tls {
         let mut config = trusting(self.authorities()?, others).map_err(Cause::Tls)?;
         let Some((certificate, key_file)) = &self.identity else { return Ok(config) };
 
-        let key = PrivateKeyDer::from_pem_file(key_file).map_err(|why| bad(key_file, why))?;
+        let key = key_file.read::<PrivateKeyDer<'_>>()?.into_iter().next();
+        let key = key.ok_or_else(|| bad(key_file, pem::Error::NoItemsFound))?;
         let key =
             provider().key_provider.load_private_key(key).map_err(|why| bad(key_file, why))?;
         // `with_client_auth_cert` would parse the certificate, and refuse X.509 v1, which Helm takes.
@@ -83,15 +119,17 @@ impl Tls {
     }
 }
 
-fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, Cause> {
-    let found =
-        CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let found = found.map_err(|why| bad(file, why))?;
+fn certificates(file: &Pem) -> Result<Vec<CertificateDer<'static>>, Cause> {
+    let found = file.read()?;
     if found.is_empty() { Err(bad(file, TlsFileError::NoCertificate)) } else { Ok(found) }
 }
 
-fn bad(file: &Path, why: impl Into<TlsFileError>) -> Cause {
-    Cause::BadTlsFile { file: file.to_owned(), source: why.into() }
+fn bad(pem: &Pem, why: impl Into<TlsFileError>) -> Cause {
+    let file = match pem {
+        Pem::File(file) => file.display().to_string(),
+        Pem::Given { name, .. } => name.clone(),
+    };
+    Cause::BadTlsFile { file, source: why.into() }
 }
 
 /// Whether `certificate` is itself one of the system's authorities, which the system's verifier keeps
@@ -118,7 +156,11 @@ fn system_authorities(
     let file = file.map(PathBuf::from).or(bundle.filter(|_| folders.is_none()));
     let entries = folders.iter().flat_map(std::env::split_paths).flat_map(std::fs::read_dir);
     let files = entries.flatten().flatten().map(|entry| entry.path()).chain(file);
-    files.filter(|path| path.is_file()).flat_map(|path| certificates(&path)).flatten().collect()
+    files
+        .filter(|path| path.is_file())
+        .flat_map(|path| certificates(&path.into()))
+        .flatten()
+        .collect()
 }
 
 /// The usual verifier, which also trusts a server that shows one of the authorities as its own
@@ -231,7 +273,7 @@ mod tests {
         }
 
         fn trusted(&self) -> Tls {
-            Tls { ca_files: vec![self.files().0], ..Tls::default() }
+            Tls { ca_files: vec![self.files().0.into()], ..Tls::default() }
         }
     }
 
@@ -244,7 +286,7 @@ mod tests {
         let provider = Arc::new(provider());
         let clients = client.map_or(WebPkiClientVerifier::no_client_auth(), |client| {
             let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(certificates(&client.files().0).unwrap());
+            roots.add_parsable_certificates(certificates(&client.files().0.into()).unwrap());
             WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&provider))
                 .build()
                 .unwrap()
@@ -255,7 +297,7 @@ mod tests {
             .unwrap()
             .with_client_cert_verifier(clients)
             .with_single_cert(
-                certificates(&chain).unwrap(),
+                certificates(&chain.into()).unwrap(),
                 PrivateKeyDer::from_pem_file(key).unwrap(),
             );
         let connection = ServerConnection::new(config.unwrap().into()).unwrap();
@@ -269,7 +311,10 @@ mod tests {
 
         let limits = Limits { bytes: 0, time: Duration::from_secs(60) };
         let client = Client::new(limits, Default::default(), Default::default());
-        client.get(&url, &Access { login: None, tls }).map(drop).map_err(|error| error.cause)
+        client
+            .get(&url, &Access { tls, ..Access::default() })
+            .map(drop)
+            .map_err(|error| error.cause)
     }
 
     #[test]
@@ -297,7 +342,7 @@ mod tests {
     fn the_variables_name_the_systems_authorities() {
         let pair = Pair::new("127.0.0.1", authority);
         let (file, folder) = (pair.files().0, pair.0.path());
-        let expected = certificates(&file).unwrap();
+        let expected = certificates(&file.clone().into()).unwrap();
         assert_eq!(system_authorities(Some(file.into()), None), expected);
         assert_eq!(system_authorities(None, Some(folder.into())), expected);
     }
@@ -306,8 +351,12 @@ mod tests {
     fn a_client_certificate_is_shown() {
         let (server, client) = (Pair::new("127.0.0.1", |_| {}), Pair::new("me", |_| {}));
         assert!(get(&server, Some(&client), server.trusted()).is_err());
-        let with = |identity| {
-            get(&server, Some(&client), Tls { identity: Some(identity), ..server.trusted() })
+        let with = |identity: (PathBuf, PathBuf)| {
+            get(
+                &server,
+                Some(&client),
+                Tls { identity: Some((identity.0.into(), identity.1.into())), ..server.trusted() },
+            )
         };
         with(client.files()).unwrap();
         assert!(matches!(

@@ -1,7 +1,7 @@
 //! The controllers that are installed in a cluster, and their settings.
 
-use kadenz_api::Instance;
 use kadenz_api::names::SYSTEM_NAMESPACE;
+use kadenz_api::{Instance, Stack};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::lease::Share;
 use kadenz_cluster::objects;
@@ -50,8 +50,15 @@ impl Scope {
     }
 
     pub fn serves(&self, instance: &Instance) -> bool {
-        let shard = self.shard.clone().unwrap_or_default();
-        Share { namespaces: self.namespaces.clone(), shard }.has(instance)
+        self.share().has(instance)
+    }
+
+    pub fn serves_stack(&self, stack: &Stack) -> bool {
+        self.share().covers(stack.namespace_name(), stack.shard())
+    }
+
+    fn share(&self) -> Share {
+        Share { namespaces: self.namespaces.clone(), shard: self.shard.clone().unwrap_or_default() }
     }
 
     /// Whether some Instance would have two controllers.
@@ -71,6 +78,8 @@ pub struct Controller {
     /// `kadenz-controller`, or an account that an administrator made.
     pub account: String,
     pub multi_tenant: bool,
+    /// The addresses from which Stacks may fetch.
+    pub allowed_sources: Vec<String>,
 }
 
 impl Controller {
@@ -97,6 +106,7 @@ impl Controller {
             image: text(container, "/image").into(),
             pull_policy: text(container, "/imagePullPolicy").into(),
             account: text(pod, "/spec/serviceAccountName").into(),
+            allowed_sources: values("--allow-source").collect(),
             multi_tenant: arguments.contains(&"--multi-tenant"),
         }
     }

@@ -15,6 +15,7 @@ pub use self::instance_ref::InstanceRef;
 pub use self::interruption::{Interruption, duration_text};
 pub use self::refusal::Refusal;
 pub use self::unfinished::Unfinished;
+use crate::stack::StackError;
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
@@ -40,6 +41,9 @@ pub enum Error {
 
     #[error("there is no Instance {name} in namespace {namespace}")]
     NoSuchInstance { namespace: String, name: String, similar: Option<String> },
+
+    #[error(transparent)]
+    Stack(#[from] StackError),
 
     /// Every fault that was found in the input.
     #[error("{}", join(.0))]
@@ -96,6 +100,7 @@ impl Error {
             | Self::Kube(_)
             | Self::Package(_)
             | Self::NoSuchInstance { .. }
+            | Self::Stack(_)
             | Self::Failed(_)
             | Self::Refused(_)
             | Self::Unfinished(_) => ErrorKind::Failed,
@@ -118,6 +123,7 @@ impl Error {
             Self::NoSuchInstance { similar: None, .. } => {
                 Some("`kadenz get instances -A` lists the Instances of every namespace".into())
             }
+            Self::Stack(error) => error.hint(),
             Self::Refused(refusal) => refusal.hint(),
             Self::Unfinished(unfinished) => unfinished.hint(),
             Self::Interrupted { hint, .. } => hint.clone(),

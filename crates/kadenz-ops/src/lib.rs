@@ -5,6 +5,7 @@
 //! | Apply, preview, roll back or uninstall | [`change`] |
 //! | Read a tree of Instances | [`tree`] |
 //! | Explain a tree: why it waits, its history, plans and health | [`inspect`] |
+//! | Create, sync or approve a Stack | [`stack`] |
 //! | Find and delete what no Instance owns | [`gc`] |
 //! | Install, check or remove the CRDs and the controller | [`setup`] |
 //!
@@ -45,6 +46,7 @@ mod published;
 #[cfg(test)]
 mod send;
 pub mod setup;
+pub mod stack;
 pub mod tree;
 pub mod values_secret;
 

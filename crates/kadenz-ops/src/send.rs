@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use crate::change::{self, Change, PublishRequest, RenderRequest, RunOptions};
 use crate::inspect::{diagnostics, driver, health, history, plans, resources, values, why};
 use crate::tree::fetch;
-use crate::{Connection, Result, gc, setup};
+use crate::{Connection, Result, gc, setup, stack};
 
 async fn call_each(connection: &Connection) -> Result {
     let tree = fetch::tree(connection, "a").await?;
@@ -17,6 +17,9 @@ async fn call_each(connection: &Connection) -> Result {
     let _ = history::read(connection, "a").await;
     values::read(connection, "a", true).await?;
     resources::list(connection, resources::Request::default()).await?;
+
+    stack::list(connection, None).await?;
+    stack::sync(connection, "a", false).await?;
 
     let settings = setup::Settings::default();
     let _ = setup::install(connection, &settings, None, &drop).await;

@@ -43,6 +43,15 @@ impl Error {
         }
     }
 
+    /// Why a download failed, if that is what happened.
+    pub fn fetch_cause(&self) -> Option<&kadenz_fetch::Cause> {
+        match self {
+            Self::Fetch(error) => Some(&error.cause),
+            Self::Explained { source, .. } => source.fetch_cause(),
+            _ => None,
+        }
+    }
+
     /// Each fault, with its place and its hint.
     pub fn problems(&self) -> Vec<Problem> {
         let only = match self {

@@ -118,7 +118,9 @@ pub(crate) fn write_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<
 }
 
 /// A private temporary folder that holds `files`, for the sources that are read from disk.
-pub(crate) fn unpacked(files: &Files) -> Result<TempDir, Error> {
+pub(crate) fn unpacked<'a>(
+    files: impl IntoIterator<Item = (&'a String, &'a Vec<u8>)>,
+) -> Result<TempDir, Error> {
     let folder = private_folder().map_err(Error::failed)?;
     for (name, content) in files {
         let outside = || Problem::new(format!("the file {name:?} lies outside the package"));

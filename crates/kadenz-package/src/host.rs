@@ -76,6 +76,7 @@ impl fmt::Debug for HostEnv {
 pub struct Keys {
     is_unused: bool,
     is_confined: bool,
+    is_given: bool,
     /// Found on first use, since a command may have to ask the user for them.
     pub(crate) identities: Arc<OnceLock<Result<Vec<Identity>, Problem>>>,
 }
@@ -84,6 +85,16 @@ impl Keys {
     /// Leaves the files encrypted, for work that reads no value and installs nothing.
     pub fn unused() -> Self {
         Self { is_unused: true, ..Self::default() }
+    }
+
+    /// The age identities in these texts, and no others.
+    pub fn given(texts: &[String]) -> Self {
+        let identities = Arc::new(OnceLock::from(Ok(crate::sops::identities_in(texts))));
+        Self { is_confined: true, is_given: true, identities, ..Self::default() }
+    }
+
+    pub(crate) fn is_given(&self) -> bool {
+        self.is_given
     }
 
     /// For files that came in an archive. The `sops` program is not run for them, since it would

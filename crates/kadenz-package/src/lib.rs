@@ -9,6 +9,7 @@
 //! | The keys of `operator.yaml` and `params.yaml` | `format/shape.rs` |
 //! | Where a package can be, such as a URL or a registry | `format/locator.rs`, then `resolve/store.rs` |
 //! | Environments, values files and their encryption | `environment`, [`values`], [`sops`] |
+//! | How a Stack finds the newest revision of its source | [`tracking`] |
 //! | How versions are chosen | `resolve` |
 //! | How a helmfile becomes a stack | [`helmfile`] |
 //! | How charts are read and rendered | [`helm`] |
@@ -19,7 +20,7 @@
 //! - A loader gets its root folder and variables as a [`HostEnv`], and its credentials as
 //!   [`downloads::Settings`]. Of the process it uses only the temporary folder, and standard input
 //!   for the path `-`.
-//! - What comes in an archive reads no variable, no file outside that archive and no network.
+//! - What comes in an archive or from git reads no variable, no file outside it and no network.
 //! - The same content has the same digest, wherever it came from.
 //! - Input is bounded by [`limits`], and no [`Error`] shows a login.
 //!
@@ -40,6 +41,7 @@
 //! ```
 
 pub mod archive;
+mod checkout;
 pub mod downloads;
 mod environment;
 mod error;
@@ -70,6 +72,7 @@ mod splice;
 mod testing;
 #[cfg(test)]
 mod tests;
+pub mod tracking;
 pub mod values;
 mod vendor;
 pub mod verify;

@@ -1,11 +1,13 @@
-//! Where a package's files are: on disk, or inside an archive that is held in memory.
+//! Where a package's files are: on disk, or inside an archive or a commit that is held in memory.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use kadenz_object::{Problem, hash};
 
-use crate::error::shown;
+use crate::checkout::Unusable;
+use crate::error::{listed, shown};
 use crate::{Error, Files, archive, folder};
 
 /// The name of the packages that are built into the program.
@@ -18,14 +20,40 @@ pub(crate) enum Location {
     Packed { archive: Arc<ArchiveContent>, path: String },
 }
 
-/// The content of an archive.
-#[derive(Debug)]
+/// The content of an archive, or of a commit.
+#[derive(Debug, Default)]
 pub(crate) struct ArchiveContent {
     pub files: Files,
     /// Its path or address, for messages.
     pub origin: String,
     /// Tells it from other archives, whose `origin` may be shown alike.
     pub identity: String,
+    /// It is a commit, whose charts need not bring their subcharts.
+    pub is_checkout: bool,
+    /// The paths that a commit has, and that give no files. Only what reads one is refused.
+    pub unusable: BTreeMap<String, Unusable>,
+}
+
+impl ArchiveContent {
+    /// What messages call it.
+    pub(crate) fn noun(&self) -> &'static str {
+        if self.is_checkout { "repository" } else { "archive" }
+    }
+
+    /// Refuses `path` if it lies in what is unusable, or holds some of it that `matters`.
+    pub(crate) fn check(&self, path: &str, matters: impl Fn(&str) -> bool) -> Result<(), Problem> {
+        let is_in_the_way = |at: &str| lies_in(path, at) || lies_in(at, path) && matters(at);
+        match self.unusable.iter().find(|(at, _)| is_in_the_way(at)) {
+            Some((at, why)) => Err(why.problem().in_file(format!("{}/{at}", self.origin))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Whether `path` is `folder`, or beneath it.
+pub(crate) fn lies_in(path: &str, folder: &str) -> bool {
+    let is_below = |rest: &str| rest.is_empty() || rest.starts_with('/');
+    folder.is_empty() || path.strip_prefix(folder).is_some_and(is_below)
 }
 
 impl Location {
@@ -35,9 +63,29 @@ impl Location {
         let mut tops = files.keys().map(|path| path.split_once('/').map(|(top, _)| top));
         let first = tops.next().flatten();
         let path = first.filter(|_| tops.all(|top| top == first)).unwrap_or_default().to_owned();
-        let archive =
-            ArchiveContent { files, origin: origin.to_owned(), identity: hash::of(None, bytes) };
+        let (origin, identity) = (origin.to_owned(), hash::of(None, bytes));
+        let archive = ArchiveContent { files, origin, identity, ..ArchiveContent::default() };
         Ok(Self::Packed { archive: Arc::new(archive), path })
+    }
+
+    /// The `//folder` that an address names in this download. With none, it is the download's package.
+    pub(crate) fn at_folder(self, folder: &str) -> Result<Self, Problem> {
+        let Self::Packed { archive, path } = self else { return Ok(self) };
+        let top = Self::Packed { archive: Arc::clone(&archive), path: String::new() };
+        let named = top.join(folder)?;
+        let Self::Packed { path: wanted, .. } = &named else { return Ok(named) };
+        if wanted.is_empty() {
+            return Ok(Self::Packed { archive, path });
+        }
+        if named.exists() {
+            return Ok(named);
+        }
+
+        let folders: BTreeSet<_> = archive.files.keys().map(|it| archive::parent(it)).collect();
+        Err(Problem::new(format!("the {} has no file at or beneath {wanted}", archive.noun()))
+            .in_file(top.origin().trim_end_matches('/'))
+            .hint(format!("its folders: {}", listed(folders.iter().filter(|it| !it.is_empty()))))
+            .suggesting(wanted, folders))
     }
 
     /// The content of the archive at this location, or the location itself if it is none.
@@ -79,6 +127,10 @@ impl Location {
             Self::Disk(path) => Ok(Self::Disk(joined(path, Path::new(relative)))),
             Self::Packed { archive, path } => match archive::join(path, relative) {
                 Some(path) => Ok(Self::Packed { archive: Arc::clone(archive), path }),
+                None if archive.is_checkout => {
+                    Err(Problem::new(format!("{relative} leads outside the repository"))
+                        .hint("a path is relative, and stays inside its repository"))
+                }
                 None => Err(Problem::new(format!("{relative} leads outside the archive"))
                     .hint("make the archive with `kadenz package create --with-dependencies`")),
             },
@@ -92,7 +144,10 @@ impl Location {
     pub(crate) fn exists(&self) -> bool {
         match self {
             Self::Disk(path) => path.exists(),
-            Self::Packed { archive, path } => beneath(&archive.files, path).next().is_some(),
+            Self::Packed { archive, path } => {
+                beneath(&archive.files, path).next().is_some()
+                    || archive.unusable.keys().any(|at| lies_in(at, path) || lies_in(path, at))
+            }
         }
     }
 
@@ -108,6 +163,7 @@ impl Location {
             Self::Packed { archive, path } => (archive, path),
         };
         let starts: Vec<_> = starts.iter().filter_map(|start| archive::join(path, start)).collect();
+        starts.iter().try_for_each(|start| archive.check(start, |_| true))?;
         let found = starts.iter().flat_map(|start| beneath(&archive.files, start));
         let inside = |name: &str| Some(name.strip_prefix(path)?.trim_start_matches('/').to_owned());
         Ok(found.filter_map(|(name, content)| Some((inside(name)?, content.clone()))).collect())
@@ -115,7 +171,10 @@ impl Location {
 }
 
 /// The file `path`, or the files of the folder `path`.
-fn beneath<'a>(files: &'a Files, path: &str) -> impl Iterator<Item = (&'a String, &'a Vec<u8>)> {
+pub(crate) fn beneath<'a, T>(
+    files: &'a BTreeMap<String, T>,
+    path: &str,
+) -> impl Iterator<Item = (&'a String, &'a T)> + use<'a, T> {
     let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
     let inside =
         files.range(prefix.clone()..).take_while(move |(name, _)| name.starts_with(&prefix));

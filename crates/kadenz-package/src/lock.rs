@@ -9,11 +9,13 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 use crate::error::listed;
 use crate::format::{self, FileKind};
-use crate::location::Location;
+use crate::location::{Location, lies_in};
 
 pub const LOCK_FILE: &str = "kadenz.lock";
 /// The source of what came from the repository in use, whichever that was.
 pub(crate) const IN_USE: &str = "repository";
+/// What stands before the id of a commit.
+pub(crate) const COMMIT: &str = "sha1:";
 const LOCK_VERSION: i64 = 1;
 
 /// What a graph took from repositories, registries and URLs.
@@ -43,12 +45,9 @@ pub enum Update {
 
 impl Update {
     pub(crate) fn covers(&self, path: &str) -> bool {
-        let leads_to = |it: &String| {
-            path.strip_prefix(it).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
         match self {
             Self::Nothing => false,
-            Self::Only(paths) => paths.iter().any(leads_to),
+            Self::Only(paths) => paths.iter().any(|it| lies_in(path, it)),
             Self::Everything => true,
         }
     }
@@ -64,11 +63,16 @@ pub struct Pin {
     pub version: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub app_version: String,
-    /// The SHA-256 of its archive, or of its files if it has none.
+    /// The SHA-256 of its archive, or of its files if it has none. From git, `sha1:` and its commit.
     pub digest: String,
 }
 
 impl Pin {
+    /// The commit of a package from git.
+    pub(crate) fn commit(&self) -> Option<&str> {
+        self.digest.strip_prefix(COMMIT)
+    }
+
     /// Whether the two are versions of one package.
     fn is_of(&self, other: &Self) -> bool {
         (&self.name, &self.source) == (&other.name, &other.source)

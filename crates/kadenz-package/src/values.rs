@@ -118,6 +118,7 @@ impl NamedFile {
             Location::Disk(path) => folder::read_file(path)?,
             Location::Packed { archive, path } => {
                 host.keys.confine();
+                archive.check(path, |_| true)?;
                 let is_folder = || self.named_at.problem(format!("{} is a folder", self.shown()));
                 archive.files.get(path).cloned().ok_or_else(is_folder)?
             }

@@ -56,6 +56,7 @@ verbs! {
     Rollback => verbs::rollback::Args,
     Suspend => verbs::suspend::Args,
     Unsuspend => verbs::unsuspend::Args,
+    Stack => verbs::stack::Args,
 
     // Looking at a cluster
     Get => verbs::get::Args,

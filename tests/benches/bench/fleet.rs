@@ -78,12 +78,12 @@ fn install(api: &Api, trees: usize) {
     }
 }
 
-fn work(log: &Audit) -> Audit {
+pub fn work(log: &Audit) -> Audit {
     log.by_kadenz().filter(|request| request.verb != "watch" && request.resource != "leases")
 }
 
 /// Returns after a second in which the process used next to no CPU.
-fn await_idle(pid: u32) {
+pub fn await_idle(pid: u32) {
     let mut before = f64::MIN;
     while cpu(pid) - std::mem::replace(&mut before, cpu(pid)) > 0.015 {
         sleep(Duration::from_secs(1));

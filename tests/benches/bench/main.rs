@@ -4,6 +4,7 @@
 
 mod fleet;
 mod floor;
+mod gitops;
 mod graph;
 mod latency;
 mod measure;
@@ -16,10 +17,11 @@ type Part = fn(&Test);
 
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
-    let parts: [(&str, Part); 5] = [
+    let parts: [(&str, Part); 6] = [
         ("race", race::run),
         ("latency", latency::run),
         ("graph", graph::run),
+        ("gitops", gitops::run),
         ("fleet", |t| fleet::run(t, 100, measure::RUNS)),
         ("big-fleet", |t| fleet::run(t, 1000, 1)),
     ];

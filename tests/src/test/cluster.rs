@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::{fs, thread};
 
 use jiff::Timestamp;
-use kadenz_api::names::{SYSTEM_NAMESPACE, label};
+use kadenz_api::names::{STACK_API_VERSION, SYSTEM_NAMESPACE, label};
 use serde_json::{Value, json};
 
 use super::Test;
@@ -159,10 +159,15 @@ impl Drop for Test {
 
 /// With no controller left, their finalizers would keep the namespace for ever.
 fn release_instances(api: &Api) {
-    for instance in api.list("instances") {
+    let path = format!("/apis/{STACK_API_VERSION}/namespaces/{}/stacks", api.ns);
+    let stacks = api.request("GET", &path, None).body.items("/items").to_vec();
+    for instance in api.list("instances").into_iter().chain(stacks) {
         if !instance.items("/metadata/finalizers").is_empty() {
             let patch = json!({"metadata": {"finalizers": null}});
-            api.try_patch(&format!("instance/{}", instance.name()), patch);
+            api.try_patch(
+                &format!("{}/{}", instance.text("/kind").to_lowercase(), instance.name()),
+                patch,
+            );
         }
     }
 }

@@ -26,4 +26,5 @@ mod requests;
 mod safety;
 mod sandbox;
 mod sources;
+mod stacks;
 mod tenants;

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `KADENZ_E2E_KUBECONFIG` | The kubeconfig of that cluster |
 //! | `KADENZ_E2E_IMAGE` | The controller's image |
+//! | `KADENZ_E2E_GIT_IMAGE` | That of a git server |
 //! | `KADENZ_E2E_KAFKA_IMAGE`, `KADENZ_E2E_REGISTRY_IMAGE` | If set, these replace the packages' defaults |
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
@@ -12,6 +13,7 @@ mod controller;
 mod kafka;
 mod pods;
 mod registry;
+mod stacks;
 
 use std::env;
 use std::sync::Once;

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use kadenz_cluster::discovery::{self, Resource};
 use kadenz_cluster::{Error, Result};
-use kadenz_engine::{ChartInput, ChartOutput, Mode, RenderJob, Rendered};
+use kadenz_engine::{ChartInput, ChartOutput, RenderJob, Rendered};
 use kadenz_object::Kind;
 use kadenz_package::helm::{self, Renderer};
 use serde_json::json;
@@ -65,7 +65,7 @@ pub(super) async fn in_cluster(
     let version =
         clients.own.version().await.map_err(|error| Error::transient(error.to_string()))?;
     let _turn = HELM.acquire().await;
-    let is_command = clients.driver.mode != Mode::Resident;
+    let is_command = clients.driver.is_command;
     let mut prepared = match prepare(job, input, version.git_version.clone(), is_command).await? {
         Ok(prepared) => prepared,
         Err(problem) => return Ok(Err(problem)),

@@ -4,17 +4,19 @@ use jiff::Timestamp;
 use kadenz_api::{FORMAT_REVISION, Instance, InstanceStatus, build, reason};
 use kadenz_engine::{Action, ActionId, Decision, Event, Fault, Origin, Write};
 
-pub(super) fn objection(instance: &Instance, multi_tenant: bool) -> Option<Fault> {
-    let account = &instance.spec.service_account_name;
+/// Why nothing may be done as `account`, for a resource of this `kind`.
+pub fn account_fault(kind: &str, account: &str, multi_tenant: bool) -> Option<String> {
     let is_allowed =
         |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
-    let message = if account.is_empty() && multi_tenant {
-        "this controller serves only Instances that name a ServiceAccount".into()
-    } else if !account.bytes().all(is_allowed) {
-        format!("{account:?} is not the name of a ServiceAccount")
-    } else {
-        return None;
-    };
+    if account.is_empty() && multi_tenant {
+        return Some(format!("this controller serves only {kind}s that name a ServiceAccount"));
+    }
+    (!account.bytes().all(is_allowed))
+        .then(|| format!("{account:?} is not the name of a ServiceAccount"))
+}
+
+pub(super) fn objection(instance: &Instance, multi_tenant: bool) -> Option<Fault> {
+    let message = account_fault("Instance", &instance.spec.service_account_name, multi_tenant)?;
     let hint = "name an account of its namespace in spec.serviceAccountName, or with `kadenz update --service-account NAME`";
     Some(Fault {
         reason: reason::INVALID_SPEC.into(),

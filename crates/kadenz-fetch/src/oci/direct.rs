@@ -1,8 +1,11 @@
-//! The few requests of a pull and a push, for a registry whose certificate is its own authority.
+//! The few requests of a pull and a push, where oci-client cannot make them.
 //!
-//! oci-client refuses such a certificate, and takes neither a verifier nor an HTTP client of ours.
+//! It takes neither a verifier nor an HTTP client of ours. So it refuses a certificate that is its
+//! own authority, shows no client certificate, and follows redirects to any address.
 
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
+use reqwest::header::{
+    ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION,
+};
 use reqwest::{Method, Response};
 use serde_json::Value;
 use url::Url;
@@ -25,7 +28,7 @@ impl Direct {
         token: Option<HeaderValue>,
         base: Url,
     ) -> Self {
-        let http = Client::new(http.limits, http.proxies.clone(), http.cache.clone()).https_only();
+        let http = if base.scheme() == "https" { http.clone().https_only() } else { http.clone() };
         Self { http, access, token, base }
     }
 
@@ -43,6 +46,17 @@ impl Direct {
 
     pub(super) async fn manifest(&self, reference: &Reference) -> Result<Vec<u8>, Cause> {
         self.get(&self.manifest_url(reference)?, reference.digest.as_deref()).await
+    }
+
+    pub(super) async fn digest(&self, reference: &Reference) -> Result<String, Cause> {
+        let url = self.manifest_url(reference)?;
+        let answer = self.http.follow(Method::HEAD, &url, &self.access, self.headers()).await?;
+        let header = HeaderName::from_static("docker-content-digest");
+        match http::text(accepted(answer).await?.headers(), header) {
+            Some(digest) => Ok(digest),
+            // Older registries need not send it.
+            None => Ok(digest_of(&self.manifest(reference).await?)),
+        }
     }
 
     pub(super) async fn blob(&self, digest: &str) -> Result<Vec<u8>, Cause> {
@@ -74,12 +88,17 @@ impl Direct {
         self.token.iter().map(|token| (AUTHORIZATION, token.clone())).collect()
     }
 
-    async fn get(&self, url: &Url, digest: Option<&str>) -> Result<Vec<u8>, Cause> {
+    fn headers(&self) -> HeaderMap {
         let mut headers = self.authorization();
         for media_type in [MANIFEST, "*/*"] {
             headers.append(ACCEPT, HeaderValue::from_static(media_type));
         }
-        let (answer, mut body) = (self.http.request(url, &self.access, headers).await?, Vec::new());
+        headers
+    }
+
+    async fn get(&self, url: &Url, digest: Option<&str>) -> Result<Vec<u8>, Cause> {
+        let answer = self.http.request(url, &self.access, self.headers()).await?;
+        let mut body = Vec::new();
         self.http.copy(accepted(answer).await?, &mut body).await?;
         if digest.is_some_and(|digest| digest != digest_of(&body)) {
             return Err(ProtocolError::WrongDigest.into());
@@ -94,13 +113,9 @@ impl Direct {
         media_type: &str,
         body: Vec<u8>,
     ) -> Result<Response, Cause> {
-        let is_registry = address::is_same_server(&self.base, &url);
-        let mut request = self.http.pool(&self.access.tls)?.request(method, url);
-        if is_registry {
+        let mut request = self.http.begin(method, &url, &self.access.passed(&self.base, &url))?;
+        if address::is_same_server(&self.base, &url) {
             request = request.headers(self.authorization());
-            if let Some(login) = &self.access.login {
-                request = request.basic_auth(&login.user, Some(&login.password));
-            }
         }
         accepted(request.header(CONTENT_TYPE, media_type).body(body).send().await?).await
     }

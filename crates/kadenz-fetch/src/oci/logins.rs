@@ -6,9 +6,9 @@ use std::time::Duration;
 use std::{fs, io, thread};
 
 use docker_credential::{CredentialRetrievalError, DockerCredential};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{Cause, Error, LoginError};
+use crate::{Cause, Error, Login, LoginError};
 
 /// The name under which Docker and Helm keep the login of Docker Hub.
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
@@ -17,17 +17,30 @@ const HELPER_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The login for `host` in the first of `files` that has one.
 pub(super) fn find(files: &[PathBuf], host: &str) -> Result<Option<DockerCredential>, Error> {
-    let is_hub = matches!(host, "docker.io" | "index.docker.io" | "registry-1.docker.io");
     for file in files {
         let fault = |why| Cause::NoLogin(why).at(file.display());
         let Some(config) = read(file).map_err(fault)? else { continue };
-        for server in is_hub.then_some(DOCKER_HUB).into_iter().chain([host]) {
-            if let Some(login) = look_up(config.clone(), server.to_owned()).map_err(fault)? {
-                return Ok(Some(login));
-            }
+        if let Some(login) = for_host(&config, host).map_err(fault)? {
+            return Ok(Some(login));
         }
     }
     Ok(None)
+}
+
+/// The password for `host` in someone else's `config.json`. No helper that it names is run.
+pub fn login_in(config: &[u8], host: &str) -> Result<Option<Login>, LoginError> {
+    let mut config: Value = serde_json::from_slice(config)?;
+    drop_empty_fields(&mut config);
+    Ok(match for_host(&json!({"auths": config.get("auths")}).to_string(), host)? {
+        Some(DockerCredential::UsernamePassword(user, password)) => Some(Login { user, password }),
+        Some(DockerCredential::IdentityToken(_)) | None => None,
+    })
+}
+
+fn for_host(config: &str, host: &str) -> Result<Option<DockerCredential>, LoginError> {
+    let is_hub = matches!(host, "docker.io" | "index.docker.io" | "registry-1.docker.io");
+    let servers = is_hub.then_some(DOCKER_HUB).into_iter().chain([host]);
+    servers.map(|it| look_up(config.into(), it.into())).find_map(Result::transpose).transpose()
 }
 
 fn read(file: &Path) -> Result<Option<String>, LoginError> {

@@ -19,14 +19,16 @@ use oci_client::manifest::OCI_IMAGE_MEDIA_TYPE as MANIFEST;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub use self::logins::login_in;
 pub use self::reference::{Reference, is_reference, version_of};
 use self::session::Session;
 use crate::runtime::block_on;
-use crate::{Cache, Cause, Client, Error, Limits, ProtocolError, ReferenceError};
+use crate::{Access, Cache, Cause, Client, Error, Limits, ProtocolError, ReferenceError};
 
 const CONFIG: &str = "application/vnd.kadenz.package.config.v1+json";
 const PACKAGE: &str = "application/vnd.kadenz.package.content.v1.tar+gzip";
 const CHART: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
+const FLUX: &str = "application/vnd.cncf.flux.content.v1.tar+gzip";
 /// The tags that are asked for at once; the most that every registry allows.
 const PAGE: usize = 1000;
 /// The pages of tags that are read before a registry is given up on.
@@ -37,8 +39,8 @@ const PAGES: usize = 1000;
 pub struct Settings {
     /// Files in the format of Docker's `config.json`. The first that has a registry's login counts.
     pub login_files: Vec<PathBuf>,
-    /// Authorities to trust beside the system's.
-    pub ca_files: Vec<PathBuf>,
+    /// Its login comes before those of the files.
+    pub access: Access,
 }
 
 /// What a push made.
@@ -89,6 +91,8 @@ impl Repository {
         settings: &Settings,
         reference: &Reference,
     ) -> Result<Self, Error> {
+        let address = url::Url::parse(&reference.name()).map_err(Cause::BadUrl);
+        address.and_then(|it| http.allowed.check(&it)).map_err(|cause| cause.at(reference))?;
         let session = session::open(http, settings, reference, operation)?;
         Ok(Self { session, cache: http.cache.clone(), limits: http.limits })
     }
@@ -122,6 +126,19 @@ impl Repository {
         block_on(self.limits.time, list).map_err(|cause| cause.at(reference))
     }
 
+    /// The digest of the manifest that the reference's tag stands for now, by one small request.
+    pub fn digest(&self, reference: &Reference) -> Result<String, Error> {
+        let ask = async {
+            let digest = self.session.digest(reference).await?;
+            if reference::is_digest(&digest) {
+                Ok(digest)
+            } else {
+                Err(ProtocolError::WrongDigest.into())
+            }
+        };
+        block_on(self.limits.time, ask).map_err(|cause| cause.at(reference))
+    }
+
     /// The archive at the reference's digest, or else at its tag.
     pub fn pull(&self, reference: &Reference) -> Result<Vec<u8>, Error> {
         let pull = async {
@@ -129,7 +146,7 @@ impl Repository {
             let manifest: Manifest =
                 serde_json::from_slice(&manifest).map_err(|_| Cause::NotAnArchive)?;
             let is_archive = |layer: &&Layer| {
-                [PACKAGE, CHART, "application/tar+gzip"].contains(&&*layer.media_type)
+                [PACKAGE, CHART, FLUX, "application/tar+gzip"].contains(&&*layer.media_type)
             };
             let layer = manifest.layers.iter().find(is_archive).ok_or(Cause::NotAnArchive)?;
             if layer.size as u64 > self.limits.bytes {

@@ -84,6 +84,11 @@ impl Reference {
         Ok(Self { tag: Some(tag), ..self })
     }
 
+    /// The address of the repository alone.
+    pub fn name(&self) -> String {
+        format!("{SCHEME}{}/{}", self.host, self.repository)
+    }
+
     /// Whether it names one artifact, and not only a repository.
     pub fn is_pinned(&self) -> bool {
         self.tag.is_some() || self.digest.is_some()
@@ -107,13 +112,13 @@ pub fn version_of(tag: &str) -> String {
     tag.replace('_', "+")
 }
 
-fn is_digest(text: &str) -> bool {
+pub(super) fn is_digest(text: &str) -> bool {
     text.strip_prefix("sha256:").is_some_and(crate::cache::is_sha256)
 }
 
 impl fmt::Display for Reference {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{SCHEME}{}/{}", self.host, self.repository)?;
+        out.write_str(&self.name())?;
         self.tag.iter().try_for_each(|tag| write!(out, ":{tag}"))?;
         self.digest.iter().try_for_each(|digest| write!(out, "@{digest}"))
     }

@@ -12,7 +12,7 @@ use oci_client::secrets::RegistryAuth;
 use oci_client::token_cache::RegistryTokenType;
 use reqwest::header::{HeaderMap, HeaderValue, WWW_AUTHENTICATE};
 use reqwest::tls::TlsInfo;
-use reqwest::{Response, StatusCode};
+use reqwest::{Method, Response, StatusCode};
 use serde_json::Value;
 use url::Url;
 
@@ -66,6 +66,14 @@ impl Session {
         Ok(client.pull_manifest_raw(&at.for_client(), auth, &[MANIFEST, "*/*"]).await?.0.to_vec())
     }
 
+    pub(super) async fn digest(&self, at: &Reference) -> Result<String, Cause> {
+        let (client, auth) = match self {
+            Self::Direct(direct) => return direct.digest(at).await,
+            Self::Library(library) => &**library,
+        };
+        Ok(client.fetch_manifest_digest(&at.for_client(), auth).await?)
+    }
+
     pub(super) async fn blob(&self, at: &Reference, layer: &Layer) -> Result<Vec<u8>, Cause> {
         let client = match self {
             Self::Direct(direct) => return direct.blob(&layer.digest).await,
@@ -112,11 +120,13 @@ pub(super) fn open(
     reference: &Reference,
     operation: RegistryOperation,
 ) -> Result<Session, Error> {
-    let tls = Tls { ca_files: settings.ca_files.clone(), ..Tls::default() };
-    let (access, image) = (Access { login: None, tls }, reference.for_client());
+    let tls = settings.access.tls.clone();
+    let (access, image) = (Access { tls, ..Access::default() }, reference.for_client());
+    // The repository is allowed, so its registry may be asked. A token service must be listed.
+    let http = &http.clone().within(http.allowed.with_server(image.resolve_registry()));
     let ping = block_on(http.limits.time, ping(http, &access, image.resolve_registry()));
     let ping = ping.map_err(|cause| cause.at(reference))?;
-    let login = match reference.login.clone() {
+    let login = match reference.login.clone().or_else(|| settings.access.login.clone()) {
         Some(Login { user, password }) => Some(DockerCredential::UsernamePassword(user, password)),
         None => match logins::find(&settings.login_files, &reference.host) {
             // A broken credential helper does not bar an open registry.
@@ -128,7 +138,7 @@ pub(super) fn open(
     let actions = if operation == RegistryOperation::Push { "pull,push" } else { "pull" };
     let scope = format!("repository:{}:{actions}", reference.repository);
     let log_in = async {
-        if ping.is_own_authority {
+        if ping.is_own_authority || http.allowed.is_limited() || access.tls.identity.is_some() {
             return direct(http, &access.tls, &ping, reference, &scope, login).await;
         }
         let client = oci_client::Client::try_from(config(&http.proxies, &access.tls, &ping)?)?;
@@ -167,7 +177,7 @@ async fn direct(
         Some(DockerCredential::IdentityToken(token)) => (None, Some(token)),
         None => (None, None),
     };
-    let mut access = Access { login, tls: tls.clone() };
+    let mut access = Access { login, tls: tls.clone(), ..Access::default() };
     let token = match (&ping.tokens, identity) {
         (Some(service), Some(identity)) => {
             Some(service.exchange(http, tls, scope, &identity).await?)
@@ -178,7 +188,8 @@ async fn direct(
     let token = token.map(|token| HeaderValue::try_from(format!("Bearer {token}")));
     let token = token.transpose().map_err(|_| ProtocolError::NoToken)?;
     access.login.take_if(|_| token.is_some());
-    let base = ping.root.join(&format!("{}/", reference.repository)).map_err(Cause::BadUrl)?;
+    let path = format!("{}/", reference.for_client().repository());
+    let base = ping.root.join(&path).map_err(Cause::BadUrl)?;
     Ok(Session::Direct(Box::new(Direct::new(http, access, token, base))))
 }
 
@@ -247,7 +258,9 @@ impl TokenService {
             ("client_id", "kadenz"),
             ("refresh_token", token),
         ];
-        token_in(http, http.pool(tls)?.post(self.realm.clone()).form(&form).send().await?).await
+        let access = Access { tls: tls.clone(), ..Access::default() };
+        let request = http.begin(Method::POST, &self.realm, &access)?;
+        token_in(http, http::send(request.form(&form)).await?).await
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use kadenz_api::ObjectId;
+use kadenz_api::{Instance, ObjectId};
 use kadenz_object::guard::Spared;
 
 use super::actions::Actions;
@@ -20,6 +20,8 @@ pub struct Outcome {
     pub context: String,
     pub result: Result<Conclusion>,
     pub changes: ChangeSet,
+    /// The Instance as the change left it, if the run came so far.
+    pub written: Option<Box<Instance>>,
     /// The tree as it was last seen, if the run came to wait for it.
     pub tree: Option<Tree>,
     /// What the server warned of, and the passwords that changed, for each object that was written.
@@ -33,7 +35,16 @@ impl Outcome {
     /// Of a run that has changed nothing so far.
     pub(super) fn new(context: &str, result: Result<Conclusion>) -> Self {
         let (changes, tree, warnings, remarks, new_chart_notes) = Default::default();
-        Self { context: context.into(), result, changes, tree, warnings, remarks, new_chart_notes }
+        Self {
+            context: context.into(),
+            result,
+            changes,
+            written: None,
+            tree,
+            warnings,
+            remarks,
+            new_chart_notes,
+        }
     }
 }
 

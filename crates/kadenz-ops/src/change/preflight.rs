@@ -7,6 +7,7 @@ use kadenz_api::{Instance, reason};
 use kadenz_cluster::connect::Connection;
 use kadenz_engine::{Depth, Effect, Fault, Origin, Rehearsal, Report, reasons};
 use kadenz_object::Problem;
+use kadenz_package::helm::{self, Renderer};
 use kadenz_package::{Package, Part, Place, source};
 
 use super::proposal::Proposal;
@@ -28,7 +29,7 @@ const OF_THE_RUN: [&str; 5] = [
 impl Proposal {
     /// Without a connection, the cluster is taken to be empty.
     pub async fn rehearse(&self, connection: Option<&Connection>, depth: Depth) -> Result<Report> {
-        Ok(kadenz_driver::rehearse(connection, self.rehearsal(depth)).await?)
+        Ok(kadenz_driver::rehearse(connection, self.rehearsal(depth), !self.is_of_stack).await?)
     }
 
     pub fn rehearsal(&self, depth: Depth) -> Rehearsal {
@@ -63,6 +64,29 @@ impl Proposal {
         problems.extend(misnamed);
         problems.dedup();
         Err(if is_input { Error::Invalid(problems) } else { Error::Failed(problems) })
+    }
+
+    /// Forgets the faults of child charts that a real run may not meet: by its turn, such a chart
+    /// can look up what its dependencies have made, and has their real outputs.
+    pub fn forget_doubtful_faults(&self, report: &mut Report) {
+        let writes = |it: &kadenz_engine::Change| {
+            matches!(it.effect, Effect::Write { .. }) && !it.target.id.is_instance()
+        };
+        let has_made_something = report.changes.iter().any(writes);
+        let mut packages = self.graph.iter().flat_map(|graph| &graph.packages);
+        let has_outputs = packages.any(|package| !package.spec.outputs.is_empty());
+
+        let is_doubtful = |instance: &Instance, fault: &Fault| {
+            let chart = self.package_of(instance).and_then(|it| it.files.get(helm::CHART_FILE));
+            let may_look_up = |chart: &[u8]| Renderer::open(chart).is_ok_and(|it| it.may_look_up());
+            instance.id() != self.root.id()
+                && !fault.message.contains("parse error at")
+                && !OF_THE_CLUSTER.contains(&fault.reason.as_str())
+                && chart.is_some_and(|chart| has_outputs || may_look_up(chart))
+        };
+        report
+            .faults
+            .retain(|(instance, fault)| !(has_made_something && is_doubtful(instance, fault)));
     }
 
     fn package_of(&self, instance: &Instance) -> Option<&Arc<Package>> {

@@ -38,6 +38,10 @@ pub struct Preview {
     pub items: Vec<Item>,
     /// What would stop the change, and the reads that failed.
     pub problems: Vec<Problem>,
+    /// Those of the problems that neither time nor an earlier part of the change would mend.
+    pub certain: Vec<Problem>,
+    /// Whether the root gets another spec. If not, the items are what has drifted or failed.
+    pub changes_spec: bool,
     /// Where the preview ends early although nothing failed.
     pub unreached: Vec<Problem>,
     redactor: Redactor,
@@ -79,7 +83,10 @@ impl Change {
         on_warning: OnWarning<'_>,
     ) -> Result<Preview> {
         let state = ClusterState::read(connection.clone(), &self.instance).await?;
-        let checks = Checks::open_to_user(connection).await;
+        let checks = match self.source {
+            Some(_) => Checks::OnServer,
+            None => Checks::open_to_user(connection).await,
+        };
         if checks == Checks::OnClient {
             on_warning(Warning::NotCheckedByServer);
         }
@@ -99,11 +106,15 @@ impl Change {
             proposal.count_generation();
         }
 
-        let report = proposal.rehearse(Some(connection), Depth::Preview).await?;
+        let mut report = proposal.rehearse(Some(connection), Depth::Preview).await?;
+        if proposal.is_of_stack {
+            proposal.forget_doubtful_faults(&mut report);
+        }
         let mut problems = match proposal.check(&report, self.values()) {
             Err(Error::Failed(problems)) => problems,
             checked => checked.map(|()| Vec::new())?,
         };
+        let mut certain = problems.clone();
         report.warnings.iter().cloned().map(Warning::Rehearsal).for_each(on_warning);
 
         let unread = gaps::unread(connection, &report).await?;
@@ -125,12 +136,15 @@ impl Change {
             let shown = warnings.iter().map(|warning| redactor.redact(&redact::about(id, warning)));
             shown.for_each(|message| on_warning(Warning::Object { id: id.clone(), message }));
         }
-        for mut refusal in items.iter_mut().filter_map(|item| item.refusal.take()) {
+        for item in &mut items {
+            let Some(mut refusal) = item.refusal.take() else { continue };
             refusal.message = redactor.redact(&refusal.message);
+            certain.extend(item.is_invalid.then(|| refusal.clone()));
             problems.push(refusal);
         }
         problems.extend(unread);
-        Ok(Preview { root, items, problems, unreached, redactor })
+        let changes_spec = proposal.changes_spec();
+        Ok(Preview { root, items, problems, certain, changes_spec, unreached, redactor })
     }
 
     /// Everything but the root.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kadenz_api::names::{annotation, label};
-use kadenz_api::{Dialect, Instance, InstanceSpec, OperatorVersionSpec, Request};
+use kadenz_api::{Dialect, Instance, InstanceSpec, OperatorVersionSpec, Request, SourceRevision};
 use kadenz_cluster::publish::Publication;
 use kadenz_object::PublishedVersion;
 use kadenz_package::Graph;
@@ -37,6 +37,8 @@ pub struct Proposal {
     pub restores: u32,
     /// The values that stay in force although they are not given.
     pub not_given: Vec<String>,
+    /// A Stack asks for it, and no user.
+    pub is_of_stack: bool,
     /// The live tree.
     pub before: Snapshot,
 }
@@ -137,6 +139,15 @@ impl Proposal {
         self.held = held.unwrap_or_default();
     }
 
+    /// The source goes with the request, so that no crash can part it from the spec.
+    pub fn mark_as_of_stack(&mut self, source: &SourceRevision) {
+        self.is_of_stack = true;
+        self.annotate(annotation::STACK, Some("true".into()));
+        if self.changes_spec() {
+            self.root.spec.request.source = Some(source.clone());
+        }
+    }
+
     /// `None` removes it.
     pub fn annotate(&mut self, key: &str, text: Option<String>) {
         let annotations = &mut self.root.metadata.annotations;
@@ -150,8 +161,9 @@ impl Proposal {
     /// values came from is noted only with a change.
     pub fn new_annotations(&self) -> Map<String, Value> {
         let is_due = self.changes_spec() || self.graph.iter().any(|it| it.environment.is_some());
-        let keys =
-            [annotation::ENVIRONMENT].into_iter().chain(is_due.then_some(annotation::ORIGINS));
+        let keys = [annotation::ENVIRONMENT, annotation::STACK]
+            .into_iter()
+            .chain(is_due.then_some(annotation::ORIGINS));
         let differs =
             |key: &&str| self.live.iter().any(|it| it.annotation(key) != self.root.annotation(key));
         keys.filter(differs).map(|key| (key.into(), self.root.annotation(key).into())).collect()

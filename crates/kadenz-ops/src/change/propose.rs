@@ -32,6 +32,9 @@ impl Change {
         proposal.before = before;
 
         self.choose_request(&mut proposal, hold_prune);
+        if let Some(source) = &self.source {
+            proposal.mark_as_of_stack(source);
+        }
         if self.configure().is_none() {
             // Only now, so that new health rules do not make the request that of a new spec.
             self.settings.apply_to(&mut proposal.root);

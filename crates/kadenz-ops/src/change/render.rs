@@ -67,7 +67,7 @@ pub async fn render(request: &RenderRequest) -> Result<Rendered> {
     let rehearsal = proposal
         .rehearsal(Depth::Offline)
         .with_capabilities(kube_version, request.api_versions.clone());
-    let report = kadenz_driver::rehearse(None, rehearsal).await?;
+    let report = kadenz_driver::rehearse(None, rehearsal, true).await?;
     proposal.check(&report, Some(values))?;
 
     Ok(Rendered {

@@ -1,5 +1,6 @@
 //! What a caller asks of one Instance.
 
+use kadenz_api::SourceRevision;
 use kadenz_package::Graph;
 
 use super::selection::Selection;
@@ -15,6 +16,8 @@ pub struct Change {
     pub(super) overrides: Overrides,
     pub(super) namespace: NamespacePolicy,
     pub(super) selection: Selection,
+    /// What a Stack asks it for, if no user does.
+    pub(super) source: Option<SourceRevision>,
 }
 
 pub(super) enum Edit {
@@ -210,6 +213,13 @@ impl Change {
         Self { namespace, ..self }
     }
 
+    /// For the controller that serves the Stack of the Instance's name. The change marks the tree as
+    /// that Stack's, and is written and not waited for.
+    #[must_use]
+    pub fn for_stack(self, source: SourceRevision) -> Self {
+        Self { source: Some(source), ..self }
+    }
+
     /// The name of the Instance.
     pub fn instance(&self) -> &str {
         &self.instance
@@ -223,6 +233,7 @@ impl Change {
             overrides: Overrides::default(),
             namespace: NamespacePolicy::default(),
             selection: Selection::default(),
+            source: None,
         }
     }
 

@@ -11,7 +11,7 @@ mod write;
 use std::time::Instant;
 
 use futures::future::join_all;
-use kadenz_api::ObjectId;
+use kadenz_api::{Instance, ObjectId};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::crds;
 use kadenz_engine::Depth;
@@ -48,6 +48,7 @@ struct Run<'a> {
     /// Once the cluster has answered.
     connection: Option<Connection>,
     before: Snapshot,
+    written: Option<Box<Instance>>,
     /// The claims that the change may delete.
     at_risk: Vec<Target>,
     /// The objects that the check of a new spec would write.
@@ -108,6 +109,7 @@ impl<'a> Run<'a> {
             began: Instant::now(),
             connection: None,
             before: Snapshot::default(),
+            written: None,
             at_risk: Vec::new(),
             planned: Vec::new(),
             followed: None,
@@ -165,6 +167,10 @@ impl<'a> Run<'a> {
                 return self.dry_run(&state).await;
             }
             if let Some((proposal, root)) = self.write(&state).await? {
+                self.written = Some(Box::new(root.clone()));
+                if change.source.is_some() {
+                    return Ok(Conclusion::LeftToController((&root).into()));
+                }
                 return self.see_through(&state.connection, &proposal, root).await;
             }
         }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kadenz_api::Instance;
+use kadenz_api::{Instance, Stack};
 
 /// An Instance's namespace and name. It is shown as the name alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +15,17 @@ impl InstanceRef {
     /// A command on this Instance, quoted for a hint.
     pub fn command(&self, verb: &str) -> String {
         format!("`kadenz {verb} --instance {} -n {}`", self.name, self.namespace)
+    }
+
+    /// The same for the Stack of this name.
+    pub fn stack_command(&self, verb: &str) -> String {
+        format!("`kadenz stack {verb} {} -n {}`", self.name, self.namespace)
+    }
+}
+
+impl From<&Stack> for InstanceRef {
+    fn from(stack: &Stack) -> Self {
+        Self { namespace: stack.namespace_name().into(), name: stack.name().into() }
     }
 }
 

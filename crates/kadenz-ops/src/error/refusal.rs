@@ -14,6 +14,10 @@ pub enum Refusal {
     #[error("{instance} is a part of {root}, which manages it")]
     NotARoot { instance: String, root: InstanceRef },
 
+    /// The Stack has the name of its root.
+    #[error("{instance} is kept as its source has it, by the Stack {stack}")]
+    OfStack { instance: String, stack: InstanceRef },
+
     #[error("{0} is being uninstalled")]
     BeingUninstalled(InstanceRef),
 
@@ -106,6 +110,11 @@ impl Refusal {
             Self::NotARoot { root, .. } => {
                 format!("run this on the root: --instance {root} -n {}", root.namespace)
             }
+            Self::OfStack { stack, .. } => format!(
+                "change the source, or first run {}; to remove the tree, run {}",
+                stack.stack_command("suspend"),
+                stack.stack_command("delete --deletion-policy uninstall"),
+            ),
             Self::BeingUninstalled(instance) => {
                 format!("{} finishes that", instance.command("resume"))
             }

@@ -5,7 +5,7 @@ use k8s_openapi::api::rbac::v1::{
     ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kadenz_api::names::{GROUP, SYSTEM_NAMESPACE};
+use kadenz_api::names::{GROUP, STACK_GROUP, SYSTEM_NAMESPACE};
 use serde_json::{Value, json};
 
 use crate::controllers::NAME;
@@ -59,8 +59,8 @@ pub fn account() -> [Value; 2] {
     [json!(account), json!(binding)]
 }
 
-/// Lets a namespace's editors make Instances. Safe only while every controller is multi-tenant.
-/// It leaves `instances/status` out, since the status says what the controller deletes.
+/// Lets a namespace's editors make Instances and Stacks. Safe only while every controller is multi-tenant.
+/// It leaves each `status` out, since that says what the controller deletes.
 pub fn edit_role() -> Value {
     json!(aggregated("edit", WRITE))
 }
@@ -70,7 +70,7 @@ fn aggregated(role: &str, verbs: &[&str]) -> ClusterRole {
     let label = format!("{RBAC}/aggregate-to-{role}");
     ClusterRole {
         metadata: cluster_scoped(&format!("kadenz-{role}"), &[(&label, "true")]),
-        rules: Some(vec![rule(GROUP, RESOURCES, verbs)]),
+        rules: Some(vec![rule(GROUP, RESOURCES, verbs), rule(STACK_GROUP, &["stacks"], verbs)]),
         aggregation_rule: None,
     }
 }

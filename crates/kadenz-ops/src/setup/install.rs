@@ -28,7 +28,13 @@ use crate::inspect::Investigator;
 /// Installs or upgrades only the CRDs, and tells how it found them.
 pub async fn install_crds(connection: &Connection) -> Result<crds::State, Error> {
     check_server(connection).await?;
-    Ok(crds::ensure(connection).await?)
+    let found = crds::ensure(connection).await?;
+    if found == crds::State::Forbidden {
+        return Ok(found);
+    }
+    let had_stacks = crds::has_stacks(connection).await?;
+    crds::ensure_stacks(connection).await?;
+    Ok(if found == crds::State::Current && !had_stacks { crds::State::Older } else { found })
 }
 
 /// What [`install`] would install. It only reads.
@@ -50,6 +56,7 @@ pub async fn install(
     check_account(connection, controller).await?;
 
     crds::ensure(connection).await.map_err(Error::from)?;
+    crds::ensure_stacks(connection).await.map_err(Error::from)?;
     if !controller.multi_tenant {
         delete(connection, &access::edit_role(), on_event).await?;
     }

@@ -189,10 +189,11 @@ fn container(controller: &Controller) -> Container {
 }
 
 /// [`Controller::of_pod`] reads the settings back from these.
-fn arguments(Controller { scope, multi_tenant, .. }: &Controller) -> Vec<String> {
+fn arguments(Controller { scope, multi_tenant, allowed_sources, .. }: &Controller) -> Vec<String> {
     let listen = format!("0.0.0.0:{PORT}");
     let mut arguments = vec!["controller", "--listen", &listen, "--log-format", "json"];
     arguments.extend(multi_tenant.then_some("--multi-tenant"));
+    arguments.extend(allowed_sources.iter().flat_map(|prefix| ["--allow-source", prefix]));
     arguments.extend(scope.namespaces.iter().flat_map(|name| ["--watch-namespace", name]));
     arguments.extend(scope.shard.iter().flat_map(|name| ["--shard", name]));
     arguments.into_iter().map(Into::into).collect()
@@ -236,6 +237,7 @@ mod tests {
             pull_policy: "Never".into(),
             account: "mine".into(),
             multi_tenant: true,
+            allowed_sources: vec!["https://git.example.org/team".into()],
         };
         assert_eq!(Controller::read(&json!(deployment(&controller))), controller);
         assert!(all(&controller).iter().all(|object| object["kind"] != "ClusterRoleBinding"));

@@ -24,6 +24,6 @@ pub use self::error::SetupError;
 pub use self::event::Event;
 pub use self::install::{install, install_crds, plan};
 pub use self::remove::remove;
-pub use self::settings::{Installation, Settings};
+pub use self::settings::{Installation, Settings, all_crds};
 pub use self::verify::{verify, verify_crds};
 pub use crate::controllers::{Controller, Scope};

@@ -4,7 +4,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use kadenz_api::names::{FINALIZER, SYSTEM_NAMESPACE};
 use kadenz_api::{Instance, ObjectId};
 use kadenz_cluster::connect::Connection;
-use kadenz_cluster::instances;
+use kadenz_cluster::{instances, stacks};
 use kube::runtime::wait::{await_condition, conditions};
 use kube::{Api, ResourceExt};
 use tokio::time::Instant;
@@ -40,6 +40,13 @@ pub async fn remove(
     if staying.iter().all(|controller| controller.account != controllers::NAME) {
         for object in access::account().iter().rev() {
             delete(connection, object, on_event).await?;
+        }
+    }
+
+    for stack in stacks::list(connection, None).await? {
+        let was_served = scope.is_none_or(|scope| scope.serves_stack(&stack));
+        if was_served && !staying.iter().any(|controller| controller.scope.serves_stack(&stack)) {
+            stacks::set_finalizer(connection, &stack, false).await?;
         }
     }
 

@@ -17,6 +17,8 @@ pub struct Settings {
     /// An account that an administrator made, in place of a new `cluster-admin`.
     pub account: Option<String>,
     pub multi_tenant: Option<bool>,
+    /// They replace those that are installed.
+    pub allowed_sources: Option<Vec<String>>,
     /// Allows a change to a controller that is installed.
     pub upgrade: bool,
 }
@@ -29,6 +31,7 @@ impl Settings {
         };
         let scope = installed.map(|it| &it.scope).or(self.scope.as_ref());
         let multi_tenant = self.multi_tenant.or(installed.map(|it| it.multi_tenant));
+        let sources = self.allowed_sources.as_ref().or(installed.map(|it| &it.allowed_sources));
 
         Ok(Controller {
             scope: scope.cloned().unwrap_or_default(),
@@ -37,8 +40,14 @@ impl Settings {
                 .unwrap_or("IfNotPresent".into()),
             account: choose(&self.account, |it| &it.account).unwrap_or(NAME.into()),
             multi_tenant: multi_tenant.unwrap_or(false),
+            allowed_sources: sources.cloned().unwrap_or_default(),
         })
     }
+}
+
+/// Those that commands need, and that of Stacks.
+pub fn all_crds() -> Vec<Value> {
+    kadenz_api::crds().into_iter().chain([kadenz_api::stack_crd()]).collect()
 }
 
 /// A controller to install.
@@ -78,7 +87,7 @@ impl Installation {
 
     /// Everything that it takes, in the order of applying.
     pub fn objects(&self) -> Vec<Value> {
-        let mut objects = kadenz_api::crds();
+        let mut objects = all_crds();
         objects.extend(manifests::all(&self.controller));
         if self.others.iter().chain([&self.controller]).all(|it| it.multi_tenant) {
             objects.push(access::edit_role());

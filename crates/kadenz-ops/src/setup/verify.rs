@@ -55,7 +55,8 @@ pub async fn verify(connection: &Connection, settings: &Settings) -> Result<Vec<
 pub async fn verify_crds(connection: &Connection) -> Result<Vec<Problem>, Error> {
     let to_install = |what: &str| vec![Problem::new(what).hint("run `kadenz init --crd-only`")];
     let mut problems = match crds::state(connection).await? {
-        State::Current => Vec::new(),
+        State::Current if crds::has_stacks(connection).await? => Vec::new(),
+        State::Current => to_install("the CRD of Stacks is not installed"),
         State::Missing => to_install("the CRDs are not installed"),
         State::Older => {
             to_install(&format!("the CRDs are older than format revision {FORMAT_REVISION}"))

@@ -1,8 +1,8 @@
 //! The repositories of `helm repo add`, with their logins and certificates.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use kadenz_fetch::{Access, Login, Tls, address};
+use kadenz_fetch::{Access, Login, Pem, Tls, address};
 use kadenz_object::yaml::Node;
 use kadenz_object::{Problem, yaml};
 use url::Url;
@@ -47,19 +47,25 @@ fn parse(bytes: &[u8]) -> Result<Vec<HelmRepository>, Problem> {
 
 fn entry(node: &Node) -> HelmRepository {
     let text = |key| crate::files::field(node, key);
-    let file = |key| Some(text(key)).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let file =
+        |key| Some(text(key)).filter(|path| !path.is_empty()).map(|path| Pem::File(path.into()));
     let flag = |key| node.get(key).and_then(Node::scalar).is_some_and(|value| value == true);
     let login = Some(Login { user: text("username").into(), password: text("password").into() });
     let tls = Tls {
         ca_files: file("caFile").into_iter().collect(),
         identity: file("certFile").zip(file("keyFile")),
+        identity_travels: true,
         insecure: flag("insecure_skip_tls_verify"),
     };
     let login = login.filter(|login| !login.user.is_empty());
     HelmRepository {
         name: text("name").into(),
         address: text("url").into(),
-        access: Access { login: login.or_else(|| address::split_login(text("url")).1), tls },
+        access: Access {
+            login: login.or_else(|| address::split_login(text("url")).1),
+            tls,
+            ..Access::default()
+        },
         pass_credentials_all: flag("pass_credentials_all"),
     }
 }

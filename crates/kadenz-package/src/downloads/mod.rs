@@ -1,5 +1,6 @@
 //! The downloads of one command: with the user's logins, checked, cached, and each index once.
 
+mod git;
 mod helm_repositories;
 mod remote;
 mod settings;
@@ -10,16 +11,18 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use kadenz_fetch::oci::{self, Pushed, Reference};
-use kadenz_fetch::{Access, Cache, Cause, Client, Limits, address};
+use kadenz_fetch::{Cache, Cause, Client, Limits, address};
 use kadenz_object::{Problem, hash};
 use url::Url;
 
+pub(crate) use self::git::{highest, parse_range};
 use self::helm_repositories::HelmRepository;
 pub(crate) use self::remote::Remote;
 pub use self::settings::Settings;
+use crate::location::ArchiveContent;
 use crate::{Error, folder, limits};
 
-const LIMITS: Limits = Limits { bytes: limits::PACKAGE_BYTES, time: Duration::from_secs(600) };
+const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 #[derive(Debug)]
 pub struct Downloads {
@@ -29,6 +32,10 @@ pub struct Downloads {
     indexes: Memo<Url, Vec<u8>>,
     /// By host and repository.
     registries: Memo<(String, String), oci::Repository>,
+    /// By their URLs.
+    git_remotes: Memo<Url, Mutex<kadenz_fetch::git::Remote>>,
+    /// By the repository and the commit.
+    checkouts: Memo<(Url, String), ArchiveContent>,
 }
 
 /// A package's or a chart's archive.
@@ -60,12 +67,17 @@ impl Downloads {
     /// Reads and writes nothing until something is downloaded.
     pub fn new(settings: Settings) -> Self {
         let cache = settings.cache.clone().map(Cache::at).unwrap_or_default();
+        let time = settings.time_limit.unwrap_or(TIME_LIMIT);
+        let limits = Limits { bytes: limits::PACKAGE_BYTES, time };
+        let client = Client::new(limits, settings.proxies.clone(), cache);
         Self {
-            client: Client::new(LIMITS, settings.proxies.clone(), cache),
+            client: client.within(settings.allowed.clone()).sharing(settings.pools.clone()),
             settings,
             helm_repositories: OnceLock::new(),
             indexes: Memo(Mutex::default()),
             registries: Memo(Mutex::default()),
+            git_remotes: Memo(Mutex::default()),
+            checkouts: Memo(Mutex::default()),
         }
     }
 
@@ -95,11 +107,10 @@ impl Downloads {
     pub(crate) fn remote(&self, address: &str) -> Result<Remote, Error> {
         let (url, login) = address::parse(address)?;
         let added = helm_repositories::holding(self.helm_repositories()?, &url);
-        let Access { login: stored, mut tls } =
-            added.map(|it| it.access.clone()).unwrap_or_default();
-        tls.ca_files.extend_from_slice(&self.settings.ca_files);
+        let mut access = self.settings.access(&url, added.map(|it| &it.access));
+        access.login = login.or(access.login);
         let pass_credentials_all = added.is_some_and(|added| added.pass_credentials_all);
-        Ok(Remote { url, access: Access { login: login.or(stored), tls }, pass_credentials_all })
+        Ok(Remote { url, access, pass_credentials_all })
     }
 
     pub(crate) fn index(&self, at: &Remote) -> Result<Arc<Vec<u8>>, Error> {
@@ -123,7 +134,10 @@ impl Downloads {
     ) -> Result<Archive, Error> {
         let listed = bare_digest(expected.listed);
         let fetch = |written: &String| {
-            let at = index.join(written)?;
+            let mut at = index.join(written)?;
+            if self.settings.given_for(&at.url).is_some() {
+                at.access = self.settings.access(&at.url, None);
+            }
             let archive =
                 self.cached(&listed, &at.to_string()).map_or_else(|| self.download(&at), Ok)?;
             let mut accepted = self.settings.accepted_digests.iter().map(|it| bare_digest(it));
@@ -162,7 +176,11 @@ impl Downloads {
 
     fn registry(&self, reference: &Reference) -> Result<Arc<oci::Repository>, Error> {
         self.registries.get((reference.host.clone(), reference.repository.clone()), || {
-            Ok(oci::Repository::open(&self.client, &self.settings.for_registries(), reference)?)
+            Ok(oci::Repository::open(
+                &self.client,
+                &self.settings.for_registry(reference),
+                reference,
+            )?)
         })
     }
 
@@ -178,13 +196,19 @@ impl Downloads {
         }
     }
 
+    /// The digest that the reference's tag stands for now.
+    pub(crate) fn digest(&self, reference: &Reference) -> Result<String, Error> {
+        Ok(self.registry(reference)?.digest(reference)?)
+    }
+
     pub(crate) fn pull(&self, reference: &Reference) -> Result<Archive, Error> {
         Ok(self.kept(self.registry(reference)?.pull(reference)?, reference.to_string()))
     }
 
     /// Uploads a package's archive, under the reference's tag or else that of `version`.
     pub fn push(&self, reference: &str, version: &str, archive: &[u8]) -> Result<Pushed, Error> {
-        let (settings, reference) = (self.settings.for_registries(), Reference::parse(reference)?);
+        let reference = Reference::parse(reference)?;
+        let settings = self.settings.for_registry(&reference);
         Ok(oci::push(&self.client, &settings, reference, version, archive)?)
     }
 }

@@ -40,9 +40,12 @@ impl Remote {
         if is_same_server && url.query().is_none() {
             url.set_query(self.url.query());
         }
-        let passed =
-            self.access.login.clone().filter(|_| is_same_server || self.pass_credentials_all);
-        let access = Access { login: own_login.or(passed), tls: self.access.tls.clone() };
+        let mut access = if self.pass_credentials_all {
+            self.access.clone()
+        } else {
+            self.access.passed(&self.url, &url)
+        };
+        access.login = own_login.or(access.login);
         Ok(Self { url, access, pass_credentials_all: false })
     }
 }

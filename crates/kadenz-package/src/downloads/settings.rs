@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use kadenz_fetch::oci;
+use kadenz_fetch::git::Ssh;
 use kadenz_fetch::proxy::Rules;
+use kadenz_fetch::{Access, Allowed, Hidden, Pools, Prefix, oci};
+use url::Url;
 
 /// The default has no login, proxy or cache.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +22,14 @@ pub struct Settings {
     /// The SHA-256 of archives to take although their index lists another.
     pub accepted_digests: Vec<String>,
     pub proxies: Rules,
+    /// The variables with which a user's `ssh` and git's credential helpers are run.
+    pub user: Option<Hidden<BTreeMap<String, String>>>,
+    /// What each server needs of us. These come before what a user's files say.
+    pub given: Vec<(Prefix, Access)>,
+    pub allowed: Allowed,
+    /// How long one download may take, if not ten minutes.
+    pub time_limit: Option<Duration>,
+    pub pools: Pools,
 }
 
 impl Settings {
@@ -40,12 +51,30 @@ impl Settings {
             helm_repositories: of_helm("HELM_REPOSITORY_CONFIG", "repositories.yaml"),
             registry_logins: logins.into_iter().flatten().collect(),
             proxies: Rules::from_vars(variables),
+            user: Some(Hidden(variables.clone())),
             ..Self::default()
         }
     }
 
-    pub(super) fn for_registries(&self) -> oci::Settings {
-        oci::Settings { login_files: self.registry_logins.clone(), ca_files: self.ca_files.clone() }
+    pub(super) fn given_for(&self, url: &Url) -> Option<&Access> {
+        let covering = self.given.iter().filter(|(prefix, _)| prefix.covers(url));
+        covering.max_by_key(|(prefix, _)| prefix.depth()).map(|(_, access)| access)
+    }
+
+    /// What is given for `url`, or else what is `stored` for it, with all that is trusted.
+    pub(super) fn access(&self, url: &Url, stored: Option<&Access>) -> Access {
+        let mut access = self.given_for(url).or(stored).cloned().unwrap_or_default();
+        access.tls.ca_files.extend(self.ca_files.iter().cloned().map(Into::into));
+        access.ssh = access.ssh.or_else(|| self.user.clone().map(Ssh::OfUser));
+        access
+    }
+
+    pub(super) fn for_registry(&self, reference: &oci::Reference) -> oci::Settings {
+        let access = reference.name().parse().map(|url| self.access(&url, None));
+        oci::Settings {
+            login_files: self.registry_logins.clone(),
+            access: access.unwrap_or_default(),
+        }
     }
 }
 

@@ -163,7 +163,7 @@ fn folders(document: &Document, index: usize) -> Result<Vec<Locator>, Problem> {
     for loader in LOADERS {
         let path: Option<String> =
             document.get(&format!("/dependencies/{index}/{}", loader.key))?;
-        folders.extend(path.map(|path| Locator::Path(path, Some(loader.kind))));
+        folders.extend(path.map(|path| Locator::of_folder(path, loader.kind)));
     }
     Ok(folders)
 }
@@ -174,10 +174,12 @@ fn locator_of(
     declared: &Declared,
     folders: Vec<Locator>,
 ) -> Result<Locator, (&'static str, String)> {
-    if !folders.is_empty() && !dependency.version.is_empty() {
+    if folders.iter().any(Locator::is_local) && !dependency.version.is_empty() {
         return Err(("is a folder, which has no versions", "remove `version`".into()));
     }
-    let is_flux = folders.iter().any(|folder| matches!(folder, Locator::Path(_, Some(Kind::Flux))));
+    let is_flux = folders.iter().any(|folder| {
+        matches!(folder, Locator::Path(_, Some(Kind::Flux)) | Locator::Git(_, Some(Kind::Flux)))
+    });
     if !is_flux && !declared.disable.is_empty() {
         return Err((
             "has `disable`, which is for `flux`",
@@ -188,6 +190,7 @@ fn locator_of(
     let chart =
         declared.helm.as_ref().map(|Chart { chart, repo }| match (Locator::of(chart), repo) {
             (Locator::Path(path, _), None) => Ok(Locator::Path(path, Some(Kind::Chart))),
+            (Locator::Git(address, _), None) => Ok(Locator::Git(address, Some(Kind::Chart))),
             (Locator::Url(url), None) => Ok(Locator::Url(url)),
             (Locator::Repository(_), None) => Err((
                 "names a chart but no `repo`",

@@ -1,6 +1,6 @@
 //! Where a package argument or a dependency says that a package is.
 
-use kadenz_fetch::{address, oci};
+use kadenz_fetch::{address, git, oci};
 
 use crate::source::Kind;
 
@@ -13,6 +13,8 @@ pub(crate) enum Locator {
     Path(String, Option<Kind>),
     Url(String),
     Oci(String),
+    /// Of the kind that it names, if any.
+    Git(String, Option<Kind>),
     /// In a chart repository or registry.
     Chart {
         chart: String,
@@ -28,12 +30,22 @@ impl Locator {
         let argument = argument.to_owned();
         if oci::is_reference(&argument) {
             Self::Oci(argument)
+        } else if git::is_address(&argument) {
+            Self::Git(argument, None)
         } else if address::is_http(&argument) {
             Self::Url(argument)
         } else if argument.contains(std::path::is_separator) || matches!(&*argument, "." | "..") {
             Self::Path(argument, None)
         } else {
             Self::Repository(argument)
+        }
+    }
+
+    /// Reads what a dependency names under the key of a kind: a path, or a git address.
+    pub(crate) fn of_folder(written: String, kind: Kind) -> Self {
+        match git::is_address(&written) {
+            true => Self::Git(written, Some(kind)),
+            false => Self::Path(written, Some(kind)),
         }
     }
 
@@ -51,6 +63,7 @@ impl Locator {
             Self::Repository(text) | Self::Path(text, _) | Self::Resolved(text) => {
                 address::masked(text)
             }
+            Self::Git(text, _) => address::masked(text.split('?').next().unwrap_or_default()),
             Self::Url(text) | Self::Oci(text) | Self::Chart { chart: text, .. } => {
                 address::redacted(text)
             }

@@ -319,5 +319,5 @@ const PIN: Shape = Record(&[
     key("source", Text, "Where it is looked up.").required(),
     key("version", Text, "The version chosen.").required(),
     key("appVersion", Text, "Its app version."),
-    key("digest", Text, "The SHA-256 of its content.").required(),
+    key("digest", Text, "The SHA-256 of its content, or `sha1:` and its commit.").required(),
 ]);

@@ -57,6 +57,7 @@ fn nested(
             .into()),
             (Some(path), _) => from_folder(location, path, &wanted, supplier, depth),
             (None, Location::Disk(path)) if path.is_dir() => supplier.download(&wanted),
+            (None, Location::Packed { archive, .. }) if archive.is_checkout => supplier.download(&wanted),
             (None, _) => Err(Problem::new("a chart in an archive must bring its subcharts")
                 .hint("run `helm dependency build` before the archive is made, or unpack it and install the folder")
                 .into()),

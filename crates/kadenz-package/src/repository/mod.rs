@@ -171,8 +171,12 @@ impl Repository {
             pending.extend(folder.dirs());
             files.extend(folder.files().map(|file| (shown(file.path()), file.contents().to_vec())));
         }
-        let archive =
-            Arc::new(ArchiveContent { files, origin: BUILT_IN.into(), identity: BUILT_IN.into() });
+        let archive = Arc::new(ArchiveContent {
+            files,
+            origin: BUILT_IN.into(),
+            identity: BUILT_IN.into(),
+            ..ArchiveContent::default()
+        });
         let at = |folder: &Dir<'_>| Location::Packed {
             archive: Arc::clone(&archive),
             path: shown(folder.path()),

@@ -68,7 +68,7 @@ impl<'a> Catalog<'a> {
         self.lock.as_ref().filter(|_| !self.update.covers(&self.asking))
     }
 
-    fn preferred(&self) -> Option<Cow<'_, Lock>> {
+    pub(super) fn preferred(&self) -> Option<Cow<'_, Lock>> {
         self.binding_lock()
             .filter(|_| self.prefer_locked)
             .map(|lock| lock.for_dependency(&self.asking))
@@ -161,12 +161,12 @@ impl<'a> Catalog<'a> {
         }
     }
 
-    /// An offer's archive. A loaded candidate has none.
+    /// An offer's archive. A loaded candidate has none, nor has a commit.
     pub(super) fn archive(&self, offer: &Offer) -> Result<Archive, Error> {
         let downloads = &self.options.downloads;
         match &offer.artifact {
-            Artifact::Loaded(_) => {
-                Err(Error::failed(Problem::new("the package is loaded already")))
+            Artifact::Loaded(_) | Artifact::Git(..) => {
+                Err(Error::failed(Problem::new("the package has no archive")))
             }
             Artifact::Listed(repository, entry) => {
                 let locked = self.binding_lock().and_then(|lock| lock.find(&offer.pin));

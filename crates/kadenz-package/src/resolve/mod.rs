@@ -6,6 +6,7 @@
 mod assemble;
 mod catalog;
 mod choice;
+mod git;
 mod locking;
 mod offer;
 mod open;
@@ -142,7 +143,7 @@ fn path_locator(path: &Path) -> Locator {
 
 fn find_root(store: &mut Store<'_>, locator: Locator, options: &Options) -> Result<usize, Error> {
     // As in KUDO, the version flags matter only where there is a choice.
-    let has_choice = matches!(locator, Locator::Repository(_) | Locator::Oci(_));
+    let has_choice = matches!(locator, Locator::Repository(_) | Locator::Oci(_) | Locator::Git(..));
     let wanted = if has_choice { wanted(options) } else { Requirement::default() };
     let asked = wanted.describe(&locator.shown());
     let request = Request { wanted, ..Request::new(Edge::Task(0), locator, Place::default()) };

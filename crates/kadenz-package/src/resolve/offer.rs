@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use kadenz_api::Dialect;
+use kadenz_fetch::git;
 use kadenz_fetch::oci::Reference;
 use kadenz_render::version::Rank;
 
@@ -21,6 +22,8 @@ pub(super) struct Offer {
     pub artifact: Artifact,
     /// What its archive must hold: a chart, or anything.
     pub kind: Option<Kind>,
+    /// Where the package lies in its archive; empty for the usual place.
+    pub folder: String,
     pub additions: Additions,
     /// The path of the dependency that asked.
     pub path: String,
@@ -33,8 +36,16 @@ pub(super) enum Artifact {
     Loaded(usize),
     Listed(Rc<Repository>, Entry),
     Oci(Reference),
+    Git(Rc<git::Address>, Commit),
     /// A locked version that needs no download.
     Cached(Rc<Archive>),
+}
+
+/// A commit that is on offer, and the parts of it to leave out.
+#[derive(Clone, Debug)]
+pub(super) struct Commit {
+    pub id: String,
+    pub disable: Vec<String>,
 }
 
 impl Offer {
@@ -51,7 +62,8 @@ impl Offer {
             app_version: app_version.into(),
             digest: String::new(),
         };
-        Self { pin, artifact, kind: None, additions: Additions::default(), path: String::new() }
+        let (folder, additions, path) = Default::default();
+        Self { pin, artifact, kind: None, folder, additions, path }
     }
 
     pub(super) fn loaded(id: usize, package: &Package) -> Self {

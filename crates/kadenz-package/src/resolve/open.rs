@@ -1,6 +1,6 @@
 //! Turns a folder or an archive into a candidate, whatever kind of package it holds.
 //!
-//! A folder is the user's own. An archive may be anyone's, so what it holds gets no variables, no
+//! A folder is the user's own. An archive or a commit may be anyone's, so what it holds gets no variables, no
 //! file outside it and no network.
 
 use std::collections::BTreeMap;
@@ -8,18 +8,20 @@ use std::path::Path;
 use std::rc::Rc;
 
 use kadenz_object::Problem;
+use tempfile::TempDir;
 
 use super::catalog::Catalog;
-use super::offer::{Artifact, Offer};
+use super::offer::{Artifact, Commit, Offer};
 use super::subcharts::Downloader;
+use crate::checkout::Unusable;
 use crate::downloads::Archive;
 use crate::error::shown;
 use crate::format::{self, Edge, OPERATOR_FILE, Request};
-use crate::location::Location;
-use crate::lock::{IN_USE, Pin};
+use crate::location::{ArchiveContent, Location, beneath};
+use crate::lock::{COMMIT, IN_USE, Pin};
 use crate::repository::Entry;
 use crate::source::{self, Kind};
-use crate::{Error, Files, Package, archive, folder, graph, helm, vendor};
+use crate::{Error, Files, Package, archive, files, folder, graph, helm, vendor};
 
 /// A package that may become part of the graph.
 #[derive(Debug, Default)]
@@ -79,9 +81,13 @@ pub(super) fn offered(offer: &Offer, catalog: &mut Catalog<'_>) -> Result<Candid
         let location = location.clone().opened()?;
         let digest = digest_of(&location)?;
         (open(location, None, name, &[], catalog)?, digest)
+    } else if let Artifact::Git(address, Commit { id, disable }) = &offer.artifact {
+        let location = catalog.options.downloads.checkout(address, id)?;
+        (open(location, offer.kind, name, disable, catalog)?, format!("{COMMIT}{id}"))
     } else {
         let archive = catalog.archive(offer)?;
-        (downloaded(&archive, kind_of(offer, &archive)?, name, catalog)?, archive.digest)
+        let kind = kind_of(offer, &archive)?;
+        (downloaded(&archive, &offer.folder, kind, name, catalog)?, archive.digest)
     };
 
     if let (Artifact::Listed(_, entry), None) = (&offer.artifact, offer.kind) {
@@ -118,30 +124,56 @@ pub(super) fn open(
         Location::Disk(path) => return on_disk(path, kind, &input),
         Location::Packed { archive, path } => (archive, path),
     };
-    if kind != Some(Kind::Manifests) {
-        source::confined::check(archive, path)?;
-    }
+    let folder = unpacked(archive, path, kind)?;
 
-    // A kustomization may reach anywhere in its archive, so all of it is unpacked.
-    let folder = folder::unpacked(&archive.files)?;
     let temporary = shown(folder.path());
     let relocated = |text: &str| text.replace(&temporary, &archive.origin);
-    let mut candidate = on_disk(&folder.path().join(path), kind, &input).map_err(|error| {
-        error.each_explained(|problem| problem.file = problem.file.as_deref().map(relocated))
-    })?;
-    candidate.package.origin = location.origin();
-    candidate.package.places.values_mut().for_each(|place| place.file = relocated(&place.file));
+    let relocate = |problem: &mut Problem| {
+        problem.file = problem.file.as_deref().map(relocated);
+        problem.message = relocated(&problem.message);
+    };
+    let mut candidate = on_disk(&folder.path().join(path), kind, &input)
+        .map_err(|error| error.each_explained(relocate))?;
+    let package = &mut candidate.package;
+    package.origin = location.origin();
+    package.places.values_mut().for_each(|place| place.file = relocated(&place.file));
+    package.warnings.iter_mut().for_each(relocate);
     Ok(candidate)
+}
+
+/// What a loader needs of an archive, on disk, for the source at `path`.
+fn unpacked(archive: &ArchiveContent, path: &str, kind: Option<Kind>) -> Result<TempDir, Error> {
+    let has = |name| archive::join(path, name).is_some_and(|it| archive.files.contains_key(&it));
+    let is_built =
+        kind.map_or(source::kustomize::FILE_NAMES.into_iter().any(has), |it| it != Kind::Manifests);
+    if is_built {
+        // A kustomization may reach anywhere in its archive.
+        source::confined::check(archive, path)?;
+        archive.check(path, |_| false)?;
+        return folder::unpacked(&archive.files);
+    }
+
+    // Objects that went missing would be pruned. A name without a dot may be that of a folder.
+    let may_hold_objects = |at: &str| {
+        let is_hidden = at.get(path.len()..).unwrap_or(at).split('/').any(|it| it.starts_with('.'));
+        !is_hidden
+            && (files::is_manifest(at)
+                || !files::file_name(at).contains('.')
+                || archive.unusable.get(at) == Some(&Unusable::Submodule))
+    };
+    archive.check(path, may_hold_objects)?;
+    folder::unpacked(beneath(&archive.files, path))
 }
 
 /// Opens a download.
 pub(super) fn downloaded(
     archive: &Archive,
+    folder: &str,
     kind: Option<Kind>,
     name: &str,
     catalog: &mut Catalog<'_>,
 ) -> Result<Candidate, Error> {
-    match (kind, Location::unpack(&archive.bytes, &archive.origin)?) {
+    match (kind, Location::unpack(&archive.bytes, &archive.origin)?.at_folder(folder)?) {
         (Some(Kind::Chart), ref location @ Location::Packed { ref archive, .. }) => {
             chart(helm::own_files(archive.files.clone(), &archive.origin)?, location, catalog)
         }

@@ -9,6 +9,7 @@ use kadenz_object::Problem;
 
 use super::catalog::{self, Catalog, Listed, Listing};
 use super::choice::Rule;
+use super::git;
 use super::offer::{Artifact, Offer, last_name};
 use super::open::{self, Candidate, Resolved, open};
 use crate::environment::overrides;
@@ -94,9 +95,11 @@ impl<'a> Store<'a> {
         self.catalog.asking.clone_from(&offer.path);
         match offer.artifact {
             Artifact::Loaded(id) => Ok(id),
-            _ => self.intern(&format!("{:?}", offer.pin), &offer.additions, |catalog| {
-                open::offered(offer, catalog)
-            }),
+            _ => self.intern(
+                &format!("{:?} {} {:?}", offer.pin, offer.folder, offer.kind),
+                &offer.additions,
+                |catalog| open::offered(offer, catalog),
+            ),
         }
     }
 
@@ -142,8 +145,28 @@ impl<'a> Store<'a> {
                 let from_built_in = base.as_ref().is_some_and(Location::is_built_in);
                 return self.in_repository(name, wanted, is_root, from_built_in);
             }
-            Locator::Oci(reference) if !oci::Reference::parse(reference)?.is_pinned() => {
-                return self.in_registry(reference, wanted).map(Ok);
+            Locator::Oci(written) => {
+                let (reference, folder) = address::split_folder(written);
+                let folder = address::decoded(folder);
+                if !oci::Reference::parse(reference)?.is_pinned() {
+                    let mut listing = self.in_registry(reference, wanted)?;
+                    listing.offers.iter_mut().for_each(|offer| offer.folder.clone_from(&folder));
+                    return Ok(Ok(listing));
+                }
+                let name = name.unwrap_or_else(|| "package".into());
+                self.intern(written, additions, |catalog| {
+                    at_address(reference, &folder, &name, catalog)
+                })?
+            }
+            Locator::Git(written, kind) => {
+                let wish = git::Wish::new(written, *kind, name, request)?;
+                if wish.is_for_tags(wanted) {
+                    return wish.tags(&self.catalog, wanted).map(Ok);
+                }
+                let commit = wish.commit(&self.catalog)?;
+                self.intern(&wish.identity(&commit), additions, |catalog| {
+                    wish.open(&commit, catalog)
+                })?
             }
             Locator::Chart { chart, repo } => {
                 return self.catalog.charts(chart, repo.as_deref(), wanted);
@@ -152,9 +175,9 @@ impl<'a> Store<'a> {
                 Ok(location) => self.at_location(location, *kind, name, request)?,
                 Err(problem) => return Ok(Err(problem)),
             },
-            Locator::Url(address) | Locator::Oci(address) => {
+            Locator::Url(address) => {
                 let name = name.unwrap_or_else(|| "package".into());
-                self.intern(address, additions, |catalog| at_address(address, &name, catalog))?
+                self.intern(address, additions, |catalog| at_address(address, "", &name, catalog))?
             }
             Locator::Resolved(name) => match resolved_package(resolved.as_ref(), name) {
                 Ok((identity, package)) => self.intern(&identity, additions, |_| {
@@ -273,7 +296,7 @@ fn locate(base: Option<&Location>, path: &str) -> Result<Location, Problem> {
     }
     if path.contains("://") || address::lacks_scheme(path) {
         let problem = Problem::new("it is no address that can be downloaded from");
-        return Err(problem.hint("start it with https://, http:// or oci://"));
+        return Err(problem.hint("start it with https://, http://, oci:// or git+https://"));
     }
     let start = if base.is_some() {
         "the folder of the package that names it"
@@ -300,15 +323,26 @@ fn default_name(location: &Location) -> String {
 }
 
 /// The package at a URL, or at a registry's tag or digest.
-fn at_address(address: &str, name: &str, catalog: &mut Catalog<'_>) -> Result<Candidate, Error> {
+fn at_address(
+    address: &str,
+    folder: &str,
+    name: &str,
+    catalog: &mut Catalog<'_>,
+) -> Result<Candidate, Error> {
     let (source, downloads) = (address::redacted(address), &catalog.options.downloads);
     // The lock file has no queries, so it cannot tell whether one has changed.
     let lock = catalog.binding_lock().into_iter().filter(|_| !address.contains('?'));
     let locked = lock.flat_map(|lock| &lock.packages).find(|pin| pin.source == source);
     let cached = locked.and_then(|pin| downloads.cached(&pin.digest, &source));
     let archive = cached.map_or_else(|| downloads.archive(address), Ok)?;
+    if address::is_http(address) && archive.bytes.trim_ascii_start().starts_with(b"<") {
+        return Err(Problem::new("not a readable .tgz archive: it is a web page")
+            .in_file(source)
+            .hint("name an archive; for a git repository, write git+ in front of its address")
+            .into());
+    }
 
-    let mut candidate = open::downloaded(&archive, None, name, catalog)?;
+    let mut candidate = open::downloaded(&archive, folder, None, name, catalog)?;
     let pin = Pin { source, digest: archive.digest, ..Offer::loaded(0, &candidate.package).pin };
     candidate.pins.push(pin);
     Ok(candidate)

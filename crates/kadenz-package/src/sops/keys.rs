@@ -61,8 +61,12 @@ fn of_user(host: &HostEnv) -> Result<Vec<Identity>, Problem> {
         texts.push(read(&path)?);
     }
 
+    Ok(identities_in(&texts))
+}
+
+pub(crate) fn identities_in(texts: &[String]) -> Vec<Identity> {
     let words = texts.iter().flat_map(|text| text.lines()).filter(|line| !line.starts_with('#'));
-    Ok(words.flat_map(str::split_whitespace).filter_map(|word| word.parse().ok()).collect())
+    words.flat_map(str::split_whitespace).filter_map(|word| word.parse().ok()).collect()
 }
 
 fn read(path: &Path) -> Result<String, Problem> {

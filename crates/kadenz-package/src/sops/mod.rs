@@ -13,6 +13,7 @@ use kadenz_object::yaml::{Kind, Node};
 use kadenz_object::{Problem, hash, yaml};
 use ring::digest::{Context, SHA256, SHA512, digest};
 
+pub(crate) use self::keys::identities_in;
 use self::leaf::{DataKey, MARK};
 use crate::HostEnv;
 

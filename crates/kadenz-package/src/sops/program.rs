@@ -22,8 +22,12 @@ pub(super) fn decrypt(
     metadata: &Node,
     source: Source<'_>,
 ) -> Result<Vec<Node>, Problem> {
+    if source.host.keys.is_given() {
+        let hint = "name a Secret in spec.decryption.secretRef, with the identity under a key that ends in .agekey";
+        return Err(no_key(metadata, "a Stack uses only age keys").hint(hint));
+    }
     if source.host.keys.is_confined() {
-        return Err(no_key(metadata, "in an archive, only age keys are used"));
+        return Err(no_key(metadata, "in an archive or from git, only age keys are used"));
     }
 
     let mut command = Command::new("sops");

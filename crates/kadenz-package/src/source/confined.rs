@@ -118,29 +118,46 @@ impl Walk<'_> {
             _ => written,
         };
         if is_remote(written) {
-            return Err(refusal(format!("{written} is on the network")));
+            return Err(self.refusal(format!("{written} is on the network")));
         }
         let path = archive::join(folder, written).filter(|_| !written.contains('\\'));
-        let path = path.ok_or_else(|| refusal(format!("{written} leads outside the archive")))?;
+        let path = path.ok_or_else(|| {
+            self.refusal(format!("{written} leads outside the {}", self.archive.noun()))
+        })?;
+
+        self.archive.check(&path, |_| false)?;
 
         match usage {
             Use::Resource => self.pending.push(path),
             Use::Plugin if self.archive.files.contains_key(&path) => self.file(&path, folder)?,
             // A folder would build the configurations, so their paths could not be known.
             Use::Plugin => {
-                return Err(refusal(format!("the plugin configuration {written} is not a file")));
+                return Err(
+                    self.refusal(format!("the plugin configuration {written} is not a file"))
+                );
             }
             Use::EnvFile => {
                 let text = self.text(&path)?.unwrap_or_default();
                 let is_bare =
                     |line: &&str| !line.is_empty() && !line.starts_with('#') && !line.contains('=');
                 if text.lines().map(str::trim).any(|line| is_bare(&line)) {
-                    return Err(refusal(format!("{written} names a variable without a value")));
+                    return Err(self.refusal(format!("{written} names a variable without a value")));
                 }
             }
             _ => {}
         }
         Ok(())
+    }
+
+    fn refusal(&self, what: String) -> Problem {
+        if self.archive.is_checkout {
+            return Problem::new(format!(
+                "{what}, and what comes from git may read only its repository"
+            ))
+            .hint("commit the files, or make their address a dependency in an operator.yaml");
+        }
+        Problem::new(format!("{what}, and what comes in an archive may read only that archive"))
+            .hint("if you trust it, unpack it and install the folder")
     }
 }
 
@@ -154,9 +171,4 @@ fn is_in_place(written: &str) -> bool {
 fn is_remote(written: &str) -> bool {
     let first = written.split('/').next().unwrap_or_default();
     first.contains([':', '@']) || first.eq_ignore_ascii_case("github.com")
-}
-
-fn refusal(what: String) -> Problem {
-    Problem::new(format!("{what}, and what comes in an archive may read only that archive"))
-        .hint("if you trust it, unpack it and install the folder")
 }

@@ -11,7 +11,7 @@ use crate::plain::{self, Located};
 use crate::program::{self, Limits, RunError};
 use crate::{Error, HostEnv, Package, Place, sops};
 
-pub(super) const FILE_NAMES: [&str; 3] =
+pub(crate) const FILE_NAMES: [&str; 3] =
     ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// The folder's kustomization file, under any name that kustomize accepts.

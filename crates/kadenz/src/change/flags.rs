@@ -331,7 +331,7 @@ impl From<NamespaceArgs> for NamespacePolicy {
 }
 
 /// A parser for an enum of the API, by the words that its resource uses.
-fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+pub fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
     words: impl Into<PossibleValuesParser>,
 ) -> impl TypedValueParser<Value = T> {
     words.into().try_map(|word| serde_json::from_value(word.into()))

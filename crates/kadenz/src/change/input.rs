@@ -12,7 +12,7 @@ use crate::source_args::{EnvironmentArg, SourceArgs, blocking};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct InputArgs {
-    /// Files and folders of manifests, `-` for standard input, or one package, chart or kustomization
+    /// Files and folders of manifests, `-` for standard input, or one package, chart or kustomization, also at a git or oci:// address
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 

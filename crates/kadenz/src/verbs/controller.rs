@@ -1,4 +1,4 @@
-//! `kadenz controller`: serves every Instance of a cluster, or of a part of it.
+//! `kadenz controller`: serves every Instance and Stack of a cluster, or of a part of it.
 
 use std::net::SocketAddr;
 
@@ -6,6 +6,8 @@ use kadenz_cluster::crds::{self, CrdError};
 use kadenz_cluster::kudo;
 use kadenz_cluster::lease::{self, Share};
 use kadenz_controller::Options;
+use kadenz_fetch::Prefix;
+use kadenz_fetch::proxy::Rules;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::{Failure, Result};
@@ -25,9 +27,13 @@ pub struct Args {
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     pub(crate) log_format: LogFormat,
 
-    /// Serve only Instances that name a ServiceAccount
+    /// Serve only Instances and Stacks that name a ServiceAccount
     #[arg(long)]
     multi_tenant: bool,
+
+    /// Let Stacks fetch only from this host or URL; repeat it for several [default: any, or none with --multi-tenant]
+    #[arg(long, value_name = "ADDRESS")]
+    allow_source: Vec<Prefix>,
 
     /// Serve only the Instances of this namespace; repeat it for several
     #[arg(long, value_name = "NAME", value_parser = global::namespace, value_delimiter = ',')]
@@ -57,6 +63,9 @@ impl Args {
             let connection = global.connect().await?;
             kadenz_cluster::check_supported(&connection.version().await?.git_version)?;
             crds::ensure(&connection).await?;
+            if let Err(error) = crds::ensure_stacks(&connection).await {
+                tracing::info!("the CRD of Stacks is left as it is: {error}");
+            }
             // A controller with rights in a few namespaces cannot look, and relies on `init`.
             match kudo::remains(&connection).await {
                 Ok(remnants) if !remnants.is_empty() => Err(CrdError::KudoRemains(remnants).into()),
@@ -72,6 +81,9 @@ impl Args {
         let options = Options {
             listen: self.listen,
             multi_tenant: self.multi_tenant,
+            allowed_sources: self.allow_source,
+            proxies: Rules::from_env(),
+            path: std::env::var_os("PATH").unwrap_or_default(),
             share: Share {
                 namespaces: self.watch_namespace,
                 shard: self.shard.unwrap_or_default(),

@@ -6,9 +6,7 @@ use console::style;
 use futures::future::join_all;
 use kadenz_fetch::address;
 use kadenz_ops::Cluster;
-use kadenz_ops::change::{
-    Change, Item, NamespacePolicy, Note, PackageSource, Preview, Settings, Warning,
-};
+use kadenz_ops::change::{Change, NamespacePolicy, PackageSource, Preview, Settings, Warning};
 
 use crate::change::destination::Destination;
 use crate::change::flags::{OverrideArgs, SelectionArgs, SettingArgs};
@@ -174,7 +172,7 @@ impl Previewed {
             preview.all().filter(|item| item.is_worth_showing()).map(|item| Entry {
                 object: format!("{:#}", item.id),
                 action: item.action,
-                what: what(item),
+                what: item.describe(),
                 hunks: preview.hunks(item),
             })
         });
@@ -194,23 +192,18 @@ fn differs(preview: &Preview) -> bool {
 
 fn show(preview: &Preview, prefix: &str) {
     for item in preview.all().filter(|item| item.is_worth_showing()) {
-        let heading = format!("=== {prefix}{:#}: {}", item.id, what(item));
-        output::line(style(clean_line(&heading)).bold());
-        for line in clean(&preview.hunks(item)).lines() {
-            output::line(match line.as_bytes().first() {
-                Some(b'+') => style(line).green(),
-                Some(b'-') => style(line).red(),
-                Some(b'@') => style(line).cyan(),
-                _ => style(line),
-            });
-        }
+        show_object(&format!("{prefix}{:#}: {}", item.id, item.describe()), &preview.hunks(item));
     }
 }
 
-fn what(item: &Item) -> String {
-    match &item.note {
-        None => format!("will be {}", item.action.as_str()),
-        Some(note @ (Note::Replaced | Note::CreatedUnchecked)) => note.to_string(),
-        Some(note) => format!("will be {}; {note}", item.action.as_str()),
+pub fn show_object(heading: &str, hunks: &str) {
+    output::line(style(format!("=== {}", clean_line(heading))).bold());
+    for line in clean(hunks).lines() {
+        output::line(match line.as_bytes().first() {
+            Some(b'+') => style(line).green(),
+            Some(b'-') => style(line).red(),
+            Some(b'@') => style(line).cyan(),
+            _ => style(line),
+        });
     }
 }

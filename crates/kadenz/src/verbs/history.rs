@@ -2,6 +2,7 @@
 
 use kadenz_api::{ExecutionStatus, Revision};
 use kadenz_ops::inspect::history::{self, HistoryError};
+use kadenz_ops::stack;
 
 use crate::failure::{Failure, Result};
 use crate::format::Format;
@@ -46,6 +47,7 @@ fn failure(global: &Global, error: HistoryError) -> Failure {
 }
 
 fn table(history: &[Revision]) -> String {
+    let has_sources = history.iter().any(|revision| revision.source.is_some());
     let row = |(place, revision): (usize, &Revision)| {
         let superseded =
             revision.status == ExecutionStatus::InProgress && place + 1 < history.len();
@@ -57,16 +59,23 @@ fn table(history: &[Revision]) -> String {
             none if none.is_empty() => change,
             parts => format!("{change} (only {parts})").trim_start().into(),
         };
-        vec![
+        let source = revision.source.as_ref().map(|it| stack::short(&it.revision));
+        let cells = [
             revision.revision.to_string(),
             revision.accepted_at.map(|time| format!("{time:.0}")).unwrap_or_default(),
             revision.operator_version.clone(),
             revision.plan.clone(),
             if superseded { "SUPERSEDED".into() } else { revision.status.to_string() },
-            change,
-        ]
+        ];
+        cells
+            .into_iter()
+            .chain(has_sources.then(|| source.unwrap_or_default()))
+            .chain([change])
+            .collect()
     };
-    let header = ["REVISION", "ACCEPTED", "OPERATOR VERSION", "PLAN", "STATUS", "CHANGED"];
+    let header = ["REVISION", "ACCEPTED", "OPERATOR VERSION", "PLAN", "STATUS"];
+    let header: Vec<_> =
+        header.into_iter().chain(has_sources.then_some("SOURCE")).chain(["CHANGED"]).collect();
     output::table(&header, history.iter().enumerate().map(row))
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use kadenz_api::ObjectId;
 use kadenz_api::names::SYSTEM_NAMESPACE;
 use kadenz_cluster::crds::State;
+use kadenz_fetch::Prefix;
 use kadenz_ops::Connection;
 use kadenz_ops::setup::{self, Event, Installation, Scope, Settings, SetupError};
 use kadenz_package::repository::Config;
@@ -16,8 +17,15 @@ use crate::format::Format;
 use crate::global::{self, Global};
 use crate::output;
 
-const CONTROLLER_FLAGS: [&str; 6] =
-    ["image", "image_pull_policy", "service_account", "multi_tenant", "watch_namespace", "shard"];
+const CONTROLLER_FLAGS: [&str; 7] = [
+    "image",
+    "image_pull_policy",
+    "service_account",
+    "multi_tenant",
+    "allow_source",
+    "watch_namespace",
+    "shard",
+];
 
 /// Install, check or remove the CRDs and a controller in the cluster
 #[derive(Debug, clap::Args)]
@@ -35,9 +43,13 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = global::instance_name)]
     service_account: Option<String>,
 
-    /// Make every Instance name a service account, and let namespace editors make Instances
+    /// Make every Instance and Stack name a service account, and let namespace editors make them
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     multi_tenant: Option<bool>,
+
+    /// Let Stacks fetch only from this host or URL; repeat it for several, or give "" to clear the list
+    #[arg(long, value_name = "ADDRESS", value_parser = allowed_source)]
+    allow_source: Option<Vec<String>>,
 
     /// Serve only this namespace; may be repeated
     #[arg(long, value_name = "NAME", value_parser = global::namespace)]
@@ -48,7 +60,7 @@ pub struct Args {
     shard: Option<String>,
 
     /// Install only the CRDs
-    #[arg(long, conflicts_with_all = ["multi_tenant", "watch_namespace", "shard"])]
+    #[arg(long, conflicts_with_all = ["multi_tenant", "allow_source", "watch_namespace", "shard"])]
     crd_only: bool,
 
     /// Set up only the home folder
@@ -104,7 +116,7 @@ impl Args {
             return self.set_up_home(global);
         }
         if self.dry_run && self.crd_only {
-            return self.print(&kadenz_api::crds());
+            return self.print(&setup::all_crds());
         }
         if self.dry_run && !self.upgrade {
             return self.print(&Installation::fresh(&self.settings())?.objects());
@@ -180,6 +192,10 @@ impl Args {
             pull_policy: self.image_pull_policy.clone(),
             account: self.service_account.clone(),
             multi_tenant: self.multi_tenant,
+            allowed_sources: self
+                .allow_source
+                .as_ref()
+                .map(|all| all.iter().filter(|it| !it.is_empty()).cloned().collect()),
             upgrade: self.upgrade,
         }
     }
@@ -204,7 +220,7 @@ impl Args {
             State::Older => "upgraded the CRDs",
             _ => "the CRDs are up to date",
         });
-        self.print(&kadenz_api::crds())
+        self.print(&setup::all_crds())
     }
 
     async fn remove(&self, connection: &Connection, deadline: Instant) -> Result {
@@ -257,6 +273,10 @@ impl From<SetupError> for Failure {
     fn from(error: SetupError) -> Self {
         Self::new(error.kind().into(), error.problems())
     }
+}
+
+fn allowed_source(text: &str) -> Result<String, &'static str> {
+    if text.is_empty() { Ok(String::new()) } else { text.parse().map(|it: Prefix| it.to_string()) }
 }
 
 fn image(text: &str) -> Result<String, String> {

@@ -25,6 +25,7 @@ pub mod resume;
 pub mod rollback;
 pub mod sandbox;
 pub mod search;
+pub mod stack;
 pub mod status;
 pub mod suspend;
 pub mod test;

@@ -4,18 +4,19 @@ use console::style;
 use jiff::Timestamp;
 use kadenz_ops::inspect::kubectl;
 use kadenz_ops::inspect::why::{self, Advice, Cause, Explanation};
+use kadenz_ops::stack;
 use kadenz_ops::tree::{self, Node, Tree, fetch, unattended};
 
 use super::status::note_if_undriven;
 use crate::failure::{self, Result};
 use crate::global::{Global, InstanceArg};
-use crate::output::{self, clean_line};
+use crate::output::{self, clean, clean_line};
 use crate::tree::view::{assume_ready_command, command_for};
 
 /// How many findings and unattended objects of a cause are shown.
 const SHOWN: usize = 5;
 
-/// Say why an Instance is not ready, and what to try
+/// Say why an Instance or its Stack is not ready, and what to try
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -25,7 +26,23 @@ pub struct Args {
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
         let connection = global.connect().await?;
-        let tree = fetch::tree(&connection, self.instance.name()).await?;
+        let name = self.instance.name();
+        let (tree, trouble) =
+            tokio::join!(fetch::tree(&connection, name), stack::trouble(&connection, name));
+        if let Some(trouble) = &trouble {
+            output::line(clean(&format!("Stack {name} is not synced: {}", trouble.message)));
+            let label = style("hint:").cyan().bold();
+            trouble
+                .hint
+                .iter()
+                .for_each(|hint| output::line(format!("{label} {}", clean_line(hint))));
+        }
+
+        let tree = match tree {
+            Err(kadenz_ops::Error::NoSuchInstance { .. }) if trouble.is_some() => return Ok(()),
+            tree => tree?,
+        };
+        trouble.iter().for_each(|_| output::line(""));
         let explanation = why::explain(&connection, &tree, Timestamp::now()).await;
 
         output::write(text(global, &tree, &explanation, console::colors_enabled()));

@@ -37,6 +37,6 @@ fn the_command_line_reference_is_current() {
 
 #[test]
 fn the_custom_resource_reference_is_current() {
-    let page = custom_resources::page(&kadenz_api::crds());
+    let page = custom_resources::page(&kadenz_ops::setup::all_crds());
     assert_current("docs/crds.md", "the types of crates/kadenz-api", &page);
 }

@@ -18,7 +18,7 @@ metadata: {name: {{ .Release.Name }}}
 data: {values: {{ toJson .Values | quote }}}
 ";
 
-const KEY: &str = "examples/platform.agekey";
+pub const KEY: &str = "examples/platform.agekey";
 /// Its public half.
 const RECIPIENT: &str = "age1zvkyg2lqzraa2lnjvqej32nkuu0ues2s82hzrye869xeexvn73equnujwj";
 
@@ -48,7 +48,7 @@ fn use_key(t: &Test) {
 }
 
 /// Has the real `sops` write the file.
-fn encrypt(t: &Test, path: &str, text: &str, flags: &str) {
+pub fn encrypt(t: &Test, path: &str, text: &str, flags: &str) {
     t.write(path, text);
     t.run("sops", format!("encrypt --in-place --age {RECIPIENT} {flags} {path}")).ok();
 }

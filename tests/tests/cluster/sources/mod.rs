@@ -9,7 +9,7 @@ mod flux;
 mod hooks;
 mod notes;
 mod records;
-mod registries;
+pub mod registries;
 mod take_over;
 
 use kadenz_tests::*;

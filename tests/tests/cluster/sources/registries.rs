@@ -4,8 +4,11 @@ use kadenz_tests::*;
 
 use super::*;
 
+/// `me`, with the password `hunter2`.
+pub const HTPASSWD: &str = "me:$2a$10$1qPit.RvpINSot.yw8BNpOBibII3DoYe9F778XnSDTDHI4cY3I9Zm";
+
 /// A registry, and its address. `more` ends its configuration.
-fn registry(t: &Test, more: &str) -> (Process, String) {
+pub fn registry(t: &Test, more: &str) -> (Process, String) {
     let base =
         "version: 0.1\nhttp: {addr: '127.0.0.1:0'}\nstorage: {filesystem: {rootdirectory: data}}";
     t.write("registry.yaml", format!("{base}\n{more}"));
@@ -46,7 +49,7 @@ fn a_pushed_package_and_its_chart_install_from_a_registry() {
 #[test]
 fn a_credential_helper_gives_the_login() {
     let t = Test::offline();
-    t.write("htpasswd", "me:$2a$10$1qPit.RvpINSot.yw8BNpOBibII3DoYe9F778XnSDTDHI4cY3I9Zm");
+    t.write("htpasswd", HTPASSWD);
     let (_registry, host) = registry(&t, "auth: {htpasswd: {realm: test, path: htpasswd}}");
     t.write(
         "../bin/docker-credential-good",

@@ -10,6 +10,7 @@ use kadenz_cluster::connect::Connection;
 use kadenz_cluster::crds;
 use kadenz_cluster::objects::{self, Applied};
 use kadenz_engine::{Change, Effect, Report};
+use kadenz_object::refusal::{Refusal, classify};
 use kadenz_object::replace::{self, Replacement};
 use kadenz_object::{self as object, Problem, Target, fields, redact};
 use kube::Api;
@@ -187,7 +188,9 @@ impl<'a> Checker<'a> {
         };
         let note = if is_unanswered { Note::Unanswered } else { Note::Refused };
         let item = unchecked(id, live, object, note);
-        Item { action: Action::Skipped, refusal: Some(refusal), ..item }
+        let is_invalid =
+            matches!(classify(error.code(), error.status()), Refusal::Invalid | Refusal::TooLarge);
+        Item { action: Action::Skipped, refusal: Some(refusal), is_invalid, ..item }
     }
 }
 

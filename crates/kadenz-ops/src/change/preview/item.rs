@@ -18,6 +18,8 @@ pub struct Item {
     pub(super) after: Value,
     /// Why the server would refuse it.
     pub(super) refusal: Option<Problem>,
+    /// The refusal is for what the object is, and not for who writes it, or when.
+    pub(super) is_invalid: bool,
     /// What the server would warn of, and the fields that would be left out.
     pub(super) warnings: Vec<String>,
 }
@@ -25,6 +27,15 @@ pub struct Item {
 impl Item {
     pub fn is_worth_showing(&self) -> bool {
         self.action != Action::Unchanged
+    }
+
+    /// The action in words, as in `will be created`.
+    pub fn describe(&self) -> String {
+        match &self.note {
+            None => format!("will be {}", self.action.as_str()),
+            Some(note @ (Note::Replaced | Note::CreatedUnchecked)) => note.to_string(),
+            Some(note) => format!("will be {}; {note}", self.action.as_str()),
+        }
     }
 
     pub(super) fn new(id: &ObjectId, action: Action) -> Self {
@@ -36,6 +47,7 @@ impl Item {
             before,
             after,
             refusal: None,
+            is_invalid: false,
             warnings: Vec::new(),
         }
     }

@@ -14,7 +14,11 @@ use crate::change::{notices, observe};
 impl Run<'_> {
     pub(super) async fn conclude(self, result: Result<Conclusion>) -> Outcome {
         let context = self.connection.as_ref().map_or(self.cluster.context(), |it| &it.context);
-        let mut outcome = Outcome { changes: self.changes, ..Outcome::new(context, result) };
+        let mut outcome = Outcome {
+            changes: self.changes,
+            written: self.written,
+            ..Outcome::new(context, result)
+        };
         let (Some(connection), Some(followed)) = (self.connection, self.followed) else {
             return outcome;
         };

@@ -13,7 +13,7 @@ use crate::change::namespace::{self, Preparation, Presence};
 use crate::change::proposal::Proposal;
 use crate::change::request::Edit;
 use crate::change::{commit, observe, takeover};
-use crate::{Error, Result};
+use crate::{Error, Result, stack};
 
 impl Run<'_> {
     /// Gives the proposal and the Instance as it was written. `None` asks for a fresh start.
@@ -22,6 +22,10 @@ impl Run<'_> {
         state: &ClusterState,
     ) -> Result<Option<(Proposal, Instance)>> {
         let (edit, connection) = (&self.change.edit, &state.connection);
+        let is_open_to_all = self.change.source.is_some() || matches!(edit, Edit::Rollback { .. });
+        if let Some(live) = state.live.as_ref().filter(|_| !is_open_to_all) {
+            self.read(stack::check_unmanaged(connection, live)).await?;
+        }
         let (proposal, preparation) = self.check(state).await?;
 
         if let Preparation::Wait = preparation {

@@ -85,6 +85,11 @@ impl Renderer {
         self.chart.mentions(&WORDS) || texts.any(|text| WORDS.iter().any(|it| text.contains(it)))
     }
 
+    /// Whether a template may read objects of the cluster.
+    pub fn may_look_up(&self) -> bool {
+        self.chart.mentions(&["lookup"])
+    }
+
     pub fn definitions(&self, request: &Request) -> Result<Definitions, Problem> {
         let fixed: Vec<_> = self.crds.fixed.iter().map(|crd| crd.object.clone()).collect();
         let switched = if self.crds.switched.is_empty() {

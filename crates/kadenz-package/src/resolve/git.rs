@@ -1,0 +1,96 @@
+//! Packages from git: at the commit that an address or the lock file names, or among the tags.
+
+use std::rc::Rc;
+
+use kadenz_fetch::git::{Address, Ref};
+use kadenz_render::version;
+
+use super::catalog::{Catalog, Listing};
+use super::choice::Rule;
+use super::offer::{Artifact, Commit, Offer};
+use super::open::{self, Candidate};
+use crate::Error;
+use crate::format::{Request, Requirement};
+use crate::lock::{COMMIT, Pin};
+use crate::source::Kind;
+
+/// What one request wants of a repository.
+pub(super) struct Wish {
+    address: Rc<Address>,
+    kind: Option<Kind>,
+    /// For a source that has no name of its own.
+    name: String,
+    disable: Vec<String>,
+}
+
+impl Wish {
+    pub(super) fn new(
+        written: &str,
+        kind: Option<Kind>,
+        name: Option<String>,
+        request: &Request,
+    ) -> Result<Self, Error> {
+        let (address, name) = (Address::parse(written)?, name.unwrap_or_else(|| "package".into()));
+        Ok(Self { address: Rc::new(address), kind, name, disable: request.disable.clone() })
+    }
+
+    /// A version chooses among the tags, unless the address has chosen.
+    pub(super) fn is_for_tags(&self, wanted: &Requirement) -> bool {
+        self.address.reference == Ref::Default && !wanted.is_any()
+    }
+
+    /// The tags that are versions. If a locked one will do, the server is not asked.
+    pub(super) fn tags(
+        &self,
+        catalog: &Catalog<'_>,
+        wanted: &Requirement,
+    ) -> Result<Listing, Error> {
+        let source = self.address.to_string();
+        let offer = |version: &str, id: &str| {
+            let commit = Commit { id: id.into(), disable: self.disable.clone() };
+            let artifact = Artifact::Git(Rc::clone(&self.address), commit);
+            Offer { kind: self.kind, ..Offer::new(&self.name, &source, (version, ""), artifact) }
+        };
+
+        let lock = catalog.preferred();
+        let pins = lock.iter().flat_map(|lock| &lock.packages).filter(|pin| {
+            (&pin.name, &pin.source) == (&self.name, &source)
+                && wanted.as_range().allows(&pin.version, "")
+        });
+        let mut offers: Vec<_> =
+            pins.filter_map(|pin| Some(offer(&pin.version, pin.commit()?))).collect();
+        if offers.is_empty() {
+            let tags = catalog.options.downloads.git_tags(&self.address)?;
+            let tags = tags.into_iter().filter(|tag| version::parse(&tag.name).is_some());
+            let tags = version::newest_first(tags, |tag| &tag.name).into_iter();
+            offers.extend(tags.map(|tag| offer(tag.name.trim_start_matches('v'), &tag.commit)));
+        }
+        Ok(Listing { title: self.address.repository(), offers, rule: Rule::Tags })
+    }
+
+    /// The locked commit, however far the branch has moved since, or else the present one.
+    pub(super) fn commit(&self, catalog: &Catalog<'_>) -> Result<String, Error> {
+        let source = self.address.to_string();
+        let pins = catalog.binding_lock().into_iter().flat_map(|lock| &lock.packages);
+        let locked =
+            pins.filter(|pin| pin.source == source).max_by_key(|pin| pin.name == self.name);
+        match locked.and_then(Pin::commit) {
+            Some(commit) => Ok(commit.into()),
+            None => Ok(catalog.options.downloads.tip(&self.address)?.commit),
+        }
+    }
+
+    pub(super) fn identity(&self, commit: &str) -> String {
+        let Self { address, kind, name, disable } = self;
+        format!("{address} {commit} {kind:?} {disable:?} {name}")
+    }
+
+    pub(super) fn open(&self, commit: &str, catalog: &mut Catalog<'_>) -> Result<Candidate, Error> {
+        let location = catalog.options.downloads.checkout(&self.address, commit)?;
+        let mut candidate = open::open(location, self.kind, &self.name, &self.disable, catalog)?;
+        let (source, digest) = (self.address.to_string(), format!("{COMMIT}{commit}"));
+        let pin = Pin { source, digest, ..Offer::loaded(0, &candidate.package).pin };
+        candidate.pins.push(pin);
+        Ok(candidate)
+    }
+}
