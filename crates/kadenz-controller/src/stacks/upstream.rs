@@ -58,7 +58,11 @@ impl Upstream {
             pools: context.pools.clone(),
             ..Settings::default()
         };
-        let polls = Downloads::new(Settings { time_limit: Some(POLL_LIMIT), ..settings.clone() });
+        let polls = Downloads::new(Settings {
+            time_limit: Some(POLL_LIMIT),
+            is_polled: true,
+            ..settings.clone()
+        });
         Ok(Self { interval, source, polls, settings, age_keys: credentials.age_keys })
     }
 

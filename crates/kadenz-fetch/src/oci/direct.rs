@@ -1,7 +1,8 @@
 //! The few requests of a pull and a push, where oci-client cannot make them.
 //!
 //! It takes neither a verifier nor an HTTP client of ours. So it refuses a certificate that is its
-//! own authority, shows no client certificate, and follows redirects to any address.
+//! own authority, shows no client certificate, and follows redirects to any address. It also pings
+//! an open registry before each request.
 
 use reqwest::header::{
     ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION,

@@ -41,6 +41,8 @@ pub struct Settings {
     pub login_files: Vec<PathBuf>,
     /// Its login comes before those of the files.
     pub access: Access,
+    /// The repository is asked again and again, so each question must be one request.
+    pub is_polled: bool,
 }
 
 /// What a push made.

@@ -138,7 +138,8 @@ pub(super) fn open(
     let actions = if operation == RegistryOperation::Push { "pull,push" } else { "pull" };
     let scope = format!("repository:{}:{actions}", reference.repository);
     let log_in = async {
-        if ping.is_own_authority || http.allowed.is_limited() || access.tls.identity.is_some() {
+        let is_special = http.allowed.is_limited() || access.tls.identity.is_some();
+        if ping.is_own_authority || settings.is_polled || is_special {
             return direct(http, &access.tls, &ping, reference, &scope, login).await;
         }
         let client = oci_client::Client::try_from(config(&http.proxies, &access.tls, &ping)?)?;

@@ -29,6 +29,8 @@ pub struct Settings {
     pub allowed: Allowed,
     /// How long one download may take, if not ten minutes.
     pub time_limit: Option<Duration>,
+    /// They are kept, to ask the same source again and again.
+    pub is_polled: bool,
     pub pools: Pools,
 }
 
@@ -74,6 +76,7 @@ impl Settings {
         oci::Settings {
             login_files: self.registry_logins.clone(),
             access: access.unwrap_or_default(),
+            is_polled: self.is_polled,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The tutorial and the README, run as they are written. The commands come from the pages.
+//! The tutorial, the README and the page on GitOps, run as they are written. The commands come from the pages.
 
 mod page;
 mod shell;
@@ -50,6 +50,40 @@ fn the_readme_installs_kafka_on_a_sandbox() {
     let output = shell.run(commands.text).ok().out("events is ready").out("events-zookeeper");
     output.out("kept       PersistentVolumeClaim").out("events is uninstalled");
     assert!(!t.dir.join("s").exists());
+}
+
+/// All but the first block, whose `init` needs real pods: the kind suite runs that.
+#[test]
+fn the_gitops_page_leads_to_a_synced_repository() {
+    let t = Test::private();
+    let (server, _controller) = (GitServer::start(&t), t.controller_with(""));
+    t.write("platform/README.md", "");
+    t.push("platform");
+    t.git(".", "clone served/platform.git clone");
+    t.write("../home/.gitconfig", "[user]\nname = kadenz\nemail = kadenz@example.org");
+    server.set(|rules| rules.demand_login("me:hunter2"));
+    for (name, value) in [
+        ("REPOSITORY", &*format!("{}/platform", server.url)),
+        ("GIT_USER", "me"),
+        ("GIT_TOKEN", "hunter2"),
+    ] {
+        t.env(name, value);
+    }
+
+    let manual = read("docs/gitops.md");
+    let steps =
+        page::blocks(page::section(&manual, "From an empty cluster to a synced repository"));
+    let waits = page::blocks(page::section(&manual, "Status"));
+    for commands in steps.iter().skip(1).chain(&waits) {
+        t.sh(&format!("cd clone\n{}", commands.text)).ok();
+    }
+    assert_eq!(t.get("cm/greeting").data("text"), "welcome");
+
+    let [resource] = &page::blocks(page::section(&manual, "The resource"))[..] else {
+        panic!("expected one block")
+    };
+    t.write("stack.yaml", resource.text.replace("{name: shop, namespace: shop}", "{name: other}"));
+    t.kubectl("create --dry-run=server --validate=strict -f stack.yaml").ok();
 }
 
 /// The stack names the namespace `platform`, so it gets a cluster of its own.

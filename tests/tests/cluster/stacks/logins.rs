@@ -7,7 +7,7 @@ use crate::environments::{KEY, encrypt};
 fn https_takes_an_authority_and_a_login_and_notices_a_new_password() {
     let t = Test::new();
     let (server, mut controller) =
-        (GitServer::start_tls(&t), t.controller_with("--watch-namespace $NS -vvv"));
+        (GitServer::start_tls(&t), t.controller_with("--watch-namespace $NS -v 9"));
     server.set(|rules| rules.demand_login("me:hunter2"));
     release(&t, "1");
     let secret = |keys: &str| {
