@@ -192,6 +192,8 @@ api_struct! {
         pub generation: i64,
         /// A hash of the root's spec, by which a rollback or an edit shows.
         pub spec: String,
+        /// The root's `spec.request.id` as it was left. A rollback with another came later.
+        pub request: String,
     }
 }
 
@@ -199,8 +201,12 @@ api_struct! {
     /// What a revision would change.
     pub struct PendingChange {
         pub revision: String,
-        /// Names this very change. The annotation `kadenz.dev/approved` with this text lets it through.
+        /// Names this very change. The annotation `kadenz.dev/approved` with this text lets it through, once.
         pub id: String,
+        /// As in `attempted.source`, once it is applied.
+        pub content: String,
+        /// Another change has waited under the same revision, so only `id` can name this one.
+        pub revised: bool,
         /// Such as `2 to create, 1 to change`.
         pub summary: String,
         /// The first 500 objects that would change.

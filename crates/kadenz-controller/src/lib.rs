@@ -30,6 +30,7 @@ mod stacks;
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use kadenz_cluster::Result;
@@ -50,6 +51,8 @@ pub struct Options {
     /// Where Stacks may fetch from. With none: anywhere, or under `multi_tenant` nowhere.
     pub allowed_sources: Vec<Prefix>,
     pub proxies: Rules,
+    /// Gets a folder of downloads for each namespace, so that no tenant is served another's.
+    pub caches: Option<PathBuf>,
     /// Where `kustomize` and `ssh` are looked for. A source gets no other variable.
     pub path: OsString,
     pub share: Share,

@@ -68,10 +68,12 @@ pub enum Cause {
 pub enum GitError {
     #[error("not a valid git address: {0}")]
     BadAddress(&'static str),
-    #[error("no git repository answers there")]
+    #[error("no git repository answers there, by the smart protocol")]
     NotARepository,
     #[error("the git server answered HTTP {0}")]
     LoginRefused(u16),
+    #[error("it has moved to {0}, which needs a login")]
+    MovedBehindLogin(String),
     #[error("the repository has no {0}")]
     NoSuchRef(String),
     #[error("the git server's answer is of no use: {0}")]
@@ -99,6 +101,7 @@ impl GitError {
             Self::LoginRefused(_) => {
                 "check the login: it comes from the address, or from git's credential helpers"
             }
+            Self::MovedBehindLogin(_) => "a login follows no redirect, so use that address",
             Self::Ssh(_) => "check the address, and that the server knows the key",
             Self::UnknownHostKey => "compare it with what `ssh-keyscan HOST` prints",
             Self::NoSsh(_) => "install the OpenSSH client, or use an https:// address",

@@ -11,6 +11,7 @@ use crate::location::{ArchiveContent, beneath, lies_in};
 
 /// How many links are followed on the way to one file.
 const LINKS: usize = 16;
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\n";
 
 /// Why a path of a commit gives no files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +20,9 @@ pub(crate) enum Unusable {
     Dangles,
     Loops,
     Submodule,
-    Misnamed,
+    Misnamed { is_folder: bool },
+    InLfs,
+    TooLarge,
 }
 
 impl Unusable {
@@ -34,25 +37,56 @@ impl Unusable {
                 "this is a submodule, and kadenz fetches none",
                 "make its address a dependency in an operator.yaml",
             ),
-            Self::Misnamed => ("this name is not UTF-8, or cannot be part of a path", "rename it"),
+            Self::Misnamed { .. } => {
+                ("this name is not UTF-8, or cannot be part of a path", "rename it")
+            }
+            Self::InLfs => (
+                "this file is kept in Git LFS, which kadenz does not fetch",
+                "commit the file itself",
+            ),
+            Self::TooLarge => (
+                "the repository's links lead to more than a package may hold",
+                "replace this link by a path",
+            ),
         };
         Problem::new(message).hint(hint)
+    }
+
+    /// Whether what is at `path` could be a folder. A link's name is all that tells.
+    pub(crate) fn may_be_folder(self, path: &str) -> bool {
+        match self {
+            Self::Submodule | Self::TooLarge => true,
+            Self::Misnamed { is_folder } => is_folder,
+            Self::InLfs => false,
+            Self::LeadsOutside | Self::Dangles | Self::Loops => {
+                !crate::files::file_name(path).contains('.')
+            }
+        }
+    }
+
+    /// Of anything but a link.
+    fn of(entry: &Entry) -> Option<Self> {
+        match *entry {
+            Entry::File(ref content)
+                if content.len() < 1024 && content.starts_with(LFS_POINTER) =>
+            {
+                Some(Self::InLfs)
+            }
+            Entry::Submodule => Some(Self::Submodule),
+            Entry::Misnamed { is_folder } => Some(Self::Misnamed { is_folder }),
+            Entry::File(_) | Entry::Link(_) => None,
+        }
     }
 }
 
 /// `origin` names the repository in messages.
-pub(crate) fn content(
-    checkout: Checkout,
-    origin: &str,
-    commit: &str,
-) -> Result<ArchiveContent, Problem> {
-    let (mut files, mut unusable) = linked(&checkout).map_err(|it| it.in_file(origin))?;
+pub(crate) fn content(checkout: Checkout, origin: &str, commit: &str) -> ArchiveContent {
+    let (mut files, mut unusable) = linked(&checkout);
     for (path, entry) in checkout {
-        match entry {
-            Entry::File(content) => drop(files.insert(path, content)),
-            Entry::Submodule => drop(unusable.insert(path, Unusable::Submodule)),
-            Entry::Misnamed => drop(unusable.insert(path, Unusable::Misnamed)),
-            Entry::Link(_) => {}
+        match (Unusable::of(&entry), entry) {
+            (Some(why), _) => drop(unusable.insert(path, why)),
+            (None, Entry::File(content)) => drop(files.insert(path, content)),
+            (None, _) => {}
         }
     }
     files.retain(|path, _| !archive::is_resource_fork(path));
@@ -60,11 +94,11 @@ pub(crate) fn content(
     // So that a file shows as `repository//path`, which is its address. The commit is left out,
     // because the origin of a value is stored, and must not change with each commit.
     let (identity, origin) = (format!("{origin} {commit}"), format!("{origin}/"));
-    Ok(ArchiveContent { files, origin, identity, is_checkout: true, unusable })
+    ArchiveContent { files, origin, identity, is_checkout: true, unusable }
 }
 
 /// All that is reached through a link.
-fn linked(checkout: &Checkout) -> Result<(Files, BTreeMap<String, Unusable>), Problem> {
+fn linked(checkout: &Checkout) -> (Files, BTreeMap<String, Unusable>) {
     let (mut files, mut unusable, mut budget) = (Files::new(), BTreeMap::new(), Budget::default());
     let links = checkout.iter().filter(|(_, entry)| matches!(entry, Entry::Link(_)));
     // Where each link appears, where it is, and through how many others it was reached.
@@ -88,16 +122,18 @@ fn linked(checkout: &Checkout) -> Result<(Files, BTreeMap<String, Unusable>), Pr
         for (path, entry) in beneath(checkout, &target) {
             let copy = format!("{shown}{}", path.get(target.len()..).unwrap_or_default());
             let size = if let Entry::File(content) = entry { content.len() } else { 0 };
-            budget.spend((size + copy.len()) as u64)?;
-            match entry {
-                Entry::File(content) => drop(files.insert(copy, content.clone())),
-                Entry::Link(_) => pending.push((copy, path, depth + 1)),
-                Entry::Submodule => drop(unusable.insert(copy, Unusable::Submodule)),
-                Entry::Misnamed => drop(unusable.insert(copy, Unusable::Misnamed)),
+            if budget.spend((size + copy.len()) as u64).is_err() {
+                unusable.insert(shown, Unusable::TooLarge);
+                break;
+            }
+            match (Unusable::of(entry), entry) {
+                (Some(why), _) => drop(unusable.insert(copy, why)),
+                (None, Entry::File(content)) => drop(files.insert(copy, content.clone())),
+                (None, _) => pending.push((copy, path, depth + 1)),
             }
         }
     }
-    Ok((files, unusable))
+    (files, unusable)
 }
 
 /// `path` without links, `.` and `..`, as a file system would find it.
@@ -153,7 +189,7 @@ mod tests {
             links.map(|(at, to)| (at.into(), Entry::Link(to.into()))).into();
         checkout.insert("shared/a.yaml".into(), Entry::File(b"a".into()));
 
-        let ArchiveContent { files, unusable, .. } = content(checkout, "repo", "").unwrap();
+        let ArchiveContent { files, unusable, .. } = content(checkout, "repo", "");
         let copies = ["app/base/a.yaml", "app/base/b.yaml", "shared/a.yaml", "shared/b.yaml"];
         assert_eq!(files, copies.map(|path| (path.into(), b"a".into())).into());
         let refused = [

@@ -41,9 +41,14 @@ impl ArchiveContent {
     }
 
     /// Refuses `path` if it lies in what is unusable, or holds some of it that `matters`.
-    pub(crate) fn check(&self, path: &str, matters: impl Fn(&str) -> bool) -> Result<(), Problem> {
-        let is_in_the_way = |at: &str| lies_in(path, at) || lies_in(at, path) && matters(at);
-        match self.unusable.iter().find(|(at, _)| is_in_the_way(at)) {
+    pub(crate) fn check(
+        &self,
+        path: &str,
+        matters: impl Fn(&str, Unusable) -> bool,
+    ) -> Result<(), Problem> {
+        let is_in_the_way =
+            |at: &str, why| lies_in(path, at) || lies_in(at, path) && matters(at, why);
+        match self.unusable.iter().find(|(at, why)| is_in_the_way(at, **why)) {
             Some((at, why)) => Err(why.problem().in_file(format!("{}/{at}", self.origin))),
             None => Ok(()),
         }
@@ -158,14 +163,24 @@ impl Location {
 
     /// The files at or beneath each of `starts`, by their path in this folder; `""` is all of it.
     pub(crate) fn read(&self, starts: &[&str]) -> Result<Files, Error> {
+        self.read_without(starts, |_| false)
+    }
+
+    /// The same, where what `is_spare` need not be usable.
+    pub(crate) fn read_without(
+        &self,
+        starts: &[&str],
+        is_spare: impl Fn(&str) -> bool,
+    ) -> Result<Files, Error> {
         let (archive, path) = match self {
             Self::Disk(path) => return folder::read_some(path, starts),
             Self::Packed { archive, path } => (archive, path),
         };
         let starts: Vec<_> = starts.iter().filter_map(|start| archive::join(path, start)).collect();
-        starts.iter().try_for_each(|start| archive.check(start, |_| true))?;
         let found = starts.iter().flat_map(|start| beneath(&archive.files, start));
         let inside = |name: &str| Some(name.strip_prefix(path)?.trim_start_matches('/').to_owned());
+        let matters = |at: &str, _| !inside(at).is_some_and(|at| is_spare(&at));
+        starts.iter().try_for_each(|start| archive.check(start, matters))?;
         Ok(found.filter_map(|(name, content)| Some((inside(name)?, content.clone()))).collect())
     }
 }

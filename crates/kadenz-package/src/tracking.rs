@@ -78,7 +78,11 @@ impl Source {
     pub fn argument(&self, head: &Head, path: &str) -> String {
         match &self.kind {
             Kind::Git(_) => {
-                format!("{}?commit={}", address::with_folder(&marked(&self.url), path), head.id)
+                format!(
+                    "{}?commit={}",
+                    address::with_folder(&git::marked(&self.url), path),
+                    head.id
+                )
             }
             Kind::Oci(reference, _) => {
                 address::with_folder(&format!("{}@{}", reference.name(), head.id), path)
@@ -89,9 +93,9 @@ impl Source {
 
 /// The `spec.source` and `spec.path` that a package argument stands for.
 pub fn split_argument(argument: &str) -> Result<(StackSource, String), Error> {
-    let (url, folder) = address::split_folder(argument.split('?').next().unwrap_or_default());
     if oci::is_reference(argument) {
-        refuse_login(url)?;
+        let (url, folder) = address::split_folder(argument);
+        refuse_login(address::split_login(url).1.is_some())?;
         let named = Reference::parse(url)?;
         let (tag, digest) = (named.tag.clone().unwrap_or_default(), named.digest.clone());
         let reference =
@@ -101,7 +105,7 @@ pub fn split_argument(argument: &str) -> Result<(StackSource, String), Error> {
     }
 
     let address = git::Address::parse(argument)?;
-    refuse_login(url)?;
+    refuse_login(address.login.is_some())?;
     let reference = match address.reference {
         Ref::Default => GitRef::default(),
         Ref::Branch(branch) => build!(GitRef { branch }),
@@ -110,21 +114,17 @@ pub fn split_argument(argument: &str) -> Result<(StackSource, String), Error> {
         Ref::Semver(semver) => build!(GitRef { semver }),
         Ref::Commit(commit) => build!(GitRef { commit }),
     };
-    let git = build!(GitSource { url: git::unmarked(url), reference });
+    let git = build!(GitSource { url: git::plain(git::split(argument).0), reference });
     Ok((build!(StackSource { git }), address.folder))
 }
 
-fn marked(url: &str) -> String {
-    format!("git+{}", git::unmarked(url))
-}
-
-fn refuse_login(url: &str) -> Result<(), Problem> {
-    match address::split_login(url).1 {
-        Some(login) if !url.contains("ssh://") || !login.password.is_empty() => Err(Problem::new(
-            "the address holds a login, which all who may read the Stack would see",
-        )
-        .hint("put it in a Secret, under the keys `username` and `password`")),
-        _ => Ok(()),
+fn refuse_login(has_login: bool) -> Result<(), Problem> {
+    let problem =
+        Problem::new("the address holds a login, which all who may read the Stack would see");
+    if has_login {
+        Err(problem.hint("put it in a Secret, under the keys `username` and `password`"))
+    } else {
+        Ok(())
     }
 }
 
@@ -142,22 +142,25 @@ fn only<'a, const N: usize>(
     }
 }
 
-fn check_bare(url: &str) -> Result<(), Problem> {
-    refuse_login(url)?;
-    if url.contains('?') || !address::split_folder(url).1.is_empty() {
-        return Err(Problem::new("the source's url must name the repository alone")
-            .hint("give the folder in spec.path, and the branch or tag in the source's ref"));
+fn check_bare(is_bare: bool) -> Result<(), Problem> {
+    let problem = Problem::new("the source's url must name the repository alone");
+    if is_bare {
+        Ok(())
+    } else {
+        Err(problem
+            .hint("give a folder in spec.path, and a branch, tag or digest in the source's ref"))
     }
-    Ok(())
 }
 
 fn of_git(url: &str, reference: &GitRef) -> Result<Kind, Error> {
-    check_bare(url)?;
+    let mut address = git::Address::parse(url)?;
+    refuse_login(address.login.is_some())?;
+    check_bare(git::split(url).0 == url)?;
+
     let GitRef { branch, tag, name, semver, commit, .. } = reference;
     let fields =
         [("branch", branch), ("tag", tag), ("name", name), ("semver", semver), ("commit", commit)];
 
-    let mut address = git::Address::parse(url)?;
     address.reference = match only(fields)? {
         None => Ref::Default,
         Some(("branch", name)) => Ref::Branch(name.clone()),
@@ -170,12 +173,10 @@ fn of_git(url: &str, reference: &GitRef) -> Result<Kind, Error> {
 }
 
 fn of_oci(url: &str, OciRef { tag, semver, digest, .. }: &OciRef) -> Result<Kind, Error> {
-    check_bare(url)?;
+    refuse_login(address::split_login(url).1.is_some())?;
+    check_bare(address::split_folder(url).0 == url)?;
     let named = Reference::parse(url)?;
-    if named.is_pinned() {
-        let problem = Problem::new("the source's url must name the repository alone");
-        return Err(problem.hint("give the tag or the digest in the source's ref").into());
-    }
+    check_bare(!named.is_pinned())?;
 
     Ok(match only([("tag", tag), ("semver", semver), ("digest", digest)])? {
         None => Kind::Oci(named.at_version("latest")?, None),

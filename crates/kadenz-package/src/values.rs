@@ -19,6 +19,8 @@ pub struct Parameter {
     pub origin: String,
     /// Its leaves that were encrypted, if any were. The empty pointer is the whole value.
     pub secret: Option<Pointers>,
+    /// Of the file, if it was encrypted: a secret to hash the value with.
+    pub salt: String,
 }
 
 /// Reads a values file of the user's own, which messages call `file`.
@@ -65,6 +67,7 @@ fn parameters(
             text: texts.remove(&key.text).unwrap_or_default(),
             place: Place { file: file.into(), line: Some(key.line) },
             origin: origin.into(),
+            salt: document.salt.clone(),
             secret: (!secret.is_empty()).then_some(secret),
         };
         parameters.insert(key.text.clone(), parameter);
@@ -118,7 +121,7 @@ impl NamedFile {
             Location::Disk(path) => folder::read_file(path)?,
             Location::Packed { archive, path } => {
                 host.keys.confine();
-                archive.check(path, |_| true)?;
+                archive.check(path, |_, _| true)?;
                 let is_folder = || self.named_at.problem(format!("{} is a folder", self.shown()));
                 archive.files.get(path).cloned().ok_or_else(is_folder)?
             }

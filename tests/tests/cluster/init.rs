@@ -26,7 +26,7 @@ fn held_instance(name: &str, labels: Value) -> Value {
 fn a_dry_run_and_the_home_folder_need_no_cluster() {
     let t = Test::offline();
     t.kadenz("init --dry-run").exits(2).err("make image");
-    assert_eq!(t.kadenz("init --crd-only --dry-run -o json").ok().json().items("/items").len(), 3);
+    assert_eq!(t.kadenz("init --crd-only --dry-run -o json").ok().json().items("/items").len(), 4);
     let kudo =
         "init --dry-run -o yaml --kudo-image k:1 --unsafe-self-signed-webhook-ca --version 0.19.0";
     let printed = t.kadenz(kudo).ok().err("--version has no effect").lacks("kadenz-edit").yaml();
@@ -74,7 +74,12 @@ fn a_controller_is_installed_verified_upgraded_and_removed() {
     t.kadenz("init --verify").exits(1).err("kadenz-lease-reader is missing");
 
     t.kadenz("init --image k:2").exits(2).err("--upgrade");
-    t.kadenz("init --upgrade --multi-tenant").ok();
+    t.kadenz("init --upgrade --multi-tenant --allow-source git.example.org/team").ok();
+    assert!(
+        system.get(DEPLOYMENT).to_string().contains(r#""--allow-source","git.example.org/team""#)
+    );
+    await_right(&t, "create stacks --as editor", "yes");
+    await_right(&t, "patch stacks --subresource status --as editor", "no");
     await_right(&t, "create instances --as editor", "yes");
     await_right(&t, "patch instances --subresource status --as editor", "no");
     t.kadenz("init --verify").ok();
@@ -97,7 +102,13 @@ fn a_controller_is_installed_verified_upgraded_and_removed() {
     t.kadenz("init --remove --shard eu").ok();
     assert_eq!((finalizers("plain"), finalizers("sharded")), (2, 1));
     assert_eq!(system.names("deploy"), ["kadenz-controller"]);
+    t.apply(json!({
+        "apiVersion": "kadenz.dev/v1", "kind": "Stack",
+        "metadata": {"name": "held", "finalizers": ["kadenz.dev/uninstall"]},
+        "spec": {"source": {"git": {"url": "https://git.example.org/team/a"}}},
+    }));
     t.kadenz("init --remove").ok();
+    assert!(t.get("stack/held").items("/metadata/finalizers").is_empty());
     assert_eq!(t.get("instance/plain").at("/metadata/finalizers"), &json!(["example.org/other"]));
     assert!(system.names("pods").is_empty() && !t.exists("clusterrolebinding/kadenz-controller"));
 }

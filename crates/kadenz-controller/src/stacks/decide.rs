@@ -1,7 +1,7 @@
 //! What a Stack's root needs, judged from the Stack's status and the root's history. Pure.
 
 use kadenz_api::names::{annotation, label};
-use kadenz_api::{Attempt, Instance, Revision, SourceRevision, Stack, StackStatus};
+use kadenz_api::{Attempt, Instance, Request, Revision, SourceRevision, Stack, StackStatus};
 use kadenz_object::hash;
 use kadenz_ops::stack::is_marked;
 use kube::ResourceExt;
@@ -22,6 +22,8 @@ impl Urge {
         let (is_new, reapplies) =
             (id != status.sync_seen, id == stack.annotation(annotation::REAPPLY));
         match is_new {
+            // After a restore, the annotations are those of requests that were obeyed long ago.
+            _ if status.observed_generation == 0 => Self::None,
             // It lasts for as long as its change waits for approval.
             _ if reapplies && !id.is_empty() && (is_new || status.pending.is_some()) => {
                 Self::Reapply
@@ -44,8 +46,9 @@ pub fn spec_hash(root: Option<&Instance>) -> String {
 
 /// The revision to which the root was rolled back, if that came after the Stack's last `attempt`.
 pub fn rolled_back_to(root: Option<&Instance>, attempt: Option<&Attempt>) -> Option<u32> {
-    let to = root?.spec.request.rollback_to;
-    (to != 0 && attempt.is_none_or(|it| it.spec != spec_hash(root))).then_some(to)
+    let Request { id, rollback_to: to, .. } = &root?.spec.request;
+    let is_earlier = |it: &Attempt| it.request != *id && it.spec != spec_hash(root);
+    (*to != 0 && attempt.is_none_or(is_earlier)).then_some(*to)
 }
 
 /// Whether `revision` needs no loading, because the root has it, or was rolled back from it.
@@ -101,6 +104,11 @@ pub fn step(
     if was_attempted && is_as_left && urge == Urge::None { Step::Keep } else { Step::Apply }
 }
 
+/// Whether the root was rolled back, and has yet to recover the history that says from what.
+pub fn is_recovering(root: Option<&Instance>) -> bool {
+    rolled_back_to(root, None).is_some() && history(root).is_empty()
+}
+
 pub fn history(root: Option<&Instance>) -> &[Revision] {
     root.and_then(|root| root.status.as_ref()).map_or(&[], |status| &status.history)
 }
@@ -117,7 +125,7 @@ mod tests {
         let source = |content: &str| build!(SourceRevision { content });
         let root: Instance = from_value(json!({
             "metadata": {},
-            "spec": {"request": {"rollbackTo": 1}},
+            "spec": {"request": {"id": "back", "rollbackTo": 1}},
             "status": {"history": [
                 {"revision": 1, "source": source("good")},
                 {"revision": 2, "source": source("bad")},
@@ -136,7 +144,14 @@ mod tests {
             (None, "bad", Urge::None, Step::Hold),
             (attempt("good", "other"), "bad", Urge::None, Step::Hold),
             (attempt("good", "other"), "good", Urge::None, Step::Apply),
-            // The commit was reverted, and then brought back.
+            // The commit was reverted, and then the root was edited.
+            (
+                Some(build!(Attempt { source: source("good"), request: "back" })),
+                "bad",
+                Urge::None,
+                Step::Apply,
+            ),
+            // It was reverted, and then brought back.
             (attempt("good", &spec_hash(Some(&root))), "bad", Urge::None, Step::Apply),
         ] {
             let found =

@@ -12,6 +12,21 @@ use tokio::time::Instant;
 
 const PROBLEMS_SHOWN: usize = 5;
 const PROBLEM_CHARS: usize = 1000;
+/// Words of a command's hints, and what a Stack's user can do instead.
+const IN_PLACE_OF_COMMANDS: [(&str, &str); 6] = [
+    ("--force", "suspend the Stack, run `kadenz apply --force` once, and resume it"),
+    ("--take-over", "suspend the Stack, run `kadenz apply --take-over` once, and resume it"),
+    ("shorter --instance", "give the Stack a shorter name, without dots"),
+    (
+        "`kadenz uninstall`",
+        "to remove everything, run `kadenz stack delete --deletion-policy uninstall`",
+    ),
+    (
+        "install the folder",
+        "a Stack's source gets nothing from outside; use an environment, or a dependency",
+    ),
+    ("-p ", "set it in an environment, and name that in spec.environment"),
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -33,28 +48,39 @@ impl Failure {
         Self { reason, message: lines.join("\n") + &hint }
     }
 
+    /// Of what the source holds.
+    pub fn of_content(mut problems: Vec<Problem>) -> Self {
+        for hint in problems.iter_mut().filter_map(|problem| problem.hint.as_mut()) {
+            let found = IN_PLACE_OF_COMMANDS.iter().find(|(words, _)| hint.contains(words));
+            found.into_iter().for_each(|(_, instead)| *hint = (*instead).into());
+        }
+        Self::new(reason::INVALID_SOURCE, &problems)
+    }
+
     /// Of a download or a loader.
     pub fn of_package(error: &kadenz_package::Error) -> Self {
         let mut problems = error.problems();
-        if let Some(hint) = error.fetch_cause().and_then(hint_for_stack) {
-            problems.iter_mut().for_each(|problem| problem.hint = Some(hint.into()));
+        match error.fetch_cause().map(hint_for_stack) {
+            None if error.is_usage() => return Self::of_content(problems),
+            Some(Some(hint)) => problems.iter_mut().for_each(|it| it.hint = Some(hint.into())),
+            _ => {}
         }
-        let is_content = error.is_usage() && error.fetch_cause().is_none();
-        Self::new(if is_content { reason::INVALID_SOURCE } else { reason::FETCH_FAILED }, &problems)
+        Self::new(reason::FETCH_FAILED, &problems)
     }
 
     /// Of a preview or a write.
     pub fn of_change(error: &Error) -> Self {
-        if let Error::Refused(Refusal::EnvironmentLeftOut { environment, .. }) = error {
-            let problem = Problem::new(error.to_string())
-                .hint(format!("set spec.environment to {environment}"));
-            return Self::new(reason::INVALID_SPEC, &[problem]);
-        }
-        let is_content = error.kind() == ErrorKind::Invalid;
-        Self::new(
-            if is_content { reason::INVALID_SOURCE } else { reason::APPLY_FAILED },
-            &error.problems(),
-        )
+        let hint = match error {
+            Error::Refused(Refusal::EnvironmentLeftOut { environment, .. }) => {
+                format!("set spec.environment to {environment}")
+            }
+            Error::Refused(Refusal::NotARoot { .. } | Refusal::OtherPackage { .. }) => {
+                "give the Stack another name, or remove that Instance first".into()
+            }
+            _ if error.kind() == ErrorKind::Invalid => return Self::of_content(error.problems()),
+            _ => return Self::new(reason::APPLY_FAILED, &error.problems()),
+        };
+        Self::new(reason::INVALID_SPEC, &[Problem::new(error.to_string()).hint(hint)])
     }
 
     /// Whether it may end with no help.

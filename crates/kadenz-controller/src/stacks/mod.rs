@@ -28,20 +28,21 @@ use std::time::Duration;
 
 use futures::channel::mpsc;
 use futures::{StreamExt, TryStreamExt, future};
-use kadenz_api::{ObjectId, Stack};
+use kadenz_api::{ObjectId, Stack, reason};
 use kadenz_cluster::connect::{Connection, Gate};
 use kadenz_cluster::lock;
-use kadenz_driver::Driver;
+use kadenz_driver::{Driver, account_fault};
 use kadenz_fetch::Pools;
+use kadenz_object::Problem;
 use kube::runtime::controller::{self, Action};
 use kube::runtime::reflector::{self, ObjectRef, Store};
 use kube::runtime::{Controller, WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
-use tempfile::TempDir;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
+use self::failure::Failure;
 use self::reconcile::Memory;
 use crate::Options;
 use crate::metrics::Metrics;
@@ -61,8 +62,6 @@ struct Context {
     gate: Gate,
     options: Options,
     metrics: Arc<Metrics>,
-    /// A folder of downloads for each namespace, so that no tenant is served another's.
-    caches: Option<TempDir>,
     pools: Pools,
     turns: Semaphore,
     memories: Mutex<HashMap<Key, Memory>>,
@@ -90,7 +89,6 @@ impl Stacks {
             gate,
             options: options.clone(),
             metrics: Arc::clone(metrics),
-            caches: TempDir::with_prefix("kadenz-sources-").ok(),
             pools: Pools::default(),
             turns: Semaphore::new(SYNCS_AT_ONCE),
             memories: Mutex::default(),
@@ -176,14 +174,23 @@ fn pass_failed(stack: Arc<Stack>, error: &kadenz_ops::Error, _: Arc<Context>) ->
 
 impl Context {
     /// As whom the Stack's Secrets are read, and its tree is written.
-    fn actor(&self, stack: &Stack) -> kadenz_cluster::Result<Connection> {
-        let mut connection = match stack.spec.service_account_name.as_str() {
+    fn actor(&self, stack: &Stack) -> Result<Connection, Failure> {
+        let (namespace, account) = (stack.namespace_name(), &stack.spec.service_account_name);
+        if let Some(fault) = account_fault("Stack", account, self.options.multi_tenant) {
+            let hint = "name an account of its namespace in spec.serviceAccountName";
+            return Err(Failure::new(reason::INVALID_SPEC, &[Problem::new(fault).hint(hint)]));
+        }
+
+        let mut connection = match account.as_str() {
             "" => self.connection.clone(),
             account => {
-                self.driver.account(stack.namespace_name(), account)?.gated(Arc::clone(&self.gate))
+                let connection = self.driver.account(namespace, account);
+                connection
+                    .map_err(|it| Failure::of_change(&it.into()))?
+                    .gated(Arc::clone(&self.gate))
             }
         };
-        connection.namespace = stack.namespace_name().into();
+        connection.namespace = namespace.into();
         Ok(connection)
     }
 }

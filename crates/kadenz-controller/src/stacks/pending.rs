@@ -50,7 +50,19 @@ pub fn record(
     let gaps = preview.problems.iter().chain(&preview.unreached).map(ToString::to_string);
     let warnings = cut.into_iter().chain(gaps).chain(warnings).take(WARNINGS);
     let warnings: Vec<_> = warnings.map(|warning| format!("{warning:.1000}")).collect();
-    build!(PendingChange { revision: &*source.revision, id, summary, objects, warnings })
+    build!(PendingChange {
+        revision: &*source.revision,
+        content: &*source.content,
+        id,
+        summary,
+        objects,
+        warnings
+    })
+}
+
+/// Whoever names the revision of `next` may have seen `last`, if that was another change.
+pub fn is_revised(last: Option<&PendingChange>, next: &PendingChange) -> bool {
+    last.is_some_and(|last| last.revision == next.revision && (last.revised || last.id != next.id))
 }
 
 fn summary(items: &[&Item]) -> String {

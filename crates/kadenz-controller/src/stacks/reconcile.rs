@@ -16,7 +16,7 @@ use super::failure::{Failure, Setback};
 use super::status::{self, Verdict};
 use super::sync::{Sync, Synced};
 use super::upstream::Upstream;
-use super::{Context, removal};
+use super::{Context, pending, removal};
 use crate::metrics::Metrics;
 
 /// The longest pause after a failure. A source is also polled as often as its interval says.
@@ -203,6 +203,10 @@ async fn sync(
         return true;
     };
     status.fetched_revision.clone_from(&head.revision);
+    if decide::is_recovering(root.as_ref()) {
+        (memory.tried, memory.sync_setback) = (None, None);
+        return true;
+    }
 
     let urge = Urge::of(stack, status);
     let is_unfinished =
@@ -233,7 +237,8 @@ async fn sync(
     let synced = async { sync.run(&Upstream::open(context, stack).await?, &head).await }.await;
 
     let last = memory.sync_setback.take();
-    (memory.tried, status.pending) = (None, None);
+    let last_pending = status.pending.take();
+    memory.tried = None;
     context.metrics.count_sync(match synced {
         Ok(Synced::Overtaken) => return false,
         Ok(Synced::Applied(attempt, written)) => {
@@ -248,7 +253,8 @@ async fn sync(
             status.attempted = Some(attempt);
             "held"
         }
-        Ok(Synced::Pending(pending)) => {
+        Ok(Synced::Pending(mut pending)) => {
+            pending.revised = pending::is_revised(last_pending.as_ref(), &pending);
             (status.pending, memory.tried) = (Some(pending), Some(inputs));
             "pending"
         }

@@ -11,7 +11,7 @@ use kadenz_ops::stack::{self, HINT};
 
 use super::failure::Failure;
 use super::status::Verdict;
-use super::{Context, Key, upstream};
+use super::{Context, Key};
 
 /// None once the Stack is let go.
 pub async fn remove(
@@ -57,8 +57,7 @@ fn is_to_uninstall(stack: &Stack, root: &Instance) -> bool {
 }
 
 async fn uninstall(context: &Context, stack: &Stack) -> Result<(), Failure> {
-    upstream::check_account(context, stack)?;
-    let actor = context.actor(stack).map_err(|error| Failure::of_change(&error.into()))?;
+    let actor = context.actor(stack)?;
     let change =
         Change::ensure_absent(stack.name(), Removal::default()).for_stack(Default::default());
     let outcome = Box::pin(change.run(&actor.into(), &RunOptions::default())).await;

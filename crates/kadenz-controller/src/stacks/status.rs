@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use kadenz_api::condition_type::{READY, RECONCILING, STALLED};
-use kadenz_api::{Condition, Instance, Stack, StackStatus, reason};
+use kadenz_api::{Attempt, Condition, Instance, Stack, StackStatus, reason};
 use kadenz_engine::Event;
 use kadenz_ops::error::InstanceRef;
 use kadenz_ops::stack::{HINT, short};
@@ -17,6 +17,20 @@ pub struct Verdict {
     pub message: String,
     /// `Reconciling` or `Stalled`, if either holds.
     pub besides: Option<&'static str>,
+}
+
+impl Verdict {
+    /// An empty `hint` is none.
+    pub fn new(
+        reason: &'static str,
+        besides: Option<&'static str>,
+        message: &str,
+        hint: &str,
+    ) -> Self {
+        let message =
+            if hint.is_empty() { message.into() } else { format!("{message}{HINT}{hint}") };
+        Self { reason, message, besides }
+    }
 }
 
 impl From<&Failure> for Verdict {
@@ -45,76 +59,85 @@ pub fn verdict(
     failure: Option<&Failure>,
 ) -> Verdict {
     let named = InstanceRef::from(stack);
-    let verdict = |reason, message, besides| Verdict { reason, message, besides };
     if stack.spec.suspend {
-        let hint = named.stack_command("resume");
-        return verdict(
-            reason::SUSPENDED,
-            format!("it is suspended{HINT}{hint} lets it go on"),
-            None,
-        );
+        let hint = format!("{} lets it go on", named.stack_command("resume"));
+        return Verdict::new(reason::SUSPENDED, None, "it is suspended", &hint);
     }
     if let Some(failure) = failure {
         return failure.into();
     }
-    if let Some(pending) = &status.pending {
-        let (revision, hint) = (short(&pending.revision), named.stack_command("diff"));
-        let message =
-            format!("{revision} waits for approval: {}{HINT}{hint} shows it", pending.summary);
-        return verdict(reason::AWAITING_APPROVAL, message, None);
-    }
 
-    let revision = short(&status.fetched_revision);
-    let stalled = root.and_then(Instance::stalled);
-    let is_ready = root.is_some_and(|root| root.is_ready() || root.has_parts_ready());
-    if let Some(to) = decide::rolled_back_to(root, status.attempted.as_ref()) {
-        let cause = root.and_then(|root| root.spec.request.rollback_cause.as_ref());
-        let how = cause.map_or("by hand".into(), |it| format!("after it failed ({})", it.message));
-        let and = match stalled {
+    let tree = status.attempted.as_ref().map(|attempt| of_tree(&named, attempt, root));
+    let Some(pending) = &status.pending else {
+        let unknown =
+            || Verdict::new(reason::PROGRESSING, Some(RECONCILING), "waiting for its root", "");
+        return tree.unwrap_or_else(unknown);
+    };
+
+    // The change before it may still be on its way, or have failed.
+    let besides = tree.as_ref().and_then(|tree| tree.besides);
+    let failed = tree
+        .iter()
+        .filter(|_| besides == Some(STALLED))
+        .flat_map(|it| it.message.split(HINT).next());
+    let waiting = format!("{} waits for approval: {}", short(&pending.revision), pending.summary);
+    let message = failed.chain([&*waiting]).collect::<Vec<_>>().join("\n");
+    Verdict::new(
+        reason::AWAITING_APPROVAL,
+        besides,
+        &message,
+        &format!("{} shows it", named.stack_command("diff")),
+    )
+}
+
+/// What has come of the last `attempt`.
+fn of_tree(named: &InstanceRef, attempt: &Attempt, root: Option<&Instance>) -> Verdict {
+    let revision = short(&attempt.source.revision);
+    let progressing =
+        |message: String| Verdict::new(reason::PROGRESSING, Some(RECONCILING), &message, "");
+    let Some(root) = root else { return progressing("its root Instance is gone".into()) };
+    let is_ready = root.is_ready() || root.has_parts_ready();
+
+    if let Some(to) = decide::rolled_back_to(Some(root), Some(attempt)) {
+        let and = match root.stalled() {
             Some(stalled) => format!("; the rollback has failed too: {}", stalled.message),
             None if is_ready => String::new(),
             None => {
-                return verdict(
-                    reason::PROGRESSING,
-                    format!("rolling {revision} back to revision {to}"),
-                    Some(RECONCILING),
-                );
+                return progressing(format!(
+                    "{revision} is held back, and revision {to} is not yet ready"
+                ));
             }
         };
+        let cause = root.spec.request.rollback_cause.as_ref();
+        let how = cause.map_or("by hand".into(), |it| format!("after it failed ({})", it.message));
         let message = format!(
-            "{revision} was rolled back to revision {to} {how}, which holds until the source moves on{and}{HINT}push a change, or run {}",
-            named.stack_command("sync --reapply"),
+            "{revision} was rolled back to revision {to} {how}, which holds until the source moves on{and}"
         );
-        return verdict(reason::ROLLED_BACK, message, Some(STALLED));
+        let hint = format!("push a change, or run {}", named.stack_command("sync --reapply"));
+        return Verdict::new(reason::ROLLED_BACK, Some(STALLED), &message, &hint);
     }
 
     // The engine stores a failure before it rolls back.
-    match stalled.filter(|_| root.and_then(kadenz_engine::fallback_revision).is_none()) {
-        Some(stalled) => {
-            let hint = format!(
-                "{} says more; push a change, or run {} to try again",
-                named.command("why"),
-                named.stack_command("sync")
-            );
-            verdict(
-                reason::TREE_FAILED,
-                format!("{revision} failed: {}{HINT}{hint}", stalled.message),
-                Some(STALLED),
-            )
-        }
-        None if root.is_some_and(|root| root.spec.suspend) => {
-            let hint = format!(
-                "suspend the Stack, run {}, and resume the Stack",
-                named.command("unsuspend")
-            );
-            verdict(reason::SUSPENDED, format!("its root Instance is suspended{HINT}{hint}"), None)
-        }
-        None if is_ready => verdict(reason::SYNCED, format!("{revision} is ready"), None),
-        None => verdict(
-            reason::PROGRESSING,
-            format!("waiting for {revision} to be ready"),
-            Some(RECONCILING),
-        ),
+    if let Some(stalled) =
+        root.stalled().filter(|_| kadenz_engine::fallback_revision(root).is_none())
+    {
+        let (why, sync) = (named.command("why"), named.stack_command("sync"));
+        let hint = format!("{why} says more; push a change, or run {sync} to try again");
+        return Verdict::new(
+            reason::TREE_FAILED,
+            Some(STALLED),
+            &format!("{revision} failed: {}", stalled.message),
+            &hint,
+        );
+    }
+    if root.spec.suspend {
+        let hint =
+            format!("suspend the Stack, run {}, and resume the Stack", named.command("unsuspend"));
+        return Verdict::new(reason::SUSPENDED, None, "its root Instance is suspended", &hint);
+    }
+    match is_ready {
+        true => Verdict::new(reason::SYNCED, None, &format!("{revision} is ready"), ""),
+        false => progressing(format!("waiting for {revision} to be ready")),
     }
 }
 
@@ -140,10 +163,11 @@ pub fn event(
 ) -> Option<Event> {
     let is_news =
         ready_of(before).is_none_or(|it| (&*it.reason, &it.message) != (*reason, message));
-    let is_work = [reason::PROGRESSING, reason::UNINSTALLING].contains(reason);
+    let is_work =
+        [reason::PROGRESSING, reason::UNINSTALLING, reason::AWAITING_APPROVAL].contains(reason);
     let message = message.split(HINT).next().unwrap_or_default().into();
     is_news.then(|| Event {
-        warning: besides.is_some() && !is_work,
+        warning: *besides == Some(STALLED) || besides.is_some() && !is_work,
         reason: (*reason).into(),
         message,
     })

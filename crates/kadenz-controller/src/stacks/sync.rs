@@ -6,14 +6,14 @@ use std::time::Duration;
 use kadenz_api::names::annotation;
 use kadenz_api::{
     Approval, Attempt, Instance, PendingChange, SourceRevision, Stack, build, condition_type,
-    reason,
 };
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{instances, lock, stacks};
 use kadenz_ops::change::{Change, Deadline, RunOptions, Settings, ValueChanges};
-use kadenz_ops::stack::is_marked;
+use kadenz_ops::stack::{self, is_marked};
 use kadenz_package::Graph;
 use kadenz_package::tracking::Head;
+use serde_json::json;
 
 use super::decide::{self, Step, Urge};
 use super::failure::Failure;
@@ -58,17 +58,27 @@ impl Sync<'_> {
 
     async fn load_and_apply(&self, upstream: &Upstream, head: &Head) -> Result<Synced, Failure> {
         let (graph, source) = upstream.load(self.context, self.stack, head).await?;
-        let spec = self.attempt.map(|it| it.spec.clone()).unwrap_or_default();
-        match decide::step(self.stack, self.attempt, self.root, &source, self.urge) {
-            Step::Keep => Ok(Synced::Kept(self.attempt_of(source, spec))),
-            Step::Hold => Ok(Synced::Held(self.attempt_of(source, spec))),
-            Step::Apply => Box::pin(self.apply(graph, source)).await,
+        let step = decide::step(self.stack, self.attempt, self.root, &source, self.urge);
+        if step == Step::Apply {
+            return Box::pin(self.apply(graph, source)).await;
         }
+
+        let mut attempt = self.attempt.cloned().unwrap_or_default();
+        (attempt.source, attempt.generation) = (source, self.generation());
+        if step == Step::Keep {
+            return Ok(Synced::Kept(attempt));
+        }
+        // A new Stack may find a rollback in place. The tree is its own all the same.
+        if let Some(root) = self.root.filter(|root| !is_marked(root)) {
+            stack::mark(&self.context.actor(self.stack)?, root)
+                .await
+                .map_err(|error| Failure::of_change(&error))?;
+        }
+        Ok(Synced::Held(attempt))
     }
 
     async fn apply(&self, graph: Graph, source: SourceRevision) -> Result<Synced, Failure> {
-        let actor =
-            self.context.actor(self.stack).map_err(|error| Failure::of_change(&error.into()))?;
+        let actor = self.context.actor(self.stack)?;
         let warnings = Mutex::new(graph.warnings().map(ToString::to_string).collect::<Vec<_>>());
         let mut change = self.change(graph).for_stack(source.clone());
 
@@ -78,7 +88,7 @@ impl Sync<'_> {
             .await
             .map_err(|it| Failure::of_change(&it))?;
         if preview.changes_spec && !preview.certain.is_empty() {
-            return Err(Failure::new(reason::INVALID_SOURCE, &preview.certain));
+            return Err(Failure::of_content(preview.certain));
         }
 
         let id = pending::id(self.stack, &source);
@@ -89,12 +99,13 @@ impl Sync<'_> {
         }
 
         // A command finds drift while it waits, and nothing waits here.
-        let has_drifted = self.root.is_some_and(|root| is_marked(root) && root.is_ready())
-            && (preview.change_set().has_change()
-                || self
-                    .root
-                    .is_some_and(|root| root.current_condition(condition_type::DRIFTED).is_some()));
-        if !preview.changes_spec && self.urge != Urge::None && has_drifted {
+        let has_drifted = |root: &Instance| {
+            let is_applied = root.status.iter().flat_map(|it| &it.accepted).any(|it| it.applied);
+            let differs = preview.change_set().has_change()
+                || root.current_condition(condition_type::DRIFTED).is_some();
+            is_applied && root.stalled().is_none() && differs
+        };
+        if !preview.changes_spec && self.urge != Urge::None && self.root.is_some_and(has_drifted) {
             change = Change::repair(self.stack.name()).for_stack(source.clone());
         }
         drop(preview);
@@ -103,7 +114,8 @@ impl Sync<'_> {
 
     fn change(&self, graph: Graph) -> Change {
         let spec = &self.stack.spec;
-        // A Stack that stops naming an environment means to leave it. One that takes a tree over may have forgotten it.
+        // A Stack that stops naming an environment means to leave it. One that finds a tree in place
+        // may have forgotten it.
         let reset = self.root.is_some_and(|root| {
             is_marked(root) && root.annotation(annotation::ENVIRONMENT).is_some()
         });
@@ -132,12 +144,16 @@ impl Sync<'_> {
         let outcome = Box::pin(change.run(&actor.clone().into(), &options)).await;
         outcome.result?;
 
-        Ok(match outcome.written {
-            Some(root) => {
-                Synced::Applied(self.attempt_of(source, decide::spec_hash(Some(&root))), root)
-            }
-            None => Synced::Overtaken,
-        })
+        let Some(root) = outcome.written else { return Ok(Synced::Overtaken) };
+
+        // An approval serves once. No other can have been given, since nothing else was pending.
+        if self.stack.annotation(annotation::APPROVED) == pending::id(self.stack, &source) {
+            let patch = json!({"metadata": {"annotations": {annotation::APPROVED: null}}});
+            stacks::patch(&self.context.connection, self.stack, patch).await?;
+        }
+        let (spec, request) = (decide::spec_hash(Some(&root)), &*root.spec.request.id);
+        let attempt = build!(Attempt { source, generation: self.generation(), spec, request });
+        Ok(Synced::Applied(attempt, root))
     }
 
     /// Loading may have taken minutes, in which someone suspended the Stack or rolled the tree back.
@@ -160,11 +176,7 @@ impl Sync<'_> {
             && decide::spec_hash(root.as_ref()) == decide::spec_hash(self.root))
     }
 
-    fn attempt_of(&self, source: SourceRevision, spec: String) -> Attempt {
-        build!(Attempt {
-            source,
-            generation: self.stack.metadata.generation.unwrap_or_default(),
-            spec
-        })
+    fn generation(&self) -> i64 {
+        self.stack.metadata.generation.unwrap_or_default()
     }
 }

@@ -36,17 +36,16 @@ impl Upstream {
     pub async fn open(context: &Context, stack: &Stack) -> Result<Self, Failure> {
         let options = &context.options;
         let invalid = |problem| Failure::new(reason::INVALID_SPEC, &[problem]);
-        check_account(context, stack)?;
+        let actor = context.actor(stack)?;
         let interval = interval_of(stack).map_err(invalid)?;
         let source = Source::new(&stack.spec.source);
         let source =
             source.map_err(|error| Failure::new(reason::INVALID_SPEC, &error.problems()))?;
 
-        let actor = context.actor(stack).map_err(|error| Failure::of_change(&error.into()))?;
         let credentials = credentials::read(&actor, stack, &options.path).await?;
         let is_open = options.allowed_sources.is_empty() && !options.multi_tenant;
         let settings = Settings {
-            cache: context.caches.as_ref().map(|it| it.path().join(stack.namespace_name())),
+            cache: options.caches.as_ref().map(|it| it.join(stack.namespace_name())),
             proxies: options.proxies.clone(),
             given: credentials.given,
             allowed: if is_open {
@@ -88,7 +87,7 @@ impl Upstream {
         };
 
         let argument = self.source.argument(head, &stack.spec.path);
-        let caches = context.caches.as_ref().map(|it| it.path().to_owned());
+        let caches = context.options.caches.clone();
         let graph = blocking(move || {
             let graph = kadenz_package::resolve(&argument, &options);
             caches.iter().for_each(|folder| Cache::trim_all_in(folder, CACHE_BYTES));
@@ -96,31 +95,20 @@ impl Upstream {
         });
         let graph = graph.await?;
         let source =
-            build!(SourceRevision { revision: &*head.revision, content: self.content_of(&graph) });
+            build!(SourceRevision { revision: &*head.revision, content: content_of(&graph) });
         Ok((graph, source))
-    }
-
-    /// Anyone who may read the status sees the hash, so decrypted values go into it under a key.
-    fn content_of(&self, graph: &Graph) -> String {
-        let environment = graph.environment.as_ref();
-        let parameters = environment.iter().flat_map(|it| &it.parameters);
-        let key =
-            parameters.clone().any(|(_, it)| it.secret.is_some()).then(|| self.age_keys.concat());
-        let texts: Vec<_> = parameters.map(|(name, it)| (name, &it.text)).collect();
-
-        let content = (&graph.root().spec.digest, environment.map(|it| &it.name), texts);
-        hash::short(key.as_ref().map(String::as_bytes), &content)
     }
 }
 
-pub fn check_account(context: &Context, stack: &Stack) -> Result<(), Failure> {
-    let account = &stack.spec.service_account_name;
-    let Some(fault) = kadenz_driver::account_fault("Stack", account, context.options.multi_tenant)
-    else {
-        return Ok(());
-    };
-    let hint = "name an account of its namespace in spec.serviceAccountName";
-    Err(Failure::new(reason::INVALID_SPEC, &[Problem::new(fault).hint(hint)]))
+/// Anyone who may read the status sees the hash, so decrypted values go into it under their salt.
+fn content_of(graph: &Graph) -> String {
+    let environment = graph.environment.as_ref();
+    let parameters = environment.iter().flat_map(|it| &it.parameters).map(|(name, it)| {
+        let key = it.secret.is_some().then_some(it.salt.as_bytes());
+        (name, hash::of(key, it.text.as_bytes()))
+    });
+    let parameters: Vec<_> = parameters.collect();
+    hash::short(None, &(&graph.root().spec.digest, environment.map(|it| &it.name), parameters))
 }
 
 fn interval_of(stack: &Stack) -> Result<Duration, Problem> {

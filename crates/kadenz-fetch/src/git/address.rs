@@ -39,54 +39,94 @@ pub struct Address {
 
 /// Whether `text` names a git repository, and neither a file nor an archive on a web server.
 pub fn is_address(text: &str) -> bool {
-    let bare = address::split_folder(text.split('?').next().unwrap_or_default()).0;
     unmarked(text) != text
         || text.starts_with("ssh://")
         || as_scp(text).is_some()
-        || address::is_http(text) && bare.trim_end_matches('/').ends_with(".git")
+        || address::is_http(text) && split(text).0.trim_end_matches('/').ends_with(".git")
+}
+
+/// The repository, the folder and the query of an address, as they are written.
+///
+/// As with git, a login ends at the first slash. So a path or a tag may hold `@`.
+pub fn split(text: &str) -> (&str, &str, &str) {
+    let server = text.find("://").map_or(0, |scheme| scheme + 3);
+    let (from, ends) =
+        if server == 0 { (text.len() - unmarked(text).len(), ':') } else { (server, '/') };
+    let path = text.get(from..).and_then(|rest| rest.find(ends)).map_or(text.len(), |at| from + at);
+
+    let cut =
+        |text: &str, mark: &str| text.get(path..).and_then(|it| it.find(mark)).map(|at| path + at);
+    let (place, query) = cut(text, "?").map_or((text, ""), |at| text.split_at(at));
+    let (repository, folder) = cut(place, "//").map_or((place, ""), |at| place.split_at(at));
+    (repository, folder.trim_matches('/'), query.strip_prefix('?').unwrap_or_default())
 }
 
 /// `text` without the `git+` or `git::` in front.
-pub fn unmarked(text: &str) -> &str {
+fn unmarked(text: &str) -> &str {
     let rest = MARKS.iter().find_map(|mark| text.strip_prefix(mark));
     rest.filter(|rest| rest.contains(':')).unwrap_or(text)
 }
 
-/// The two sides of `user@host:path`.
+/// The two sides of `user@host:path`. After `git+`, the user may be left to ssh's configuration.
 fn as_scp(text: &str) -> Option<(&str, &str)> {
-    let (server, path) = text.split_once(':')?;
-    let is_server = server.contains('@') && !server.contains('/') && !server.ends_with("@sha256");
+    let (server, path) = unmarked(text).split_once(':')?;
+    let is_server = (server.contains('@') || unmarked(text) != text)
+        && !server.contains('/')
+        && !server.ends_with("@sha256");
     // `me@corp.org:password@host` is a login that lacks its scheme.
-    (is_server && !path.split('/').next()?.contains('@')).then_some((server, path))
+    let is_path = !path.starts_with("//")
+        && !path.starts_with(':')
+        && !path.split(['/', '?']).next()?.contains('@');
+    (is_server && is_path).then_some((server, path))
 }
 
 /// `text` without git's own marks and short form.
 pub(crate) fn as_url(text: &str) -> Cow<'_, str> {
-    let text = unmarked(text);
     match as_scp(text) {
         Some((server, path)) => format!("ssh://{server}/{}", path.trim_start_matches('/')).into(),
-        None => text.into(),
+        None => unmarked(text).into(),
     }
+}
+
+/// A repository's address, in a form that [`is_address`] knows.
+pub fn marked(repository: &str) -> String {
+    if is_address(repository) { repository.into() } else { format!("git+{repository}") }
+}
+
+/// The same, as git itself takes it, unless that could be misread.
+pub fn plain(repository: &str) -> &str {
+    let plain = unmarked(repository);
+    if plain.contains("://") || is_address(plain) { plain } else { repository }
 }
 
 impl Address {
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let is_from_home = as_scp(unmarked(text)).is_some_and(|(_, path)| !path.starts_with('/'));
-        let (text, mut login) = address::split_login(&as_url(text));
-        let fault = |why| Cause::from(GitError::BadAddress(why)).at(&text);
-        let (place, query) = text.split_once('?').unwrap_or((&text, ""));
-        let (repository, folder) = address::split_folder(place);
+        let (repository, folder, query) = split(text);
+        let is_from_home = as_scp(repository).is_some_and(|(_, path)| !path.starts_with('/'));
+        // The whole of it, since a password with a slash shows as one only by what follows.
+        let fail = |cause: Cause| cause.at(as_url(text));
+        let fault = |why| fail(GitError::BadAddress(why).into());
 
-        let url = Url::parse(repository.trim_end_matches('/'));
-        let mut url = url.map_err(|why| Cause::BadUrl(why).at(&text))?;
+        let url = Url::parse(as_url(repository).trim_end_matches('/'));
+        let mut url = url.map_err(|why| fail(Cause::BadUrl(why)))?;
         if !matches!(url.scheme(), "https" | "http" | "ssh") {
             return Err(fault("it must start with https://, http:// or ssh://"));
         }
-        if place.contains('#') {
-            return Err(fault("a branch or tag goes after `?ref=`, not after `#`"));
+        if url.query().is_some() || url.fragment().is_some() || folder.contains('#') {
+            return Err(fault(
+                "`?` and `#` must be percent-encoded, except in `?ref=` after the path",
+            ));
         }
-        if let Some(Login { user, .. }) = login.take_if(|_| url.scheme() == "ssh") {
-            url.set_username(&user).map_err(|()| fault("it names no host"))?;
+
+        let has_login =
+            url.password().is_some() || url.scheme() != "ssh" && !url.username().is_empty();
+        let [user, password] = [url.username(), url.password().unwrap_or_default()].map(decoded);
+        let login = has_login.then_some(Login { user, password });
+        if has_login && url.scheme() == "ssh" {
+            return Err(fault("SSH takes a key, and no password"));
+        }
+        if has_login {
+            url = without_login(url);
         }
         // ssh would take these for options, or its configuration might hand them to a shell.
         let is_plain = |word: &str| {
@@ -104,8 +144,14 @@ impl Address {
 
     /// The repository, as messages name it.
     pub fn repository(&self) -> String {
-        address::redacted(self.url.as_str()).trim_end_matches('/').into()
+        without_login(self.url.clone()).as_str().trim_end_matches('/').into()
     }
+}
+
+fn without_login(mut url: Url) -> Url {
+    // Either fails only for a URL that can have no login.
+    let _ = (url.set_password(None), url.set_username(""));
+    url
 }
 
 fn is_commit(text: &str) -> bool {
@@ -177,10 +223,13 @@ mod tests {
     fn each_way_to_write_an_address_is_read() {
         for (written, shown) in [
             ("git+https://a.example/repo", "git+https://a.example/repo"),
+            ("git+http://gitea:3000/r//a@2?ref=a@1.0", "git+http://gitea:3000/r//a@2?ref=a@1.0"),
+            ("me@lo:r?ref=web@1.0", "git+ssh://me@lo/r?ref=web@1.0"),
+            ("git+alias:/srv/r//a", "git+ssh://alias/srv/r//a"),
             ("https://a.example/repo.git/", "git+https://a.example/repo.git"),
             ("git::https://a.example/r//b/c/?ref=v1", "git+https://a.example/r//b/c?ref=v1"),
             (
-                "https://me:a//b@a.example/r.git//c?tag=1+2",
+                "https://me:a%2Fb@a.example/r.git//c?tag=1+2",
                 "git+https://a.example/r.git//c?tag=1+2",
             ),
             (
@@ -222,6 +271,9 @@ mod tests {
             "git+https://me:hunter2@a.example/r?commit=abc",
             "git+https://a.example/r?ref=a&depth=1",
             "git+https://a.example/r#main",
+            "git+https://me:hunter2/x@a.example/r",
+            "git+https://me:hunter2?x@a.example/r",
+            "ssh://me:hunter2@a.example/r",
         ] {
             assert!(!Address::parse(text).unwrap_err().to_string().contains("hunter2"), "{text}");
         }

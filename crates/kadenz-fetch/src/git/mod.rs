@@ -15,7 +15,7 @@ use gix_hash::ObjectId;
 use gix_transport::client::blocking_io::Transport;
 
 pub(crate) use self::address::as_url;
-pub use self::address::{Address, Ref, is_address, unmarked};
+pub use self::address::{Address, Ref, is_address, marked, plain, split};
 pub use self::pack::{Checkout, Entry};
 pub use self::ssh::Ssh;
 use crate::{Access, Cause, Client, Error, GitError, ProtocolError};
@@ -80,7 +80,15 @@ impl Remote {
         let cached = cache.record::<String>(&record).and_then(|digest| cache.content(&digest));
         let pack = match cached {
             Some(ref pack) => pack,
-            None => &self.converse(|transport| protocol::fetch(transport, id, limits.bytes))?,
+            None => &self
+                .converse(|transport| protocol::fetch(transport, id, limits.bytes))
+                .map_err(|error| {
+                    // Servers have no other way to say so.
+                    match error.cause.to_string().contains("not our ref") {
+                        true => self.lacks(&Ref::Commit(commit.into())),
+                        false => error,
+                    }
+                })?,
         };
 
         let checkout = unless_it_panics(|| pack::checkout(pack, id, limits, most_files));

@@ -28,7 +28,9 @@ pub enum Entry {
     Link(String),
     Submodule,
     /// Its name is not UTF-8, or would not stay one part of a path.
-    Misnamed,
+    Misnamed {
+        is_folder: bool,
+    },
 }
 
 pub(super) fn checkout(
@@ -77,8 +79,9 @@ struct Walk {
 
 impl Walk {
     fn files(mut self, commit: ObjectId, most_files: usize) -> Result<Checkout, Cause> {
-        let commit = self.read(commit)?;
-        let root = CommitRefIter::from_bytes(&commit, Kind::Sha1).tree_id().map_err(broken)?;
+        // A tag may be on something else than a commit.
+        let root = CommitRefIter::from_bytes(&self.read(commit)?, Kind::Sha1).tree_id();
+        let root = root.map_err(|_| GitError::NoSuchRef(format!("commit {commit}")))?;
         let (mut files, mut folders) = (Checkout::new(), vec![(String::new(), root)]);
 
         while let Some((folder, id)) = folders.pop() {
@@ -93,7 +96,7 @@ impl Walk {
                 self.spend(path.len())?;
 
                 let content = match entry.mode.kind() {
-                    _ if !is_plain => Entry::Misnamed,
+                    _ if !is_plain => Entry::Misnamed { is_folder: entry.mode.is_tree() },
                     _ if name.eq_ignore_ascii_case(".git") => continue,
                     EntryKind::Tree => {
                         folders.push((format!("{path}/"), id));

@@ -10,12 +10,12 @@ use gix_transport::client::blocking_io::http::{
     GetResponse, Http, PostBodyDataKind, PostResponse, connect_http,
 };
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName};
-use reqwest::{Method, Response};
+use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
 use super::broken;
 use crate::runtime::block_on;
-use crate::{Access, Cause, Client, GitError, http};
+use crate::{Access, Cause, Client, GitError, address, http};
 
 const REFS: &str = "/info/refs";
 const GREETING: &str = "application/x-git-upload-pack-advertisement";
@@ -76,6 +76,12 @@ impl State {
         let greeting = block_on(self.http.limits.time, async {
             let answer = self.http.request(&url, &self.access, headers).await?;
             let mut service = answer.url().clone();
+            if answer.status() == StatusCode::UNAUTHORIZED
+                && !address::is_same_server(&url, &service)
+            {
+                let moved = address::redacted(service.as_str()).replace(REFS, "");
+                return Err(GitError::MovedBehindLogin(moved).into());
+            }
             let body = body_of(&self.http, answer, GREETING).await?;
             let base = service.path().strip_suffix(REFS).ok_or(GitError::NotARepository)?;
             service.set_path(&format!("{base}/git-upload-pack"));

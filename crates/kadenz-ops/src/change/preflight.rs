@@ -1,14 +1,16 @@
 //! Rehearses a proposal, and places the faults that it finds in the user's files.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kadenz_api::{Instance, reason};
+use kadenz_api::{Instance, ObjectId, reason};
 use kadenz_cluster::connect::Connection;
 use kadenz_engine::{Depth, Effect, Fault, Origin, Rehearsal, Report, reasons};
 use kadenz_object::Problem;
 use kadenz_package::helm::{self, Renderer};
-use kadenz_package::{Package, Part, Place, source};
+use kadenz_package::{Graph, Package, Part, Place, source};
+use serde_json::json;
 
 use super::proposal::Proposal;
 use super::values::ValueChanges;
@@ -73,20 +75,30 @@ impl Proposal {
             matches!(it.effect, Effect::Write { .. }) && !it.target.id.is_instance()
         };
         let has_made_something = report.changes.iter().any(writes);
-        let mut packages = self.graph.iter().flat_map(|graph| &graph.packages);
-        let has_outputs = packages.any(|package| !package.spec.outputs.is_empty());
 
         let is_doubtful = |instance: &Instance, fault: &Fault| {
-            let chart = self.package_of(instance).and_then(|it| it.files.get(helm::CHART_FILE));
+            let Some((graph, package)) = self.graph.as_ref().zip(self.package_of(instance)) else {
+                return false;
+            };
+            let chart = package.files.get(helm::CHART_FILE);
             let may_look_up = |chart: &[u8]| Renderer::open(chart).is_ok_and(|it| it.may_look_up());
             instance.id() != self.root.id()
                 && !fault.message.contains("parse error at")
                 && !OF_THE_CLUSTER.contains(&fault.reason.as_str())
-                && chart.is_some_and(|chart| has_outputs || may_look_up(chart))
+                && chart.is_some_and(|chart| may_read_outputs(graph, package) || may_look_up(chart))
         };
         report
             .faults
             .retain(|(instance, fault)| !(has_made_something && is_doubtful(instance, fault)));
+    }
+
+    /// Where the object that a change writes was written, or else the package that renders it.
+    pub fn place_of_change(&self, report: &Report, id: &ObjectId) -> Option<Place> {
+        let change = report.changes.iter().find(|change| change.target.id == *id)?;
+        let package =
+            self.package_of(report.instances.iter().find(|it| it.id() == change.instance)?)?;
+        let written = source::place_of(package, &id.kind, &id.namespace, &id.name);
+        Some(written.unwrap_or_else(|| package.place(&Part::Task(change.site.task.clone()))))
     }
 
     fn package_of(&self, instance: &Instance) -> Option<&Arc<Package>> {
@@ -110,6 +122,23 @@ impl Proposal {
         problem.hint.clone_from(&fault.hint);
         problem
     }
+}
+
+/// Whether an output may reach the values of `package`, also by way of its parents' parameters.
+fn may_read_outputs(graph: &Graph, package: &Package) -> bool {
+    let mut readers = BTreeSet::new();
+    // Parents come first this way round.
+    for parent in graph.packages.iter().rev() {
+        let is_reader = readers.contains(&parent.version_name());
+        for child in &parent.spec.dependencies {
+            let given = json!(child.parameters).to_string();
+            let is_templated = !child.parameter_file.is_empty();
+            if is_templated || given.contains("Deps") || is_reader && given.contains("Params") {
+                readers.insert(child.version_name());
+            }
+        }
+    }
+    readers.contains(&package.version_name())
 }
 
 /// The new objects whose names a server would refuse.

@@ -130,6 +130,14 @@ impl Change {
             }
         }
 
+        for Item { id, refusal, .. } in items.iter_mut().filter(|item| item.is_invalid) {
+            if let Some((refusal, place)) =
+                refusal.as_mut().zip(proposal.place_of_change(&report, id))
+            {
+                (refusal.file, refusal.line) = (Some(place.file), place.line);
+            }
+        }
+
         let mut redactor = redactor(&proposal, report.redactor, &items);
         published::hide_live_secrets(connection, &proposal.before.0, &mut redactor).await?;
         for Item { id, warnings, .. } in items.iter().filter(|item| item.action.is_change()) {

@@ -20,7 +20,7 @@ pub enum StackError {
     #[error("the Stack {0} is suspended")]
     Suspended(InstanceRef),
 
-    #[error("the Stack {0} was deleted by someone else")]
+    #[error("the Stack {0} has been deleted")]
     Deleted(InstanceRef),
 
     #[error("no change of {0} waits for approval")]
@@ -28,6 +28,9 @@ pub enum StackError {
 
     #[error("the change of {stack} that waits is {}, and not {named}", short(pending))]
     OtherPending { stack: InstanceRef, pending: String, named: String },
+
+    #[error("what waits for {0} has changed under the same revision, so only its id can name it")]
+    Revised(InstanceRef),
 
     /// Before the approved revision was ready.
     #[error("{} of {stack} was superseded by {}", short(approved), short(later))]
@@ -47,7 +50,9 @@ impl StackError {
             }
             Self::Suspended(stack) => format!("{} lets it go on", stack.stack_command("resume")),
             Self::NothingPending(stack) => format!("{} looks for one", stack.stack_command("sync")),
-            Self::OtherPending { stack, .. } | Self::Superseded { stack, .. } => {
+            Self::Revised(stack)
+            | Self::OtherPending { stack, .. }
+            | Self::Superseded { stack, .. } => {
                 format!("{} shows what waits now", stack.stack_command("diff"))
             }
             Self::Deleted(_) => return None,

@@ -61,6 +61,9 @@ pub async fn approve(connection: &Connection, name: &str, revision: &str) -> Res
         let (pending, named) = (pending.revision.clone(), revision.into());
         return Err(StackError::OtherPending { stack: (&stack).into(), pending, named }.into());
     }
+    if pending.revised && revision != pending.id {
+        return Err(StackError::Revised((&stack).into()).into());
+    }
 
     let patch = json!({"metadata": {"annotations": {annotation::APPROVED: pending.id}}});
     let written = stacks::patch(connection, &stack, patch).await?;

@@ -55,6 +55,13 @@ pub fn is_marked(root: &Instance) -> bool {
     root.annotation(annotation::STACK).is_some()
 }
 
+/// For a Stack that takes a tree as it is. Any change that a Stack makes marks the root too.
+pub async fn mark(connection: &Connection, root: &Instance) -> Result {
+    let patch =
+        json!({"metadata": {"uid": root.metadata.uid, "annotations": {annotation::STACK: "true"}}});
+    Ok(instances::patch(connection, root.namespace_name(), root.name(), &patch).await.map(drop)?)
+}
+
 /// Gives a deleted Stack's tree back to its users, also to those who may not read Stacks.
 pub async fn unmark(connection: &Connection, namespace: &str, name: &str) -> Result {
     if instances::get(connection, namespace, name).await?.is_some_and(|root| is_marked(&root)) {

@@ -3,8 +3,9 @@
 use std::pin::pin;
 
 use futures::StreamExt;
+use kadenz_api::condition_type::{READY, RECONCILING, STALLED};
 use kadenz_api::names::annotation;
-use kadenz_api::{PendingChange, Stack, condition_type, reason};
+use kadenz_api::{PendingChange, Stack, reason};
 use kadenz_cluster::connect::Connection;
 use kube::Api;
 use kube::runtime::{WatchStreamExt, watcher};
@@ -47,7 +48,7 @@ pub async fn settle(
             return Some(Err(StackError::Deleted((&asked.stack).into()).into()));
         };
         let verdict = judge(asked, now);
-        let working = now.current_condition(condition_type::RECONCILING);
+        let working = now.current_condition(RECONCILING);
         working.filter(|_| verdict.is_none()).iter().for_each(|it| on_progress(&it.message));
         verdict
     })
@@ -59,10 +60,7 @@ pub async fn until_gone(connection: &Connection, stack: &Stack) -> Result {
     follow(connection, stack, |now| match now {
         None => Some(Ok(())),
         Some(now) => {
-            now.metadata
-                .deletion_timestamp
-                .as_ref()
-                .and(now.current_condition(condition_type::STALLED))?;
+            now.metadata.deletion_timestamp.as_ref().and(now.current_condition(STALLED))?;
             Some(Err(Error::Failed(problem_of(now).into_iter().collect())))
         }
     })
@@ -97,7 +95,7 @@ async fn follow<T>(
 
 /// None while the status does not yet answer the request, or the tree is on its way.
 fn judge(asked: &Asked, now: &Stack) -> Option<Result<Settled>> {
-    let (status, ready) = (now.status.as_ref()?, now.current_condition(condition_type::READY)?);
+    let (status, ready) = (now.status.as_ref()?, now.current_condition(READY)?);
     if now.metadata.generation < asked.stack.metadata.generation {
         return None;
     }
@@ -109,6 +107,9 @@ fn judge(asked: &Asked, now: &Stack) -> Option<Result<Settled>> {
             Err(by_another)
         });
     }
+    if now.metadata.deletion_timestamp.is_some() {
+        return Some(Err(StackError::Deleted(now.into()).into()));
+    }
     // A later sync by someone else fetches no earlier than ours would have.
     if asked.stack.spec.suspend || status.sync_seen != now.annotation(annotation::SYNC) {
         return None;
@@ -119,19 +120,24 @@ fn judge(asked: &Asked, now: &Stack) -> Option<Result<Settled>> {
         if now.pending().is_some_and(|pending| pending.id == approved.id) {
             return None;
         }
-        // A later commit may wait already, while the approved one is rolled out.
-        let was_written = status.attempted.iter().any(|it| it.source.revision == approved.revision);
-        let is_other = now.pending().is_none_or(|pending| pending.revision != approved.revision);
-        if was_written && is_other {
-            let is_live = status.applied_revision == approved.revision;
-            return is_live.then(|| Ok(Settled::Synced(approved.revision.clone())));
+        // A later commit may have come while the approved one is rolled out.
+        let was_written = status.attempted.iter().any(|it| {
+            it.source.content == approved.content
+                && Some(it.generation) >= asked.stack.metadata.generation
+        });
+        if was_written {
+            return match [STALLED, RECONCILING].map(|kind| now.current_condition(kind).is_some()) {
+                [true, _] => Some(Err(Error::Failed(problem_of(now).into_iter().collect()))),
+                [_, true] => None,
+                _ => Some(Ok(Settled::Synced(approved.revision.clone()))),
+            };
         }
         let (approved, later) = (approved.revision.clone(), status.fetched_revision.clone());
         return Some(Err(StackError::Superseded { stack: now.into(), approved, later }.into()));
     }
 
     match ready.reason.as_str() {
-        reason::PROGRESSING | reason::UNINSTALLING => None,
+        reason::PROGRESSING => None,
         reason::AWAITING_APPROVAL => now.pending().cloned().map(Settled::AwaitingApproval).map(Ok),
         _ if ready.is_true() => Some(Ok(Settled::Synced(status.applied_revision.clone()))),
         _ => Some(Err(Error::Failed(problem_of(now).into_iter().collect()))),

@@ -34,7 +34,7 @@ impl Downloads {
     pub(crate) fn checkout(&self, address: &Address, commit: &str) -> Result<Location, Error> {
         let archive = self.checkouts.get((address.url.clone(), commit.into()), || {
             let files = self.ask_git(address, |it| it.checkout(commit, limits::PACKAGE_FILES))?;
-            Ok(checkout::content(files, &address.repository(), commit)?)
+            Ok(checkout::content(files, &address.repository(), commit))
         })?;
         Ok(Location::Packed { archive, path: String::new() }.at_folder(&address.folder)?)
     }

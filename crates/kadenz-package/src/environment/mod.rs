@@ -75,7 +75,13 @@ pub(crate) fn load(root: &Location, name: &str, host: &HostEnv) -> Result<Loaded
         for (name, (text, place)) in file.parameters {
             match text {
                 Some(text) => {
-                    let parameter = Parameter { text, place, origin: path.clone(), secret: None };
+                    let parameter = Parameter {
+                        text,
+                        place,
+                        origin: path.clone(),
+                        secret: None,
+                        salt: String::new(),
+                    };
                     environment.parameters.insert(name, parameter)
                 }
                 None => environment.parameters.remove(&name),

@@ -63,7 +63,11 @@ impl Locator {
             Self::Repository(text) | Self::Path(text, _) | Self::Resolved(text) => {
                 address::masked(text)
             }
-            Self::Git(text, _) => address::masked(text.split('?').next().unwrap_or_default()),
+            Self::Git(text, _) => match git::Address::parse(text) {
+                Ok(parsed) if parsed.folder.is_empty() => parsed.repository(),
+                Ok(parsed) => format!("{}//{}", parsed.repository(), parsed.folder),
+                Err(error) => error.place,
+            },
             Self::Url(text) | Self::Oci(text) | Self::Chart { chart: text, .. } => {
                 address::redacted(text)
             }

@@ -32,7 +32,12 @@ pub fn load(path: &Path) -> Result<Package, Error> {
 pub(crate) fn files_at(location: &Location) -> Result<Files, Error> {
     match location {
         Location::Disk(path) => read(path),
-        Location::Packed { .. } => own_files(location.read(&[""])?, &location.origin()),
+        Location::Packed { .. } => {
+            let listed = location.read(&[ignore::FILE])?.remove(ignore::FILE).unwrap_or_default();
+            let rules = ignore::Rules::parse(&listed, &location.origin())?;
+            let is_ignored = |name: &str| rules.excludes(name) || rules.ignores(name, true);
+            own_files(location.read_without(&[""], is_ignored)?, &location.origin())
+        }
     }
 }
 

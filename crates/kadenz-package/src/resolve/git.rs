@@ -9,10 +9,18 @@ use super::catalog::{Catalog, Listing};
 use super::choice::Rule;
 use super::offer::{Artifact, Commit, Offer};
 use super::open::{self, Candidate};
+use super::store::default_name;
 use crate::Error;
 use crate::format::{Request, Requirement};
 use crate::lock::{COMMIT, Pin};
 use crate::source::Kind;
+
+/// A commit that no version has chosen is pinned under so many of its digits, in place of one.
+const SHORT: usize = 12;
+
+fn is_of_commit(pin: &Pin) -> bool {
+    pin.commit().and_then(|commit| commit.get(..SHORT)) == Some(&pin.version)
+}
 
 /// What one request wants of a repository.
 pub(super) struct Wish {
@@ -30,8 +38,14 @@ impl Wish {
         name: Option<String>,
         request: &Request,
     ) -> Result<Self, Error> {
-        let (address, name) = (Address::parse(written)?, name.unwrap_or_else(|| "package".into()));
+        let address = Address::parse(written)?;
+        let path = format!("{}/{}", address.repository(), address.folder);
+        let name = name.unwrap_or_else(|| default_name(path.trim_end_matches(['/', '.'])));
         Ok(Self { address: Rc::new(address), kind, name, disable: request.disable.clone() })
+    }
+
+    pub(super) fn reference(&self) -> &Ref {
+        &self.address.reference
     }
 
     /// A version chooses among the tags, unless the address has chosen.
@@ -55,6 +69,7 @@ impl Wish {
         let lock = catalog.preferred();
         let pins = lock.iter().flat_map(|lock| &lock.packages).filter(|pin| {
             (&pin.name, &pin.source) == (&self.name, &source)
+                && !is_of_commit(pin)
                 && wanted.as_range().allows(&pin.version, "")
         });
         let mut offers: Vec<_> =
@@ -71,9 +86,11 @@ impl Wish {
     /// The locked commit, however far the branch has moved since, or else the present one.
     pub(super) fn commit(&self, catalog: &Catalog<'_>) -> Result<String, Error> {
         let source = self.address.to_string();
-        let pins = catalog.binding_lock().into_iter().flat_map(|lock| &lock.packages);
-        let locked =
-            pins.filter(|pin| pin.source == source).max_by_key(|pin| pin.name == self.name);
+        let lock = catalog.binding_lock().map(|lock| lock.for_dependency(&catalog.asking));
+        let pins = lock.iter().flat_map(|lock| &lock.packages);
+        // A dependency that is renamed keeps its commit.
+        let pins = pins.filter(|pin| pin.source == source && is_of_commit(pin));
+        let locked = pins.max_by_key(|pin| pin.name == self.name);
         match locked.and_then(Pin::commit) {
             Some(commit) => Ok(commit.into()),
             None => Ok(catalog.options.downloads.tip(&self.address)?.commit),
@@ -89,7 +106,8 @@ impl Wish {
         let location = catalog.options.downloads.checkout(&self.address, commit)?;
         let mut candidate = open::open(location, self.kind, &self.name, &self.disable, catalog)?;
         let (source, digest) = (self.address.to_string(), format!("{COMMIT}{commit}"));
-        let pin = Pin { source, digest, ..Offer::loaded(0, &candidate.package).pin };
+        let (name, version) = (self.name.clone(), format!("{commit:.SHORT$}"));
+        let pin = Pin { name, source, version, digest, ..Pin::default() };
         candidate.pins.push(pin);
         Ok(candidate)
     }

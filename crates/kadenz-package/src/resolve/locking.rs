@@ -100,7 +100,11 @@ pub(super) fn choose(store: &mut Store<'_>, root: usize) -> Result<(Solution, Lo
             child.package.spec.version == version && child.package.name().eq_ignore_ascii_case(name)
         };
         let path_for = |pin: &crate::Pin| {
-            if is_own(&pin.name, &pin.version) { path.clone() } else { String::new() }
+            if pin.commit().is_some() || is_own(&pin.name, &pin.version) {
+                path.clone()
+            } else {
+                String::new()
+            }
         };
         pins.extend(child.pins.iter().map(|pin| (path_for(pin), pin.clone())));
     }

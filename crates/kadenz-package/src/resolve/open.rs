@@ -93,6 +93,13 @@ pub(super) fn offered(offer: &Offer, catalog: &mut Catalog<'_>) -> Result<Candid
     if let (Artifact::Listed(_, entry), None) = (&offer.artifact, offer.kind) {
         check_listed_as(&candidate.package, entry)?;
     }
+    // Whoever needs it later, an archive or a second user, checks the range against this version.
+    let spec = &mut candidate.package.spec;
+    let is_folder =
+        spec.version == "0.0.0" && matches!(offer.artifact, Artifact::Oci(_) | Artifact::Cached(_));
+    if matches!(offer.artifact, Artifact::Git(..)) || is_folder {
+        spec.version.clone_from(&offer.pin.version);
+    }
     candidate.pins.push(Pin { digest, ..offer.pin.clone() });
     Ok(candidate)
 }
@@ -107,7 +114,7 @@ pub(super) fn open(
     catalog: &mut Catalog<'_>,
 ) -> Result<Candidate, Error> {
     let location = location.opened()?;
-    if kind.is_none() && location.has(OPERATOR_FILE) {
+    if kind.is_none() && is_package(&location) {
         return operator(location);
     }
     if kind.map_or_else(|| location.has("Chart.yaml"), |kind| kind == Kind::Chart) {
@@ -141,6 +148,13 @@ pub(super) fn open(
     Ok(candidate)
 }
 
+/// As [`source::kind`] judges a folder. A file that cannot be read is for the package's loader to report.
+pub(super) fn is_package(location: &Location) -> bool {
+    let is_manifest =
+        |files: Files| files.get(OPERATOR_FILE).is_some_and(|it| source::is_object(it));
+    location.has(OPERATOR_FILE) && !location.read(&[OPERATOR_FILE]).is_ok_and(is_manifest)
+}
+
 /// What a loader needs of an archive, on disk, for the source at `path`.
 fn unpacked(archive: &ArchiveContent, path: &str, kind: Option<Kind>) -> Result<TempDir, Error> {
     let has = |name| archive::join(path, name).is_some_and(|it| archive.files.contains_key(&it));
@@ -149,17 +163,14 @@ fn unpacked(archive: &ArchiveContent, path: &str, kind: Option<Kind>) -> Result<
     if is_built {
         // A kustomization may reach anywhere in its archive.
         source::confined::check(archive, path)?;
-        archive.check(path, |_| false)?;
+        archive.check(path, |_, _| false)?;
         return folder::unpacked(&archive.files);
     }
 
-    // Objects that went missing would be pruned. A name without a dot may be that of a folder.
-    let may_hold_objects = |at: &str| {
+    // Objects that went missing would be pruned.
+    let may_hold_objects = |at: &str, why: Unusable| {
         let is_hidden = at.get(path.len()..).unwrap_or(at).split('/').any(|it| it.starts_with('.'));
-        !is_hidden
-            && (files::is_manifest(at)
-                || !files::file_name(at).contains('.')
-                || archive.unusable.get(at) == Some(&Unusable::Submodule))
+        !is_hidden && (files::is_manifest(at) || why.may_be_folder(at))
     };
     archive.check(path, may_hold_objects)?;
     folder::unpacked(beneath(&archive.files, path))
@@ -198,9 +209,15 @@ pub(super) fn operator(location: Location) -> Result<Candidate, Error> {
 
 /// Opens a source that is neither an operator package nor a chart.
 fn on_disk(path: &Path, kind: Option<Kind>, input: &source::Input<'_>) -> Result<Candidate, Error> {
+    let is_of_package =
+        |name| files::read_one(&path.join(name)).is_ok_and(|it| !source::is_object(&it));
+    let is_astray = || {
+        source::kustomize::file_in(path).is_none()
+            && [format::PARAMS_FILE, "operator.yml"].into_iter().any(is_of_package)
+    };
     let kind = match kind {
         Some(kind) => kind,
-        None if path.join(format::PARAMS_FILE).exists() || path.join("operator.yml").exists() => {
+        None if is_astray() => {
             let problem = Problem::new(format!("the package has no {OPERATOR_FILE}"));
             return Err(problem.in_file(shown(path)).hint("that exact name is needed").into());
         }

@@ -13,12 +13,12 @@ use super::git;
 use super::offer::{Artifact, Offer, last_name};
 use super::open::{self, Candidate, Resolved, open};
 use crate::environment::overrides;
-use crate::format::{Additions, Locator, OPERATOR_FILE, Request, Requirement};
+use crate::format::{Additions, Locator, Request, Requirement};
 use crate::location::Location;
 use crate::lock::{IN_USE, Pin};
 use crate::repository::{BUILT_IN, Repository};
 use crate::source::Kind;
-use crate::{Error, Options, Package, limits};
+use crate::{Error, Options, Package, archive, limits};
 
 /// Everything that was loaded while one graph is resolved.
 pub(super) struct Store<'a> {
@@ -140,6 +140,7 @@ impl<'a> Store<'a> {
         };
 
         let Request { locator, wanted, additions, .. } = request;
+        let mut title = locator.shown();
         let only = match locator {
             Locator::Repository(name) => {
                 let from_built_in = base.as_ref().is_some_and(Location::is_built_in);
@@ -164,6 +165,7 @@ impl<'a> Store<'a> {
                     return wish.tags(&self.catalog, wanted).map(Ok);
                 }
                 let commit = wish.commit(&self.catalog)?;
+                title = format!("{title}, at its {}", wish.reference());
                 self.intern(&wish.identity(&commit), additions, |catalog| {
                     wish.open(&commit, catalog)
                 })?
@@ -177,7 +179,9 @@ impl<'a> Store<'a> {
             },
             Locator::Url(address) => {
                 let name = name.unwrap_or_else(|| "package".into());
-                self.intern(address, additions, |catalog| at_address(address, "", &name, catalog))?
+                let load = |catalog: &mut Catalog<'_>| at_address(address, "", &name, catalog);
+                self.intern(address, additions, load)
+                    .map_err(|error| with_git_hint(error, address))?
             }
             Locator::Resolved(name) => match resolved_package(resolved.as_ref(), name) {
                 Ok((identity, package)) => self.intern(&identity, additions, |_| {
@@ -188,11 +192,7 @@ impl<'a> Store<'a> {
         };
 
         let offer = self.candidates.get(only).map(|it| Offer::loaded(only, &it.package));
-        Ok(Ok(Listing {
-            title: locator.shown(),
-            offers: Vec::from_iter(offer),
-            rule: Rule::Packages,
-        }))
+        Ok(Ok(Listing { title, offers: Vec::from_iter(offer), rule: Rule::Packages }))
     }
 
     fn at_location(
@@ -203,8 +203,8 @@ impl<'a> Store<'a> {
         Request { disable, additions, .. }: &Request,
     ) -> Result<usize, Error> {
         // An operator package is the same whatever it is called, so a cycle closes.
-        let is_named = kind.is_none() && location.has(OPERATOR_FILE);
-        let name = name.filter(|_| !is_named).unwrap_or_else(|| default_name(&location));
+        let is_named = kind.is_none() && open::is_package(&location);
+        let name = name.filter(|_| !is_named).unwrap_or_else(|| default_name(&location.identity()));
         let identity = format!("{} {kind:?} {disable:?} {name}", location.identity());
         self.intern(&identity, additions, |catalog| open(location, kind, &name, disable, catalog))
     }
@@ -294,6 +294,10 @@ fn locate(base: Option<&Location>, path: &str) -> Result<Location, Problem> {
     if location.exists() || base.is_none() && path == "-" {
         return Ok(location);
     }
+    if oci::is_reference(path) || address::is_http(path) {
+        return Err(Problem::new("this key takes a path or a git address")
+            .hint("name a download under `package`"));
+    }
     if path.contains("://") || address::lacks_scheme(path) {
         let problem = Problem::new("it is no address that can be downloaded from");
         return Err(problem.hint("start it with https://, http://, oci:// or git+https://"));
@@ -307,9 +311,9 @@ fn locate(base: Option<&Location>, path: &str) -> Result<Location, Problem> {
         .hint(format!("a path starts from {start}")))
 }
 
-/// A name for what is at `location`, from the last part of its path.
-fn default_name(location: &Location) -> String {
-    let identity = location.identity().to_lowercase();
+/// A name for what is at `path`, from its last part.
+pub(super) fn default_name(path: &str) -> String {
+    let identity = path.to_lowercase();
     let last = identity.rsplit(['/', '\\', ':']).next().and_then(|last| last.split('.').next());
     let words = last.unwrap_or_default().split(|c: char| !c.is_ascii_alphanumeric());
     let name: String = words
@@ -320,6 +324,21 @@ fn default_name(location: &Location) -> String {
         .take(40)
         .collect();
     if name.is_empty() { "manifests".into() } else { name.trim_end_matches('-').into() }
+}
+
+/// A repository's web page, or a git address as kustomize writes it, is taken for an archive's URL.
+fn with_git_hint(error: Error, url: &str) -> Error {
+    if archive::has_archive_name(&address::redacted(url)) {
+        return error;
+    }
+    error.each_explained(|problem| {
+        let hints = problem
+            .hint
+            .take()
+            .into_iter()
+            .chain(["for a git repository, write git+ in front".into()]);
+        problem.hint = Some(hints.collect::<Vec<_>>().join("; "));
+    })
 }
 
 /// The package at a URL, or at a registry's tag or digest.
@@ -335,12 +354,6 @@ fn at_address(
     let locked = lock.flat_map(|lock| &lock.packages).find(|pin| pin.source == source);
     let cached = locked.and_then(|pin| downloads.cached(&pin.digest, &source));
     let archive = cached.map_or_else(|| downloads.archive(address), Ok)?;
-    if address::is_http(address) && archive.bytes.trim_ascii_start().starts_with(b"<") {
-        return Err(Problem::new("not a readable .tgz archive: it is a web page")
-            .in_file(source)
-            .hint("name an archive; for a git repository, write git+ in front of its address")
-            .into());
-    }
 
     let mut candidate = open::downloaded(&archive, folder, None, name, catalog)?;
     let pin = Pin { source, digest: archive.digest, ..Offer::loaded(0, &candidate.package).pin };

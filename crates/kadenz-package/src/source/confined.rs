@@ -11,7 +11,7 @@ use kadenz_object::{Problem, yaml};
 
 use super::flux::ORIGINAL_KUSTOMIZATION;
 use super::kustomize::FILE_NAMES;
-use crate::location::ArchiveContent;
+use crate::location::{ArchiveContent, beneath};
 use crate::{Error, archive};
 
 /// Refuses the kustomization in `folder` of the archive, if there is one and it reaches outside.
@@ -112,8 +112,10 @@ impl Walk<'_> {
 
     fn entry(&mut self, written: &str, usage: Use, folder: &str) -> Result<(), Problem> {
         let written = match usage {
-            Use::Patch if is_in_place(written) => return Ok(()),
-            Use::Plugin if is_in_place(written) => return self.documents(written, folder),
+            Use::Patch if self.is_in_place(written, folder) => return Ok(()),
+            Use::Plugin if self.is_in_place(written, folder) => {
+                return self.documents(written, folder);
+            }
             Use::NamedFile => written.split_once('=').map_or(written, |(_, path)| path),
             _ => written,
         };
@@ -125,7 +127,7 @@ impl Walk<'_> {
             self.refusal(format!("{written} leads outside the {}", self.archive.noun()))
         })?;
 
-        self.archive.check(&path, |_| false)?;
+        self.archive.check(&path, |_, _| false)?;
 
         match usage {
             Use::Resource => self.pending.push(path),
@@ -149,6 +151,28 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// Whether an entry can only be YAML. Kustomize takes one that it cannot use as such for a path
+    /// or an address, whatever it looks like.
+    fn is_in_place(&self, written: &str, folder: &str) -> bool {
+        let first = written.split_whitespace().next().unwrap_or_default().to_lowercase();
+        let is_address = first.contains(['/', '@'])
+            || first.starts_with("github.com")
+            || first.starts_with("git::");
+        let is_yaml = first.starts_with('{') || written.contains('\n') && !is_address;
+
+        let mut parts = Vec::new();
+        let stays_inside = folder.split('/').chain(written.split('/')).all(|part| match part {
+            "" | "." => true,
+            ".." => parts.pop().is_some(),
+            name => {
+                parts.push(name);
+                true
+            }
+        });
+        let exists = beneath(&self.archive.files, &parts.join("/")).next().is_some();
+        is_yaml && stays_inside && !exists
+    }
+
     fn refusal(&self, what: String) -> Problem {
         if self.archive.is_checkout {
             return Problem::new(format!(
@@ -159,12 +183,6 @@ impl Walk<'_> {
         Problem::new(format!("{what}, and what comes in an archive may read only that archive"))
             .hint("if you trust it, unpack it and install the folder")
     }
-}
-
-/// Whether an entry is YAML, and could not also pass for an address or a path that climbs.
-fn is_in_place(written: &str) -> bool {
-    let first = written.split_whitespace().next().unwrap_or_default();
-    first.starts_with('{') || written.contains('\n') && !first.contains(['/', '@'])
 }
 
 /// Whether kustomize may take a path for a URL or a git repository.

@@ -128,12 +128,15 @@ fn load_manifests(path: &Path, input: &Input<'_>) -> Result<Loaded, Error> {
     manifests::load(&[path.to_owned()], &options).map(Loaded::alone)
 }
 
-/// Many folders of manifests hold an operator's Deployment under the name `operator.yaml`.
 fn is_package(folder: &Path) -> bool {
-    let Ok(bytes) = files::read_one(&folder.join("operator.yaml")) else { return false };
+    files::read_one(&folder.join("operator.yaml")).is_ok_and(|bytes| !is_object(&bytes))
+}
+
+/// Many folders of manifests hold an operator's Deployment under the name `operator.yaml`.
+pub(crate) fn is_object(bytes: &[u8]) -> bool {
     let starts = |text: &str, key| text.lines().any(|line| line.starts_with(key));
-    let text = kadenz_object::yaml::decode(&bytes).unwrap_or_default();
-    !(starts(&text, "kind:") && starts(&text, "metadata:"))
+    let text = kadenz_object::yaml::decode(bytes).unwrap_or_default();
+    starts(&text, "kind:") && starts(&text, "metadata:")
 }
 
 #[cfg(test)]

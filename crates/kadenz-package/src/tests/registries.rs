@@ -100,7 +100,7 @@ fn a_failed_pull_says_why() {
     let host = scripted(Vec::new());
     for (config, tag, cause) in [
         (known(&host), "3.0.0", "HTTP 404"),
-        (known(&host), "image", "neither a kadenz package nor a Helm chart"),
+        (known(&host), "image", "neither a kadenz package, a Helm chart nor"),
         (known("other.example"), "1.9.0", "helm registry login"),
         (
             json!({"credsStore": "absent"}),

@@ -82,6 +82,7 @@ impl Args {
             listen: self.listen,
             multi_tenant: self.multi_tenant,
             allowed_sources: self.allow_source,
+            caches: global.home().ok().map(|home| home.join("stack-cache")),
             proxies: Rules::from_env(),
             path: std::env::var_os("PATH").unwrap_or_default(),
             share: Share {

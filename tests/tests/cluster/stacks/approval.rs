@@ -40,9 +40,44 @@ fn a_change_is_recorded_and_waits_for_the_approval_of_its_own_commit() {
         assert_never_told(t, &mut site.controller, secret);
     }
 
+    // The approval is used up, so it does not undo a later change by hand.
+    t.kadenz("stack suspend shop").ok();
+    t.write("hotfix.yaml", config_map("app", "version: hotfix"));
+    t.kadenz("apply hotfix.yaml --instance shop").ok();
+    t.kadenz("stack resume shop").exits(4);
+    t.kadenz(format!("stack approve shop {third}")).ok();
+
     t.write("repo/README.md", "news");
     t.push("repo");
     site.sync().ok();
+}
+
+#[test]
+fn an_approval_reports_its_own_change_while_later_commits_arrive() {
+    let site = Site::new();
+    let t = &site.t;
+    t.write("repo/shop/db.yaml", deployment("db", "never-ready"));
+    let commit = t.push("repo");
+    site.create("--approval manual --interval 1s").ok();
+    let wait_fetched = |commit: &str| {
+        t.wait_for(STACK, |it| it.text("/status/fetchedRevision") == on_main(commit))
+    };
+
+    let mut approve = t.spawn(format!("stack approve shop {commit}"));
+    t.wait_exists("deploy/db");
+    t.write("repo/README.md", "news");
+    wait_fetched(&t.push("repo"));
+    t.release_pods("app=db");
+    approve.wait().ok();
+
+    t.write("repo/shop/job.yaml", job("migrate", "never-ready"));
+    let commit = t.push("repo");
+    wait_fetched(&commit);
+    let mut approve = t.spawn(format!("stack approve shop {commit}"));
+    t.wait_exists("job/migrate");
+    assert!(wait_fetched(&release(t, "2")).is("Reconciling"));
+    t.patch("job/migrate", "{spec: {activeDeadlineSeconds: 1}}");
+    approve.wait().exits(1).err("migrate").err("waits for approval");
 }
 
 #[test]
@@ -63,8 +98,12 @@ fn an_approval_lets_nothing_else_through() {
     // The commit is the approved one again, and the Stack asks for another folder of it.
     t.patch(STACK, "{spec: {path: other}}");
     site.sync().exits(4);
+    t.kadenz(format!("stack approve shop {later}")).exits(1).err("only its id");
     t.git("repo", &format!("reset --hard {seen}"));
     t.push_as_it_is("repo");
     site.sync().exits(4).out(&format!("{seen:.12}"));
     assert!(!t.exists("instance/shop"));
+
+    t.kadenz(format!("stack approve shop {}", t.get(STACK).text("/status/pending/id"))).ok();
+    assert_eq!(running(t), "other");
 }

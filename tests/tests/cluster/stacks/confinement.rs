@@ -39,6 +39,15 @@ fn content_reads_no_variable_no_file_outside_and_no_network() {
         t.write("repo/shop/kustomization.yaml", format!("resources: ['{base}']"));
         refuses("may read only its repository");
     }
+    // Kustomize takes these for paths, once it has failed to read them as YAML.
+    let remote = format!("resources: ['{}/www/a.yaml']", other.url);
+    for entry in ["x\n/../inner", "{a: b} #/../inner", "x\n/../../../outside", "a: b\n/inner"] {
+        for folder in ["inner", "a: b\n/inner"] {
+            t.write(&format!("repo/shop/{folder}/kustomization.yaml"), &remote);
+        }
+        t.write("repo/shop/kustomization.yaml", json!({"generators": [entry]}).to_string());
+        refuses("may read only its repository");
+    }
     for path in ["../../outside".into(), outside.display().to_string()] {
         bundle(t, "repo/shop", &format!("- {{name: a, manifests: '{path}'}}"));
         refuses("leads outside the repository");
@@ -95,6 +104,28 @@ fn links_inside_are_followed_and_nothing_of_git_runs() {
     add_submodule("shop/vendor");
     site.refuses().err("shop/vendor: this is a submodule");
     assert!(other.log().is_empty());
+}
+
+#[test]
+fn what_git_does_not_hold_is_refused_only_where_it_would_be_read() {
+    let t = Test::offline();
+    let server = GitServer::start(&t);
+    let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n";
+    chart(&t, "repo/web", "1.0.0", &config_map("web", ""));
+    t.files("repo/web", &[(".helmignore", "docs/"), ("docs/logo.png", pointer)]);
+    symlink("/nowhere", t.dir.join("repo/web/docs/link")).unwrap();
+    t.files("repo/shop", &[("logo.png", pointer), ("a\\b", "")]);
+    release(&t, "1");
+
+    let render = |folder: &str| t.kadenz(format!("render git+{}/repo//{folder}", server.url));
+    render("web").ok();
+    render("shop").ok();
+    t.write("repo/web/files/big.json", pointer);
+    t.write("repo/shop/big.json", pointer);
+    t.push("repo");
+    for folder in ["web", "shop"] {
+        render(folder).exits(2).err("big.json: this file is kept in Git LFS");
+    }
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn a_broken_commit_touches_nothing_and_names_its_place() {
     t.kadenz("why --instance shop").ok().out("shop/b.yaml:4").out("shop is ready");
 
     t.write("repo/shop/b.yaml", deployment("b", "").replace("replicas: 1", "replicas: many"));
-    site.refuses().err("Deployment").err("replicas");
+    site.refuses().err("shop/b.yaml:2: ").err("replicas");
 
     t.git("repo", "rm -r --quiet shop");
     site.refuses().err("no file at or beneath shop");
@@ -38,10 +38,16 @@ fn a_fault_in_a_later_chart_stops_the_whole_commit_unless_it_may_be_a_lookup() {
     t.git("repo", "mv shop db");
     let app = |text: &str| chart(t, "repo/app", "1.0.0", &config_map("web", text));
     app("");
+    // An output that the chart does not read excuses nothing.
+    t.package(
+        "repo/other",
+        "outputs: [{name: text, value: a}]",
+        &[("a.yaml", &config_map("other", ""))],
+    );
     bundle(
         t,
         "repo/shop",
-        "- {name: db, manifests: ../db}\n- {name: app, helm: {chart: ../app}, needs: [db]}",
+        "- {name: db, manifests: ../db}\n- {name: app, helm: {chart: ../app}, needs: [db]}\n- {name: other, package: ../other}",
     );
     t.push("repo");
     site.create("").ok();
@@ -143,7 +149,10 @@ fn a_rollback_by_hand_holds_until_the_content_changes() {
 
     // As after a restore.
     site.controller.signal("TERM").wait().ok();
-    t.request("PATCH", &t.path("stack/shop/status"), Some(&json!({"status": null}))).ok();
+    t.patch(STACK, "{metadata: {annotations: {kadenz.dev/sync: old, kadenz.dev/reapply: old}}}");
+    for status in ["stack/shop/status", "instance/shop/status"] {
+        t.request("PATCH", &t.path(status), Some(&json!({"status": null}))).ok();
+    }
     let _controller = t.controller();
     wait_reason(t, "RolledBack");
     assert_eq!(running(t), "1");
@@ -171,4 +180,8 @@ fn a_rollback_on_failure_holds_and_a_revert_ends_it() {
     t.git("repo", "revert --no-edit HEAD");
     wait_applied(t, &on_main(&t.push("repo")));
     assert_eq!(revisions(t), 3);
+
+    // The request to roll back is still in the spec, and makes no hold of a later edit.
+    t.patch("instance/shop", "{spec: {policy: {rollbackOnFailure: false}}}");
+    t.wait_for("instance/shop", |it| it.at("/spec/policy/rollbackOnFailure") == true);
 }

@@ -156,6 +156,10 @@ fn a_sync_puts_drift_right_and_a_deleted_root_comes_back() {
     t.patch("cm/app", "{data: {version: edited}}");
     site.sync().ok();
     assert_eq!(running(t), "1");
+    t.delete("cm/app");
+    wait_reason(t, "Progressing");
+    site.sync().ok();
+    assert_eq!(running(t), "1");
 
     let before = t.get("instance/shop");
     t.delete("instance/shop");
@@ -163,6 +167,19 @@ fn a_sync_puts_drift_right_and_a_deleted_root_comes_back() {
         t.try_get("instance/shop").is_some_and(|it| it.uid() != before.uid() && it.is_ready())
     });
     assert_eq!(running(t), "1");
+}
+
+#[test]
+fn a_stack_of_stacks_is_ready_once_they_are() {
+    let site = Site::new();
+    let (t, url) = (&site.t, &site.server.url);
+    t.write("repo/shop/db.yaml", deployment("db", "300ms"));
+    let inner = t.kadenz(format!("stack create shop {url}/repo//shop --dry-run")).ok().stdout;
+    t.write("repo/stacks/shop.yaml", inner);
+    t.push("repo");
+
+    t.kadenz(format!("stack create all {url}/repo//stacks")).ok();
+    t.audit().order(&["ready instance/shop", "ready instance/all"]);
 }
 
 #[test]

@@ -149,3 +149,35 @@ fn the_controller_decrypts_sops_files_with_the_stacks_key_alone() {
     );
     assert_never_told(t, &mut site.controller, "hunter");
 }
+
+#[test]
+fn a_new_age_key_does_not_end_the_hold_of_a_rollback() {
+    let site = Site::new();
+    let t = &site.t;
+    t.git("repo", "rm -r --quiet shop");
+    t.package(
+        "repo/shop",
+        "",
+        &[("app.yaml.hbs", &config_map("app", "version: {{quote Params.V}} "))],
+    );
+    t.params("repo/shop", "[{name: V}]");
+    t.write(
+        "repo/shop/environments/prod.yaml",
+        "apiVersion: kadenz.dev/v1\nparameterFiles: [prod/v.yaml]",
+    );
+    let release = |version: &str| {
+        encrypt(t, "repo/shop/environments/prod/v.yaml", &format!("V: {version}"), "");
+        t.push("repo");
+    };
+    t.kubectl(format!("create secret generic age --from-file a.agekey={}", project(KEY))).ok();
+    release("first");
+    site.create("--env prod --decryption-secret age").ok();
+    release("second");
+    site.sync().ok();
+    assert_eq!(running(t), "second");
+
+    t.kadenz("rollback --instance shop").ok();
+    wait_reason(t, "RolledBack");
+    t.patch("secret/age", "{stringData: {b.agekey: '# To come.'}}");
+    site.refuses().err("rolled back");
+}

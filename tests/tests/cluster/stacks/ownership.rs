@@ -93,6 +93,22 @@ fn the_policy_uninstall_removes_the_tree_and_keeps_its_data() {
 }
 
 #[test]
+fn a_new_stack_that_finds_a_rollback_holds_it_and_owns_the_tree() {
+    let site = Site::new();
+    let t = &site.t;
+    site.create("").ok();
+    release(t, "2");
+    site.sync().ok();
+    t.kadenz("rollback --instance shop").ok();
+    t.kadenz("stack delete shop").ok();
+
+    site.create("").exits(1).err("rolled back");
+    t.kadenz("suspend --instance shop").exits(1).err("by the Stack");
+    t.kadenz("stack delete shop --deletion-policy uninstall").ok().out("is uninstalled");
+    assert!(!t.exists("cm/app"));
+}
+
+#[test]
 fn a_suspended_stack_leaves_its_tree_and_a_deleted_namespace_ends() {
     let site = Site::new();
     let t = &site.t;

@@ -76,7 +76,8 @@ fn a_flux_artifact_is_followed_by_tag_range_and_digest() {
     );
     t.kadenz("lock top").ok();
     publish("1.11.0", "1.11.0");
-    t.kadenz("render ./top --locked").ok().out("1.10.0");
+    t.kadenz("package create top --with-dependencies").ok();
+    t.kadenz("render ./top-1.0.0.tgz").ok().out("version: 1.10.0");
 }
 
 #[test]

@@ -7,8 +7,8 @@ use crate::tenants::granted_account;
 
 /// What the manual lists for a Stack's account, and what the test's repository makes.
 const RIGHTS: &str = "
-- {apiGroups: [kudo.dev], resources: [instances, operators, operatorversions], verbs: ['*']}
-- {apiGroups: [''], resources: [secrets, configmaps], verbs: ['*']}";
+- {apiGroups: [kudo.dev], resources: [instances, operators, operatorversions], verbs: [get, list, create, update, patch, delete]}
+- {apiGroups: [''], resources: [secrets, configmaps], verbs: [get, list, create, update, patch, delete]}";
 
 #[test]
 fn a_stack_acts_as_its_account() {

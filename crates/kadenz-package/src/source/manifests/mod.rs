@@ -191,11 +191,11 @@ fn objects(
     }
     if let Some(line) = options.confined.then(|| line_reading_variables(&text)).flatten() {
         return Err(Problem::new(
-            "only your own files may read variables, and this came in an archive",
+            "only your own files may read variables, and this came in an archive or from git",
         )
         .in_file(file)
         .at_line(line)
-        .hint("if you trust it, unpack it and install the folder"));
+        .hint("if you trust it, unpack or clone it and install the folder"));
     }
     let expanded = expand(&file, &text, &options.env)?;
     budget.spend(expanded.len() as u64).map_err(|problem| problem.in_file(&file))?;

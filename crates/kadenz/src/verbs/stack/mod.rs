@@ -6,6 +6,7 @@ mod show;
 use std::sync::{Mutex, PoisonError};
 
 use kadenz_api::DeletionPolicy;
+use kadenz_cluster::instances;
 use kadenz_ops::Connection;
 use kadenz_ops::change::Wait;
 use kadenz_ops::error::InstanceRef;
@@ -195,17 +196,20 @@ impl Named {
             if waits {
                 stack::until_gone(&connection, &deleted).await?;
             }
-            Ok(deleted)
+            // Not the policy: the tree may not have been the Stack's, or be on its way out already.
+            let root = instances::get(&connection, &connection.namespace, &self.name).await;
+            let has_applied = deleted.status.is_some_and(|status| status.attempted.is_some());
+            let uninstalls = deleted.spec.deletion_policy == DeletionPolicy::Uninstall;
+            Ok(match root.map(|root| root.map(|root| root.is_leaving())) {
+                _ if !has_applied => "it had applied nothing",
+                Ok(None) => "its tree is uninstalled",
+                Ok(Some(true)) => "its tree is being uninstalled",
+                _ if uninstalls && !waits => "its tree is to be uninstalled",
+                Ok(Some(false)) => "its tree goes on running",
+                Err(_) => "its tree cannot be read",
+            })
         };
-        let deleted = self.wait.timeout(global).finish("deleting the Stack", delete).await?;
-
-        let has_applied = deleted.status.is_some_and(|status| status.attempted.is_some());
-        let tree = match deleted.spec.deletion_policy {
-            _ if !has_applied => "it had applied nothing",
-            DeletionPolicy::Uninstall if waits => "its tree is uninstalled",
-            DeletionPolicy::Uninstall => "its tree is being uninstalled",
-            _ => "its tree goes on running",
-        };
+        let tree = self.wait.timeout(global).finish("deleting the Stack", delete).await?;
         output::line(format!("deleted the Stack {}; {tree}", self.name));
         Ok(())
     }
