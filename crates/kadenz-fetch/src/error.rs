@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use docker_credential::CredentialRetrievalError;
 use oci_client::errors::OciDistributionError;
-use rustls::CertificateError;
-use rustls::Error::InvalidCertificate;
+use rustls::Error::{AlertReceived, InvalidCertificate};
 use rustls::pki_types::pem;
+use rustls::{AlertDescription, CertificateError};
 
 /// A cause, and the address that met it.
 #[derive(Debug, thiserror::Error)]
@@ -40,6 +40,8 @@ pub enum Cause {
     Tls(#[source] rustls::Error),
     #[error("cannot download it: the server's certificate is not trusted: {0}")]
     Untrusted(String),
+    #[error("cannot download it: the server wants a client certificate that it trusts")]
+    NoClientCertificate,
     #[error("cannot download it: the server answered HTTP {0}")]
     Status(u16),
     #[error("the download is larger than the limit of {} MiB", .0 >> 20)]
@@ -228,6 +230,7 @@ impl Cause {
             Self::Unreachable(_) | Self::TimedOut(_) | Self::NoThread(_) | Self::Tls(_) => {
                 "check the address, the network and HTTPS_PROXY"
             }
+            Self::NoClientCertificate => "give one with `helm repo add --cert-file --key-file`",
             Self::Untrusted(_) => "name its authority with --ca-file",
             Self::Status(401 | 403) => {
                 "check the login: it comes from the address, or from `helm repo add --username`"
@@ -273,6 +276,9 @@ impl From<reqwest::Error> for Cause {
                 Self::Untrusted(why.0.to_string())
             }
             Some(InvalidCertificate(why)) => Self::Untrusted(why.to_string()),
+            Some(AlertReceived(
+                AlertDescription::CertificateRequired | AlertDescription::UnknownCA,
+            )) => Self::NoClientCertificate,
             _ => Self::Unreachable(innermost.to_string()),
         }
     }

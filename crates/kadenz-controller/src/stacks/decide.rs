@@ -7,7 +7,7 @@ use kadenz_ops::stack::is_marked;
 use kube::ResourceExt;
 
 /// What a user has asked of this sync, beyond following the source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Urge {
     None,
     /// Apply although nothing is new, which tries a failure again and puts drift right.
@@ -19,18 +19,12 @@ pub enum Urge {
 impl Urge {
     pub fn of(stack: &Stack, status: &StackStatus) -> Self {
         let id = stack.annotation(annotation::SYNC);
-        let (is_new, reapplies) =
-            (id != status.sync_seen, id == stack.annotation(annotation::REAPPLY));
-        match is_new {
-            // After a restore, the annotations are those of requests that were obeyed long ago.
-            _ if status.observed_generation == 0 => Self::None,
-            // It lasts for as long as its change waits for approval.
-            _ if reapplies && !id.is_empty() && (is_new || status.pending.is_some()) => {
-                Self::Reapply
-            }
-            true => Self::Sync,
-            false => Self::None,
+        // After a restore, the annotations are those of requests that were obeyed long ago.
+        if id == status.sync_seen || status.observed_generation == 0 {
+            return Self::None;
         }
+        let reapplies = !id.is_empty() && id == stack.annotation(annotation::REAPPLY);
+        if reapplies { Self::Reapply } else { Self::Sync }
     }
 }
 
@@ -91,7 +85,10 @@ pub fn step(
     urge: Urge,
 ) -> Step {
     let was_attempted = attempt.is_some_and(|it| it.source.content == loaded.content);
-    if let Some(to) = rolled_back_to(root, attempt).filter(|_| urge != Urge::Reapply) {
+    // A reapply lasts for as long as its change waits for approval.
+    let reapplies =
+        urge == Urge::Reapply || stack.pending().is_some_and(|it| it.content == loaded.content);
+    if let Some(to) = rolled_back_to(root, attempt).filter(|_| !reapplies) {
         // The status is lost in a restore, or late after a crash. The history is neither.
         let has_it =
             |it: &Revision| it.source.as_ref().is_some_and(|it| it.content == loaded.content);

@@ -96,6 +96,7 @@ fn hint_for_stack(cause: &Cause) -> Option<&'static str> {
             "check the Secret that the source's secretRef names, or for a dependency, spec.repositories"
         }
         Cause::Untrusted(_) => "put its authority in the Secret, under the key ca.crt",
+        Cause::NoClientCertificate => "put one in the Secret, under the keys tls.crt and tls.key",
         Cause::BadTlsFile { .. } => "give it in PEM format",
         Cause::Git(GitError::UnknownHostKey) => {
             "the Secret's key known_hosts must hold what `ssh-keyscan HOST` prints"

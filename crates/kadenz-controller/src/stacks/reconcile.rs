@@ -1,11 +1,13 @@
 //! One pass over one Stack: poll its source, sync if there is news, and report.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use kadenz_api::condition_type::{READY, RECONCILING};
 use kadenz_api::names::annotation;
-use kadenz_api::{DeletionPolicy, Instance, Stack, StackStatus};
+use kadenz_api::{DeletionPolicy, Instance, Stack, StackStatus, reason};
 use kadenz_cluster::{instances, stacks};
 use kadenz_ops::Result;
 use kadenz_package::tracking::Head;
@@ -14,7 +16,7 @@ use tokio::time::Instant;
 use super::decide::{self, Urge};
 use super::failure::{Failure, Setback};
 use super::status::{self, Verdict};
-use super::sync::{Sync, Synced};
+use super::sync::{SLOW, Sync, Synced};
 use super::upstream::Upstream;
 use super::{Context, pending, removal};
 use crate::metrics::Metrics;
@@ -124,8 +126,15 @@ pub async fn run(
     stacks::set_finalizer(own, &stack, uninstalls).await?;
 
     if !stack.spec.suspend {
-        poll(context, &stack, memory).await;
-        if !sync(context, &stack, &mut status, &mut root, memory).await {
+        let work = async {
+            poll(context, &stack, memory).await;
+            sync(context, &stack, &mut status, &mut root, memory).await
+        };
+        let has_ended = tokio::select! {
+            has_ended = work => has_ended,
+            never = report_if_slow(context, &stack) => match never {},
+        };
+        if !has_ended {
             return Ok(Some(Duration::ZERO));
         }
         status.sync_seen = stack.annotation(annotation::SYNC).into();
@@ -265,6 +274,21 @@ async fn sync(
         }
     });
     true
+}
+
+/// A spec that takes long to load would otherwise look as if no controller served it.
+async fn report_if_slow(context: &Context, stack: &Stack) -> Infallible {
+    tokio::time::sleep(SLOW).await;
+    if stack.current_condition(READY).is_none() {
+        let verdict =
+            Verdict::new(reason::PROGRESSING, Some(RECONCILING), "fetching its source", "");
+        let mut status = stack.status.clone().unwrap_or_default();
+        status::conclude(stack, &mut status, &verdict, Timestamp::now());
+        if let Err(error) = stacks::write_status(&context.connection, stack, &status).await {
+            tracing::debug!("cannot tell that the source is slow: {error}");
+        }
+    }
+    std::future::pending().await
 }
 
 /// Writes the status and an event, if there is news.

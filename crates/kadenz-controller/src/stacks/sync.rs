@@ -21,7 +21,7 @@ use super::upstream::Upstream;
 use super::{Context, pending};
 
 /// A sync that takes longer than this gives its place to another, and goes on beside it.
-const SLOW: Duration = Duration::from_secs(2);
+pub const SLOW: Duration = Duration::from_secs(2);
 /// How long the write of a change may take. Its rollout is not counted.
 const WRITE_LIMIT: Duration = Duration::from_secs(300);
 

@@ -47,7 +47,7 @@ pub fn is_address(text: &str) -> bool {
 
 /// The repository, the folder and the query of an address, as they are written.
 ///
-/// As with git, a login ends at the first slash. So a path or a tag may hold `@`.
+/// As with git, a login ends at the first slash. So a folder or a tag may hold `@`.
 pub fn split(text: &str) -> (&str, &str, &str) {
     let server = text.find("://").map_or(0, |scheme| scheme + 3);
     let (from, ends) =
@@ -106,6 +106,15 @@ impl Address {
         // The whole of it, since a password with a slash shows as one only by what follows.
         let fail = |cause: Cause| cause.at(as_url(text));
         let fault = |why| fail(GitError::BadAddress(why).into());
+
+        // What would pass for the path of `https://me:12/34@host` is half of a password.
+        let path = unmarked(repository).splitn(4, '/').nth(3).unwrap_or_default();
+        if address::is_http(unmarked(repository)) && path.contains('@') {
+            let why = GitError::BadAddress(
+                "write `/` in a login as %2F, and `@` in a repository's path as %40",
+            );
+            return Err(Cause::from(why).at(repository.rsplit('@').next().unwrap_or_default()));
+        }
 
         let url = Url::parse(as_url(repository).trim_end_matches('/'));
         let mut url = url.map_err(|why| fail(Cause::BadUrl(why)))?;
@@ -274,6 +283,8 @@ mod tests {
             "git+https://me:hunter2/x@a.example/r",
             "git+https://me:hunter2?x@a.example/r",
             "ssh://me:hunter2@a.example/r",
+            "https://me:123/hunter2@a.example/r.git",
+            "git+https://to/hunter2@a.example/r",
         ] {
             assert!(!Address::parse(text).unwrap_err().to_string().contains("hunter2"), "{text}");
         }

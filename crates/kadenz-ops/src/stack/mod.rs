@@ -47,7 +47,8 @@ pub async fn trouble(connection: &Connection, name: &str) -> Option<Problem> {
         let problem = Problem::new("no controller has looked at its spec yet");
         return Some(problem.hint("`kadenz init --verify` checks the controller"));
     };
-    problem_of(&stack).filter(|_| ready.reason != reason::PROGRESSING)
+    let has_tree = stack.status.as_ref().is_some_and(|status| status.attempted.is_some());
+    problem_of(&stack).filter(|_| ready.reason != reason::PROGRESSING || !has_tree)
 }
 
 /// Whether a Stack has applied this root. The Stack may have gone since.

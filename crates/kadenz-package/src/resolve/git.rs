@@ -12,7 +12,7 @@ use super::open::{self, Candidate};
 use super::store::default_name;
 use crate::Error;
 use crate::format::{Request, Requirement};
-use crate::lock::{COMMIT, Pin};
+use crate::lock::{COMMIT, Lock, Pin};
 use crate::source::Kind;
 
 /// A commit that no version has chosen is pinned under so many of its digits, in place of one.
@@ -67,13 +67,10 @@ impl Wish {
         };
 
         let lock = catalog.preferred();
-        let pins = lock.iter().flat_map(|lock| &lock.packages).filter(|pin| {
-            (&pin.name, &pin.source) == (&self.name, &source)
-                && !is_of_commit(pin)
-                && wanted.as_range().allows(&pin.version, "")
-        });
-        let mut offers: Vec<_> =
-            pins.filter_map(|pin| Some(offer(&pin.version, pin.commit()?))).collect();
+        let fits = |pin: &Pin| !is_of_commit(pin) && wanted.as_range().allows(&pin.version, "");
+        let locked = lock.as_deref().and_then(|lock| self.own_pin(lock, fits));
+        let mut offers =
+            Vec::from_iter(locked.and_then(|pin| Some(offer(&pin.version, pin.commit()?))));
         if offers.is_empty() {
             let tags = catalog.options.downloads.git_tags(&self.address)?;
             let tags = tags.into_iter().filter(|tag| version::parse(&tag.name).is_some());
@@ -85,16 +82,20 @@ impl Wish {
 
     /// The locked commit, however far the branch has moved since, or else the present one.
     pub(super) fn commit(&self, catalog: &Catalog<'_>) -> Result<String, Error> {
-        let source = self.address.to_string();
         let lock = catalog.binding_lock().map(|lock| lock.for_dependency(&catalog.asking));
-        let pins = lock.iter().flat_map(|lock| &lock.packages);
-        // A dependency that is renamed keeps its commit.
-        let pins = pins.filter(|pin| pin.source == source && is_of_commit(pin));
-        let locked = pins.max_by_key(|pin| pin.name == self.name);
-        match locked.and_then(Pin::commit) {
+        match lock.as_deref().and_then(|lock| self.own_pin(lock, is_of_commit)?.commit()) {
             Some(commit) => Ok(commit.into()),
             None => Ok(catalog.options.downloads.tip(&self.address)?.commit),
         }
+    }
+
+    /// The pin of this name. A dependency that is renamed keeps its commit, if it can only be one.
+    fn own_pin<'l>(&self, lock: &'l Lock, fits: impl Fn(&Pin) -> bool) -> Option<&'l Pin> {
+        let source = self.address.to_string();
+        let pins: Vec<_> =
+            lock.packages.iter().filter(|it| it.source == source && fits(it)).collect();
+        let only = pins.first().filter(|first| pins.iter().all(|it| it.digest == first.digest));
+        pins.iter().find(|pin| pin.name == self.name).or(only).copied()
     }
 
     pub(super) fn identity(&self, commit: &str) -> String {

@@ -112,8 +112,13 @@ impl Walk<'_> {
 
     fn entry(&mut self, written: &str, usage: Use, folder: &str) -> Result<(), Problem> {
         let written = match usage {
-            Use::Patch if self.is_in_place(written, folder) => return Ok(()),
-            Use::Plugin if self.is_in_place(written, folder) => {
+            Use::Patch | Use::Plugin if is_yaml(written) && self.could_be_path(written, folder) => {
+                // It is not quoted, since it may hold a Secret.
+                let problem = self.refusal("kustomize could take this entry for a path".into());
+                return Err(problem.hint("move it to a file of its own"));
+            }
+            Use::Patch if is_yaml(written) => return Ok(()),
+            Use::Plugin if is_yaml(written) => {
                 return self.documents(written, folder);
             }
             Use::NamedFile => written.split_once('=').map_or(written, |(_, path)| path),
@@ -151,15 +156,8 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Whether an entry can only be YAML. Kustomize takes one that it cannot use as such for a path
-    /// or an address, whatever it looks like.
-    fn is_in_place(&self, written: &str, folder: &str) -> bool {
-        let first = written.split_whitespace().next().unwrap_or_default().to_lowercase();
-        let is_address = first.contains(['/', '@'])
-            || first.starts_with("github.com")
-            || first.starts_with("git::");
-        let is_yaml = first.starts_with('{') || written.contains('\n') && !is_address;
-
+    /// Kustomize takes an entry that it cannot use as YAML for a path, whatever it looks like.
+    fn could_be_path(&self, written: &str, folder: &str) -> bool {
         let mut parts = Vec::new();
         let stays_inside = folder.split('/').chain(written.split('/')).all(|part| match part {
             "" | "." => true,
@@ -170,7 +168,7 @@ impl Walk<'_> {
             }
         });
         let exists = beneath(&self.archive.files, &parts.join("/")).next().is_some();
-        is_yaml && stays_inside && !exists
+        exists || !stays_inside
     }
 
     fn refusal(&self, what: String) -> Problem {
@@ -183,6 +181,15 @@ impl Walk<'_> {
         Problem::new(format!("{what}, and what comes in an archive may read only that archive"))
             .hint("if you trust it, unpack it and install the folder")
     }
+}
+
+/// Whether an entry is written in place, and could not also pass for an address.
+fn is_yaml(written: &str) -> bool {
+    let first = written.split_whitespace().next().unwrap_or_default().to_lowercase();
+    let is_address = first.contains(['/', '@']) && !first.starts_with('#')
+        || first.starts_with("github.com")
+        || first.starts_with("git::");
+    first.starts_with('{') || written.contains('\n') && !is_address
 }
 
 /// Whether kustomize may take a path for a URL or a git repository.

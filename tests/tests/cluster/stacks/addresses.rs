@@ -66,7 +66,11 @@ fn the_lock_file_pins_a_branch_and_a_range_to_their_commits() {
     // As on a colleague's machine.
     std::fs::remove_dir_all(t.dir.join("../home/.kudo/cache")).unwrap();
     assert_eq!(applied(), ["1.0.0", "1.0.0"]);
-    t.kadenz("lock top --update web").ok();
+    t.edit("top/operator.yaml", "name: web", "name: site");
+    t.edit("top/operator.yaml", "name: app", "name: application");
+    t.kadenz("lock top").ok();
+    assert_eq!(applied(), ["1.0.0", "1.0.0"]);
+    t.kadenz("lock top --update site").ok();
     assert_eq!(applied(), ["1.0.0", "1.1.0"]);
     t.kadenz("lock top --update").ok();
     server.set(|rules| rules.is_down = true);

@@ -81,6 +81,27 @@ fn an_approval_reports_its_own_change_while_later_commits_arrive() {
 }
 
 #[test]
+fn a_reapply_waits_for_approval_and_ends_only_one_hold() {
+    let site = Site::new();
+    let t = &site.t;
+    site.create("").ok();
+    let bad = release(t, "2");
+    site.sync().ok();
+    t.patch(STACK, "{spec: {approval: manual, interval: 1s}}");
+    t.kadenz("rollback --instance shop").ok();
+
+    t.kadenz("stack sync shop --reapply").exits(4);
+    t.kadenz(format!("stack approve shop {bad}")).ok();
+    assert_eq!(running(t), "2");
+
+    t.kadenz("rollback --instance shop").ok();
+    release(t, "3");
+    wait_reason(t, "AwaitingApproval");
+    release(t, "2");
+    wait_reason(t, "RolledBack");
+}
+
+#[test]
 fn an_approval_lets_nothing_else_through() {
     let mut site = Site::new();
     let t = &site.t;

@@ -200,8 +200,10 @@ fn a_slow_source_holds_up_no_other() {
     });
 
     site.create("").ok();
-    let waiting = t.list("stacks").into_iter().filter(|it| it.get("status").is_none());
-    assert_eq!(waiting.count(), 12, "none of them had run out of time");
+    let has_failed = |it: &Value| it.condition("Ready")["reason"] == "FetchFailed";
+    assert!(!t.list("stacks").iter().any(has_failed), "it has waited until they ran out of time");
+    t.wait_for("stack/slow-0", |it| it.is("Reconciling"));
+    t.kadenz("why --instance slow-0").ok().out("fetching its source");
 }
 
 #[test]
