@@ -1,7 +1,8 @@
 //! The resident process. It is internal to kadenz, and has no stable API.
 //!
 //! A controller stands by until it holds the Lease of its share, and then drives every Instance of
-//! that share with `kadenz-driver`, and syncs its Stacks through `kadenz-ops`. It decides nothing that a command would not.
+//! that share with `kadenz-driver`, and syncs its Stacks through `kadenz-ops`. It decides
+//! nothing that a command would not.
 //!
 //! # Guarantees
 //!

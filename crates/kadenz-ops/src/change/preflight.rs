@@ -131,7 +131,7 @@ fn may_read_outputs(graph: &Graph, package: &Package) -> bool {
     for parent in graph.packages.iter().rev() {
         let is_reader = readers.contains(&parent.version_name());
         for child in &parent.spec.dependencies {
-            let given = json!(child.parameters).to_string();
+            let given = json!(child).to_string();
             let is_templated = !child.parameter_file.is_empty();
             if is_templated || given.contains("Deps") || is_reader && given.contains("Params") {
                 readers.insert(child.version_name());

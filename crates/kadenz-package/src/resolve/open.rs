@@ -1,7 +1,7 @@
 //! Turns a folder or an archive into a candidate, whatever kind of package it holds.
 //!
-//! A folder is the user's own. An archive or a commit may be anyone's, so what it holds gets no variables, no
-//! file outside it and no network.
+//! A folder is the user's own. An archive or a commit may be anyone's, so what it holds gets no
+//! variables, no file outside it and no network.
 
 use std::collections::BTreeMap;
 use std::path::Path;
