@@ -8,8 +8,10 @@ use kadenz_api::{
     Approval, Attempt, Instance, PendingChange, SourceRevision, Stack, build, condition_type,
 };
 use kadenz_cluster::connect::Connection;
-use kadenz_cluster::{instances, lock, stacks};
+use kadenz_cluster::{lock, stacks};
+use kadenz_ops::Error;
 use kadenz_ops::change::{Change, Deadline, RunOptions, Settings, ValueChanges};
+use kadenz_ops::error::Unfinished;
 use kadenz_ops::stack::{self, is_marked};
 use kadenz_package::Graph;
 use kadenz_package::tracking::Head;
@@ -109,7 +111,9 @@ impl Sync<'_> {
             change = Change::repair(self.stack.name()).for_stack(source.clone());
         }
         drop(preview);
-        self.write(&actor, &change, source).await.map_err(|error| Failure::of_change(&error))
+        self.write(&actor, &change.only_over(self.root), source)
+            .await
+            .map_err(|error| Failure::of_change(&error))
     }
 
     fn change(&self, graph: Graph) -> Change {
@@ -142,7 +146,11 @@ impl Sync<'_> {
         let options =
             RunOptions { deadline: Some(Deadline::after(WRITE_LIMIT)), ..RunOptions::default() };
         let outcome = Box::pin(change.run(&actor.clone().into(), &options)).await;
-        outcome.result?;
+        match outcome.result {
+            // A rollback, say, which the next pass must hold.
+            Err(Error::Unfinished(Unfinished::Contended(_))) => return Ok(Synced::Overtaken),
+            result => result?,
+        };
 
         let Some(root) = outcome.written else { return Ok(Synced::Overtaken) };
 
@@ -156,14 +164,10 @@ impl Sync<'_> {
         Ok(Synced::Applied(attempt, root))
     }
 
-    /// Loading may have taken minutes, in which someone suspended the Stack or rolled the tree back.
+    /// Loading may have taken minutes, in which someone suspended or changed the Stack.
     async fn is_still_wanted(&self) -> kadenz_cluster::Result<bool> {
-        let (own, namespace, name) =
-            (&self.context.connection, self.stack.namespace_name(), self.stack.name());
-        let (stack, root) = tokio::try_join!(
-            stacks::get(own, namespace, name),
-            instances::get(own, namespace, name)
-        )?;
+        let (own, namespace) = (&self.context.connection, self.stack.namespace_name());
+        let stack = stacks::get(own, namespace, self.stack.name()).await?;
 
         let asked = |it: &Stack| {
             (
@@ -172,8 +176,7 @@ impl Sync<'_> {
                 it.annotation(annotation::APPROVED).to_owned(),
             )
         };
-        Ok(stack.as_ref().map(asked) == Some(asked(self.stack))
-            && decide::spec_hash(root.as_ref()) == decide::spec_hash(self.root))
+        Ok(stack.as_ref().map(asked) == Some(asked(self.stack)))
     }
 
     fn generation(&self) -> i64 {

@@ -1,6 +1,6 @@
 //! What a caller asks of one Instance.
 
-use kadenz_api::SourceRevision;
+use kadenz_api::{Instance, SourceRevision};
 use kadenz_package::Graph;
 
 use super::selection::Selection;
@@ -18,6 +18,8 @@ pub struct Change {
     pub(super) selection: Selection,
     /// What a Stack asks it for, if no user does.
     pub(super) source: Option<SourceRevision>,
+    /// The Instance, or its absence, as the caller saw it when it chose this change.
+    pub(super) premise: Option<Option<Box<Instance>>>,
 }
 
 pub(super) enum Edit {
@@ -220,6 +222,18 @@ impl Change {
         Self { source: Some(source), ..self }
     }
 
+    /// Fails as [contended](crate::error::Unfinished::Contended), where it would otherwise start
+    /// over, if someone has given the Instance another spec since it was `seen`.
+    #[must_use]
+    pub fn only_over(self, seen: Option<&Instance>) -> Self {
+        Self { premise: Some(seen.cloned().map(Box::new)), ..self }
+    }
+
+    pub(super) fn may_go_over(&self, live: Option<&Instance>) -> bool {
+        let state = |it: &Instance| (it.metadata.uid.clone(), it.metadata.generation);
+        self.premise.as_ref().is_none_or(|seen| seen.as_deref().map(state) == live.map(state))
+    }
+
     /// The name of the Instance.
     pub fn instance(&self) -> &str {
         &self.instance
@@ -234,6 +248,7 @@ impl Change {
             namespace: NamespacePolicy::default(),
             selection: Selection::default(),
             source: None,
+            premise: None,
         }
     }
 

@@ -150,6 +150,9 @@ impl<'a> Run<'a> {
                 Err(error) => return self.check_offline().await.and(Err(error)),
             };
             self.connection = Some(state.connection.clone());
+            if !change.may_go_over(state.live.as_ref()) {
+                break;
+            }
 
             if let (None, Edit::Uninstall { may_be_absent, .. }) = (&state.live, &change.edit) {
                 // An earlier uninstall may have died just after it deleted the Instance.

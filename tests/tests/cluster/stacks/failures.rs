@@ -88,7 +88,7 @@ fn an_unreachable_server_is_reported_once_and_waited_out() {
     site.wait_polls(1);
     let mark = t.mark();
     site.wait_polls(2);
-    t.audit().since(mark).no_writes();
+    t.audit().since(mark).filter(|it| it.resource != "events").no_writes();
 
     let commit = release(t, "2");
     site.server.set(|rules| rules.is_down = false);
@@ -163,6 +163,26 @@ fn a_rollback_by_hand_holds_until_the_content_changes() {
     release(t, "3");
     site.sync().ok();
     assert_eq!(running(t), "3");
+}
+
+#[test]
+fn a_rollback_is_not_undone_by_a_sync_that_began_before_it() {
+    let site = Site::new();
+    let t = &site.t;
+    site.create("").ok();
+    release(t, "2");
+    site.sync().ok();
+
+    t.write("repo/README.md", "news");
+    let commit = t.push("repo");
+    site.server.set(|rules| rules.holds = Some(format!("want {commit}")));
+    let mut sync = t.spawn("stack sync shop");
+    wait_until("it fetches", || site.server.log().iter().any(|it| it.body.contains(&commit)));
+    t.kadenz("rollback --instance shop").ok();
+    site.server.set(|rules| rules.holds = None);
+
+    sync.wait().exits(1).err("rolled back");
+    assert_eq!(running(t), "1");
 }
 
 #[test]

@@ -92,8 +92,9 @@ fn revisions(t: &Test) -> usize {
     t.get("instance/shop").items("/status/history").len()
 }
 
+/// Without statuses and events, which may trail behind an earlier change.
 fn tree_writes(audit: &Audit) -> Audit {
-    audit.filter(|request| !["stacks", "events"].contains(&request.resource.as_str()))
+    audit.filter(|it| it.subresource != "status" && !["stacks", "events"].contains(&&*it.resource))
 }
 
 /// All that the controller has told anyone.

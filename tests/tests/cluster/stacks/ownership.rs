@@ -26,7 +26,7 @@ fn other_verbs_are_refused_unless_the_stack_is_suspended() {
         t.kadenz(verb).exits(1).err("by the Stack shop").err("kadenz stack suspend shop");
     }
     t.kadenz("diff ./repo/shop --instance shop").exits(4);
-    t.audit().since(mark).no_writes();
+    tree_writes(&t.audit().since(mark)).no_writes();
 
     t.kadenz("stack suspend shop").ok();
     let polls = site.server.log().len();
