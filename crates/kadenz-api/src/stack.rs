@@ -238,8 +238,9 @@ impl Stack {
         self.metadata.namespace.as_deref().unwrap_or_default()
     }
 
-    pub fn id(&self) -> ObjectId {
-        ObjectId::new(names::STACK_GROUP, "Stack", self.namespace_name(), self.name())
+    /// Whether it follows its source: it is neither suspended nor being deleted.
+    pub fn is_active(&self) -> bool {
+        !self.spec.suspend && self.metadata.deletion_timestamp.is_none()
     }
 
     /// Empty if it is absent.

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use percent_encoding::percent_decode_str;
 use url::Url;
+
+use crate::address::decoded;
 
 /// A user name and password.
 #[derive(Clone, PartialEq, Eq)]
@@ -34,8 +35,7 @@ pub fn split_login(text: &str) -> (String, Option<Login>) {
         let (scheme, rest) = text.split_once("://")?;
         let (login, rest) = rest.split_at_checked(login_length(rest)?)?;
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        let [user, password] =
-            [user, password].map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned());
+        let [user, password] = [user, password].map(decoded);
         Some((format!("{scheme}://{}", rest.get(1..)?), Some(Login { user, password })))
     };
     split().unwrap_or_else(|| (text.to_owned(), None))

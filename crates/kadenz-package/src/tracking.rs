@@ -7,7 +7,8 @@ use kadenz_fetch::oci::{self, Reference};
 use kadenz_object::Problem;
 
 use crate::Error;
-use crate::downloads::{Downloads, highest, parse_range};
+use crate::downloads::{Downloads, highest};
+use crate::format::parse_range;
 use crate::lock::COMMIT;
 
 /// A source whose fields make sense.

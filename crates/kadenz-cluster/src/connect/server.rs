@@ -2,9 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use kadenz_fetch::address::decoded;
 use kadenz_fetch::proxy::Rules;
 use kube::config::Cluster;
-use percent_encoding::percent_decode_str;
 use url::{Host, Position, Url};
 
 use super::error::SettingError;
@@ -80,9 +80,8 @@ fn parse(server: &str, has_tls_settings: bool) -> Option<Url> {
 
 /// The name and password in a URL, decoded.
 pub(super) fn login_of(url: &Url) -> Option<(String, String)> {
-    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     (!url.username().is_empty() || url.password().is_some())
-        .then(|| (decode(url.username()), decode(url.password().unwrap_or_default())))
+        .then(|| (decoded(url.username()), decoded(url.password().unwrap_or_default())))
 }
 
 /// What a kubeconfig gives either as base64 in `<field>-data`, or as the file `<field>`.

@@ -17,7 +17,7 @@ use super::decide::{self, Urge};
 use super::failure::{Failure, Setback};
 use super::status::{self, Verdict};
 use super::sync::{SLOW, Sync, Synced};
-use super::upstream::Upstream;
+use super::upstream::{USUAL_INTERVAL, Upstream};
 use super::{Context, pending, removal};
 use crate::metrics::Metrics;
 
@@ -97,8 +97,7 @@ pub async fn run(
     memory: &mut Memory,
     is_stirred: bool,
 ) -> Result<Option<Duration>> {
-    let is_active = |it: &Stack| !it.spec.suspend && it.metadata.deletion_timestamp.is_none();
-    if !is_stirred && memory.seen == cached.metadata.resource_version && is_active(cached) {
+    if !is_stirred && memory.seen == cached.metadata.resource_version && cached.is_active() {
         // At rest, the API server is not asked at all.
         let before = (memory.head.clone(), memory.failure().cloned());
         poll(context, cached, memory).await;
@@ -145,7 +144,7 @@ pub async fn run(
     }
     let verdict = status::verdict(&stack, &status, root.as_ref(), memory.failure());
     report(context, &stack, status, &verdict, memory).await?;
-    Ok(is_active(&stack).then(|| memory.pause()))
+    Ok(stack.is_active().then(|| memory.pause()))
 }
 
 /// Asks the source for its revision, if that is due.
@@ -166,7 +165,7 @@ async fn poll(context: &Context, stack: &Stack, memory: &mut Memory) {
     }
     context.metrics.count_poll(head.is_ok(), began.elapsed());
 
-    let interval = memory.upstream.as_ref().map_or(Duration::from_secs(60), |(_, it)| it.interval);
+    let interval = memory.upstream.as_ref().map_or(USUAL_INTERVAL, |(_, it)| it.interval);
     match head {
         Ok(head) => {
             (memory.head, memory.poll_setback, memory.poll_at) =

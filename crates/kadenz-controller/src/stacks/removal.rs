@@ -38,12 +38,13 @@ pub async fn remove(
     };
 
     let (cause, named) = (failure.split(HINT).next().unwrap_or_default(), InstanceRef::from(stack));
-    let message = format!(
-        "its tree cannot be uninstalled: {cause}{HINT}run {} yourself, or let the Stack go with {}",
+    let message = format!("its tree cannot be uninstalled: {cause}");
+    let hint = format!(
+        "run {} yourself, or let the Stack go with {}",
         named.command("uninstall"),
         named.stack_command("delete --deletion-policy orphan"),
     );
-    Ok(Some(Verdict { reason: reason::TREE_FAILED, message, besides: Some(STALLED) }))
+    Ok(Some(Verdict::new(reason::TREE_FAILED, Some(STALLED), &message, &hint)))
 }
 
 /// A Stack removes only a tree that it has applied, and none while it is suspended. A root that

@@ -13,7 +13,7 @@ use kadenz_package::{Graph, HostEnv, Keys};
 use super::failure::Failure;
 use super::{Context, credentials};
 
-const USUAL_INTERVAL: Duration = Duration::from_secs(60);
+pub const USUAL_INTERVAL: Duration = Duration::from_secs(60);
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(366 * 24 * 3600);
 /// How long a source may take to name its revision, and how long one download may take.

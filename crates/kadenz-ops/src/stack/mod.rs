@@ -85,9 +85,7 @@ pub(crate) async fn check_unmanaged(connection: &Connection, instance: &Instance
 
     let is_active = match stacks::get(connection, root.namespace_name(), root.name()).await {
         Err(error) if error.is_forbidden() => true,
-        found => {
-            found?.is_some_and(|it| !it.spec.suspend && it.metadata.deletion_timestamp.is_none())
-        }
+        found => found?.is_some_and(|it| it.is_active()),
     };
     if is_active {
         return Err(

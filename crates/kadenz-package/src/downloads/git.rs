@@ -5,10 +5,10 @@ use std::sync::{Mutex, PoisonError};
 
 use kadenz_fetch::git::{Address, Ref, Remote, Tip};
 use kadenz_fetch::{Access, Login};
-use kadenz_object::Problem;
 use kadenz_render::version::{self, Range};
 
 use super::Downloads;
+use crate::format::parse_range;
 use crate::location::Location;
 use crate::program::{self, Limits};
 use crate::{Error, checkout, limits};
@@ -75,13 +75,6 @@ impl Downloads {
         let field = |key| answer.lines().find_map(|line| line.strip_prefix(key)).map(String::from);
         Some(Login { user: field("username=")?, password: field("password=")? })
     }
-}
-
-pub(crate) fn parse_range(written: &str) -> Result<Range, Problem> {
-    Range::parse(written).map_err(|cause| {
-        Problem::new(format!("{written:?} is not a version range: {cause}"))
-            .hint("write it as 1.2.3, ^1.2 or \">=1.2 <2\"")
-    })
 }
 
 /// The tag with the highest version in `range`. A pre-release counts only if the range names one.

@@ -15,7 +15,7 @@ use kadenz_fetch::{Cache, Cause, Client, Limits, address};
 use kadenz_object::{Problem, hash};
 use url::Url;
 
-pub(crate) use self::git::{highest, parse_range};
+pub(crate) use self::git::highest;
 use self::helm_repositories::HelmRepository;
 pub(crate) use self::remote::Remote;
 pub use self::settings::Settings;

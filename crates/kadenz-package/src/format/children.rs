@@ -2,13 +2,12 @@
 
 use kadenz_api::{Dependency, HealthRule, OperatorVersionSpec, Output, names, task_kind};
 use kadenz_object::Problem;
-use kadenz_render::version::Range;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::locator::Locator;
 use super::read::Document;
-use super::requirement::Requirement;
+use super::requirement::{Requirement, parse_range};
 use super::{Overrides, rules};
 use crate::source::{Kind, LOADERS};
 use crate::{Package, Part, Place};
@@ -149,10 +148,8 @@ fn requirement(
     written: &str,
     place: &Place,
 ) -> Result<Requirement, Problem> {
-    let range = Range::parse(written).map_err(|cause| {
-        let problem = place.problem(format!("{written:?} is not a version range: {cause}"));
-        problem.hint("write it as 1.2.3, ^1.2 or \">=1.2 <2\"")
-    })?;
+    let range = parse_range(written)
+        .map_err(|it| Problem { hint: it.hint, ..place.problem(it.message) })?;
     dependency.version = range.to_string();
     Ok(Requirement::within(range, written.into()))
 }

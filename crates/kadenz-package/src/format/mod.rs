@@ -27,7 +27,7 @@ pub(crate) use self::locator::Locator;
 pub(crate) use self::overrides::Overrides;
 pub(crate) use self::parameters::{Details, Presentation};
 use self::read::{Document, Mode};
-pub(crate) use self::requirement::Requirement;
+pub(crate) use self::requirement::{Requirement, parse_range};
 pub(crate) use self::rules::{check_kubernetes_version, repeated, templates_of};
 pub use self::schema::{environment_schema, operator_schema, params_schema};
 pub use self::shape::{TASK_KINDS, TYPES};

@@ -1,6 +1,14 @@
 //! Which versions of a package are asked for.
 
+use kadenz_object::Problem;
 use kadenz_render::version::{self, Range};
+
+pub(crate) fn parse_range(written: &str) -> Result<Range, Problem> {
+    Range::parse(written).map_err(|cause| {
+        Problem::new(format!("{written:?} is not a version range: {cause}"))
+            .hint("write it as 1.2.3, ^1.2 or \">=1.2 <2\"")
+    })
+}
 
 /// The versions that will do.
 #[derive(Clone, Debug, Default)]
