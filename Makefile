@@ -21,14 +21,16 @@ help: ## List the targets
 tools: ## Fetch the programs that the tests run, into a cache folder
 	@scripts/tools.sh helm helmfile kustomize kubectl sops docker-registry
 	@scripts/sshd.sh
+	@scripts/chromium.sh
 
 test: tools ## Run the unit tests, and the cluster tests in a sandbox
 	$(CARGO) test --locked --workspace --no-fail-fast
 
-lint: ## Check formatting, and lint the Rust code, the scripts and the workflows
+lint: ## Check formatting, and lint the Rust code, the web page, the scripts and the workflows
 	@scripts/tools.sh shellcheck actionlint
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
+	scripts/lint-page.sh
 	env shellcheck $(SCRIPTS)
 	env actionlint .github/workflows/*.yml
 
@@ -51,8 +53,9 @@ compat: tools ## Carry on from what the released build installs: SAVE=1 renews t
 chaos: ## Kill, refuse, stall and restart at every turn, and check that no rule breaks
 	$(CARGO) test --locked --package kadenz-tests --test cluster -- --include-ignored --nocapture --test-threads=1 chaos::
 
-bench: ## Time a release build beside helmfile: ONLY="race latency fleet big-fleet graph gitops"
+bench: ## Time a release build beside helmfile: ONLY="race latency fleet big-fleet graph gitops ui"
 	@scripts/tools.sh helm helmfile kubectl
+	@scripts/chromium.sh
 	$(CARGO) bench --locked --package kadenz-tests --bench bench -- $(ONLY)
 
 dist: ## Pack a static binary, with checksums and a krew manifest, in target/dist: DOWNLOAD_URL=folder

@@ -30,7 +30,8 @@ pub(crate) fn on_exit(script: &str, arguments: &[&Path]) -> Child {
 }
 
 /// Leads the process group of every program that a test starts.
-static GROUP_LEADER: LazyLock<Child> = LazyLock::new(|| on_exit("kill -s KILL -- -$$", &[]));
+pub(crate) static GROUP_LEADER: LazyLock<Child> =
+    LazyLock::new(|| on_exit("kill -s KILL -- -$$", &[]));
 
 /// A command line: one text that is split as a shell would, with no expansion, or a list of words.
 pub trait Args {

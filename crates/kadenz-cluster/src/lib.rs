@@ -8,6 +8,7 @@
 //! | Reach a cluster, as kubectl would | [`connect`] |
 //! | Read and write any object | [`objects`], [`discovery`], [`schema`], [`contents`], [`exec`] |
 //! | Read, and be woken by the next change | [`cache`] |
+//! | Hear of every change of a kind | [`follow`] |
 //! | Be the only one that writes | [`lease`] |
 //! | Handle kadenz's own kinds | [`crds`], [`instances`], [`stacks`], [`versions`], [`publish`], [`kudo`] |
 //! | Keep an Instance's state | [`store`] |
@@ -58,6 +59,7 @@ pub mod discovery;
 mod discovery_cache;
 mod error;
 pub mod exec;
+pub mod follow;
 pub mod instances;
 pub mod kudo;
 pub mod lease;

@@ -19,7 +19,7 @@ const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Which objects of a kind.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Selection {
+pub struct Selection {
     /// Empty for all.
     pub namespace: String,
     pub labels: String,

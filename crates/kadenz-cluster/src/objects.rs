@@ -17,7 +17,7 @@ pub use self::replace::{check_replacement, make_room};
 use crate::connect::Connection;
 use crate::error::found;
 use crate::list::{self, Selection};
-use crate::request::{METADATA, Request};
+use crate::request::{METADATA, METADATA_LIST, Request};
 use crate::resource::{Resource, is_segment};
 use crate::{Error, Result, discovery, schema};
 
@@ -72,6 +72,23 @@ pub async fn list(
     label_selector: &str,
 ) -> Result<Vec<Value>> {
     select(connection, api_version, kind, &Selection::labelled(namespace, label_selector)).await
+}
+
+/// Whether this user may list a kind in a namespace.
+pub async fn may_list(
+    connection: &Connection,
+    api_version: &str,
+    kind: &str,
+    namespace: &str,
+) -> Result<bool> {
+    let Some(resource) = discovery::nearest_kind(connection, api_version, kind).await? else {
+        return Ok(true);
+    };
+    let request = Request::get(resource.collection(namespace)?).query("limit", "1");
+    match request.accept(METADATA_LIST).json::<Value>(connection).await {
+        Err(error) if error.is_forbidden() => Ok(false),
+        answer => answer.map(|_| true),
+    }
 }
 
 pub(crate) async fn select(

@@ -9,7 +9,8 @@ use crate::connect::Connection;
 use crate::request::Request;
 use crate::{ErrorKind, Result, objects};
 
-fn parse(value: &Value) -> Result<Stack> {
+/// Reads a Stack's JSON, and leaves out its `managedFields`.
+pub fn parse(value: &Value) -> Result<Stack> {
     let mut stack = Stack::deserialize(value)
         .map_err(|source| ErrorKind::Malformed { what: format!("{:#}", id_of(value)), source })?;
     stack.metadata.managed_fields = None;

@@ -55,7 +55,7 @@ pub use pass::tenant::account_fault;
 pub use preview::{publication, rehearse};
 pub use runner::{Runner, RunnerEvent};
 pub use session::{Session, Update};
-pub use state::read_revision;
+pub use state::{read_render, read_revision};
 
 /// An Instance's identity, as queues and watches share it.
 type Id = Arc<ObjectId>;

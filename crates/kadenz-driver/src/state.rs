@@ -27,7 +27,8 @@ pub async fn read_revision(
     }
 }
 
-pub(crate) async fn read_render(
+/// A render that is kept, since it cannot be repeated.
+pub async fn read_render(
     connection: &Connection,
     owner: &Owner,
     name: &str,

@@ -71,7 +71,7 @@ fn read_source(
     };
     let target = Target::core(kind, namespace, &reference.name);
     let mut entries = match reads.content(&target)? {
-        Some(live) => values::entries(&live.value),
+        Some(live) => kadenz_object::entries(&live.value),
         None if reference.optional => return Ok(Vec::new()),
         None => {
             return Err(findings.wait(&target.id, "parametersFrom names it, and it does not exist"));

@@ -7,7 +7,6 @@ use base64::engine::general_purpose::STANDARD;
 use kadenz_api::{KeyReference, ParameterSource};
 use kadenz_object::leaves::{self, Layer, Pointers, SecretLeaves};
 use kadenz_object::yaml;
-use serde_json::Value;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Values {
@@ -73,16 +72,6 @@ impl Values {
     pub fn split(&self) -> (BTreeMap<String, String>, BTreeMap<String, String>) {
         self.texts.clone().into_iter().partition(|(name, _)| !self.secret.contains(name))
     }
-}
-
-/// The entries of a Secret or ConfigMap that are text.
-pub(crate) fn entries(object: &Value) -> BTreeMap<String, String> {
-    let encoded = object["kind"] == "Secret";
-    let read = |(key, value): (&String, &Value)| {
-        let text = value.as_str()?;
-        Some((key.clone(), if encoded { decode(text)? } else { text.into() }))
-    };
-    object["data"].as_object().into_iter().flatten().filter_map(read).collect()
 }
 
 pub(crate) fn decode(base64: &str) -> Option<String> {

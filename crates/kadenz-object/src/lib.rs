@@ -57,6 +57,7 @@ pub mod replace;
 mod request_error;
 pub mod schema;
 mod secret;
+pub mod shell;
 mod state;
 mod target;
 #[cfg(test)]
@@ -71,6 +72,7 @@ pub use observed::Observed;
 pub use problem::{Problem, suggest};
 pub use published::{HeldParameters, PublishedVersion};
 pub use request_error::RequestError;
+pub use secret::entries;
 use serde_json::{Map, Value};
 pub use state::bequest_secret;
 pub use target::{Kind, Target};

@@ -1,5 +1,7 @@
 //! A Secret as the server stores it: with its `stringData` folded into `data`.
 
+use std::collections::BTreeMap;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
@@ -27,4 +29,15 @@ pub(crate) fn fold_string_data(secret: &mut Value) {
             other => put(secret, &["stringData", &key], other),
         }
     }
+}
+
+/// The entries of a live Secret or ConfigMap that are text.
+pub fn entries(object: &Value) -> BTreeMap<String, String> {
+    let encoded = object["kind"] == "Secret";
+    let decode = |text: &str| String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok();
+    let read = |(key, value): (&String, &Value)| {
+        let text = value.as_str()?;
+        Some((key.clone(), if encoded { decode(text)? } else { text.into() }))
+    };
+    object["data"].as_object().into_iter().flatten().filter_map(read).collect()
 }

@@ -60,6 +60,7 @@ pub use self::event::{Awaited, Event, Warning};
 pub use self::list::list_objects;
 pub use self::options::{Deadline, EventHandler, RunOptions, Wait};
 pub use self::outcome::{ChangeSet, Conclusion, Goal, Note, Outcome, Remark};
+pub(crate) use self::preview::preview_repair;
 pub use self::preview::{Item, Preview};
 pub use self::publish::{PublishRequest, Published, publish};
 pub use self::render::{RenderRequest, Rendered, RenderedObject, render};

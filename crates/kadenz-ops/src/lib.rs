@@ -5,6 +5,7 @@
 //! | Apply, preview, roll back or uninstall | [`change`] |
 //! | Read a tree of Instances | [`tree`] |
 //! | Explain a tree: why it waits, its history, plans and health | [`inspect`] |
+//! | Hear of every change to trees and Stacks | [`live`] |
 //! | Create, sync or approve a Stack | [`stack`] |
 //! | Find and delete what no Instance owns | [`gc`] |
 //! | Install, check or remove the CRDs and the controller | [`setup`] |
@@ -40,6 +41,7 @@ mod controllers;
 pub mod error;
 pub mod gc;
 pub mod inspect;
+pub mod live;
 mod origins;
 pub mod paged;
 mod published;

@@ -55,10 +55,13 @@ pub async fn hide_live_secrets(
 }
 
 /// What a user gave a chart is stored as secret, though only the leaves that are listed are.
-fn holds_secrets(instance: &Instance, values: &Values) -> bool {
+pub fn holds_secrets(instance: &Instance, values: &Values) -> bool {
+    !is_chart(instance) || instance.parent().is_some() || values.contains_key(SecretLeaves::KEY)
+}
+
+pub fn is_chart(instance: &Instance) -> bool {
     let accepted = instance.status.as_ref().and_then(|status| status.accepted.as_ref());
-    let is_chart = accepted.is_some_and(|it| it.helm.revision != 0);
-    !is_chart || instance.parent().is_some() || values.contains_key(SecretLeaves::KEY)
+    accepted.is_some_and(|it| it.helm.revision != 0)
 }
 
 async fn hide_earlier_secrets(
@@ -98,7 +101,8 @@ async fn hide_earlier_secrets(
     Ok(())
 }
 
-async fn versions(
+/// The same as [`graph`], as it is stored.
+pub async fn versions(
     connection: &Connection,
     instance: &Instance,
     name: &str,

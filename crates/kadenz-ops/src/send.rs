@@ -4,7 +4,10 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use crate::change::{self, Change, PublishRequest, RenderRequest, RunOptions};
-use crate::inspect::{diagnostics, driver, health, history, plans, resources, values, why};
+use crate::inspect::{
+    KnownSecrets, comparison, diagnostics, drift, driver, health, history, part, plans, resources,
+    values, why,
+};
 use crate::tree::fetch;
 use crate::{Connection, Result, gc, setup, stack};
 
@@ -13,6 +16,11 @@ async fn call_each(connection: &Connection) -> Result {
     driver::is_absent(connection, &tree).await;
     why::explain(connection, &tree, Timestamp::now()).await;
     let _ = health::of_tree(connection, "a", &health::Rules::default(), &drop).await;
+    let (known, root) = (KnownSecrets::default(), tree.root());
+    why::explain_redacted(connection, &known, &tree, Timestamp::now()).await;
+    part::read(connection, &known, &tree, root).await;
+    drift::read(connection, &known, &tree, root).await?;
+    comparison::read(connection, &known, &tree, (1, 2)).await?;
     let _ = plans::read(connection, "a", None).await;
     let _ = history::read(connection, "a").await;
     values::read(connection, "a", true).await?;

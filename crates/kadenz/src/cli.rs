@@ -62,6 +62,7 @@ verbs! {
     Get => verbs::get::Args,
     Status => verbs::status::Args,
     Why => verbs::why::Args,
+    Ui => verbs::ui::Args,
     Health => verbs::health::Args,
     Graph => verbs::graph::Args,
     History => verbs::history::Args,

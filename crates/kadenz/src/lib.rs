@@ -27,7 +27,8 @@ pub mod global;
 pub mod output;
 pub mod progress;
 pub mod source_args;
-pub mod timeout;
+pub mod stop;
+mod timeout;
 pub mod tree;
 pub mod verbs;
 

@@ -10,6 +10,7 @@ mod latency;
 mod measure;
 mod race;
 mod stacks;
+mod ui;
 
 use kadenz_tests::Test;
 
@@ -17,11 +18,12 @@ type Part = fn(&Test);
 
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
-    let parts: [(&str, Part); 6] = [
+    let parts: [(&str, Part); 7] = [
         ("race", race::run),
         ("latency", latency::run),
         ("graph", graph::run),
         ("gitops", gitops::run),
+        ("ui", ui::run),
         ("fleet", |t| fleet::run(t, 100, measure::RUNS)),
         ("big-fleet", |t| fleet::run(t, 1000, 1)),
     ];

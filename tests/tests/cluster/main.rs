@@ -28,3 +28,4 @@ mod sandbox;
 mod sources;
 mod stacks;
 mod tenants;
+mod ui;

@@ -9,21 +9,18 @@ use kadenz_object::{Observed, text};
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::task::AbortHandle;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::Signal;
 use super::store::{Key, Lookup, Precondition, Store, Version};
 use crate::connect::Connection;
-use crate::list::{self, Selection};
-use crate::watch::{Event, Watch, resource_version};
-use crate::{Error, Result, WatchError, discovery, instances, lock};
+use crate::follow::{News, Selection, Subject, follow};
+use crate::watch::resource_version;
+use crate::{Error, Result, instances, lock};
 
 /// How long readers wait for a new watch's list before they ask for their objects one by one.
 /// It is long, since a server that is slow to list is the last to need a request for each object.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(5);
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-const REFUSED_PAUSE: Duration = Duration::from_secs(60);
 
 /// What one informer watches, and how it keeps that.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -133,6 +130,10 @@ impl std::ops::Deref for Informer {
 
 fn key_of(object: &Value) -> Key {
     (text(object, "/metadata/namespace").into(), text(object, "/metadata/name").into())
+}
+
+fn version_of(object: &Value) -> Version {
+    Version::parse(resource_version(object))
 }
 
 impl Reflector {
@@ -267,76 +268,42 @@ impl Reflector {
     }
 
     async fn run(self: Arc<Self>, connection: Connection, span: Duration) {
-        let mut pause = FIRST_PAUSE;
-        loop {
-            let began = Instant::now();
-            let Err(error) = self.list_and_watch(&connection, span).await;
-            tracing::debug!(kind = self.spec.kind, "a watch ended: {error}");
+        let WatchSpec { api_version, kind, selection, form } = &self.spec;
+        let mut listed = HashMap::new();
 
-            pause = if began.elapsed() > LONGEST_PAUSE {
-                FIRST_PAUSE
-            } else {
-                (pause * 2).min(LONGEST_PAUSE)
-            };
-
-            if error.is_not_found() {
-                discovery::forget(&connection, &self.spec.api_version);
+        let hear = |news| match news {
+            News::Listing(object) => {
+                let (key, version) = (key_of(&object), version_of(&object));
+                listed.insert(key, (version, form.keep(object)));
             }
-            if !matches!(error.code(), 403 | 405) {
+            News::Listed(position) => {
+                self.replace(Version::parse(&position), std::mem::take(&mut listed));
+                if !self.is_refused() && !position.is_empty() {
+                    self.phase.send_replace(Phase::Live);
+                }
+            }
+            News::Watching => drop(self.phase.send_replace(Phase::Live)),
+            News::Changed(object) => self.changed(object),
+            News::Deleted(object) => self.deleted(object),
+            News::Bookmark(position) => lock(&self.state).store.advance(Version::parse(&position)),
+            News::Down(_) => {
+                listed.clear();
                 self.phase.send_replace(Phase::Down);
-                sleep(pause).await;
-                continue;
             }
-
-            if !matches!(self.phase.send_replace(Phase::Refused(error)), Phase::Refused(_)) {
-                // They were told that they would be woken, and must now poll.
-                let state = lock(&self.state);
-                state
-                    .subscribers
-                    .values()
-                    .flat_map(HashMap::keys)
-                    .for_each(|id| self.send(Signal::Wake(Arc::clone(id))));
+            News::Refused(error) => {
+                listed.clear();
+                self.refused(error);
             }
-            // A server that has just started refuses everything for a moment.
-            sleep(if pause < LONGEST_PAUSE { pause * 4 } else { REFUSED_PAUSE }).await;
-        }
+        };
+        follow(&connection, Subject { api_version, kind, selection }, span, hear).await;
     }
 
-    /// Lists, and then watches until something goes wrong.
-    async fn list_and_watch(
-        &self,
-        connection: &Connection,
-        span: Duration,
-    ) -> Result<std::convert::Infallible> {
-        let WatchSpec { api_version, kind, selection, form } = &self.spec;
-        let Some(resource) = discovery::nearest_kind(connection, api_version, kind).await? else {
-            self.replace(Version::default(), HashMap::new());
-            return Err(WatchError::NotServed.into());
-        };
-
-        let mut listed = HashMap::new();
-        let visit = |object: Value| {
-            listed.insert(
-                key_of(&object),
-                (Version::parse(resource_version(&object)), form.keep(object)),
-            );
-        };
-        let mut position = list::each(connection, &resource, selection, visit).await?;
-        self.replace(Version::parse(&position), listed);
-        if !self.is_refused() {
-            self.phase.send_replace(Phase::Live);
-        }
-
-        loop {
-            let began = Instant::now();
-            let mut watch = Watch::open(connection, &resource, selection, &position, span).await?;
-            self.phase.send_replace(Phase::Live);
-            while let Some(event) = watch.next().await? {
-                position = self.handle(event);
-            }
-            if began.elapsed() < span / 2 {
-                return Err(WatchError::EndedEarly.into());
-            }
+    fn refused(&self, error: Error) {
+        if !matches!(self.phase.send_replace(Phase::Refused(error)), Phase::Refused(_)) {
+            // They were told that they would be woken, and must now poll.
+            let state = lock(&self.state);
+            let subscribers = state.subscribers.values().flat_map(HashMap::keys);
+            subscribers.for_each(|id| self.send(Signal::Wake(Arc::clone(id))));
         }
     }
 
@@ -347,32 +314,26 @@ impl Reflector {
         }
     }
 
-    /// Takes an event in, and gives its `resourceVersion`.
-    fn handle(&self, event: Event) -> String {
-        let position = match &event {
-            Event::Changed(object) | Event::Deleted(object) => resource_version(object).to_owned(),
-            Event::Bookmark(position) => position.clone(),
-        };
-        let (version, form) = (Version::parse(&position), self.spec.form);
-
-        // Objects are converted outside the lock, and the echo of our own write not at all.
-        match event {
-            Event::Changed(object) if lock(&self.state).store.lacks(&key_of(&object), version) => {
-                let (key, item) = (key_of(&object), form.keep(object));
-                let state = &mut *lock(&self.state);
-                if state.store.changed(&key, version, item) {
-                    self.notify(state, &key, None, None);
-                }
-            }
-            Event::Deleted(object) => {
-                let (key, last) = (key_of(&object), form.keep(object));
-                let state = &mut *lock(&self.state);
-                if state.store.deleted(&key, version) {
-                    self.notify(state, &key, Some(last), None);
-                }
-            }
-            Event::Changed(_) | Event::Bookmark(_) => lock(&self.state).store.advance(version),
+    /// Objects are converted outside the lock, and the echo of our own write not at all.
+    fn changed(&self, object: Value) {
+        let (key, version) = (key_of(&object), version_of(&object));
+        if !lock(&self.state).store.lacks(&key, version) {
+            return lock(&self.state).store.advance(version);
         }
-        position
+
+        let item = self.spec.form.keep(object);
+        let state = &mut *lock(&self.state);
+        if state.store.changed(&key, version, item) {
+            self.notify(state, &key, None, None);
+        }
+    }
+
+    fn deleted(&self, object: Value) {
+        let (key, version) = (key_of(&object), version_of(&object));
+        let last = self.spec.form.keep(object);
+        let state = &mut *lock(&self.state);
+        if state.store.deleted(&key, version) {
+            self.notify(state, &key, Some(last), None);
+        }
     }
 }

@@ -12,7 +12,7 @@ use crate::fault::{Fault, Origin, reasons};
 use crate::inputs::Inputs;
 use crate::pass::{Backlog, Children, Findings, Link, Pass, Reads, Subject, Taken};
 use crate::stop::{Flow, Stop, all, worst};
-use crate::values::{self, Values};
+use crate::values::Values;
 
 fn names_read_outputs(dependency: &Dependency) -> bool {
     dependency.instance_name.contains("Deps") || dependency.namespace.contains("Deps")
@@ -229,7 +229,7 @@ fn outputs_of(reads: &Reads, findings: &mut Findings, child: &Instance) -> Flow<
         let secret = reads
             .content(&target)?
             .ok_or_else(|| findings.wait(&target.id, "it holds secret outputs, and is missing"))?;
-        values::entries(&secret.value)
+        kadenz_object::entries(&secret.value)
             .into_iter()
             .for_each(|(name, text)| outputs.set(&name, text, true));
     }

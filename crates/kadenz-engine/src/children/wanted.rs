@@ -22,7 +22,7 @@ use crate::pass::{Children, Reads, Subject, Writes};
 use crate::render::{Continuity, Lineage, Renderable};
 use crate::resolve::missing_version;
 use crate::stop::{Flow, Retryable, Stop};
-use crate::values::{self, Values};
+use crate::values::Values;
 
 #[derive(Clone)]
 pub(super) struct Wanted {
@@ -79,7 +79,7 @@ fn values_held_by(
     let mut held = live.spec.parameters.clone();
     for secret in live.spec.parameters_from.iter().filter_map(|it| it.secret_ref.as_ref()) {
         let found = reads.content(&Target::core("Secret", &child.namespace, &secret.name))?;
-        held.extend(found.iter().flat_map(|secret| values::entries(&secret.value)));
+        held.extend(found.iter().flat_map(|secret| kadenz_object::entries(&secret.value)));
     }
     Ok(held)
 }

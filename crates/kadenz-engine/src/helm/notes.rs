@@ -9,7 +9,6 @@ use serde_json::Value;
 use crate::inputs::Inputs;
 use crate::manifests::{Renderer, chart};
 use crate::stop::Flow;
-use crate::values;
 
 /// A status is small, and is read often.
 const NOTES_BYTES: usize = 16 << 10;
@@ -50,7 +49,7 @@ fn hide(notes: &str, objects: &[Value], values: &Value, secrecy: &Secrecy) -> St
     for secret in objects.iter().filter(|it| is_secret(&object::id_of(it))) {
         redactor.add_object(secret);
         let written = leaves(&secret["stringData"], "").into_iter().map(|(_, text)| text);
-        suspects.extend(values::entries(secret).into_values().chain(written));
+        suspects.extend(kadenz_object::entries(secret).into_values().chain(written));
     }
     let mut passwords = Vec::new();
     for (path, text) in leaves(values, "") {

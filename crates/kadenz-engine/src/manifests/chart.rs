@@ -13,7 +13,6 @@ use crate::inputs::Inputs;
 use crate::pass::{Findings, Reads, RunMark, Subject};
 use crate::render::{ChartInput, Renderable, Rendered};
 use crate::stop::Flow;
-use crate::values;
 
 /// The API server cuts a `generateName` to this length, and adds five characters.
 const GENERATED_PREFIX: usize = 58;
@@ -38,7 +37,7 @@ pub(crate) fn chart_values(
             return Err(findings.wait(&target.id, "it holds the chart's values, and is missing"));
         };
         findings.hide_data(&kept.value);
-        values::entries(&kept.value).remove(names::CHART_VALUES)
+        kadenz_object::entries(&kept.value).remove(names::CHART_VALUES)
     };
     let values = yaml::value(&text.unwrap_or_default()).map_err(Fault::rendering)?;
     Ok(if values.is_object() { values } else { json!({}) })

@@ -60,7 +60,9 @@ fn was_secret(subject: &Subject, reads: &Reads, output: &str, text: &str) -> Flo
         &subject.status().outputs_secret,
     ))?;
     Ok(secret
-        .is_some_and(|it| values::entries(&it.value).get(output).is_some_and(|it| it == text))
+        .is_some_and(|it| {
+            kadenz_object::entries(&it.value).get(output).is_some_and(|it| it == text)
+        })
         .then_some(true))
 }
 

@@ -2,7 +2,7 @@
 
 use kadenz_api::names::{annotation, label};
 use kadenz_object as object;
-use kadenz_object::redact::{HIDDEN, Redactor};
+use kadenz_object::redact::HIDDEN;
 use kadenz_object::{pods, yaml};
 use serde_json::{Value, json};
 use similar::TextDiff;
@@ -71,7 +71,7 @@ pub fn narrow(live: &mut Value, desired: &Value) {
 }
 
 /// The hunks of a unified diff; empty if only bookkeeping differs. `Null` is an absent object.
-pub fn hunks(mut before: Value, mut after: Value, redactor: &Redactor) -> String {
+pub fn hunks(mut before: Value, mut after: Value, redact: &dyn Fn(&str) -> String) -> String {
     strip(&mut before);
     strip(&mut after);
 
@@ -80,7 +80,7 @@ pub fn hunks(mut before: Value, mut after: Value, redactor: &Redactor) -> String
             mask(before.get_mut(field), after.get_mut(field), &|_| HIDDEN.into());
         }
     }
-    mask(Some(&mut before), Some(&mut after), &|text| redactor.redact(text));
+    mask(Some(&mut before), Some(&mut after), redact);
 
     let [before, after] = [before, after].map(|mut object| {
         object.sort_all_objects();
@@ -139,12 +139,14 @@ fn mask_alone(value: &mut Value, hide: &dyn Fn(&str) -> String) {
 
 #[cfg(test)]
 mod tests {
+    use kadenz_object::redact::Redactor;
+
     use super::*;
 
     fn changed_lines(before: Value, after: Value, secrets: &[&str]) -> Vec<String> {
         let mut redactor = Redactor::default();
         secrets.iter().for_each(|secret| redactor.add(secret));
-        let text = hunks(before, after, &redactor);
+        let text = hunks(before, after, &|text| redactor.redact(text));
         let changed = text.lines().filter(|line| line.starts_with(['+', '-']));
         changed.map(|line| line.replace(['\'', '"'], "")).collect()
     }
@@ -166,7 +168,7 @@ mod tests {
         ];
         assert_eq!(changed_lines(before.clone(), after.clone(), &[]), expected);
         for (before, after) in [(Value::Null, after.clone()), (before, after)] {
-            assert!(!hunks(before, after, &Redactor::default()).contains("=="));
+            assert!(!hunks(before, after, &str::to_owned).contains("=="));
         }
     }
 
@@ -190,7 +192,7 @@ mod tests {
             },
             "status": {"ready": true},
         });
-        assert_eq!(hunks(json!({"metadata": {"name": "a"}}), ours, &Redactor::default()), "");
+        assert_eq!(hunks(json!({"metadata": {"name": "a"}}), ours, &str::to_owned), "");
     }
 
     #[test]

@@ -55,7 +55,20 @@ impl Preview {
 
     /// The item's changes, as the hunks of a unified diff, with secret values hidden.
     pub fn hunks(&self, item: &Item) -> String {
-        diff::hunks(item.before.clone(), item.after.clone(), &self.redactor)
+        self.hunks_without(item, &str::to_owned)
+    }
+
+    /// The same, for a caller that knows of more values to hide.
+    pub(crate) fn hunks_without(&self, item: &Item, redact: &dyn Fn(&str) -> String) -> String {
+        let redact = |text: &str| redact(&self.redactor.redact(text));
+        diff::hunks(item.before.clone(), item.after.clone(), &redact)
+    }
+
+    /// Hides no more than what the items' own Secrets hold, for a caller that knows better which
+    /// of the values are secret.
+    pub(crate) fn forget_values(&mut self) {
+        self.redactor = Redactor::default();
+        add_secrets(&mut self.redactor, &self.items);
     }
 
     /// What a dry run reports.
@@ -71,6 +84,12 @@ impl Preview {
         }
         changes
     }
+}
+
+/// What a repair of this Instance would do. It only reads: the server is asked for no dry run.
+pub(crate) async fn preview_repair(connection: &Connection, instance: &str) -> Result<Preview> {
+    let state = ClusterState::read(connection.clone(), instance).await?;
+    Change::repair(instance).preview_in(&state, Checks::OnClient, &drop).await
 }
 
 impl Change {
@@ -239,7 +258,11 @@ fn redactor(proposal: &Proposal, of_tree: Redactor, items: &[Item]) -> Redactor 
             redactor.add_parameters(values);
         }
     }
+    add_secrets(&mut redactor, items);
+    redactor
+}
+
+fn add_secrets(redactor: &mut Redactor, items: &[Item]) {
     let objects = items.iter().flat_map(|item| [&item.before, &item.after]);
     objects.for_each(|object| redactor.add_object(object));
-    redactor
 }

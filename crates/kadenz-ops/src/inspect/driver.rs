@@ -1,7 +1,7 @@
 //! Whether anything keeps the statuses of a tree current.
 
 use jiff::Timestamp;
-use kadenz_api::names::label;
+use kadenz_api::names::{SYSTEM_NAMESPACE, label};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{lease, objects};
 use kube::ResourceExt;
@@ -19,5 +19,9 @@ pub async fn is_absent(connection: &Connection, tree: &Tree) -> bool {
 
     let shard = root.instance.as_ref().and_then(|it| it.labels().get(label::SHARD));
     let shard = shard.map_or("", String::as_str);
-    matches!(lease::live_controller(connection, &root.id.namespace, shard).await, Ok(None))
+    let (controller, may_look) = tokio::join!(
+        lease::live_controller(connection, &root.id.namespace, shard),
+        objects::may_list(connection, "coordination.k8s.io/v1", "Lease", SYSTEM_NAMESPACE),
+    );
+    matches!((controller, may_look), (Ok(None), Ok(true)))
 }

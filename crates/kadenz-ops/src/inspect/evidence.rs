@@ -69,16 +69,14 @@ pub async fn events(
         Vec::new()
     });
 
-    events.sort_by_cached_key(|event| {
-        let fields = [
-            "/lastTimestamp",
-            "/series/lastObservedTime",
-            "/eventTime",
-            "/metadata/creationTimestamp",
-        ];
-        fields.iter().find_map(|field| text(event, field).parse::<jiff::Timestamp>().ok())
-    });
+    events.sort_by_cached_key(last_seen);
     events
+}
+
+pub fn last_seen(event: &Value) -> Option<jiff::Timestamp> {
+    let fields =
+        ["/lastTimestamp", "/series/lastObservedTime", "/eventTime", "/metadata/creationTimestamp"];
+    fields.iter().find_map(|field| text(event, field).parse().ok())
 }
 
 /// How to reach an object of an Instance. One that is not in its inventory is read in any version.

@@ -2,26 +2,27 @@
 //!
 //! Logs and termination messages are never quoted, since programs print secrets there.
 
-use kadenz_api::ObjectId;
 use kadenz_object::{id_of, is_terminating, items, text};
 use serde_json::Value;
 
 use super::evidence::{Evidence, claim_names, containers};
+use super::hint::{Hint, kubectl};
+use super::logs::Log;
 
 /// Something that holds an object up, and what to try.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub message: String,
-    pub hint: String,
+    pub hint: Hint,
     /// Something is wrong, as opposed to slow.
     pub is_fault: bool,
 }
 
-fn fault(message: String, hint: impl Into<String>) -> Finding {
+fn fault(message: String, hint: impl Into<Hint>) -> Finding {
     Finding { message, hint: hint.into(), is_fault: true }
 }
 
-fn slow(message: String, hint: impl Into<String>) -> Finding {
+fn slow(message: String, hint: impl Into<Hint>) -> Finding {
     Finding { is_fault: false, ..fault(message, hint) }
 }
 
@@ -45,11 +46,8 @@ fn name(object: &Value) -> &str {
     text(object, "/metadata/name")
 }
 
-/// `kubectl <verb> <kind>/<name>`, in the object's namespace.
-pub fn kubectl(verb: &str, id: &ObjectId) -> String {
-    let place =
-        if id.namespace.is_empty() { String::new() } else { format!(" -n {}", id.namespace) };
-    format!("kubectl {verb} {}/{}{place}", id.kind.to_lowercase(), id.name)
+fn run(verb: &str, object: &Value) -> Hint {
+    Hint::default().command(kubectl(verb, &id_of(object), ""))
 }
 
 /// `: <message>`, or nothing if there is none.
@@ -102,14 +100,18 @@ fn stale_pods(set: &Value, pods: &[Value]) -> Vec<Finding> {
         );
         fault(
             message,
-            format!("delete it, and it is made anew: {}", kubectl("delete", &id_of(pod))),
+            Hint::from("delete it, and it is made anew: ").command(kubectl(
+                "delete",
+                &id_of(pod),
+                "",
+            )),
         )
     };
     unready().filter(is_due).map(stale).collect()
 }
 
 fn pod(pod: &Value, claims: &[Value], events: &[Value]) -> Option<Finding> {
-    let (who, describe) = (format!("pod {}", name(pod)), kubectl("describe", &id_of(pod)));
+    let (who, describe) = (format!("pod {}", name(pod)), run("describe", pod));
     if is_terminating(pod) {
         return Some(
             finalizers(pod).unwrap_or_else(|| slow(format!("{who} is shutting down"), describe)),
@@ -146,7 +148,7 @@ fn pod(pod: &Value, claims: &[Value], events: &[Value]) -> Option<Finding> {
     }
 
     let is_running = pod["status"]["phase"] == "Running";
-    let hint = if is_running { kubectl("logs --all-containers", &id_of(pod)) } else { describe };
+    let hint = if is_running { run("logs --all-containers", pod) } else { describe };
     let state = if is_running { "is running but not ready" } else { "is starting" };
     let is_current = |event: &Value| {
         event["reason"] != "FailedScheduling" && (!is_running || event["reason"] == "Unhealthy")
@@ -159,15 +161,15 @@ fn pod(pod: &Value, claims: &[Value], events: &[Value]) -> Option<Finding> {
 
 fn container(pod: &Value, status: &Value, events: &[Value]) -> Option<Finding> {
     let (who, container) = (format!("pod {}", name(pod)), text(status, "/name"));
-    let logs = |flags: &str| format!("{} -c {container}{flags}", kubectl("logs", &id_of(pod)));
-    let exit = |ended: &Value, flags: &str| match text(ended, "/reason") {
-        "OOMKilled" => ("ran out of memory".to_owned(), "raise its memory limit".to_owned()),
-        _ if ended["exitCode"].is_null() => ("exits".into(), logs(flags)),
-        _ => (format!("exited with code {}", ended["exitCode"]), logs(flags)),
+    let logs = |previous| Hint::default().command(Log::of(pod, status, previous).command());
+    let exit = |ended: &Value, previous: bool| match text(ended, "/reason") {
+        "OOMKilled" => ("ran out of memory".to_owned(), "raise its memory limit".into()),
+        _ if ended["exitCode"].is_null() => ("exits".into(), logs(previous)),
+        _ => (format!("exited with code {}", ended["exitCode"]), logs(previous)),
     };
-    let looping = |ended: &Value, flags: &str| {
+    let looping = |ended: &Value, previous: bool| {
         let ((how, hint), restarts) =
-            (exit(ended, flags), status["restartCount"].as_u64().unwrap_or(0));
+            (exit(ended, previous), status["restartCount"].as_u64().unwrap_or(0));
         let message = match restarts {
             0 => format!("{who} crashed: container {container} {how}"),
             _ => format!(
@@ -196,7 +198,7 @@ fn container(pod: &Value, status: &Value, events: &[Value]) -> Option<Finding> {
                 "check the image's name and tag, that the nodes reach its registry, and imagePullSecrets",
             ))
         }
-        "CrashLoopBackOff" => Some(looping(last, " --previous")),
+        "CrashLoopBackOff" => Some(looping(last, true)),
         "CreateContainerConfigError" => Some(fault(
             format!("{who} cannot start container {container}{}", because(message)),
             "check the Secrets, ConfigMaps and security context that the container names",
@@ -207,16 +209,16 @@ fn container(pod: &Value, status: &Value, events: &[Value]) -> Option<Finding> {
         )),
         _ if ended.is_null() || (ended["exitCode"] == 0 && last.is_null()) => {
             let has_crashed = status["ready"] != true && status["restartCount"].as_u64() > Some(1);
-            (has_crashed && !last.is_null()).then(|| looping(last, " --previous"))
+            (has_crashed && !last.is_null()).then(|| looping(last, true))
         }
         _ if ended["exitCode"] == 0
             && items(pod, "/status/initContainerStatuses").contains(status) =>
         {
             None
         }
-        _ if pod["spec"]["restartPolicy"] != "Never" => Some(looping(ended, "")),
+        _ if pod["spec"]["restartPolicy"] != "Never" => Some(looping(ended, false)),
         _ => {
-            let (how, hint) = exit(ended, "");
+            let (how, hint) = exit(ended, false);
             Some(fault(format!("{who} failed: container {container} {how}"), hint))
         }
     }
@@ -232,7 +234,9 @@ fn claim(claim: &Value, events: &[Value]) -> Option<Finding> {
         "" => "that there is a default storage class".into(),
         class => format!("that the storage class {class} exists and its provisioner runs"),
     };
-    let hint = format!("check {class}: kubectl get storageclass");
+    let hint = Hint::default()
+        .words(format!("check {class}: "))
+        .command("kubectl get storageclass".into());
     Some(match warning(claim, events, |_| true) {
         Some(event) => fault(message + &because(text(event, "/message")), hint),
         None if text(claim, "/spec/storageClassName").is_empty() => {
@@ -268,7 +272,7 @@ fn owner(object: &Value, events: &[Value]) -> Option<Finding> {
             "FailedCreate" => cannot_create(text(event, "/message")),
             reason => slow(
                 format!("{id} reported {reason}{}", because(text(event, "/message"))),
-                kubectl("describe", &id_of(object)),
+                run("describe", object),
             ),
         })
     })

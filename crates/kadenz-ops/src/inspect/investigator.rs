@@ -20,12 +20,14 @@ const MOST_OBJECTS: usize = 20;
 pub struct Investigator<'a> {
     connection: &'a Connection,
     events: HashMap<String, Vec<Value>>,
+    /// Whether findings may quote what others wrote in events and statuses.
+    pub quotes_messages: bool,
     pub errors: Vec<ReadError>,
 }
 
 impl<'a> Investigator<'a> {
     pub fn new(connection: &'a Connection) -> Self {
-        Self { connection, events: HashMap::new(), errors: Vec::new() }
+        Self { connection, events: HashMap::new(), quotes_messages: true, errors: Vec::new() }
     }
 
     /// What is wrong behind the objects that hold an Instance up, faults first.
@@ -53,10 +55,27 @@ impl<'a> Investigator<'a> {
         let namespace =
             if target.id.namespace.is_empty() { "default" } else { &target.id.namespace };
         if !self.events.contains_key(namespace) {
-            let events = evidence::events(self.connection, namespace, &mut self.errors).await;
+            let mut events = evidence::events(self.connection, namespace, &mut self.errors).await;
+            events.iter_mut().filter(|_| !self.quotes_messages).for_each(drop_messages);
             self.events.insert(namespace.into(), events);
         }
+
+        if !self.quotes_messages {
+            let Evidence { object, pods, claims, .. } = &mut evidence;
+            object.iter_mut().chain(pods).chain(claims).for_each(drop_messages);
+        }
         findings::of(&evidence, self.events.get(namespace).map_or(&[], Vec::as_slice))
+    }
+}
+
+fn drop_messages(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.remove("message");
+            fields.values_mut().for_each(drop_messages);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_messages),
+        _ => {}
     }
 }
 

@@ -1,6 +1,8 @@
 //! The merged values of one Instance, with the secret ones hidden, and the layer that set each.
 
-use kadenz_api::{Dependency, Instance, ValuesLayer, names};
+use std::collections::BTreeMap;
+
+use kadenz_api::{Dependency, Instance, names};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{instances, objects, side_by_side, store, versions};
 use kadenz_object::leaves::{self, Layer, Pointers, SecretLeaves};
@@ -12,6 +14,7 @@ use serde_json::Value;
 use crate::error::Refusal;
 use crate::origins::Origins;
 use crate::tree::fetch;
+use crate::values_secret::Values;
 use crate::{Result, values_secret};
 
 /// What the user's own `parametersFrom` gives is not told apart further.
@@ -31,7 +34,14 @@ pub async fn read(
     name: &str,
     with_defaults: bool,
 ) -> Result<MergedValues> {
-    let mut instance = fetch::instance(connection, name).await?;
+    of(connection, fetch::instance(connection, name).await?, with_defaults).await
+}
+
+pub(super) async fn of(
+    connection: &Connection,
+    mut instance: Instance,
+    with_defaults: bool,
+) -> Result<MergedValues> {
     store::hydrate(connection, &mut instance).await?;
     let version = version_of(connection, &instance).await?;
     let (given, redactor, giver) = tokio::try_join!(
@@ -124,6 +134,17 @@ async fn given(
         }
     }
 
+    Ok(Given { layer: layer_of(version, &stored, &plain, listed), others })
+}
+
+/// A chart's values, or a package's parameters. Those that are `stored` in a Secret are secret as a
+/// whole, unless their secret leaves are `listed`.
+pub(super) fn layer_of(
+    version: &PublishedVersion,
+    stored: &Values,
+    plain: &Values,
+    mut listed: BTreeMap<String, Pointers>,
+) -> Layer {
     let mut layer = Layer::plain(Value::Object(Default::default()));
     let all = stored.iter().map(|it| (it, true)).chain(plain.iter().map(|it| (it, false)));
     for ((name, text), is_secret) in all {
@@ -134,7 +155,7 @@ async fn given(
         layer.secret.extend(secret.iter().map(|at| format!("{prefix}{at}")));
         layer.values[name] = value;
     }
-    Ok(Given { layer: if is_chart { chart_values(&layer) } else { layer }, others })
+    if version.spec.is_chart() { chart_values(&layer) } else { layer }
 }
 
 fn chart_values(parameters: &Layer) -> Layer {
@@ -239,15 +260,8 @@ impl Giver {
             .find(|it| record.is_some_and(|record| record.name == it.name));
         let Some(dependency) = declared else { return Ok(Self::Other("its parent")) };
 
-        let content = |layer: &ValuesLayer| match &layer.values {
-            Some(values) => values.clone(),
-            None if layer.file.is_empty() => {
-                dependency.parameters.get(names::CHART_VALUES).cloned().unwrap_or_default()
-            }
-            None => version.values_file(&layer.file).unwrap_or_default().values,
-        };
-        let layers =
-            dependency.values_layers.iter().map(|it| (it.origin.clone(), content(it))).collect();
+        let layers = layers_of(&version, dependency);
+        let layers = layers.map(|(origin, layer)| (origin.clone(), layer.values)).collect();
         Ok(Self::Parent { dependency: Box::new(dependency.clone()), layers })
     }
 
@@ -268,6 +282,22 @@ impl Giver {
             }
         }
     }
+}
+
+/// The layers of a chart's values that a bundle gives, each with the file that it was written in.
+pub(super) fn layers_of<'a>(
+    bundle: &'a PublishedVersion,
+    dependency: &'a Dependency,
+) -> impl Iterator<Item = (&'a String, Layer)> {
+    let inline = || dependency.parameters.get(names::CHART_VALUES).cloned().unwrap_or_default();
+    dependency.values_layers.iter().map(move |layer| {
+        let content = match &layer.values {
+            Some(values) => Layer::plain(values.clone()),
+            None if layer.file.is_empty() => Layer::plain(inline()),
+            None => bundle.values_file(&layer.file).unwrap_or_default(),
+        };
+        (&layer.origin, content)
+    })
 }
 
 /// Whether a layer has this leaf, or above it a template that may have rendered to a mapping.

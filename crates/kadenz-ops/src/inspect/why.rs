@@ -3,8 +3,11 @@
 use jiff::Timestamp;
 use kadenz_api::{ObjectId, Wait, reason};
 use kadenz_cluster::connect::Connection;
+use kadenz_object::Target;
 use kadenz_object::order::{self, Tier};
 
+use super::KnownSecrets;
+use super::censor::Censor;
 use super::findings::Finding;
 use super::investigator::{Investigator, blocking_objects};
 use super::read_error::ReadError;
@@ -69,10 +72,39 @@ pub enum Advice {
 
 /// Follows what the root waits for down to pods, claims and events.
 pub async fn explain(connection: &Connection, tree: &Tree, now: Timestamp) -> Explanation {
+    investigate(Investigator::new(connection), tree, now).await
+}
+
+/// As [`explain`], for others' eyes: no finding quotes a secret value. It also gives all that it
+/// was read from.
+pub async fn explain_redacted(
+    connection: &Connection,
+    known: &KnownSecrets,
+    tree: &Tree,
+    now: Timestamp,
+) -> (Explanation, Vec<Target>) {
+    let chains = why::causes(tree);
+    let parts: Vec<_> = chains.iter().take(MOST_CAUSES).map(|it| it.cause(tree)).collect();
+    let censor = Censor::learn(connection, known, tree, &parts).await;
+
+    let mut investigator = Investigator::new(connection);
+    investigator.quotes_messages = !censor.is_blind();
+    let mut explanation = investigate(investigator, tree, now).await;
+    for finding in explanation.causes.iter_mut().flat_map(|cause| &mut cause.findings) {
+        finding.message = censor.redact(&finding.message);
+    }
+    (explanation, censor.found.targets)
+}
+
+async fn investigate(
+    mut investigator: Investigator<'_>,
+    tree: &Tree,
+    now: Timestamp,
+) -> Explanation {
     let chains = why::causes(tree);
     let more = chains.len().saturating_sub(MOST_CAUSES);
 
-    let (mut investigator, mut causes) = (Investigator::new(connection), Vec::new());
+    let mut causes = Vec::new();
     for chain in chains.into_iter().take(MOST_CAUSES) {
         let findings = investigator.instance(chain.cause(tree)).await;
         causes.push(cause(tree, chain, findings, now));

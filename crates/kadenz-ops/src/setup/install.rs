@@ -144,7 +144,7 @@ async fn await_rollout(
 
     let deployment = target(&json!(manifests::deployment(controller)));
     let (reason, hint) = match Investigator::new(connection).object(&deployment).await.first() {
-        Some(finding) => (finding.message.clone(), Some(finding.hint.clone())),
+        Some(finding) => (finding.message.clone(), Some(finding.hint.to_string())),
         None => (said, None),
     };
     Err(SetupError::NotReady { controller: name, reason, hint })

@@ -100,7 +100,7 @@ async fn compare(connection: &Connection, object: &Value) -> Result<Vec<Problem>
     if id.kind == "Deployment" && health.holds_up() {
         let not_ready = |reason: &str| Problem::new(format!("{id:#} is not ready: {reason}"));
         problems.push(match Investigator::new(connection).object(&target).await.first() {
-            Some(finding) => not_ready(&finding.message).hint(&finding.hint),
+            Some(finding) => not_ready(&finding.message).hint(finding.hint.to_string()),
             None => not_ready(health.reason()),
         });
     }

@@ -6,6 +6,7 @@
 mod critical_path;
 mod detail;
 pub mod fetch;
+pub mod layout;
 #[cfg(test)]
 pub mod samples;
 mod state;
@@ -110,9 +111,7 @@ impl Tree {
     /// Fills in the `children` of a node, and their `needs`.
     fn link(&mut self, place: usize) {
         let node = &self.nodes[place];
-        let listed: Vec<_> = (node.records().iter())
-            .filter_map(|record| Some((record, self.place_of(&child_id(&node.id, record))?)))
-            .collect();
+        let listed: Vec<_> = self.listed_by(node).collect();
         let by_name: HashMap<_, _> = listed.iter().map(|(it, at)| (&it.name, *at)).collect();
         let needs: Vec<(usize, usize)> = (listed.iter())
             .flat_map(|(record, at)| record.needs.iter().map(move |name| (*at, name)))
@@ -140,6 +139,23 @@ impl Tree {
 
     pub fn place_of(&self, id: &ObjectId) -> Option<usize> {
         self.places.get(id).copied()
+    }
+
+    /// A node and all that it holds, each once.
+    pub fn beneath<'a>(&'a self, node: &Node) -> impl Iterator<Item = &'a Node> + use<'a> {
+        let (mut open, mut seen) = (Vec::from_iter(self.place_of(&node.id)), HashSet::new());
+        std::iter::from_fn(move || {
+            let place = std::iter::from_fn(|| open.pop()).find(|place| seen.insert(*place))?;
+            open.extend(self.nodes[place].children.iter().rev());
+            Some(&self.nodes[place])
+        })
+    }
+
+    /// The children of a node, each as that node lists it. A shared one may be listed otherwise by
+    /// its other users.
+    pub fn listed_by<'a>(&self, node: &'a Node) -> impl Iterator<Item = (&'a ChildRecord, usize)> {
+        let place = |record| Some((record, self.place_of(&child_id(&node.id, record))?));
+        node.records().iter().filter_map(place)
     }
 
     pub fn count(&self, state: State) -> usize {

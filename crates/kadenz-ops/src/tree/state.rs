@@ -1,7 +1,9 @@
 //! One word for where an Instance stands, and what else its status tells.
 
 use jiff::Timestamp;
-use kadenz_api::{ChildRecord, ChildState, ExecutionStatus, Instance, Wait, condition_type};
+use kadenz_api::{
+    ChildRecord, ChildState, ExecutionStatus, Instance, Wait, condition_type, reason,
+};
 use serde::Serialize;
 
 use super::{Found, Node};
@@ -56,7 +58,10 @@ impl State {
 
     pub fn of_instance(instance: &Instance) -> Self {
         let run = instance.status.as_ref().and_then(|status| status.run.as_ref());
-        let is_reconciling = instance.current_condition(condition_type::RECONCILING).is_some();
+        let ready = instance.current_condition(condition_type::READY);
+        // Between a plan's end and that, it waits with the same reason for its pruning and outputs.
+        let was_ready = instance.status.as_ref().map(|it| it.observed_generation)
+            == instance.metadata.generation;
 
         if instance.spec.suspend && !instance.is_leaving() {
             Self::Suspended
@@ -66,9 +71,11 @@ impl State {
             Self::Removing
         } else if instance.is_ready() && run.is_none_or(|run| run.status.is_terminal()) {
             Self::Ready
-        } else if instance.current_condition(condition_type::READY).is_none() {
+        } else if ready.is_none() {
             Self::Pending
-        } else if !is_reconciling && run.is_some_and(|run| run.status == ExecutionStatus::Complete)
+        } else if was_ready
+            && ready.is_some_and(|ready| ready.reason == reason::RESOURCE_NOT_READY)
+            && run.is_some_and(|run| run.status == ExecutionStatus::Complete)
         {
             Self::Unhealthy
         } else {
@@ -160,6 +167,18 @@ mod tests {
         for mut instance in [ready("a"), failed("a", "boom")] {
             instance.metadata.generation = Some(2);
             assert_eq!(State::of_instance(&instance), State::Pending);
+        }
+    }
+
+    #[test]
+    fn only_what_has_been_ready_is_unhealthy() {
+        for (observed, state) in [(1, State::Unhealthy), (0, State::Running)] {
+            let mut instance = ready("a");
+            let status = instance.status.as_mut().unwrap();
+            let ready = &mut status.conditions[0];
+            (ready.status, ready.reason) = ("False".into(), reason::RESOURCE_NOT_READY.into());
+            status.observed_generation = observed;
+            assert_eq!(State::of_instance(&instance), state);
         }
     }
 

@@ -40,6 +40,7 @@ use crate::folder::Folder;
 type Fallible<T> = Result<T, BoxError>;
 type Reply = Response<Full<Bytes>>;
 
+const LOG: &str = "sandbox.kadenz.dev/log";
 const LOG_LINE: &str =
     "This pod is simulated by the kadenz sandbox: no container runs, so it has no logs.\n";
 const PROTOCOLS: [&str; 2] = ["v5.channel.k8s.io", "v4.channel.k8s.io"];
@@ -87,12 +88,30 @@ pub(super) async fn serve(listener: TcpListener, tls: TlsAcceptor, client: Clien
 async fn answer(request: Request<Incoming>, client: Client) -> Result<Reply, Infallible> {
     let path = request.uri().path().to_owned();
     Ok(match path.split('/').collect::<Vec<_>>().as_slice() {
-        ["", "containerLogs", _, _, _] => plain(StatusCode::OK, LOG_LINE),
+        ["", "containerLogs", namespace, pod, _] => log(&request, &client, namespace, pod)
+            .await
+            .unwrap_or_else(|error| plain(StatusCode::NOT_FOUND, &error.to_string())),
         ["", "exec", namespace, pod, _] => upgrade(request, &client, namespace, pod)
             .await
             .unwrap_or_else(|error| plain(StatusCode::BAD_REQUEST, &error.to_string())),
         _ => plain(StatusCode::NOT_FOUND, "the simulated node serves only logs and exec"),
     })
+}
+
+async fn log(
+    request: &Request<Incoming>,
+    client: &Client,
+    namespace: &str,
+    pod: &str,
+) -> Fallible<Reply> {
+    let pod = api::get(client, Kind::Pod, namespace, pod).await?.ok_or("the pod is gone")?;
+    let text = kadenz_object::annotation(&pod, LOG).unwrap_or(LOG_LINE);
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+
+    let mut query = url::form_urlencoded::parse(request.uri().query().unwrap_or("").as_bytes());
+    let tail = query.find(|(key, _)| key == "tailLines").and_then(|(_, it)| it.parse().ok());
+    let skipped = lines.len().saturating_sub(tail.unwrap_or(usize::MAX));
+    Ok(plain(StatusCode::OK, &lines.into_iter().skip(skipped).collect::<String>()))
 }
 
 fn plain(status: StatusCode, text: &str) -> Reply {

@@ -1,6 +1,5 @@
 //! The dependency graph of a package or a live tree, as something to draw.
 
-mod layout;
 mod package;
 pub mod svg;
 pub mod text;

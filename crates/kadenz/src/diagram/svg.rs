@@ -2,8 +2,8 @@
 
 use console::{measure_text_width, truncate_str};
 use kadenz_ops::tree::State;
+use kadenz_ops::tree::layout::{self, Layout};
 
-use super::layout::{self, Layout};
 use super::{Diagram, Node};
 use crate::output::clean_line;
 
@@ -76,7 +76,8 @@ pub fn draw(diagram: &Diagram) -> String {
     let texts: Vec<_> = diagram.nodes.iter().map(lines).collect();
     let box_height = 18.0 + 17.0 * texts.iter().map(Vec::len).max().unwrap_or(0) as f64;
     let arrows = diagram.arrows();
-    let layout = layout::arrange(texts.len(), &arrows, box_height + ROW_GAP, ROW_GAP);
+    let ends: Vec<_> = arrows.iter().map(|it| (it.first, it.then)).collect();
+    let layout = layout::arrange(&vec![box_height + ROW_GAP; texts.len()], &ends, ROW_GAP);
     let columns = columns(&layout, &texts);
     let frame = |slot: usize| {
         let (left, width) = columns[layout.slots[slot].column];

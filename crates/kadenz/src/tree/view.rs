@@ -2,6 +2,7 @@
 
 use console::{Style, measure_text_width, truncate_str};
 use jiff::Timestamp;
+use kadenz_ops::inspect::hint;
 use kadenz_ops::tree::{Node, State, Tree, unattended};
 
 use crate::global::Global;
@@ -133,17 +134,12 @@ pub fn elapsed(from: Timestamp, to: Timestamp) -> String {
 
 /// A command on one Instance, as the user would type it.
 pub fn command_for(global: &Global, verb: &str, node: &Node) -> String {
-    format!("{} {verb} --instance {} -n {}", global.command(), node.id.name, node.id.namespace)
+    hint::command_for(&global.command(), verb, &node.id)
 }
 
 /// How to pass over the objects that nothing attends to. `update` is that command on the root.
 pub fn assume_ready_hint(tree: &Tree, update: &str, now: Timestamp) -> String {
-    assume_ready_command(update, &unattended::to_assume_ready(tree, now))
-}
-
-/// As [`assume_ready_hint`], for a list that is known.
-pub fn assume_ready_command(update: &str, entries: &[String]) -> String {
-    format!("to move on without waiting: {update} --assume-ready {}", entries.join(","))
+    hint::assume_ready(update, &unattended::to_assume_ready(tree, now)).to_string()
 }
 
 /// A chart's `NOTES.txt` under a heading, if it has any.

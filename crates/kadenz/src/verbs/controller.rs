@@ -8,10 +8,10 @@ use kadenz_cluster::lease::{self, Share};
 use kadenz_controller::Options;
 use kadenz_fetch::Prefix;
 use kadenz_fetch::proxy::Rules;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::{Failure, Result};
 use crate::global::{self, Global, LogFormat};
+use crate::stop;
 
 /// Run the controller, in the cluster or beside it
 ///
@@ -46,17 +46,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, global: &Global) -> Result {
-        let listen = |kind| {
-            signal(kind).map_err(|error| Failure::failed(format!("cannot handle signals: {error}")))
-        };
-        let (mut terminate, mut interrupt) =
-            (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-        let shutdown = async move {
-            tokio::select! {
-                _ = terminate.recv() => {}
-                _ = interrupt.recv() => {}
-            }
-        };
+        let shutdown = stop::on_signal()?;
         tokio::pin!(shutdown);
 
         let prepare = async {

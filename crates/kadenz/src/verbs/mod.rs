@@ -29,6 +29,7 @@ pub mod stack;
 pub mod status;
 pub mod suspend;
 pub mod test;
+pub mod ui;
 pub mod uninstall;
 pub mod unsuspend;
 pub mod update;

@@ -114,22 +114,5 @@ fn welcome(running: &Running, down: &str) -> String {
 
 /// A path as one word of a shell command.
 fn quoted(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    if text.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c)) {
-        text.into()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn printed_paths_can_be_pasted_into_a_shell() {
-        for (path, word) in [("/tmp/é/s", "/tmp/é/s"), ("a b", "'a b'"), ("it's", r"'it'\''s'")] {
-            assert_eq!(quoted(Path::new(path)), word);
-        }
-    }
+    kadenz_object::shell::word(&path.to_string_lossy()).into()
 }

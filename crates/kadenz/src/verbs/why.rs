@@ -2,16 +2,14 @@
 
 use console::style;
 use jiff::Timestamp;
-use kadenz_ops::inspect::kubectl;
-use kadenz_ops::inspect::why::{self, Advice, Cause, Explanation};
+use kadenz_ops::inspect::why::{self, Cause, Explanation};
 use kadenz_ops::stack;
-use kadenz_ops::tree::{self, Node, Tree, fetch, unattended};
+use kadenz_ops::tree::{self, Tree, fetch, unattended};
 
 use super::status::note_if_undriven;
 use crate::failure::{self, Result};
 use crate::global::{Global, InstanceArg};
 use crate::output::{self, clean, clean_line};
-use crate::tree::view::{assume_ready_command, command_for};
 
 /// How many findings and unattended objects of a cause are shown.
 const SHOWN: usize = 5;
@@ -84,44 +82,8 @@ fn paragraph(global: &Global, tree: &Tree, cause: &Cause, colour: bool) -> Strin
 
     let label = style("hint:").cyan().bold().force_styling(colour);
     let hints = findings.first().map(|it| it.hint.clone()).into_iter();
-    let hints = hints.chain(advice.iter().map(|advice| hint(global, tree, node, advice)));
+    let hints = hints.chain(advice.iter().map(|advice| advice.hint(&global.command(), tree, node)));
 
     let lines = lines.iter().map(|line| clean_line(line) + "\n");
-    lines.chain(hints.map(|hint| format!("{label} {}\n", clean_line(&hint)))).collect()
-}
-
-/// Advice about `node`, as commands to type.
-fn hint(global: &Global, tree: &Tree, node: &Node, advice: &Advice) -> String {
-    let on_root = |verb| command_for(global, verb, tree.root());
-    match advice {
-        Advice::RunPostHooksEarly { hook } => {
-            let (command, is_root) = (on_root("update"), node.id == tree.root().id);
-            let key = if is_root { "" } else { ", or give the dependency `helm.postHooks: early`" };
-            format!(
-                "the post hook {hook} runs only once the pods are ready; if they need it first, run `{command} --post-hooks early`{key}"
-            )
-        }
-        Advice::Unsuspend => on_root("unsuspend"),
-        Advice::AskForAccess { namespace } => {
-            format!("ask for the right to get Instances in namespace {namespace}")
-        }
-        Advice::Resume => format!("if no controller runs, carry on with: {}", on_root("resume")),
-        Advice::UninstallUsers => "uninstall its users first".into(),
-        Advice::SkipCleanup => format!(
-            "try again, or leave the cleanup plan out: {} --skip-cleanup",
-            on_root("uninstall")
-        ),
-        Advice::CorrectSpec => format!(
-            "correct it with `{} -p NAME=VALUE`, or go back with `{}`",
-            on_root("update"),
-            on_root("rollback")
-        ),
-        Advice::TakeOver => {
-            "remove or rename what is in the way, or repeat the change with --take-over".into()
-        }
-        Advice::Force => "repeat the change with --force, which replaces the object".into(),
-        Advice::Retry => format!("once the cause is gone, try again with: {}", on_root("resume")),
-        Advice::Describe(object) => kubectl("describe", object),
-        Advice::AssumeReady(entries) => assume_ready_command(&on_root("update"), entries),
-    }
+    lines.chain(hints.map(|hint| format!("{label} {}\n", clean_line(&hint.to_string())))).collect()
 }

@@ -54,7 +54,7 @@ impl Checks {
 }
 
 pub struct Checker<'a> {
-    /// As the Instance's service account, if it has one.
+    /// For the server's checks: as the Instance's service account, if it has one.
     connection: Connection,
     checks: Checks,
     proposal: &'a Proposal,
@@ -71,7 +71,7 @@ impl<'a> Checker<'a> {
     ) -> Result<Self> {
         let root = &proposal.root;
         let connection = match root.spec.service_account_name.as_str() {
-            "" => state.connection.clone(),
+            account if account.is_empty() || checks == Checks::OnClient => state.connection.clone(),
             account => {
                 let user = format!("system:serviceaccount:{}:{account}", root.namespace_name());
                 state.connection.impersonating(&user)?

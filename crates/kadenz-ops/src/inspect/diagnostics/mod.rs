@@ -3,28 +3,28 @@
 //! [`collect`] reads every secret before [`Diagnostics::write`] gives out any file. If one could not
 //! be read, whatever might quote it is left out.
 
-mod collection;
-mod logs;
 mod paths;
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use kadenz_api::Instance;
 use kadenz_cluster::connect::Connection;
-use kadenz_object::{text, yaml};
+use kadenz_object::yaml;
 use serde::Serialize;
 
-use self::collection::{AT_ONCE, Collection};
-use self::logs::Log;
 use self::paths::{file_stem, safe};
+use super::collection::{AT_ONCE, Collection};
 use super::evidence;
+use super::logs::{Extent, Log};
+use super::read_error::ReadError;
 use super::scrub::Scrubber;
 use super::why::{self, Explanation};
 use crate::tree::{Tree, fetch};
 use crate::{Error, Result, published};
+
+const WHOLE_LOG: Extent = Extent { lines: 20_000, bytes: 16 << 20, since: None, timestamps: true };
 
 /// All that was read about a tree. Text that is made from the public fields must go through
 /// [`redact`](Self::redact).
@@ -108,14 +108,10 @@ impl Diagnostics {
         connection: &Connection,
         write: &mut impl FnMut(&str, &str) -> Result<(), E>,
     ) -> Result<(), E> {
-        let Collection { objects, errors, .. } = &mut self.found;
-        let uids: BTreeSet<_> = objects.values().map(|it| text(it, "/metadata/uid")).collect();
-        let mut namespaces: BTreeSet<_> = objects.keys().map(|id| id.namespace.as_str()).collect();
-        namespaces.remove("");
-
-        for namespace in namespaces {
-            let events = evidence::events(connection, namespace, errors).await.into_iter();
-            let ours = events.filter(|event| uids.contains(text(event, "/involvedObject/uid")));
+        let namespaces: Vec<_> = self.found.namespaces().into_iter().map(String::from).collect();
+        for namespace in &namespaces {
+            let events = evidence::events(connection, namespace, &mut self.found.errors).await;
+            let ours = self.found.own_events(events).into_iter();
             let ours: Vec<_> = ours.map(|event| self.scrubber.object(event)).collect();
             write(&format!("{}/events.yaml", safe(namespace)), &to_yaml(&ours)?)?;
         }
@@ -128,9 +124,9 @@ impl Diagnostics {
         since: Option<Duration>,
         write: &mut impl FnMut(&str, &str) -> Result<(), E>,
     ) -> Result<(), E> {
-        let pods = self.found.objects.iter().filter(|(id, _)| id.is("", "Pod"));
-        let logs = pods.flat_map(|(_, pod)| Log::all_of(pod));
-        let reads: Vec<_> = logs.map(|log| log.read(connection, since)).collect();
+        let logs = self.found.pods().flat_map(Log::all_of);
+        let extent = Extent { since, ..WHOLE_LOG };
+        let reads: Vec<_> = logs.map(|log| read_log(connection, log, extent)).collect();
 
         let mut answers = stream::iter(reads).buffered(AT_ONCE);
         while let Some(answer) = answers.next().await {
@@ -140,6 +136,20 @@ impl Diagnostics {
             }
         }
         Ok(())
+    }
+}
+
+/// The name of the log's file, and its text, which is not redacted yet.
+async fn read_log(
+    connection: &Connection,
+    log: Log,
+    extent: Extent,
+) -> Result<(String, String), ReadError> {
+    let run = if log.previous { ".previous" } else { "" };
+    let file = format!("{}.{}{run}.log", file_stem(&log.pod), safe(&log.container));
+    match log.read(connection, extent).await {
+        Ok(text) => Ok((file, text)),
+        Err(source) => Err(ReadError::Log { file, source }),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Judges the objects of a tree as they are now, each with the rules of its own Instance.
 
+use std::collections::BTreeMap;
+
 use futures::{StreamExt, TryStreamExt, stream};
 use kadenz_api::{Instance, InventoryEntry, ObjectId};
 use kadenz_cluster::connect::Connection;
@@ -9,6 +11,7 @@ use kadenz_object::health::{self, ClassLookup, Hints, Rule};
 use serde_json::{Value, json};
 
 use super::verdict::{ObjectHealth, Rules, Verdict};
+use crate::inspect::censor::Censor;
 use crate::inspect::read_error::ReadError;
 use crate::inspect::scrub::Scrubber;
 use crate::tree::{State, Tree, fetch};
@@ -42,27 +45,59 @@ pub async fn of_tree(
     let (mut all, mut scrubber) = (Vec::new(), Scrubber::default());
     for instance in tree.instances() {
         let instance = Instance::clone(instance);
-        all.extend(
-            of_instance(connection, instance, rules.hints(), &mut scrubber, on_error).await?,
-        );
+        let reader = Reader { connection, known: &BTreeMap::new(), on_error };
+        all.extend(of_instance(&reader, instance, rules.hints(), &mut scrubber).await?);
     }
 
+    Ok(shown(all, &tree, &scrubber))
+}
+
+/// Judges the objects of one part, which the censor has read already.
+pub(in crate::inspect) async fn of_part(
+    connection: &Connection,
+    tree: &Tree,
+    instance: &Instance,
+    censor: &Censor,
+) -> Result<Vec<ObjectHealth>> {
+    let reader = Reader { connection, known: &censor.found.objects, on_error: &drop };
+    let (hints, mut unused) = (Hints::default(), Scrubber::default());
+    let all = of_instance(&reader, instance.clone(), hints, &mut unused).await?;
+    Ok(shown(all, tree, &censor.scrubber))
+}
+
+fn shown(mut all: Vec<ObjectHealth>, tree: &Tree, scrubber: &Scrubber) -> Vec<ObjectHealth> {
     for judged in &mut all {
-        judged.reason = health::brief(&without_secrets(judged, &tree, &scrubber));
+        judged.reason = health::brief(&without_secrets(judged, tree, scrubber));
     }
-    Ok(all)
+    all
+}
+
+struct Reader<'a> {
+    connection: &'a Connection,
+    /// Objects that need not be read again.
+    known: &'a BTreeMap<ObjectId, Value>,
+    on_error: &'a (dyn Fn(ReadError) + Sync),
+}
+
+impl Reader<'_> {
+    async fn get(&self, target: &Target) -> kadenz_cluster::Result<Option<Value>> {
+        match self.known.get(&target.id) {
+            Some(object) => Ok(Some(object.clone())),
+            None => objects::get(self.connection, target).await,
+        }
+    }
 }
 
 async fn of_instance(
-    connection: &Connection,
+    reader: &Reader<'_>,
     mut instance: Instance,
     asked: Hints<'_>,
     scrubber: &mut Scrubber,
-    on_error: &(dyn Fn(ReadError) + Sync),
 ) -> Result<Vec<ObjectHealth>> {
+    let connection = reader.connection;
     store::hydrate(connection, &mut instance).await?;
     let (namespace, version) = instance.version_key();
-    let package = objects::get(connection, &versions::target(namespace, version)).await?;
+    let package = reader.get(&versions::target(namespace, version)).await?;
     let package = package.unwrap_or_default();
     let package_rules: Vec<_> =
         serde_json::from_value(package["spec"]["health"].clone()).unwrap_or_default();
@@ -89,7 +124,7 @@ async fn of_instance(
 
     let inventory = instance.status.iter().flat_map(|status| &status.inventory);
     let entries = inventory.filter(|entry| !entry.tasks.is_empty());
-    let reads: Vec<_> = entries.map(|entry| of_entry(connection, entry, hints, on_error)).collect();
+    let reads: Vec<_> = entries.map(|entry| of_entry(reader, entry, hints)).collect();
     let answers: Vec<_> = stream::iter(reads).buffered(READS_AT_ONCE).try_collect().await?;
 
     let mut all = Vec::new();
@@ -125,14 +160,14 @@ fn without_secrets(judged: &ObjectHealth, tree: &Tree, scrubber: &Scrubber) -> S
 
 /// The verdict, and the object if it could be read. What has done its work and was removed has neither.
 async fn of_entry(
-    connection: &Connection,
+    reader: &Reader<'_>,
     entry: &InventoryEntry,
     hints: Hints<'_>,
-    on_error: &(dyn Fn(ReadError) + Sync),
 ) -> Result<Option<(ObjectHealth, Option<Value>)>> {
+    let Reader { connection, on_error, .. } = reader;
     let (target, id) = (Target::of(entry), entry.object.clone());
     let unseen = |why| Some((ObjectHealth::new(id.clone(), health::unseen(why)), None));
-    let object = match objects::get(connection, &target).await {
+    let object = match reader.get(&target).await {
         Ok(Some(object)) => object,
         Ok(None) if entry.incidental || entry.expired || !entry.finished_in.is_empty() => {
             return Ok(None);

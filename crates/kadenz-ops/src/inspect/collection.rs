@@ -6,8 +6,8 @@ use futures::{StreamExt, stream};
 use kadenz_api::names::SYSTEM_NAMESPACE;
 use kadenz_api::{Instance, ObjectId};
 use kadenz_cluster::connect::Connection;
-use kadenz_cluster::{objects, store, versions};
-use kadenz_object::{Target, id_of, is_secret, pods};
+use kadenz_cluster::{instances, objects, store, versions};
+use kadenz_object::{Target, id_of, is_secret, pods, text};
 use serde_json::{Value, json};
 
 use crate::controllers;
@@ -21,6 +21,8 @@ pub const AT_ONCE: usize = 8;
 #[derive(Default)]
 pub struct Collection {
     pub objects: BTreeMap<ObjectId, Value>,
+    /// The Instances and their inventories, whether or not the objects exist.
+    pub targets: Vec<Target>,
     pub errors: Vec<ReadError>,
     /// Secrets whose values may have been copied elsewhere. They are read, and not written.
     secrets: BTreeSet<ObjectId>,
@@ -43,8 +45,9 @@ impl Collection {
             self.secret_texts.extend(version.secret_texts());
         }
         let inventory = instance.status.iter().flat_map(|status| &status.inventory);
-        let targets: Vec<_> =
-            inventory.map(Target::of).chain([versions::target(namespace, name)]).collect();
+        let mut targets: Vec<_> = inventory.map(Target::of).collect();
+        self.targets.extend(targets.iter().cloned().chain([instances::target_of(&instance)]));
+        targets.push(versions::target(namespace, name));
         self.secrets.extend(targets.iter().map(|target| target.id.clone()).filter(is_secret));
 
         let reads: Vec<_> = targets.iter().map(|it| Evidence::gather(connection, it)).collect();
@@ -73,6 +76,26 @@ impl Collection {
             pods::config_references(if object["kind"] == "Pod" { &as_workload } else { &object });
         self.secrets.extend(used.into_iter().filter(is_secret));
         self.objects.insert(id_of(&object), object);
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = &Value> {
+        self.objects.iter().filter(|(id, _)| id.is("", "Pod")).map(|(_, pod)| pod)
+    }
+
+    pub fn namespaces(&self) -> BTreeSet<&str> {
+        self.objects.keys().map(|id| id.namespace.as_str()).filter(|it| !it.is_empty()).collect()
+    }
+
+    /// Those of the events that are about these very objects.
+    pub fn own_events(&self, mut events: Vec<Value>) -> Vec<Value> {
+        let uids: BTreeSet<_> = self.objects.values().map(|it| text(it, "/metadata/uid")).collect();
+        events.retain(|event| uids.contains(text(event, "/involvedObject/uid")));
+        events
+    }
+
+    /// Leaves this Secret's values out of what [`scrubber`](Self::scrubber) learns.
+    pub fn pass_over(&mut self, secret: &ObjectId) {
+        self.secrets.remove(secret);
     }
 
     /// Learns every secret that the objects hold or name.

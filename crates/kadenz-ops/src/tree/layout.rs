@@ -2,7 +2,8 @@
 //!
 //! An arrow that spans several columns gets a lane of its own in each, so it passes no box.
 
-use super::Arrow;
+/// The places of two nodes. The first must be ready before the second can be.
+pub type Arrow = (usize, usize);
 
 /// A longer arrow gets no lanes, which bounds the work on very large graphs.
 const LONGEST: usize = 12;
@@ -27,20 +28,21 @@ pub struct Slot {
     right: Vec<usize>,
 }
 
-pub fn arrange(count: usize, arrows: &[Arrow], node_height: f64, lane_height: f64) -> Layout {
+/// Each of `heights` is that of a node, with the space around it.
+pub fn arrange(heights: &[f64], arrows: &[Arrow], lane_height: f64) -> Layout {
     let slot = |column, height| Slot { column, height, ..Slot::default() };
-    let mut slots: Vec<_> =
-        columns(count, arrows).into_iter().map(|at| slot(at, node_height)).collect();
+    let placed = columns(heights.len(), arrows).into_iter().zip(heights);
+    let mut slots: Vec<_> = placed.map(|(column, height)| slot(column, *height)).collect();
 
     let mut routes = Vec::new();
-    for arrow in arrows {
-        let between = slots[arrow.first].column + 1..slots[arrow.then].column;
-        let mut route = vec![arrow.first];
+    for &(first, then) in arrows {
+        let between = slots[first].column + 1..slots[then].column;
+        let mut route = vec![first];
         if between.len() <= LONGEST {
             route.extend(slots.len()..slots.len() + between.len());
             slots.extend(between.map(|column| slot(column, lane_height)));
         }
-        route.push(arrow.then);
+        route.push(then);
         for pair in route.windows(2) {
             slots[pair[0]].right.push(pair[1]);
             slots[pair[1]].left.push(pair[0]);
@@ -63,9 +65,9 @@ pub fn arrange(count: usize, arrows: &[Arrow], node_height: f64, lane_height: f6
 /// Each node stands just left of the first that needs it. Nodes on a cycle stay where they got to.
 fn columns(count: usize, arrows: &[Arrow]) -> Vec<usize> {
     let (mut users, mut firsts) = (vec![0usize; count], vec![Vec::new(); count]);
-    for arrow in arrows {
-        users[arrow.first] += 1;
-        firsts[arrow.then].push(arrow.first);
+    for &(first, then) in arrows {
+        users[first] += 1;
+        firsts[then].push(first);
     }
 
     let mut from_right = vec![0; count];
@@ -117,14 +119,10 @@ fn settle(slots: &mut [Slot], column: &mut [usize], neighbours: fn(&Slot) -> &Ve
 mod tests {
     use super::*;
 
-    fn arrows(pairs: impl IntoIterator<Item = (usize, usize)>) -> Vec<Arrow> {
-        pairs.into_iter().map(|(first, then)| Arrow { first, then, critical: false }).collect()
-    }
-
     #[test]
     fn arrows_step_one_column_to_the_right_and_nothing_overlaps() {
         let pairs = (1..200).flat_map(|node| [(node, node / 2), (node, node / 7)]);
-        let layout = arrange(200, &arrows(pairs), 50.0, 10.0);
+        let layout = arrange(&[50.0; 200], &Vec::from_iter(pairs), 10.0);
         for pair in layout.routes.iter().flat_map(|route| route.windows(2)) {
             assert_eq!(layout.slots[pair[0]].column + 1, layout.slots[pair[1]].column);
         }
@@ -137,7 +135,7 @@ mod tests {
 
     #[test]
     fn a_cycle_is_still_laid_out() {
-        let layout = arrange(3, &arrows([(1, 0), (2, 1), (1, 2)]), 50.0, 10.0);
+        let layout = arrange(&[50.0; 3], &[(1, 0), (2, 1), (1, 2)], 10.0);
         assert!(layout.slots.iter().all(|slot| slot.y.is_finite()));
     }
 }
