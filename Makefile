@@ -53,7 +53,7 @@ compat: tools ## Carry on from what the released build installs: SAVE=1 renews t
 chaos: ## Kill, refuse, stall and restart at every turn, and check that no rule breaks
 	$(CARGO) test --locked --package kadenz-tests --test cluster -- --include-ignored --nocapture --test-threads=1 chaos::
 
-bench: ## Time a release build beside helmfile: ONLY="race latency fleet big-fleet graph gitops ui"
+bench: ## Time a release build beside helmfile: ONLY="race distant latency fleet big-fleet graph gitops ui"
 	@scripts/tools.sh helm helmfile kubectl
 	@scripts/chromium.sh
 	$(CARGO) bench --locked --package kadenz-tests --bench bench -- $(ONLY)

@@ -31,6 +31,7 @@ mod object;
 mod page;
 mod process;
 mod sandbox;
+mod slow_link;
 mod test;
 mod wait;
 
@@ -47,5 +48,6 @@ pub use page::{Page, Ui};
 pub use process::{Args, Output, Process, kadenz_binary};
 pub use sandbox::Sandbox;
 pub use serde_json::{Value, json};
+pub use slow_link::SlowLink;
 pub use test::{Controller, Test, project};
 pub use wait::{eventually, set_deadline, wait_until};

@@ -23,6 +23,7 @@ use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::version::Info;
 use kadenz_fetch::proxy::Rules;
+use tokio::time::Instant;
 
 pub use self::error::{
     ConfigError, ConnectError, LoginError, PluginError, RefreshError, SettingError,
@@ -38,9 +39,12 @@ pub(crate) use self::transport::RequestOptions;
 use self::transport::Transport;
 pub use self::transport::{Counters, Gate};
 use crate::discovery_cache::DiscoveryCache;
+use crate::lock;
 
 /// How long the first request, for the server's version, may take unless the user says otherwise.
 const VERSION_TIMEOUT: Duration = Duration::from_secs(8);
+
+const VERSION_SHELF_LIFE: Duration = Duration::from_secs(30);
 
 /// Which cluster to reach. Whatever is absent comes from the environment, as with kubectl.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -171,13 +175,24 @@ impl Connection {
         request.extensions_mut().insert(options);
 
         let server = self.server.clone();
-        self.client.request(request).await.map_err(|error| match error {
+        let info: Info = self.client.request(request).await.map_err(|error| match error {
             kube::Error::Api(status) if status.code == 401 => {
                 ConnectError::Unauthorized { server, context: self.context.clone() }
             }
             kube::Error::SerdeError(_) => ConnectError::NotKubernetes { server },
             error => ConnectError::Unreachable { server, source: error.into() },
-        })
+        })?;
+        *lock(&self.discovery.server) = Some((Instant::now(), info.clone()));
+        Ok(info)
+    }
+
+    /// As [`version`](Self::version), with no request if the server has just told it.
+    pub async fn recent_version(&self) -> Result<Info, ConnectError> {
+        let known = lock(&self.discovery.server).clone();
+        match known.filter(|(told, _)| told.elapsed() < VERSION_SHELF_LIFE) {
+            Some((_, info)) => Ok(info),
+            None => self.version().await,
+        }
     }
 }
 

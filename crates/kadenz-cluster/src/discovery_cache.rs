@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use k8s_openapi::apimachinery::pkg::version::Info;
 use kadenz_object::health::StatusSchema;
 use tokio::time::Instant;
 
@@ -15,6 +16,8 @@ type DatedSchema = (Arc<StatusSchema>, Instant);
 /// Every user may read all this, so identities share it.
 #[derive(Default)]
 pub(crate) struct DiscoveryCache {
+    /// The server's own version, and when it told it.
+    pub server: Mutex<Option<(Instant, Info)>>,
     /// By API version.
     pub versions: Mutex<HashMap<String, Arc<Listing>>>,
     pub everything: Listing,

@@ -3,6 +3,7 @@
 //! Reads, patches and deletes go through another version of a kind if the one asked for is not
 //! served. To them, an object of a kind that the server lacks is absent.
 
+mod absence;
 mod apply;
 mod finalizer;
 mod replace;
@@ -11,6 +12,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, Precondition
 use kadenz_object::{Target, builtin, is_crd};
 use serde_json::Value;
 
+pub use self::absence::absent_among;
+pub(crate) use self::absence::numerous;
 pub use self::apply::{Applied, Apply, apply};
 pub(crate) use self::finalizer::set_finalizer;
 pub use self::replace::{check_replacement, make_room};
@@ -156,13 +159,23 @@ pub async fn delete(
     uid: &str,
     resource_version: Option<&str>,
 ) -> Result<()> {
+    delete_and_tell(connection, target, uid, resource_version).await.map(drop)
+}
+
+/// As [`delete`], and tells whether the object is sure to be gone already.
+pub async fn delete_and_tell(
+    connection: &Connection,
+    target: &Target,
+    uid: &str,
+    resource_version: Option<&str>,
+) -> Result<bool> {
     let policy = if builtin::has_dependents(&target.id) { "Foreground" } else { "Background" };
     delete_as(policy, connection, target, uid, resource_version).await
 }
 
 /// Deletes an object, and leaves those that name it as their owner.
 pub async fn delete_alone(connection: &Connection, target: &Target, uid: &str) -> Result<()> {
-    delete_as("Orphan", connection, target, uid, None).await
+    delete_as("Orphan", connection, target, uid, None).await.map(drop)
 }
 
 /// `policy` says what becomes of the object's dependents.
@@ -172,7 +185,7 @@ async fn delete_as(
     target: &Target,
     uid: &str,
     resource_version: Option<&str>,
-) -> Result<()> {
+) -> Result<bool> {
     let preconditions = Preconditions {
         uid: (!uid.is_empty()).then(|| uid.into()),
         resource_version: resource_version.map(Into::into),
@@ -184,5 +197,7 @@ async fn delete_as(
         preconditions: Some(preconditions),
         ..DeleteOptions::default()
     };
-    existing(connection, target, |path| Request::delete(path, &options)).await.map(drop)
+    // An object that lingers, as for a finalizer, is sent back in place of a `Status`.
+    let reply = existing(connection, target, |path| Request::delete(path, &options)).await?;
+    Ok(reply.is_none_or(|reply| reply["kind"] == "Status" && reply["status"] == "Success"))
 }

@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use kadenz_api::{ObjectReference, OperatorSpec, OperatorVersionSpec, task_kind};
-use kadenz_object as object;
 use kadenz_object::{PublishedVersion, Target};
 use serde::Deserialize;
 use serde_json::Value;
@@ -128,11 +127,11 @@ impl Publication {
         let checks = self.entries.iter().map(|entry| async move {
             let version = &entry.version;
             let target = versions::target(&version.namespace, &version.name);
-            let presence = match objects::get_metadata(connection, &target).await? {
-                Some(live) => presence_of(connection, &live, &version.spec).await?,
-                None => Presence::Absent,
-            };
-            Ok((entry, presence))
+            let (live, has_content) = tokio::try_join!(
+                objects::get_metadata(connection, &target),
+                has_content(connection, &version.namespace, &version.spec),
+            )?;
+            Ok((entry, live.map_or(Presence::Absent, |live| presence_of(&live, has_content))))
         });
         write(connection, &side_by_side(checks).await?, true).await
     }
@@ -143,32 +142,56 @@ async fn write(
     entries: &[(&Entry, Presence)],
     collect: bool,
 ) -> Result<()> {
-    let one = |(entry, presence): (&Entry, Presence)| {
-        let Entry { version, operator, .. } = entry.clone();
-        async move {
-            let operator_target =
-                versions::operator_target(&version.namespace, &version.spec.operator.name);
-            match presence {
-                Presence::Absent => {
-                    // In this order, since after a crash a version that exists is taken to be whole.
-                    versions::write_operator(connection, &operator_target, &operator, collect)
-                        .await?;
-                    versions::write(connection, &version, collect).await
-                }
-                Presence::WithoutContent => versions::write_content(connection, &version).await,
-                Presence::Collectable if !collect => {
-                    let target = versions::target(&version.namespace, &version.name);
-                    set_collectable(connection, &target, false).await.map(drop)
-                }
-                Presence::Collectable | Presence::Kept => Ok(()),
-            }
-            .map_err(|error| error.context(format!("cannot publish {}", version.name)))
-        }
-    };
+    // After a crash, a version that exists is taken to be whole, and so are its children.
+    side_by_side(entries.iter().map(|(entry, it)| entry.prepare(connection, *it, collect))).await?;
+    let Some(((root, presence), children)) = entries.split_last() else { return Ok(()) };
+    side_by_side(children.iter().map(|(entry, it)| entry.write(connection, *it, collect))).await?;
+    root.write(connection, *presence, collect).await
+}
 
-    let Some((root, children)) = entries.split_last() else { return Ok(()) };
-    side_by_side(children.iter().copied().map(one)).await?;
-    one(*root).await
+impl Entry {
+    /// Writes what the version refers to.
+    async fn prepare(
+        &self,
+        connection: &Connection,
+        presence: Presence,
+        collect: bool,
+    ) -> Result<()> {
+        let Self { version, operator, .. } = self;
+        let target = versions::operator_target(&version.namespace, &version.spec.operator.name);
+        let content = versions::write_content(connection, version);
+        let written = match presence {
+            Presence::Absent => {
+                let operator = versions::write_operator(connection, &target, operator, collect);
+                let (operator, content) = tokio::join!(operator, content);
+                operator.and(content)
+            }
+            Presence::WithoutContent => content.await,
+            Presence::Collectable | Presence::Kept => Ok(()),
+        };
+        written.map_err(|error| self.blame(error))
+    }
+
+    async fn write(
+        &self,
+        connection: &Connection,
+        presence: Presence,
+        collect: bool,
+    ) -> Result<()> {
+        let target = versions::target(&self.version.namespace, &self.version.name);
+        let written = match presence {
+            Presence::Absent => versions::write(connection, &self.version, collect).await,
+            Presence::Collectable if !collect => {
+                set_collectable(connection, &target, false).await.map(drop)
+            }
+            _ => Ok(()),
+        };
+        written.map_err(|error| self.blame(error))
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        error.context(format!("cannot publish {}", self.version.name))
+    }
 }
 
 /// What holds the package's names. The second is asked about only if the first does not hold the package.
@@ -187,7 +210,7 @@ async fn occupants(
         // An unreadable one holds its name like any other content.
         let spec = versions::spec_of(&version).unwrap_or_default();
         let is_same = !spec.digest.is_empty() && spec.digest == package.spec.digest;
-        let presence = presence_of(connection, &version, &spec).await?;
+        let presence = presence_of(&version, has_content(connection, namespace, &spec).await?);
         occupied.insert(name, (spec, presence));
         if is_same {
             break;
@@ -196,17 +219,21 @@ async fn occupants(
     Ok(occupied)
 }
 
-async fn presence_of(
+async fn has_content(
     connection: &Connection,
-    version: &Value,
+    namespace: &str,
     spec: &OperatorVersionSpec,
-) -> Result<Presence> {
-    let content =
-        Target::core("Secret", object::text(version, "/metadata/namespace"), &spec.content);
-    if !spec.content.is_empty() && objects::get_metadata(connection, &content).await?.is_none() {
-        return Ok(Presence::WithoutContent);
+) -> Result<bool> {
+    let content = Target::core("Secret", namespace, &spec.content);
+    Ok(spec.content.is_empty() || objects::get_metadata(connection, &content).await?.is_some())
+}
+
+fn presence_of(version: &Value, has_content: bool) -> Presence {
+    match has_content {
+        false => Presence::WithoutContent,
+        true if is_collectable(version) => Presence::Collectable,
+        true => Presence::Kept,
     }
-    Ok(if is_collectable(version) { Presence::Collectable } else { Presence::Kept })
 }
 
 /// A version without a digest has only its plain name.

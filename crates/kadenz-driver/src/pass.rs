@@ -163,6 +163,7 @@ async fn drive(
     let renders = kadenz_api::names::state_secret(instance.name(), "render-");
     clients.needs_key =
         !instance.is_leaving() && stored.any(|secret| secret.name.starts_with(&renders));
+    clients.is_first_run = instance.status.iter().all(|status| status.stored.is_empty());
     clients.recall(memory.key.clone(), std::mem::take(&mut memory.renders));
     let mut record = Record::open(&clients, instance).await?;
     if let Some(unstored) = memory.unstored.take() {
@@ -269,9 +270,7 @@ impl Pass<'_> {
                 Timestamp::now(),
             ) {
                 Next::Act(decision) => return Ok(*decision),
-                Next::Ask(queries) => {
-                    knowledge.learn(queries, |query| self.clients.answer(query)).await?
-                }
+                Next::Ask(queries) => knowledge.look_up(queries, &self.clients).await?,
             }
         }
     }

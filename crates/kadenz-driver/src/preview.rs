@@ -37,25 +37,23 @@ pub async fn rehearse(
     rehearsal: Rehearsal,
     for_command: bool,
 ) -> Result<Report> {
-    let Some(connection) = connection else { return conclude(rehearsal, offline).await };
+    let Some(connection) = connection else { return conclude(rehearsal, None).await };
     let (cache, _) = Cache::new(connection, Scope::Namespace, Duration::from_secs(60));
     let mut driver = Driver::new(connection, cache, Mode::Rehearsal);
     (driver.connection, driver.is_command) = (connection.read_only(), for_command);
     let reader = driver.cache.reader(Arc::default());
     let clients =
         Clients::new(&driver, &reader, Owner::named("", ""), driver.connection.clone(), None);
-    conclude(rehearsal, |query| clients.answer(query)).await
+    conclude(rehearsal, Some(&clients)).await
 }
 
-async fn conclude<F: Future<Output = Result<Answer>>>(
-    mut rehearsal: Rehearsal,
-    answer: impl Fn(Query) -> F,
-) -> Result<Report> {
+async fn conclude(mut rehearsal: Rehearsal, clients: Option<&Clients<'_>>) -> Result<Report> {
     let mut knowledge = Knowledge::default();
     loop {
-        match rehearsal.advance(&knowledge) {
-            Ok(report) => return Ok(report),
-            Err(queries) => knowledge.learn(queries, &answer).await?,
+        match (rehearsal.advance(&knowledge), clients) {
+            (Ok(report), _) => return Ok(report),
+            (Err(queries), Some(clients)) => knowledge.look_up(queries, clients).await?,
+            (Err(queries), None) => knowledge.learn(queries, offline).await?,
         }
     }
 }

@@ -6,8 +6,8 @@
 //! 2. If the decision says `record_first`, store its status.
 //! 3. If it has no actions, store its status if that changed, publish the events of all rounds,
 //!    and stop. [Mere progress](crate::is_mere_progress) may wait a moment for the next change.
-//! 4. Run the lanes side by side, each in order and up to its first failure that is not of an
-//!    `Apply`. Keep each outcome, let later answers reflect the writes, and go to 1 with the
+//! 4. Run the lanes side by side, each in order, apart from applies of one tier, and up to its
+//!    first failure that is not of an `Apply`. Keep each outcome, let later answers reflect the writes, and go to 1 with the
 //!    decision's status in the Instance.
 //!
 //! A driver may crash at any point: the stored status is always enough to carry on.
@@ -17,6 +17,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use kadenz_api::{InstanceSpec, InstanceStatus};
 use kadenz_object::Target;
+use kadenz_object::order::Tier;
 use serde_json::Value;
 
 use crate::action_id::ActionId;
@@ -65,6 +66,9 @@ pub enum Write {
         target: Target,
         object: Value,
         lenient: bool,
+        /// Neighbours in a lane that have the same tier need nothing of each other, and may be
+        /// written side by side.
+        tier: Option<Tier>,
     },
     Create {
         target: Target,

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a benchmark fails")]
 
+mod distant;
 mod fleet;
 mod floor;
 mod gitops;
@@ -18,8 +19,9 @@ type Part = fn(&Test);
 
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
-    let parts: [(&str, Part); 7] = [
+    let parts: [(&str, Part); 8] = [
         ("race", race::run),
+        ("distant", distant::run),
         ("latency", latency::run),
         ("graph", graph::run),
         ("gitops", gitops::run),

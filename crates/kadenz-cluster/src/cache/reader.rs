@@ -1,5 +1,6 @@
 //! One Instance's reads through the cache, each of which subscribes it to what it read.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use kadenz_api::{Instance, ObjectId};
@@ -152,6 +153,36 @@ impl Reader {
             spec = Cache::by_name(&target, Form::Slim);
         }
         self.read(access, &target, spec, true).await.map(as_object)
+    }
+
+    /// Those of many objects that one list shows not to exist. It subscribes to them as
+    /// [`object`](Self::object) would, and leaves the rest to that.
+    pub async fn absent_among(&self, access: Access<'_>, targets: &[&Target]) -> HashSet<ObjectId> {
+        let targets = objects::numerous(targets).concat();
+        let watched = targets.iter().map(|target| (*target, self.cache.broad(target)));
+        let watched = watched.filter(|(_, spec)| !spec.selection.labels.is_empty());
+        let watched: Vec<_> = watched
+            .map(|(target, spec)| {
+                (target, self.subscribe(self.cache.informer(spec), &key_of(&target.id)))
+            })
+            .collect();
+
+        let mut unknown = Vec::new();
+        for (target, informer) in &watched {
+            let key = key_of(&target.id);
+            if !matches!(Self::known(access, informer, &key).await, Lookup::Present(_)) {
+                unknown.push((*target, informer, informer.precondition(&key)));
+            }
+        }
+
+        let asked: Vec<_> = unknown.iter().map(|(target, ..)| *target).collect();
+        let absent = objects::absent_among(access.connection(), &asked).await;
+        for (target, informer, precondition) in unknown {
+            if absent.contains(&target.id) {
+                informer.missing(&key_of(&target.id), precondition, &self.subscriber);
+            }
+        }
+        absent
     }
 
     /// Anyone's object, whole.

@@ -182,9 +182,10 @@ impl Transport {
         }
         tracing::trace!(method = %head.method, uri = %head.uri, "request");
 
+        let stream = if options.streams { None } else { self.pool.free_stream() };
         let exchange = async {
             let request = http::Request::from_parts(head.clone(), body.clone().into());
-            let response = self.pool.send(request, credential).await?;
+            let response = self.pool.send(request, credential, stream.as_ref()).await?;
             if options.streams && response.status() < StatusCode::MULTIPLE_CHOICES {
                 return Ok(response.map(Content::Streaming));
             }
@@ -193,6 +194,9 @@ impl Transport {
             Ok(Response::from_parts(head, Content::Whole(whole)))
         };
         let answer = tokio::time::timeout(options.timeout, exchange).await;
+        if answer.is_err() && stream.is_some() {
+            self.pool.distrust();
+        }
         let answer = answer.unwrap_or(Err(SendError::Timeout(options.timeout)));
 
         let code = answer.as_ref().map_or(0, |response| response.status().as_u16());

@@ -26,7 +26,7 @@ pub async fn make_room(
     if live["spec"]["selector"] != replacement["spec"]["selector"] {
         relabel(connection, target, uid, &replace::adoption_labels(replacement)).await?;
     }
-    delete_as("Orphan", connection, target, uid, None).await
+    delete_as("Orphan", connection, target, uid, None).await.map(drop)
 }
 
 /// Pods that the new selector missed would keep their names, and the new ones could never be made.

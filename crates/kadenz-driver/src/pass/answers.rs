@@ -3,7 +3,7 @@
 //! An Instance that names an account reads and writes as that account. The driver's own identity
 //! serves only for the Instance itself, its state, and the OperatorVersions of its namespace.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use kadenz_api::{ObjectId, names};
@@ -30,6 +30,8 @@ fn is_hopeless(error: &Error, mode: Mode) -> bool {
 /// What is known of an Instance's key.
 enum Key {
     Kept(Arc<Vec<u8>>),
+    /// It had none until this pass kept this one.
+    Minted(Arc<Vec<u8>>),
     /// It has none, and this one stands in.
     Fresh(Arc<Vec<u8>>),
 }
@@ -47,6 +49,8 @@ pub(crate) struct Clients<'a> {
     pub renders: Mutex<Renders>,
     /// Generated values are kept under its key, and a new key would make them all anew.
     pub needs_key: bool,
+    /// Its status tells of no state, so it is unlikely to have a key.
+    pub is_first_run: bool,
 }
 
 impl<'a> Clients<'a> {
@@ -66,6 +70,7 @@ impl<'a> Clients<'a> {
             keys: Default::default(),
             renders: Mutex::default(),
             needs_key: false,
+            is_first_run: false,
         }
     }
 
@@ -77,9 +82,14 @@ impl<'a> Clients<'a> {
 
     pub(super) async fn own_key(&self) -> Option<Arc<Vec<u8>>> {
         match self.keys.lock().await.get(&self.owner)? {
-            Key::Kept(key) => Some(Arc::clone(key)),
+            Key::Kept(key) | Key::Minted(key) => Some(Arc::clone(key)),
             Key::Fresh(_) => None,
         }
+    }
+
+    /// Whether the key is younger than this pass, so that no earlier state can be named by it.
+    pub(super) async fn has_new_key(&self, owner: &Owner) -> bool {
+        matches!(self.keys.lock().await.get(owner), Some(Key::Minted(_) | Key::Fresh(_)))
     }
 
     pub fn id(&self) -> ObjectId {
@@ -106,6 +116,14 @@ impl<'a> Clients<'a> {
         } else {
             (self.actor(), Owner::named(namespace, instance))
         }
+    }
+
+    /// Of the objects that these queries ask for, those that a list shows not to exist.
+    pub async fn absent_among(&self, queries: &[Query]) -> HashSet<ObjectId> {
+        let target =
+            |query| if let &Query::Object(ref target) = query { Some(target) } else { None };
+        let targets: Vec<_> = queries.iter().filter_map(target).collect();
+        self.reader.absent_among(self.access(), &targets).await
     }
 
     /// An error is something that no decision could get round, such as a server that is down.
@@ -245,6 +263,10 @@ impl<'a> Clients<'a> {
         let mut keys = self.keys.lock().await;
         let known = match keys.remove(&owner) {
             Some(known) => known,
+            // If it has one after all, the attempt to keep another gives that.
+            None if keep && self.is_first_run && owner == self.owner => {
+                Key::Fresh(store::new_key()?.into())
+            }
             None => match store::read_key(connection, &owner).await? {
                 Some(key) => Key::Kept(key.into()),
                 None if self.needs_key && owner == self.owner => {
@@ -260,11 +282,13 @@ impl<'a> Clients<'a> {
         };
         let known = match known {
             Key::Fresh(key) if keep => {
-                Key::Kept(store::keep_key(connection, &owner, &key).await?.into())
+                let kept = store::keep_key(connection, &owner, &key).await?;
+                if kept == *key { Key::Minted(key) } else { Key::Kept(kept.into()) }
             }
             known => known,
         };
-        let (Key::Kept(key) | Key::Fresh(key)) = keys.entry(owner).or_insert(known);
+        let (Key::Kept(key) | Key::Minted(key) | Key::Fresh(key)) =
+            keys.entry(owner).or_insert(known);
         Ok(Arc::clone(key))
     }
 }

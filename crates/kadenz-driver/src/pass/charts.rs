@@ -63,7 +63,7 @@ pub(super) async fn in_cluster(
     input: &ChartInput,
 ) -> Result<Attempt<Rendered>> {
     let version =
-        clients.own.version().await.map_err(|error| Error::transient(error.to_string()))?;
+        clients.own.recent_version().await.map_err(|error| Error::transient(error.to_string()))?;
     let _turn = HELM.acquire().await;
     let is_command = clients.driver.is_command;
     let mut prepared = match prepare(job, input, version.git_version.clone(), is_command).await? {

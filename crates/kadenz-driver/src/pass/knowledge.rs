@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kadenz_api::ObjectId;
 use kadenz_cluster::{Error, Result, side_by_side};
 use kadenz_engine::{ActionId, Answer, Outcome, Query, World};
-use kadenz_object::Observed;
+use kadenz_object::{Observed, id_of};
 
 use super::Clients;
 use super::writes::{Done, Touch};
@@ -53,6 +53,18 @@ impl Knowledge {
         Ok(())
     }
 
+    /// As [`learn`](Self::learn), from the cluster. One list answers for many objects that are new.
+    pub async fn look_up(&mut self, mut queries: Vec<Query>, clients: &Clients<'_>) -> Result<()> {
+        let absent = clients.absent_among(&queries).await;
+        let is_absent =
+            |query: &mut Query| matches!(query, Query::Object(it) if absent.contains(&it.id));
+        self.answers.extend(queries.extract_if(.., is_absent).map(|it| (it, Answer::Object(None))));
+        if queries.is_empty() && !absent.is_empty() {
+            return Ok(());
+        }
+        self.learn(queries, |query| clients.answer(query)).await
+    }
+
     /// Takes in a round of writes. Gives the reply to the last one that changed the Instance itself.
     pub(super) fn absorb(
         &mut self,
@@ -62,9 +74,13 @@ impl Knowledge {
     ) -> Result<Option<Arc<Observed>>> {
         let (mut touched, mut own_reply) = (HashSet::new(), None);
         let itself = Touch::Object(clients.id());
-        for Done { id, touch, result, warnings } in done {
-            if let (Touch::Object(object), Some(warnings)) = (&touch, warnings) {
-                self.warnings.insert(object.clone(), warnings);
+        let mut gone = HashSet::new();
+        for Done { id, touch, result, told } in done {
+            if let Touch::Object(object) = &touch {
+                self.warnings.extend(told.warnings.map(|warnings| (object.clone(), warnings)));
+                // A later write of the lane may have made it anew.
+                let _ =
+                    if told.is_gone { gone.insert(object.clone()) } else { gone.remove(object) };
             }
             let outcome = match result {
                 Ok(Some(reply)) => {
@@ -84,8 +100,32 @@ impl Knowledge {
             touched.insert(touch);
             self.outcomes.extend(outcome.map(|outcome| (id, outcome)));
         }
+        let absences = self.after_deletion_of(&gone, &touched);
         self.drop_touched(&touched);
+        self.answers.extend(absences);
         Ok(own_reply)
+    }
+
+    /// The answers that the server's word on these deletions gives, with no new look.
+    fn after_deletion_of(
+        &self,
+        gone: &HashSet<ObjectId>,
+        touched: &HashSet<Touch>,
+    ) -> Vec<(Query, Answer)> {
+        let is_gone = |touch: &Touch| matches!(touch, Touch::Object(id) if gone.contains(id));
+        let has_only_deleted = touched.iter().all(is_gone);
+
+        let renewed = |(query, answer): (&Query, &Answer)| match (query, answer) {
+            (Query::Object(target), Answer::Object(_)) if gone.contains(&target.id) => {
+                Some((query.clone(), Answer::Object(None)))
+            }
+            (Query::HelmRecords { .. }, Answer::Objects(records)) if has_only_deleted => {
+                let left = records.iter().filter(|record| !gone.contains(&id_of(record)));
+                Some((query.clone(), Answer::Objects(Arc::new(left.cloned().collect()))))
+            }
+            _ => None,
+        };
+        self.answers.iter().filter_map(renewed).collect()
     }
 
     fn drop_touched(&mut self, touched: &HashSet<Touch>) {

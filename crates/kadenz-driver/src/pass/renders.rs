@@ -65,7 +65,9 @@ async fn render(clients: &Clients<'_>, job: &Arc<RenderJob>) -> Result<Attempt<R
     let (namespace, instance) = (&job.context.namespace, &job.context.name);
     let name = job.stored_name(&clients.key(namespace, instance, job.store).await?);
     let (connection, owner) = clients.keeper(namespace, instance);
-    if let Some(kept) = state::read_render(connection, &owner, &name).await? {
+    if !clients.has_new_key(&owner).await
+        && let Some(kept) = state::read_render(connection, &owner, &name).await?
+    {
         return Ok(Ok(kept));
     }
 

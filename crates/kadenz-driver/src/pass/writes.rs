@@ -1,19 +1,24 @@
 //! Carrying out the engine's actions. Each write passes through the cache, whether it worked or not.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use kadenz_api::{Instance, ObjectId, names};
 use kadenz_cluster::objects::{self, Apply};
 use kadenz_cluster::{Error, Result, insist, instances, lock, publish, store, versions};
 use kadenz_engine::{Action, ActionId, Stored, Write};
+use kadenz_object::order::Tier;
 use kadenz_object::{Observed, Target, bequest_secret};
 use serde_json::{Value, json};
 
 use super::Clients;
 
-const LANES_AT_ONCE: usize = 16;
+/// Lanes, and likewise the applies of one tier. Over a round trip of 50 ms, this many keep a small
+/// API server busy.
+const WRITES_AT_ONCE: usize = 64;
+/// Each may be a megabyte, which its request and its reply hold several times over.
+const CRDS_AT_ONCE: usize = 4;
 
 /// What a write may have changed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -38,8 +43,16 @@ pub(super) struct Done {
     pub id: ActionId,
     pub touch: Touch,
     pub result: Result<Option<Arc<Observed>>>,
+    pub told: Told,
+}
+
+/// What a reply says beside the object.
+#[derive(Default)]
+pub(super) struct Told {
     /// Of an apply that succeeded.
     pub warnings: Option<Vec<String>>,
+    /// Of a delete that left nothing to wait for.
+    pub is_gone: bool,
 }
 
 /// Runs lanes side by side, each up to its first failure that is not of an apply. `Finish` is left
@@ -50,57 +63,100 @@ pub(super) async fn run(
     lanes: Vec<Vec<Action>>,
 ) -> Vec<Done> {
     let lanes: Vec<_> = lanes.into_iter().map(|lane| run_lane(clients, instance, lane)).collect();
-    futures::stream::iter(lanes).buffer_unordered(LANES_AT_ONCE).concat().await
+    futures::stream::iter(lanes).buffer_unordered(WRITES_AT_ONCE).concat().await
 }
 
-async fn run_lane(clients: &Clients<'_>, instance: &Instance, lane: Vec<Action>) -> Vec<Done> {
-    let mut done = Vec::new();
-    // Once the server has not listened, the lane's other writes do not wait their turn to find that.
-    let mut unheard: Option<Error> = None;
-    for Action { id, write } in lane {
-        if matches!(write, Write::Finish { .. }) {
+async fn run_lane(clients: &Clients<'_>, instance: &Instance, mut lane: Vec<Action>) -> Vec<Done> {
+    let finish = lane.iter().position(|action| matches!(action.write, Write::Finish { .. }));
+    lane.truncate(finish.unwrap_or(lane.len()));
+
+    let (mut done, lane_state) = (Vec::new(), Lane { clients, instance, unheard: OnceLock::new() });
+    for batch in lane.chunk_by(|a, b| tier_of(a).is_some() && tier_of(a) == tier_of(b)) {
+        let results = lane_state.run_batch(batch).await;
+        let stops = |(action, done): (&Action, &Done)| match &done.result {
+            Err(error) => error.is_fenced() || !matches!(action.write, Write::Apply { .. }),
+            Ok(_) => false,
+        };
+        let is_over = batch.iter().zip(&results).any(stops);
+        done.extend(results);
+        if is_over {
             break;
         }
-        let target = target_of(&write, instance);
-        let mut warnings = None;
-        let result = match &unheard {
+    }
+    done
+}
+
+fn tier_of(action: &Action) -> Option<Tier> {
+    if let Write::Apply { tier, .. } = action.write { tier } else { None }
+}
+
+struct Lane<'a> {
+    clients: &'a Clients<'a>,
+    instance: &'a Instance,
+    /// Once the server has not listened, the lane's other writes do not wait their turn to find that.
+    unheard: OnceLock<Error>,
+}
+
+impl Lane<'_> {
+    /// A write that the server asks to wait keeps its place meanwhile, so a busy server slows the
+    /// whole batch down.
+    async fn run_batch(&self, batch: &[Action]) -> Vec<Done> {
+        let tier = batch.first().and_then(tier_of);
+        let width = if tier == Some(Tier::NamespaceOrCrd) { CRDS_AT_ONCE } else { WRITES_AT_ONCE };
+        let writes = batch.iter().enumerate().map(|(at, it)| self.run(it).map(move |it| (at, it)));
+        let writes = futures::stream::iter(writes.collect::<Vec<_>>()).buffer_unordered(width);
+        let mut done: Vec<_> = writes.collect().await;
+        done.sort_by_key(|(at, _)| *at);
+
+        // A webhook may refuse a custom resource for lack of one that is listed before it.
+        let may_be_early = |done: &Done| done.result.as_ref().is_err_and(is_refusal);
+        for (at, first) in done.iter_mut().skip(1).filter(|_| tier == Some(Tier::Custom)) {
+            if may_be_early(first) {
+                *first = self.run(&batch[*at]).await;
+            }
+        }
+        done.into_iter().map(|(_, done)| done).collect()
+    }
+
+    async fn run(&self, Action { id, write }: &Action) -> Done {
+        let Self { clients, instance, unheard } = self;
+        let (target, is_sent) = (target_of(write, instance), unheard.get().is_none());
+        let mut told = Told::default();
+        let result = match unheard.get() {
             Some(error) => Err(error.clone()),
-            None => Box::pin(perform(clients, instance, &write, &mut warnings)).await,
+            None => Box::pin(perform(clients, instance, write, &mut told)).await,
         };
+
         let cache = &clients.driver.cache;
         match (&target, &result) {
-            (_, Err(error)) if error.is_fenced() || unheard.is_some() => {}
+            (_, Err(error)) if error.is_fenced() || !is_sent => {}
             (Some(target), Ok(Some(reply))) => cache.offer(target, reply, Some(&clients.id())),
             (Some(target), _) => cache.invalidate(target),
             (None, _) => {}
         }
+        match &result {
+            Ok(_) => drop(clients.driver.writes.fetch_add(1, Ordering::Relaxed)),
+            Err(error) if error.is_unheard() => drop(unheard.set(error.clone())),
+            Err(_) => {}
+        }
+
         // The server's message may quote a secret value. The engine reports it, with those removed.
-        let code = result.as_ref().err().map(|error| error.code());
-        tracing::debug!(
-            object = target.as_ref().map(|it| format!("{:#}", it.id)),
-            failed = code,
-            "{}",
-            verb_of(&write)
-        );
-        let touch = match (target, &write) {
+        let failed = result.as_ref().err().map(|error| error.code());
+        let object = target.as_ref().map(|it| format!("{:#}", it.id));
+        tracing::debug!(object, failed, "{}", verb_of(write));
+
+        let touch = match (target, write) {
             (Some(target), _) => Touch::Object(target.id),
             (None, Write::Forget { .. }) => Touch::State,
             (None, _) => Touch::OperatorVersions,
         };
-        let error = result.as_ref().err().cloned();
-        done.push(Done {
-            id,
-            touch,
-            result: result.map(|reply| reply.map(|it| Arc::new(Observed::slim(it)))),
-            warnings,
-        });
-        match error {
-            None => drop(clients.driver.writes.fetch_add(1, Ordering::Relaxed)),
-            Some(error) if error.is_fenced() || !matches!(write, Write::Apply { .. }) => break,
-            Some(error) => unheard = Some(error).filter(Error::is_unheard),
-        }
+        let result = result.map(|reply| reply.map(|it| Arc::new(Observed::slim(it))));
+        Done { id: id.clone(), touch, result, told }
     }
-    done
+}
+
+fn is_refusal(error: &Error) -> bool {
+    matches!(error.code(), 400 | 403 | 422)
 }
 
 /// The one object that a write changes, if it is one.
@@ -146,14 +202,14 @@ async fn perform(
     clients: &Clients<'_>,
     instance: &Instance,
     write: &Write,
-    warnings: &mut Option<Vec<String>>,
+    told: &mut Told,
 ) -> Result<Option<Value>> {
     let actor = clients.actor();
     match write {
-        Write::Apply { target, object, lenient } => {
+        Write::Apply { target, object, lenient, .. } => {
             let options = Apply { lenient: *lenient, dry_run: false };
             let applied = objects::apply(actor, target, object, options).await?;
-            *warnings = Some(applied.warnings);
+            told.warnings = Some(applied.warnings);
             return Ok(Some(applied.object));
         }
         Write::Create { target, object } => {
@@ -174,7 +230,8 @@ async fn perform(
             crate::state::bequeath(&clients.own, &clients.owner, renders, owners).await?;
         }
         Write::Delete { target, uid, resource_version } => {
-            objects::delete(actor, target, uid, resource_version.as_deref()).await?;
+            let version = resource_version.as_deref();
+            told.is_gone = objects::delete_and_tell(actor, target, uid, version).await?;
         }
         Write::MakeRoom { target, uid, replacement, keep_pods } => {
             objects::make_room(actor, target, uid, replacement, *keep_pods).await?;

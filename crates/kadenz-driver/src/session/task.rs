@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::future::join_all;
-use kadenz_api::{Instance, ObjectId};
+use kadenz_api::{Instance, ObjectId, condition_type};
 use kadenz_cluster::cache::{Access, Cache, Pin, Scope, Signal};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::lease::{self, Claim, Controller, Held};
@@ -100,6 +100,13 @@ impl SessionTask {
         };
         task.read_tree(root).await?;
         task.poll_controllers();
+
+        // A spec that no status answers yet needs a write, so no pass need find that out first.
+        let is_new = root.current_condition(condition_type::READY).is_none();
+        let host = &task.runner.host;
+        if is_new && host.may_write && host.controller_of(root).is_none() {
+            task.want_lock(&root.id());
+        }
         Ok(task)
     }
 

@@ -105,7 +105,7 @@ impl Rehearsal {
                 json_patch::merge(&mut object, &patch);
                 self.write_child(instance, target, live, object, woken);
             }
-            Write::Apply { target, object, lenient } => {
+            Write::Apply { target, object, lenient, .. } => {
                 let live = before.objects.get(&target.id);
                 // Keys that others added stay, and count towards the restart of pods.
                 let managed = before.configs.get(&target.id).map(|whole| &whole.value);

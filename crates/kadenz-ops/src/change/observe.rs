@@ -36,7 +36,9 @@ pub async fn claims(connection: &Connection, mut sets: Vec<&InventoryEntry>) -> 
 
 /// Those of `targets` that exist, and are not being deleted.
 async fn existing(connection: &Connection, targets: &[Target]) -> BTreeSet<ObjectId> {
-    let reads: Vec<_> = targets.iter().map(|target| if_existing(connection, target)).collect();
+    let absent = objects::absent_among(connection, &Vec::from_iter(targets)).await;
+    let unknown = targets.iter().filter(|target| !absent.contains(&target.id));
+    let reads: Vec<_> = unknown.map(|target| if_existing(connection, target)).collect();
     let found: Vec<_> = stream::iter(reads).buffered(CONCURRENCY).collect().await;
     found.into_iter().flatten().collect()
 }

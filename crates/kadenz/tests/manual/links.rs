@@ -13,7 +13,11 @@ fn pages(folder: &Path) -> Vec<PathBuf> {
     for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
         let (path, name) = (entry.path(), entry.file_name());
         let is_hidden = name.to_string_lossy().starts_with('.') && name != ".github";
-        if is_hidden || name == "target" || name == "node_modules" || path.join("CACHEDIR.TAG").exists() {
+        if is_hidden
+            || name == "target"
+            || name == "node_modules"
+            || path.join("CACHEDIR.TAG").exists()
+        {
             continue;
         }
         if entry.file_type().unwrap().is_dir() {

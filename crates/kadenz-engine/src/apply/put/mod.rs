@@ -121,7 +121,10 @@ impl Applier<'_, '_> {
                     self.findings.warn("APIVersionConverted", &message);
                 }
                 let lenient = inputs.policy.drops_unknown_fields;
-                let write = Write::Apply { target: desired.target.clone(), object, lenient };
+                // Hooks, and the objects of a KUDO package, go as they are listed.
+                let is_free = inputs.policy.orders_kinds && desired.hook.is_none();
+                let tier = is_free.then(|| object::order::tier(id));
+                let write = Write::Apply { target: desired.target.clone(), object, lenient, tier };
                 self.writes.queue(Action { id: action, write });
                 if inputs.policy.orders_kinds {
                     self.writes.bring_forward(id);

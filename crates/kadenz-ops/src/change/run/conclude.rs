@@ -1,5 +1,7 @@
 //! The last stage of a run: finds out what happened to each object, whether or not it failed.
 
+use futures::FutureExt;
+use futures::future::join;
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{lease, versions};
 
@@ -32,7 +34,13 @@ impl Run<'_> {
         let trees = (&self.before, &after);
         let unlisted =
             observe::add_unlisted(&connection, trees, root, &self.at_risk, &mut changes.actions);
-        self.control.wind_down(unlisted).await;
+        let is_removal = tree.root().instance.is_none();
+        let tidying = async {
+            if is_removal {
+                collect(&connection).await;
+            }
+        };
+        self.control.wind_down(join(unlisted, tidying).map(drop)).await;
 
         // A run that drives has warned of these already.
         if let Edit::Uninstall { removal, .. } = &self.change.edit
@@ -45,11 +53,7 @@ impl Run<'_> {
             self.planned.iter().for_each(|id| changes.actions.fill_in(id, Action::Skipped));
         }
 
-        changes.is_removal = tree.root().instance.is_none();
-        if changes.is_removal {
-            self.control.wind_down(collect(&connection)).await;
-        }
-
+        changes.is_removal = is_removal;
         outcome.warnings = notices::warnings(&after, &changes.actions);
         outcome.remarks = notices::remarks(tree, followed.was_direct);
         outcome.new_chart_notes = notices::new_chart_notes(&self.before, tree);
