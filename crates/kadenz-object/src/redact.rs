@@ -126,7 +126,16 @@ impl Redactor {
     /// For values of which only some may be secret. A short one is hidden only where it stands as
     /// a word, since it would otherwise garble the message.
     pub fn redact_words(&self, message: &str) -> String {
-        self.replace(message, "***", &|start, end| {
+        self.replace_words(message, "***")
+    }
+
+    /// As [`redact`](Self::redact), but it leaves a short value where that is part of a longer word.
+    pub fn redact_whole(&self, message: &str) -> String {
+        self.replace_words(message, HIDDEN)
+    }
+
+    fn replace_words(&self, message: &str, mark: &str) -> String {
+        self.replace(message, mark, &|start, end| {
             let before = message.get(..start).unwrap_or_default();
             let after = message.get(end..).unwrap_or_default();
             let in_word =

@@ -32,7 +32,8 @@ export interface Sections {
   stack?: Stack | null;
   plans?: Plans | null;
   part?: Part | null;
-  drift?: { key: Key; result: Outcome<{ objects: ObjectDiff[]; gaps: string[] }> } | null;
+  /** It has no result while the part's last plan has not completed. */
+  drift?: { key: Key; result: Outcome<{ objects: ObjectDiff[]; gaps: string[] }> | null } | null;
   comparison?: { from: number; to: number; result: Outcome<Comparison> };
 }
 

@@ -90,6 +90,9 @@ impl Detail {
                     why::explain_redacted(connection, secrets, tree, Timestamp::now()).await;
                 (views::causes::of(tree, &found, commands), sources)
             }
+            (Self::Driver, _) if tree.root().state.is_done() => {
+                (json!({"isAbsent": false}), Vec::new())
+            }
             (Self::Driver, _) => {
                 (json!({"isAbsent": driver::is_absent(connection, tree).await}), Vec::new())
             }
@@ -109,9 +112,9 @@ impl Detail {
                     None => (Value::Null, Vec::new()),
                 }
             }
-            // What a running plan has yet to write is no drift.
-            (Self::Drift(_), Some(node)) if views::part::is_changing(node) => {
-                (Value::Null, Vec::new())
+            // What a plan has yet to write is no drift.
+            (Self::Drift(_), Some(node)) if views::part::is_unfinished(node) => {
+                (json!({"key": views::key(&node.id), "result": null}), Vec::new())
             }
             (Self::Drift(_), Some(node)) => {
                 let found = drift::read(connection, secrets, tree, node).await;
@@ -153,7 +156,7 @@ impl Detail {
     fn shelf_life(&self, tree: &Tree) -> Duration {
         let now = Timestamp::now();
         let due = match self {
-            Self::Driver => Some(LEASE_CHECK),
+            Self::Driver if !tree.root().state.is_done() => Some(LEASE_CHECK),
             Self::Causes => {
                 unattended::next_due(tree, now).map(|due| due.duration_since(now).unsigned_abs())
             }

@@ -106,11 +106,20 @@ async fn overview(app: &App, mut outbox: Outbox) {
     let rows = async {
         loop {
             let began = Instant::now();
-            let sections = {
+            let (mut rows, cluster) = {
                 let (fleet, faults) = (fleet.borrow_and_update(), faults.borrow_and_update());
-                let rows = views::overview::of(&fleet, &faults, &app.commands);
-                [("overview", rows), ("cluster", views::cluster::of(&app.connection, &fleet))]
+                (
+                    views::overview::rows(&fleet, &faults),
+                    views::cluster::of(&app.connection, &fleet),
+                )
             };
+            for row in &mut rows {
+                let Some(tree) = row.tree.take() else { continue };
+                let redactor = app.secrets.redactor_for_statuses(&app.connection, &tree).await;
+                row.summary = redactor.redact_whole(&row.summary);
+            }
+            let sections =
+                [("overview", views::overview::of(&rows, &app.commands)), ("cluster", cluster)];
             outbox.send_and_rest(sections, began).await;
 
             // Both senders outlive this future.
@@ -163,13 +172,17 @@ async fn statuses(
 
         let node =
             tree.as_ref().zip(part).and_then(|(tree, id)| tree.nodes().get(tree.place_of(id)?));
-        let sections = [
+        let mut sections = [
             ("cluster", cluster),
             ("graph", json!(tree.as_deref().map(|tree| graph::draw(tree, folded)))),
             ("stack", json!(stack.map(|stack| views::stack::of(&stack, &app.commands)))),
             ("plans", json!(node.map(views::plans::of))),
             ("tree", views::tree::of(tree.as_deref(), &reach, &app.commands)),
         ];
+        if let Some(tree) = &tree {
+            let redactor = app.secrets.redactor_for_statuses(&app.connection, tree).await;
+            sections.iter_mut().for_each(|(_, section)| views::redact_messages(section, &redactor));
+        }
         seen.send_replace(tree.filter(|_| !matches!(reach, Reach::Lost(_))));
 
         outbox.send_and_rest(sections, began).await;

@@ -2,18 +2,15 @@
 
 use kadenz_api::{Instance, ObjectId};
 use kadenz_cluster::connect::Connection;
-use kadenz_object::redact::{HIDDEN, sounds_secret};
-use kadenz_object::{entries, items, leaves};
+use kadenz_object::redact::HIDDEN;
+use kadenz_object::{items, leaves};
 use serde_json::{Value, json};
 
 use super::collection::Collection;
-use super::known_secrets::KnownSecrets;
-use super::scrub::Scrubber;
+use super::known_secrets::{KnownSecrets, telling_lines};
+use super::scrub::{Scrubber, holds_secret};
 use crate::tree::{Node, Tree};
 use crate::{published, values_secret};
-
-/// A line of a file that is this long is no common word.
-const TELLING_LINE: usize = 20;
 
 /// Knows every Secret that the parts hold, are given or mount, and those of the rest of the tree.
 pub struct Censor {
@@ -44,12 +41,19 @@ impl Censor {
             scrubber.has_unread_secrets |= hidden.await.is_err();
         }
 
-        let others = known.of(connection, tree, false).await.objects;
-        let lines = others.iter().flat_map(|it| it.iter()).flat_map(telling_lines);
-        lines.for_each(|line| scrubber.add(&line));
+        let secrets = known.of(connection, &Vec::from_iter(tree.instances().cloned())).await;
+        let is_own = |owner: &ObjectId| parts.iter().any(|part| part.id == *owner);
+        scrubber.has_unread_secrets |= secrets.unread.iter().any(|(owner, _)| is_own(owner));
+        for (owner, secret) in secrets.iter() {
+            match is_own(owner) {
+                true => scrubber.learn(secret),
+                false => telling_lines(secret).iter().for_each(|line| scrubber.add(line)),
+            }
+        }
 
         // A user name in a Secret is often the name of its database, which is shown anyway.
-        let names: Vec<_> = found.objects.values().map(names_in).collect();
+        let mut names: Vec<_> = found.objects.values().map(names_in).collect();
+        names.extend(found.secrets().map(|secret| json!(secret.name)));
         scrubber.redactor.spare_what_is_shown_by(&names);
         Self { scrubber, found }
     }
@@ -61,7 +65,7 @@ impl Censor {
 
     /// For text that kadenz wrote, or has redacted once already.
     pub fn redact(&self, text: &str) -> String {
-        self.scrubber.text(text)
+        self.scrubber.redactor.redact_whole(text)
     }
 
     /// For anyone's text. None if it must be withheld.
@@ -86,16 +90,6 @@ async fn pass_over_open_values(
     Some(json!({"kind": "Instance", "spec": {"parameters": values}}))
 }
 
-/// A Secret may hold a whole configuration file, whose words would garble other parts' messages.
-fn telling_lines(secret: &Value) -> Vec<String> {
-    let lines = |value: String| {
-        let is_one = value.trim().lines().count() == 1;
-        let telling = value.lines().map(str::trim).filter(|it| is_one || it.len() >= TELLING_LINE);
-        telling.map(String::from).collect::<Vec<_>>()
-    };
-    entries(secret).into_values().flat_map(lines).collect()
-}
-
 fn names_in(object: &Value) -> Value {
     let containers = items(object, "/spec/containers").iter().map(|it| &it["name"]);
     let metadata = &object["metadata"];
@@ -111,7 +105,7 @@ pub(super) fn leaf_text(pointer: &str, leaf: &Value, redact: impl Fn(&str) -> St
 
     match leaves::keys(pointer).last() {
         _ if is_open => text,
-        Some(key) if sounds_secret(&key) => HIDDEN.into(),
+        Some(key) if holds_secret(&key) => HIDDEN.into(),
         _ => redact(&text),
     }
 }
@@ -121,19 +115,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn of_another_parts_file_only_the_long_lines_count() {
-        let file = "level: info\nurl: https://hooks.example/T0KEN\n";
-        let object = json!({"data": {"pin": "4711", "config": file}});
-        assert_eq!(telling_lines(&object), ["url: https://hooks.example/T0KEN", "4711"]);
-    }
-
-    #[test]
     fn a_leaf_is_hidden_by_its_name_unless_it_is_a_switch_or_empty() {
         for (pointer, leaf, shown) in [
             ("/auth/rootPassword", json!("x"), HIDDEN),
             ("/DB_PASSWORD", json!(1234), HIDDEN),
             ("/createSecret", json!(true), "true"),
             ("/auth/password", json!(""), ""),
+            ("/auth/existingSecret", json!("db-login"), "db-login"),
             ("/image/tag", json!("1.10"), "1.10"),
         ] {
             assert_eq!(leaf_text(pointer, &leaf, str::to_owned), shown, "{pointer}");

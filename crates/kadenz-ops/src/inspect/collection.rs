@@ -93,6 +93,11 @@ impl Collection {
         events
     }
 
+    /// The Secrets that the objects are, mount or take parameters from.
+    pub fn secrets(&self) -> impl Iterator<Item = &ObjectId> {
+        self.secrets.iter()
+    }
+
     /// Leaves this Secret's values out of what [`scrubber`](Self::scrubber) learns.
     pub fn pass_over(&mut self, secret: &ObjectId) {
         self.secrets.remove(secret);

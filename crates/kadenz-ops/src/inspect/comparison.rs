@@ -6,18 +6,18 @@ use kadenz_api::{Dependency, Instance, Patch, Revision, names, task_kind};
 use kadenz_cluster::connect::Connection;
 use kadenz_engine::RevisionRecord;
 use kadenz_object::leaves::{self, Layer, SecretLeaves};
-use kadenz_object::redact::{HIDDEN, Redactor};
+use kadenz_object::redact::HIDDEN;
 use kadenz_object::{PublishedVersion, hash};
 use kadenz_render::limits::GRAPH_NODES;
 use serde_json::json;
 
-use super::censor::leaf_text;
+use super::censor::{Censor, leaf_text};
 use super::part::dotted;
 use super::{KnownSecrets, values};
 use crate::Result;
 use crate::error::Refusal;
 use crate::published::{self, Content};
-use crate::tree::Tree;
+use crate::tree::{Node, Tree};
 
 /// Parts are named by their path from the root, such as `data/db`. The root's is empty.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -69,20 +69,28 @@ pub async fn read(
     };
     let (from, to) = (kept(from)?, kept(to)?);
 
-    let (before, after, present, secrets) = tokio::join!(
+    let (before, after, present) = tokio::try_join!(
         parts_of(connection, root, from),
         parts_of(connection, root, to),
         parts_of(connection, root, history.last().unwrap_or(to)),
-        known.of(connection, tree, true),
-    );
-    let mut redactor = Redactor::default();
-    secrets.objects.iter().flat_map(|it| it.iter()).for_each(|it| redactor.add_object(it));
+    )?;
+    let sides = [&before, &after, &present];
 
-    let redact = |text: &str| match secrets.is_complete {
-        true => redactor.redact(text),
-        false => HIDDEN.into(),
-    };
-    Ok(compare([&before?, &after?, &present?], &redact))
+    let changed: BTreeSet<_> =
+        compare(sides, &str::to_owned).values.into_iter().map(|it| it.part).collect();
+    let nodes: Vec<_> = changed.iter().filter_map(|path| node_at(tree, path)).collect();
+    let mut censor = Censor::learn(connection, known, tree, &nodes).await;
+    for part in sides.iter().flat_map(|parts| changed.iter().filter_map(|path| parts.get(path))) {
+        censor.scrubber.learn(&json!({"values": part.values.values}));
+    }
+    Ok(compare(sides, &|text| censor.pass(text).unwrap_or_else(|| HIDDEN.into())))
+}
+
+fn node_at<'a>(tree: &'a Tree, path: &str) -> Option<&'a Node> {
+    path.split_terminator('/').try_fold(tree.root(), |bundle, name| {
+        let (_, place) = tree.listed_by(bundle).find(|(record, _)| record.name == name)?;
+        tree.nodes().get(place)
+    })
 }
 
 async fn parts_of(connection: &Connection, root: &Instance, revision: &Revision) -> Result<Parts> {

@@ -47,11 +47,7 @@ impl Scrubber {
         }
         for (key, inner) in value.as_object().into_iter().flatten() {
             match inner {
-                Value::String(text)
-                    if sounds_secret(key) && key != "outputsSecret" && key != "inventorySecret" =>
-                {
-                    self.add(text)
-                }
+                Value::String(text) if holds_secret(key) => self.add(text),
                 _ => self.learn_by_name(inner),
             }
         }
@@ -125,6 +121,14 @@ impl Scrubber {
             _ => {}
         }
     }
+}
+
+/// Whether a key sounds as if its value were secret, and not the name of a Secret.
+pub fn holds_secret(key: &str) -> bool {
+    const REFERENCES: [&str; 4] = ["fromsecret", "pullsecret", "outputssecret", "inventorysecret"];
+    let plain = key.to_lowercase().replace(['_', '-'], "");
+    let is_existing = plain.starts_with("existing") && plain.ends_with("secret");
+    sounds_secret(key) && !is_existing && !REFERENCES.iter().any(|it| plain.ends_with(it))
 }
 
 #[cfg(test)]

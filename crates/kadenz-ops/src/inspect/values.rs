@@ -1,16 +1,18 @@
 //! The merged values of one Instance, with the secret ones hidden, and the layer that set each.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use kadenz_api::{Dependency, Instance, names};
 use kadenz_cluster::connect::Connection;
-use kadenz_cluster::{instances, objects, side_by_side, store, versions};
+use kadenz_cluster::{instances, store, versions};
 use kadenz_object::leaves::{self, Layer, Pointers, SecretLeaves};
 use kadenz_object::redact::{HIDDEN, Redactor};
-use kadenz_object::{PublishedVersion, Target, is_secret, yaml};
+use kadenz_object::{PublishedVersion, yaml};
 use kadenz_package::helm;
 use serde_json::Value;
 
+use super::KnownSecrets;
 use crate::error::Refusal;
 use crate::origins::Origins;
 use crate::tree::fetch;
@@ -34,11 +36,13 @@ pub async fn read(
     name: &str,
     with_defaults: bool,
 ) -> Result<MergedValues> {
-    of(connection, fetch::instance(connection, name).await?, with_defaults).await
+    let instance = fetch::instance(connection, name).await?;
+    of(connection, &KnownSecrets::default(), instance, with_defaults).await
 }
 
 pub(super) async fn of(
     connection: &Connection,
+    known: &KnownSecrets,
     mut instance: Instance,
     with_defaults: bool,
 ) -> Result<MergedValues> {
@@ -46,7 +50,7 @@ pub(super) async fn of(
     let version = version_of(connection, &instance).await?;
     let (given, redactor, giver) = tokio::try_join!(
         given(connection, &instance, &version),
-        secrets_of(connection, &instance),
+        secrets_of(connection, known, &instance),
         Giver::of(connection, &instance),
     )?;
 
@@ -188,14 +192,19 @@ fn defaults(version: &PublishedVersion) -> Layer {
     layer
 }
 
-/// Knows the data of the Instance's Secrets.
-async fn secrets_of(connection: &Connection, instance: &Instance) -> Result<Redactor> {
-    let entries = instance.status.iter().flat_map(|status| &status.inventory);
-    let targets: Vec<_> = entries.filter(|it| is_secret(&it.object)).map(Target::of).collect();
-    let reads: Vec<_> = targets.iter().map(|target| objects::get(connection, target)).collect();
+/// Knows the data of the Instance's Secrets, also of those that a failed run has not yet applied.
+async fn secrets_of(
+    connection: &Connection,
+    known: &KnownSecrets,
+    instance: &Instance,
+) -> Result<Redactor> {
+    let mut secrets = known.of(connection, &[Arc::new(instance.clone())]).await;
+    if let Some((_, error)) = secrets.unread.pop() {
+        return Err(error.into());
+    }
 
     let mut redactor = Redactor::default();
-    side_by_side(reads).await?.iter().flatten().for_each(|secret| redactor.add_object(secret));
+    secrets.iter().for_each(|(_, secret)| redactor.add_object(secret));
     Ok(redactor)
 }
 

@@ -78,6 +78,16 @@ fn keys(target: &Target) -> impl Iterator<Item = Key> {
     derived.chain((!id.is_instance()).then_some(own))
 }
 
+/// As are the pod `db-0`, its claim `data-db-0` and its event `db-0.18f6` from `db`.
+fn is_derived_from(name: &str, stem: &str) -> bool {
+    name.match_indices(stem).any(|(at, _)| {
+        let (before, after) = (&name[..at], &name[at + stem.len()..]);
+        let is_cut = stem.chars().count() == STEM;
+        (before.is_empty() || before.ends_with('-'))
+            && (is_cut || after.is_empty() || after.starts_with(['-', '.']))
+    })
+}
+
 impl Heard {
     async fn listen(self: Arc<Self>, connection: Connection, key: Key) -> Infallible {
         let (api_version, kind, namespace) = &key;
@@ -90,7 +100,7 @@ impl Heard {
             let counts = match &news {
                 News::Changed(object) | News::Deleted(object) => {
                     let name = text(object, "/metadata/name");
-                    lock(&self.stems).iter().any(|stem| name.contains(stem))
+                    lock(&self.stems).iter().any(|stem| is_derived_from(name, stem))
                 }
                 News::Listed(position) => !position.is_empty(),
                 // What may not be watched is thus looked at each time that the watch is tried.
@@ -102,5 +112,19 @@ impl Heard {
             }
         };
         follow(&connection, Subject { api_version, kind, selection }, WATCH_SPAN, hear).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_counts_only_as_a_whole_word() {
+        let names = ["db", "db-0", "data-db-0", "db.18f6", "mongodb-0", "db2"];
+        assert_eq!(
+            names.map(|it| is_derived_from(it, "db")),
+            [true, true, true, true, false, false]
+        );
     }
 }

@@ -51,6 +51,7 @@ export function history(route, sections, tree) {
  * @param {Revision[]} revisions
  */
 function list(route, revisions) {
+  const onclick = () => document.querySelector(".difference")?.scrollIntoView({ block: "nearest" });
   const hasSources = revisions.some((it) => it.source);
   const row = (/** @type {Revision} */ it, /** @type {number} */ at) => {
     const earlier = revisions[at + 1];
@@ -66,7 +67,8 @@ function list(route, revisions) {
       it.plan,
       ...(hasSources ? [h("code", null, it.source)] : []),
       change + only,
-      earlier && h("a", { href: target, "data-stop": true }, `Compare with ${earlier.revision}`),
+      earlier &&
+        h("a", { href: target, "data-stop": true, onclick }, `Compare with ${earlier.revision}`),
     ];
   };
   const headings = [

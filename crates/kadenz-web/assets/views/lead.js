@@ -42,7 +42,7 @@ export function lead(route, { driver }, reading) {
   return banner(
     first.isFault ? "stuck" : first.node.state === "suspended" ? "suspended" : "running",
     h("p.headline", { role: first.isFault && "status" }, headline),
-    h("p.path", null, path(route, reading, first), more),
+    first.chain.path.length + unseen > 1 && h("p.path", null, path(route, reading, first), more),
     findings.map((text) => h("p.muted", null, text)),
     Boolean(found?.more) && h("p.muted", null, `and ${found?.more} more`),
     found?.errors.map((text) => h("p.muted", null, text)),
@@ -50,7 +50,9 @@ export function lead(route, { driver }, reading) {
     faults.map((it) =>
       h("p.also", { key: it.node.key }, link(route, reading, it.node.key), reading.line(it.node)),
     ),
-    driver?.isAbsent && undriven(resumes ? null : reading.tree.resume),
+    driver?.isAbsent &&
+      reading.root.state !== "suspended" &&
+      undriven(resumes ? null : reading.tree.resume),
   );
 }
 

@@ -213,6 +213,6 @@ function progress(counts) {
     h("i", { class: toneOf(state), style: { width: `${(100 * (counts[state] ?? 0)) / total}%` } });
 
   const bar = h("span.meter", null, order.filter((state) => counts[state]).map(segment));
-  const title = `${counts.ready ?? 0} of ${count(total, "Instance")} ready`;
+  const title = `${counts.ready ?? 0} of ${count(total, "part")} ready`;
   return h("span.progress", { title }, total > 0 && [bar, `${counts.ready ?? 0}/${total}`]);
 }

@@ -12,6 +12,7 @@ import { ago, elapsed } from "../time.js";
 import {
   badge,
   command,
+  empty,
   hint,
   listing,
   loading,
@@ -38,7 +39,10 @@ const COLOURS = /\u001b\[[0-9;]*m/g;
  */
 export function panel(route, sections, reading) {
   const node = reading.nodes.get(route.query.part ?? "");
-  if (!node) return null;
+  if (!node) {
+    const back = h("a", { href: changed(route, { part: "", tab: "" }) }, "Close");
+    return h("aside.panel", null, empty("info", `This tree has no part ${route.query.part}`, back));
+  }
 
   const part = sections.part?.key === node.key ? sections.part : undefined;
   const current = TABS.find((name) => name.toLowerCase() === route.query.tab) ?? "Status";
@@ -330,10 +334,11 @@ function values({ values, outputs }) {
  */
 function drift({ drift, stack }, { tree }, node) {
   const repair = stack && stack.sync !== "suspended" ? stack.command : tree.repair;
-  if (["pending", "running", "removing"].includes(node.state))
-    return none("Drift is looked for once its plan has ended.");
+  const result = drift?.key === node.key ? drift.result : undefined;
+  if (result === null)
+    return none("Its last rollout has not completed, so nothing can have drifted from it.");
 
-  return outcome(drift?.key === node.key ? drift.result : undefined, ({ objects, gaps }) => {
+  return outcome(result, ({ objects, gaps }) => {
     const unseen = gaps.map((gap) => notice("warn", "warning", gap));
     if (objects.length === 0)
       return gaps.length > 0

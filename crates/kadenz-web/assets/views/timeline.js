@@ -7,15 +7,15 @@
 import { classes, h } from "../dom.js";
 import { icon } from "../icons.js";
 import { changed } from "../route.js";
-import { duration } from "../time.js";
+import { duration, elapsed } from "../time.js";
 import { count, empty, mark, toneOf } from "../widgets.js";
-import { timeOf } from "./reading.js";
 
 /** @typedef {{ began: number, ended: number }} Span */
 
 const STEPS_MS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 21_600].map(
   (it) => it * 1000,
 );
+const OWN_WORK_MS = 250;
 const MOST_TICKS = 6;
 const DEEPEST_INDENT = 6;
 
@@ -82,7 +82,7 @@ export function timeline(route, reading) {
         "span.took",
         null,
         word !== "ready" && h("span.word", null, word),
-        ran ? timeOf(node) : word === "ready" && "unchanged",
+        ran ? duration(ran.ended - ran.began) : word === "ready" && "unchanged",
       ),
     );
   };
@@ -99,8 +99,9 @@ export function timeline(route, reading) {
   );
 }
 
-/** @param {TreeNode} node */
-function spanOf({ startedAt, finishedAt }) {
+/** @param {TreeNode | undefined} node */
+function spanOf(node) {
+  const { startedAt, finishedAt } = node ?? {};
   return startedAt
     ? { began: Date.parse(startedAt), ended: finishedAt ? Date.parse(finishedAt) : Date.now() }
     : null;
@@ -140,16 +141,20 @@ function outline({ root, nodes }) {
  * @param {boolean} isNarrowed
  */
 function summary(route, { root, tree, nodes }, isNarrowed) {
-  const parts = tree.criticalPath
-    .flatMap((key) => nodes.get(key) ?? [])
-    .filter((it) => it.children.length === 0);
-  const length = (/** @type {TreeNode} */ node) =>
-    (spanOf(node)?.ended ?? 0) - (spanOf(node)?.began ?? 0);
-  const slowest = parts.toSorted((a, b) => length(b) - length(a))[0];
+  // A bundle's own plan runs once its parts are ready, and mostly does nothing.
+  const ownTime = (/** @type {TreeNode} */ node) => {
+    const ends = node.children.flatMap((key) => spanOf(nodes.get(key))?.ended ?? []);
+    const span = spanOf(node);
+    return span ? span.ended - Math.max(span.began, ...ends) : 0;
+  };
+  const path = tree.criticalPath.flatMap((key) => nodes.get(key) ?? []);
+  const parts = path.filter((it) => it.children.length === 0 || ownTime(it) >= OWN_WORK_MS);
+  const slowest = parts.toSorted((a, b) => ownTime(b) - ownTime(a))[0];
 
+  const took = elapsed(root.startedAt, root.finishedAt);
   const title = root.finishedAt
-    ? `The last rollout took ${timeOf(root)}`
-    : `This rollout has taken ${timeOf(root)} so far`;
+    ? `The last rollout took ${took}`
+    : `This rollout has taken ${took} so far`;
   const toggle = h(
     "a",
     { href: changed(route, { critical: isNarrowed ? "" : "only" }) },
@@ -157,9 +162,9 @@ function summary(route, { root, tree, nodes }, isNarrowed) {
   );
   const pace = slowest && [
     h("span.flag", null, icon("diamond")),
-    ` The critical path has ${count(parts.length, "part")}, and the slowest is `,
+    ` Of the ${count(parts.length, "part")} that did work on the critical path, the slowest is `,
     h("strong", null, slowest.label),
-    `, with ${timeOf(slowest)}. `,
+    `, with ${duration(ownTime(slowest))}. `,
     toggle,
   ];
   return h("header", null, h("h2", null, title), h("p.muted", null, pace));

@@ -10,6 +10,7 @@ pub mod stack;
 pub mod tree;
 
 use kadenz_api::ObjectId;
+use kadenz_object::redact::Redactor;
 use kadenz_ops::inspect::hint::{self, Hint, Piece};
 use serde_json::{Value, json};
 
@@ -52,6 +53,20 @@ pub fn key(id: &ObjectId) -> String {
 
 pub fn id_of_key(key: &str) -> Option<ObjectId> {
     key.split_once('/').map(|(namespace, name)| ObjectId::instance(namespace, name))
+}
+
+/// Redacts the texts of a section that come from statuses. Keys and names must stay as they are.
+pub fn redact_messages(section: &mut Value, redactor: &Redactor) {
+    const MESSAGES: [&str; 5] = ["detail", "drift", "message", "reason", "summary"];
+    for (key, value) in section.as_object_mut().into_iter().flatten() {
+        match value {
+            Value::String(text) if MESSAGES.contains(&key.as_str()) => {
+                *text = redactor.redact_whole(text);
+            }
+            _ => redact_messages(value, redactor),
+        }
+    }
+    section.as_array_mut().into_iter().flatten().for_each(|it| redact_messages(it, redactor));
 }
 
 /// `{"ok": …}`, or `{"error": "…"}`.

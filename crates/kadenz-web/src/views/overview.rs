@@ -27,13 +27,16 @@ enum Standing {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Row {
+pub struct Row {
+    /// What `summary` has yet to be redacted for.
+    #[serde(skip)]
+    pub tree: Option<Tree>,
     key: String,
     standing: Standing,
     state: State,
     package: String,
-    summary: String,
-    /// How many of its Instances are in each state.
+    pub summary: String,
+    /// How many of its parts are in each state. A tree without any counts itself.
     counts: BTreeMap<&'static str, usize>,
     /// The names and packages of its parts, for the search.
     parts: String,
@@ -44,12 +47,16 @@ struct Row {
     since: Option<Timestamp>,
 }
 
-pub fn of(fleet: &Fleet, faults: &Faults, commands: &Commands) -> Value {
+pub fn rows(fleet: &Fleet, faults: &Faults) -> Vec<Row> {
     let row = |root: &ObjectId| {
         row(root, fleet.tree(root), fleet.stack(root).map(|it| &**it), faults.get(root))
     };
     let mut rows: Vec<_> = fleet.roots().into_iter().map(row).collect();
     sort(&mut rows);
+    rows
+}
+
+pub fn of(rows: &[Row], commands: &Commands) -> Value {
     json!({"rows": rows, "firstCommand": commands.kadenz("install kafka --instance events")})
 }
 
@@ -69,11 +76,14 @@ fn row(root: &ObjectId, tree: Option<Tree>, stack: Option<&Stack>, fault: Option
     let drift = nodes.iter().find_map(Node::drift);
 
     let mut counts = BTreeMap::new();
-    nodes.iter().for_each(|node| *counts.entry(node.state.as_str()).or_default() += 1);
+    let counted = nodes.iter().skip(usize::from(nodes.len() > 1));
+    counted.for_each(|node| *counts.entry(node.state.as_str()).or_default() += 1);
 
     let of_stack = stack.map(stack::summary).filter(|it| !it.is_empty());
     let summary = match &tree {
-        Some(tree) if !state.is_done() && sync != Some(Sync::Failing) => {
+        Some(tree)
+            if !state.is_done() && state != State::Suspended && sync != Some(Sync::Failing) =>
+        {
             fault.cloned().unwrap_or_else(|| cause(tree))
         }
         _ => of_stack.or(drift.map(|it| format!("drifted: {it}"))).unwrap_or_default(),
@@ -94,6 +104,7 @@ fn row(root: &ObjectId, tree: Option<Tree>, stack: Option<&Stack>, fault: Option
         is_shared: instance.is_some_and(|it| !Sharing::of(it).users.is_empty()),
         stack: stack.map(stack::brief),
         since: top.and_then(Node::span).map(|(began, ended)| ended.unwrap_or(began)),
+        tree,
     }
 }
 

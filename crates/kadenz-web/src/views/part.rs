@@ -61,8 +61,10 @@ fn log(tail: &Tail, commands: &Commands) -> Value {
     })
 }
 
-pub fn is_changing(node: &Node) -> bool {
-    matches!(node.state, State::Pending | State::Running | State::Removing)
+pub fn is_unfinished(node: &Node) -> bool {
+    let accepted = node.status().and_then(|status| status.accepted.as_ref());
+    accepted.is_none_or(|it| !it.applied)
+        || matches!(node.state, State::Pending | State::Running | State::Removing)
 }
 
 pub fn drift(node: &Node, found: kadenz_ops::Result<Drift>) -> Value {

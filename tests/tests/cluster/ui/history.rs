@@ -18,7 +18,7 @@ fn the_timeline_marks_what_set_the_pace_and_what_did_not_run() {
 
     let ui = t.ui("");
     let page = ui.open(&t, "/$NS/shop/timeline");
-    page.shows(".timeline header", "The critical path has 3 parts");
+    page.shows(".timeline header", "that did work on the critical path");
     assert_eq!(page.texts(".lane.critical .who"), ["shop", "db", "api", "web"]);
 
     let bars = "[...document.querySelectorAll('.critical .span:not(.bundle)')]

@@ -35,21 +35,21 @@ fn install(t: &Test) {
     let parts = format!(
         "dependencies:
   - {{name: vault, package: ../vault}}
-  - {{name: app, helm: {{chart: ../chart}}, values: {{dsn: {first}, pin: '{{{{Params.PIN}}}}', size: 1}}}}"
+  - {{name: app, helm: {{chart: ../chart}}, values: {{dsn: {first}, env: [{{name: API_TOKEN, value: {first}-env}}], pin: '{{{{Params.PIN}}}}', size: 1}}}}"
     );
     t.package("shop", &parts, &[]);
     t.params("shop", "[{name: PIN, secret: true}]");
     t.kadenz(format!("apply ./shop --instance shop -p PIN={parameter}")).ok();
 
     t.edit("shop/operator.yaml", first, second);
-    t.edit("shop/operator.yaml", "size: 1", "size: 2");
+    t.edit("shop/operator.yaml", "size: 1", &format!("size: 2, extra: {mounted}"));
     t.kadenz("apply ./shop --instance shop").ok();
 }
 
-/// Copies the present markers into a log, an event and a ConfigMap.
+/// Copies the markers into a log, an event and a ConfigMap.
 fn leak(t: &Test) {
-    let present = MARKERS.iter().filter(|it| !it.contains("first"));
-    let text = present.map(|it| format!("{it} {}", BASE64_STANDARD.encode(it))).collect::<Vec<_>>();
+    let text =
+        MARKERS.iter().map(|it| format!("{it} {}", BASE64_STANDARD.encode(it))).collect::<Vec<_>>();
     let text = format!("leaked: {}", text.join(" "));
 
     wait_until("one pod is left", || t.list("pods app=app").len() == 1);
@@ -98,6 +98,42 @@ fn a_marker_in_a_secret_is_hidden_in_every_view() {
     // The cause of an unhealthy tree quotes the event.
     let _controller = t.controller();
     page.shows(".headline", "is running but not ready: leaked: [redacted]");
+    assert_nothing_leaked(&page);
+}
+
+#[test]
+fn a_value_for_a_secret_that_a_failed_hook_kept_from_being_made_is_hidden() {
+    let t = Test::new();
+    let hook = job("migrate", "fail")
+        .replace("  name: migrate", "  name: migrate\n  annotations: {helm.sh/hook: pre-install}");
+    t.write("chart/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n");
+    t.write("chart/templates/all.yaml", secret("dsn", "{{ .Values.dsn }}") + &hook);
+    t.kadenz(format!("install ./chart --instance shop-app --set dsn={}", MARKERS[1])).exits(1);
+    t.kadenz("get values --instance shop-app").ok().out("[redacted]");
+
+    let ui = t.ui("");
+    let page = ui.open(&t, "/$NS/shop-app?part=$NS/shop-app&tab=values");
+    page.shows(".panel tr", "dsn [redacted]");
+    page.click(".panel .tabs a", "Drift").shows(".panel", "has not completed");
+    assert_nothing_leaked(&page);
+}
+
+#[test]
+fn a_status_that_quotes_another_parts_secret_is_redacted() {
+    let t = Test::new();
+    install(&t);
+    for name in ["instance/shop-app", "instance/shop"] {
+        let generation = t.get(name)["metadata"]["generation"].take();
+        let message = format!("cannot log in with {}", MARKERS[4]);
+        let stalled = json!({"type": "Stalled", "status": "True", "message": message, "observedGeneration": generation});
+        t.patch_status(name, json!({"conditions": [stalled]}));
+    }
+
+    let rules = "[{apiGroups: ['*'], resources: ['*'], verbs: [get, list, watch]}]";
+    let ui = t.ui(["--kubeconfig", &t.account("reader", rules)]);
+    let page = ui.open(&t, "/");
+    page.shows(".row", "cannot log in with [redacted]").click(".row", "shop");
+    page.shows(".headline", "cannot log in with [redacted]");
     assert_nothing_leaked(&page);
 }
 

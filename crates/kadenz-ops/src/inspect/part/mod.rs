@@ -60,7 +60,7 @@ pub async fn read(
         health::of_part(connection, tree, instance, &censor),
         events::read(connection, &censor, &mut errors),
         tails::read(connection, &censor),
-        values::of(connection, instance.clone(), false),
+        values::of(connection, known, instance.clone(), false),
     );
     let errors = censor.found.errors.iter().chain(&errors).map(|it| censor.redact(&it.to_string()));
 
