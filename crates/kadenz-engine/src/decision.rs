@@ -66,8 +66,8 @@ pub enum Write {
         target: Target,
         object: Value,
         lenient: bool,
-        /// Neighbours in a lane that have the same tier need nothing of each other, and may be
-        /// written side by side.
+        /// Neighbours in a lane that have the same tier may be written side by side. Custom
+        /// resources must be of one kind too.
         tier: Option<Tier>,
     },
     Create {

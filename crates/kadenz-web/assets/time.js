@@ -12,6 +12,7 @@ export function duration(milliseconds) {
   const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
   const two = (/** @type {number} */ number) => String(number).padStart(2, "0");
 
+  if (tenths < 1) return "<0.1s";
   if (seconds < 10) return `${(tenths / 10).toFixed(1)}s`;
   if (minutes < 1) return `${seconds}s`;
   if (hours < 1) return `${minutes}m${two(seconds % 60)}s`;

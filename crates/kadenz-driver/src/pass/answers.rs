@@ -120,9 +120,11 @@ impl<'a> Clients<'a> {
 
     /// Of the objects that these queries ask for, those that a list shows not to exist.
     pub async fn absent_among(&self, queries: &[Query]) -> HashSet<ObjectId> {
-        let target =
-            |query| if let &Query::Object(ref target) = query { Some(target) } else { None };
-        let targets: Vec<_> = queries.iter().filter_map(target).collect();
+        let targets = queries.iter().filter_map(|query| match query {
+            Query::Object(target) => Some(target),
+            _ => None,
+        });
+        let targets: Vec<_> = targets.collect();
         self.reader.absent_among(self.access(), &targets).await
     }
 

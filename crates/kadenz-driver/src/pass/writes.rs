@@ -71,7 +71,7 @@ async fn run_lane(clients: &Clients<'_>, instance: &Instance, mut lane: Vec<Acti
     lane.truncate(finish.unwrap_or(lane.len()));
 
     let (mut done, lane_state) = (Vec::new(), Lane { clients, instance, unheard: OnceLock::new() });
-    for batch in lane.chunk_by(|a, b| tier_of(a).is_some() && tier_of(a) == tier_of(b)) {
+    for batch in lane.chunk_by(go_together) {
         let results = lane_state.run_batch(batch).await;
         let stops = |(action, done): (&Action, &Done)| match &done.result {
             Err(error) => error.is_fenced() || !matches!(action.write, Write::Apply { .. }),
@@ -84,6 +84,20 @@ async fn run_lane(clients: &Clients<'_>, instance: &Instance, mut lane: Vec<Acti
         }
     }
     done
+}
+
+/// A webhook may refuse a custom resource for lack of another kind that is listed before it.
+fn go_together(first: &Action, second: &Action) -> bool {
+    match (&first.write, &second.write) {
+        (
+            Write::Apply { tier: Some(tier), target, .. },
+            Write::Apply { tier: Some(other_tier), target: other, .. },
+        ) => {
+            tier == other_tier
+                && (*tier != Tier::Custom || target.id.is(&other.id.group, &other.id.kind))
+        }
+        _ => false,
+    }
 }
 
 fn tier_of(action: &Action) -> Option<Tier> {
@@ -107,14 +121,6 @@ impl Lane<'_> {
         let writes = futures::stream::iter(writes.collect::<Vec<_>>()).buffer_unordered(width);
         let mut done: Vec<_> = writes.collect().await;
         done.sort_by_key(|(at, _)| *at);
-
-        // A webhook may refuse a custom resource for lack of one that is listed before it.
-        let may_be_early = |done: &Done| done.result.as_ref().is_err_and(is_refusal);
-        for (at, first) in done.iter_mut().skip(1).filter(|_| tier == Some(Tier::Custom)) {
-            if may_be_early(first) {
-                *first = self.run(&batch[*at]).await;
-            }
-        }
         done.into_iter().map(|(_, done)| done).collect()
     }
 
@@ -153,10 +159,6 @@ impl Lane<'_> {
         let result = result.map(|reply| reply.map(|it| Arc::new(Observed::slim(it))));
         Done { id: id.clone(), touch, result, told }
     }
-}
-
-fn is_refusal(error: &Error) -> bool {
-    matches!(error.code(), 400 | 403 | 422)
 }
 
 /// The one object that a write changes, if it is one.

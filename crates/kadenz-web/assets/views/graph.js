@@ -53,7 +53,7 @@ export function graph(route, { graph, wiring = {} }, reading) {
     { ...viewport.handlers, role: "group", "aria-label": "Graph" },
     drawing,
   );
-  return [canvas, legend(), buttons(route, graph.tiles)];
+  return [canvas, edges.length > 0 && legend(), buttons(route, graph.tiles)];
 }
 
 /**

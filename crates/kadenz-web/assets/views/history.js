@@ -116,6 +116,21 @@ function difference({ comparison }, tree, pair) {
 }
 
 /**
+ * One row for all the parts that moved alike, as when a package that many use is upgraded.
+ * @param {Change[]} parts
+ */
+function together(parts) {
+  /** @type {Map<string, Change>} */
+  const rows = new Map();
+  for (const change of parts) {
+    const key = JSON.stringify([change.before, change.after, !change.part]);
+    const earlier = rows.get(key);
+    rows.set(key, earlier ? { ...earlier, part: `${earlier.part}, ${change.part}` } : change);
+  }
+  return [...rows.values()];
+}
+
+/**
  * @param {Comparison} comparison
  * @param {string} root
  */
@@ -148,7 +163,7 @@ function changes({ parts, values }, root) {
   return [
     parts.length > 0 && [
       h("h3", null, "Versions"),
-      h("div.card", null, table(["Part", "Before", "After"], parts.map(version))),
+      h("div.card", null, table(["Part", "Before", "After"], together(parts).map(version))),
     ],
     values.length > 0 && [
       h("h3", null, "Values"),

@@ -85,7 +85,7 @@ function settled(route, reading) {
 
   const diff = h("a", { href: changed(route, { part: root.key, tab: "drift" }) }, "Show the diff");
   const headline = h("p.headline", null, `${who} ready, but something has drifted`);
-  return banner("drifted", headline, h("p", null, `${root.drift ?? drifted.drift}. `, diff));
+  return banner("drifted", headline, h("p", null, `${drifted.drift}. `, diff));
 }
 
 /**

@@ -48,10 +48,9 @@ fn two_revisions_are_compared_by_versions_and_values() {
     t.kadenz("update --instance shop -p TEAM=blue").ok();
     page.shows(".difference", "shop TEAM not set blue").has(1, ".difference tbody tr");
 
-    page.click("td a", "Compare with 1").has(4, ".difference tbody tr");
+    page.click("td a", "Compare with 1").has(3, ".difference tbody tr");
     let versions = [
-        "api service 1.0.0 service 1.1.0",
-        "db service 1.0.0 service 1.1.0",
+        "api, db service 1.0.0 service 1.1.0",
         "site absent service 1.1.0",
         "web service 1.0.0 absent",
     ];
