@@ -70,6 +70,7 @@ pub struct Connection {
     request_timeout: Option<Duration>,
     gate: Option<Gate>,
     retry: Retry,
+    is_apart: bool,
     profile: Arc<Profile>,
     transport: Arc<Transport>,
 }
@@ -108,6 +109,7 @@ impl Connection {
             request_timeout: options.request_timeout,
             gate: None,
             retry: Retry::Unreachable,
+            is_apart: false,
             discovery: Arc::default(),
             profile: Arc::new(profile),
             transport,
@@ -138,11 +140,17 @@ impl Connection {
         Self { retry: Retry::Unreachable, ..self.clone() }
     }
 
+    /// For requests that must not wait behind others, or share their fate.
+    pub(crate) fn apart(&self) -> Self {
+        Self { is_apart: true, ..self.clone() }
+    }
+
     /// How to send a request that `writes` or not, and that usually gets `timeout`.
     pub(crate) fn options(&self, timeout: Duration, writes: bool) -> RequestOptions {
         RequestOptions {
             timeout: self.transport.timeout_or(timeout),
             streams: false,
+            is_apart: self.is_apart,
             retry: self.retry,
             gate: self.gate.clone().filter(|_| writes),
         }
@@ -168,8 +176,13 @@ impl Connection {
     /// The server's version. Fails within seconds if the server is down or silent.
     pub async fn version(&self) -> Result<Info, ConnectError> {
         let timeout = self.request_timeout.filter(|it| !it.is_zero()).unwrap_or(VERSION_TIMEOUT);
-        let options =
-            RequestOptions { timeout, streams: false, retry: Retry::Interrupted, gate: None };
+        let options = RequestOptions {
+            timeout,
+            streams: false,
+            is_apart: false,
+            retry: Retry::Interrupted,
+            gate: None,
+        };
         let mut request = http::Request::new(Vec::new());
         *request.uri_mut() = http::Uri::from_static("/version");
         request.extensions_mut().insert(options);

@@ -199,5 +199,7 @@ async fn delete_as(
     };
     // An object that lingers, as for a finalizer, is sent back in place of a `Status`.
     let reply = existing(connection, target, |path| Request::delete(path, &options)).await?;
-    Ok(reply.is_none_or(|reply| reply["kind"] == "Status" && reply["status"] == "Success"))
+    let is_gone = |reply: Value| reply["kind"] == "Status" && reply["status"] == "Success";
+    // An extension server may answer so while the object is still going.
+    Ok(builtin::is_builtin(&target.id.group) && reply.is_none_or(is_gone))
 }

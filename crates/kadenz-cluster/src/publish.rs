@@ -143,32 +143,18 @@ async fn write(
     collect: bool,
 ) -> Result<()> {
     // After a crash, a version that exists is taken to be whole, and so are its children.
-    side_by_side(entries.iter().map(|(entry, it)| entry.prepare(connection, *it, collect))).await?;
+    let absent = entries.iter().filter(|(_, presence)| *presence == Presence::Absent);
+    side_by_side(absent.map(|(entry, _)| entry.write_operator(connection, collect))).await?;
     let Some(((root, presence), children)) = entries.split_last() else { return Ok(()) };
     side_by_side(children.iter().map(|(entry, it)| entry.write(connection, *it, collect))).await?;
     root.write(connection, *presence, collect).await
 }
 
 impl Entry {
-    /// Writes what the version refers to.
-    async fn prepare(
-        &self,
-        connection: &Connection,
-        presence: Presence,
-        collect: bool,
-    ) -> Result<()> {
+    async fn write_operator(&self, connection: &Connection, collect: bool) -> Result<()> {
         let Self { version, operator, .. } = self;
         let target = versions::operator_target(&version.namespace, &version.spec.operator.name);
-        let content = versions::write_content(connection, version);
-        let written = match presence {
-            Presence::Absent => {
-                let operator = versions::write_operator(connection, &target, operator, collect);
-                let (operator, content) = tokio::join!(operator, content);
-                operator.and(content)
-            }
-            Presence::WithoutContent => content.await,
-            Presence::Collectable | Presence::Kept => Ok(()),
-        };
+        let written = versions::write_operator(connection, &target, operator, collect).await;
         written.map_err(|error| self.blame(error))
     }
 
@@ -181,10 +167,11 @@ impl Entry {
         let target = versions::target(&self.version.namespace, &self.version.name);
         let written = match presence {
             Presence::Absent => versions::write(connection, &self.version, collect).await,
+            Presence::WithoutContent => versions::write_content(connection, &self.version).await,
             Presence::Collectable if !collect => {
                 set_collectable(connection, &target, false).await.map(drop)
             }
-            _ => Ok(()),
+            Presence::Collectable | Presence::Kept => Ok(()),
         };
         written.map_err(|error| self.blame(error))
     }

@@ -130,12 +130,14 @@ pub(crate) async fn write_content(
         .map(drop)
 }
 
-/// Writes the OperatorVersion, whose content must be there. One with the same digest may be there already.
+/// Writes the content, and then the OperatorVersion. One with the same digest may be there already.
 pub(crate) async fn write(
     connection: &Connection,
     version: &PublishedVersion,
     collect: bool,
 ) -> Result<()> {
+    write_content(connection, version).await?;
+
     let target = target(&version.namespace, &version.name);
     let mut spec = version.spec.clone();
     if !spec.content.is_empty() && has_large_templates(version) {

@@ -163,7 +163,7 @@ async fn drive(
     let renders = kadenz_api::names::state_secret(instance.name(), "render-");
     clients.needs_key =
         !instance.is_leaving() && stored.any(|secret| secret.name.starts_with(&renders));
-    clients.is_first_run = instance.status.iter().all(|status| status.stored.is_empty());
+    clients.is_first_run = instance.status.iter().all(|status| status.accepted.is_none());
     clients.recall(memory.key.clone(), std::mem::take(&mut memory.renders));
     let mut record = Record::open(&clients, instance).await?;
     if let Some(unstored) = memory.unstored.take() {

@@ -21,11 +21,16 @@ use tokio::time::{Instant, sleep};
 
 use crate::details::{Detail, Seen};
 use crate::faults::{self, Faults};
+use crate::views::overview::Row;
 use crate::views::{self, id_of_key};
 use crate::{App, graph};
 
 /// Changes that come within this time of each other are drawn together.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+
+/// No section waits longer for the Secrets that its messages could quote.
+const SECRETS_TIMEOUT: Duration = Duration::from_secs(2);
+const TREES_AT_ONCE: usize = 8;
 
 /// What a tab shows. Instances are named as `namespace/name`.
 #[derive(Default, Deserialize)]
@@ -69,7 +74,7 @@ impl Outbox {
         all: [(&'static str, Value); N],
         began: Instant,
     ) {
-        let pause = SHORTEST_PAUSE.max(began.elapsed() * 2);
+        let pause = SHORTEST_PAUSE.max(began.elapsed() * 2).min(SECRETS_TIMEOUT);
         for (section, content) in all {
             self.send(section, content).await;
         }
@@ -113,23 +118,34 @@ async fn overview(app: &App, mut outbox: Outbox) {
                     views::cluster::of(&app.connection, &fleet),
                 )
             };
-            for row in &mut rows {
-                let Some(tree) = row.tree.take() else { continue };
-                let redactor = app.secrets.redactor_for_statuses(&app.connection, &tree).await;
-                row.summary = redactor.redact_whole(&row.summary);
-            }
-            let sections =
-                [("overview", views::overview::of(&rows, &app.commands)), ("cluster", cluster)];
-            outbox.send_and_rest(sections, began).await;
+            outbox.send("cluster", cluster).await;
+
+            let deadline = Instant::now() + SECRETS_TIMEOUT;
+            let checks: Vec<_> =
+                rows.iter_mut().map(|row| redact_row(app, row, deadline)).collect();
+            let checks = stream::iter(checks).buffer_unordered(TREES_AT_ONCE);
+            let is_whole = checks.fold(true, |all, it| std::future::ready(all && it)).await;
+            outbox
+                .send_and_rest([("overview", views::overview::of(&rows, &app.commands))], began)
+                .await;
 
             // Both senders outlive this future.
             tokio::select! {
                 _ = fleet.changed() => {}
                 _ = faults.changed() => {}
+                () = sleep(SECRETS_TIMEOUT), if !is_whole => {}
             }
         }
     };
     tokio::join!(rows, faults::keep_current(app, &found));
+}
+
+/// Tells whether its summary could be shown.
+async fn redact_row(app: &App, row: &mut Row, deadline: Instant) -> bool {
+    let Some(tree) = row.tree.take() else { return true };
+    let redactor = app.secrets.redactor_for_statuses(&app.connection, &tree, deadline).await;
+    row.summary = views::redact_message(&row.summary, redactor.as_ref());
+    redactor.is_some()
 }
 
 async fn tree(app: &App, root: &ObjectId, shown: &Shown, events: &mpsc::Sender<Event>) {
@@ -172,22 +188,26 @@ async fn statuses(
 
         let node =
             tree.as_ref().zip(part).and_then(|(tree, id)| tree.nodes().get(tree.place_of(id)?));
+        outbox.send("cluster", cluster).await;
         let mut sections = [
-            ("cluster", cluster),
             ("graph", json!(tree.as_deref().map(|tree| graph::draw(tree, folded)))),
             ("stack", json!(stack.map(|stack| views::stack::of(&stack, &app.commands)))),
             ("plans", json!(node.map(views::plans::of))),
             ("tree", views::tree::of(tree.as_deref(), &reach, &app.commands)),
         ];
+        let mut is_whole = true;
         if let Some(tree) = &tree {
-            let redactor = app.secrets.redactor_for_statuses(&app.connection, tree).await;
-            sections.iter_mut().for_each(|(_, section)| views::redact_messages(section, &redactor));
+            let deadline = Instant::now() + SECRETS_TIMEOUT;
+            let redactor = app.secrets.redactor_for_statuses(&app.connection, tree, deadline).await;
+            sections.iter_mut().for_each(|(_, it)| views::redact_messages(it, redactor.as_ref()));
+            is_whole = redactor.is_some();
         }
         seen.send_replace(tree.filter(|_| !matches!(reach, Reach::Lost(_))));
 
         outbox.send_and_rest(sections, began).await;
-        if fleet.changed().await.is_err() {
-            return;
+        tokio::select! {
+            _ = fleet.changed() => {}
+            () = sleep(SECRETS_TIMEOUT), if !is_whole => {}
         }
     }
 }

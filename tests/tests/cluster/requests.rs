@@ -34,6 +34,19 @@ fn a_node_costs_a_few_requests_and_an_unchanged_one_no_write() {
 }
 
 #[test]
+fn a_settled_child_with_a_secret_reads_its_key_and_writes_nothing() {
+    let t = Test::new();
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {a: b}}";
+    t.package("leaf", "", &[("secret.yaml", secret)]);
+    t.package("shop", "dependencies: [{name: db, package: ../leaf}]", &[]);
+    t.kadenz("apply ./shop --instance s").ok();
+
+    let mark = t.mark();
+    t.kadenz("apply ./shop --instance s").ok();
+    t.audit().since(mark).by_kadenz().no_writes();
+}
+
+#[test]
 fn quick_children_do_not_cost_their_parent_a_status_each() {
     let t = Test::new();
     t.package("leaf", "", &[("map.yaml.hbs", &config_map("{{Name}}", "key: value"))]);

@@ -3,6 +3,7 @@
 //! Short requests share one HTTP/2 connection, where the server offers that, since a new socket
 //! costs two round trips more. A server limits the streams of a connection, and a request beyond
 //! that would wait for any other to end. So watches, and whatever overflows, get HTTP/1 sockets.
+//! So does the renewal of a Lease, which cannot wait until a dead connection is noticed.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

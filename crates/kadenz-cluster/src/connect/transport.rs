@@ -77,6 +77,8 @@ pub(crate) struct RequestOptions {
     pub timeout: Duration,
     /// A good answer goes on and on, so the timeout holds only for its start.
     pub streams: bool,
+    /// It shares no connection, so that the next try does not meet the same dead one.
+    pub is_apart: bool,
     pub retry: Retry,
     pub gate: Option<Gate>,
 }
@@ -90,7 +92,7 @@ impl RequestOptions {
 
         // A watcher has its own back-off, and a command in a pod may not be safe to repeat.
         let retry = if streams { Retry::Never } else { Retry::TimedOut };
-        Self { timeout, streams, retry, gate: None }
+        Self { timeout, streams, is_apart: false, retry, gate: None }
     }
 
     pub fn is_fenced(&self) -> bool {
@@ -182,7 +184,8 @@ impl Transport {
         }
         tracing::trace!(method = %head.method, uri = %head.uri, "request");
 
-        let stream = if options.streams { None } else { self.pool.free_stream() };
+        let stream =
+            if options.streams || options.is_apart { None } else { self.pool.free_stream() };
         let exchange = async {
             let request = http::Request::from_parts(head.clone(), body.clone().into());
             let response = self.pool.send(request, credential, stream.as_ref()).await?;

@@ -177,7 +177,8 @@ impl Holder {
         loop {
             let (began, object) =
                 (RequestStart::now(), self.claim.object(Some(&lock(&self.lease))));
-            let written = objects::replace(&self.connection, &self.claim.target, &object).await;
+            let connection = self.connection.apart();
+            let written = objects::replace(&connection, &self.claim.target, &object).await;
             let is_confirmed = written.is_ok();
             match written {
                 Ok(lease) => *lock(&self.lease) = lease,

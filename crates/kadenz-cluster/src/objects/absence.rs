@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use futures::future::join_all;
 use kadenz_api::ObjectId;
-use kadenz_object::{Target, items, text};
+use kadenz_object::{Target, builtin, items, text};
 use serde_json::Value;
 
 use crate::connect::Connection;
@@ -27,7 +27,8 @@ pub async fn absent_among(connection: &Connection, targets: &[&Target]) -> HashS
 /// The targets that are worth a list, by their kind and namespace.
 pub(crate) fn numerous<'a>(targets: &[&'a Target]) -> Vec<Vec<&'a Target>> {
     let mut groups = BTreeMap::<_, Vec<&Target>>::new();
-    for target in targets {
+    // An extension server may leave out of a list what this user may not see.
+    for target in targets.iter().filter(|target| builtin::is_builtin(&target.id.group)) {
         let ObjectId { group, kind, namespace, .. } = &target.id;
         groups.entry((group, kind, namespace)).or_default().push(target);
     }

@@ -49,7 +49,7 @@ pub(crate) struct Clients<'a> {
     pub renders: Mutex<Renders>,
     /// Generated values are kept under its key, and a new key would make them all anew.
     pub needs_key: bool,
-    /// Its status tells of no state, so it is unlikely to have a key.
+    /// No spec of it has been accepted yet, so it is unlikely to have a key.
     pub is_first_run: bool,
 }
 
@@ -284,7 +284,13 @@ impl<'a> Clients<'a> {
         };
         let known = match known {
             Key::Fresh(key) if keep => {
-                let kept = store::keep_key(connection, &owner, &key).await?;
+                let kept = match store::keep_key(connection, &owner, &key).await {
+                    // A full quota refuses a Secret before the server sees that it exists.
+                    Err(error) if error.is_forbidden() => {
+                        store::read_key(connection, &owner).await?.ok_or(error)?
+                    }
+                    kept => kept?,
+                };
                 if kept == *key { Key::Minted(key) } else { Key::Kept(kept.into()) }
             }
             known => known,

@@ -15,6 +15,8 @@ use crate::{published, values_secret};
 /// Knows every Secret that the parts hold, are given or mount, and those of the rest of the tree.
 pub struct Censor {
     pub(super) scrubber: Scrubber,
+    /// Whether the Secrets of all the other parts could be read too.
+    pub(super) knows_whole_tree: bool,
     /// The parts' objects and pods, as they are. Nothing in it is redacted.
     pub(super) found: Collection,
 }
@@ -55,7 +57,7 @@ impl Censor {
         let mut names: Vec<_> = found.objects.values().map(names_in).collect();
         names.extend(found.secrets().map(|secret| json!(secret.name)));
         scrubber.redactor.spare_what_is_shown_by(&names);
-        Self { scrubber, found }
+        Self { scrubber, knows_whole_tree: secrets.unread.is_empty(), found }
     }
 
     /// Whether a Secret could not be read, so that free text may quote a value that is not known.

@@ -83,7 +83,10 @@ pub async fn read(
     for part in sides.iter().flat_map(|parts| changed.iter().filter_map(|path| parts.get(path))) {
         censor.scrubber.learn(&json!({"values": part.values.values}));
     }
-    Ok(compare(sides, &|text| censor.pass(text).unwrap_or_else(|| HIDDEN.into())))
+
+    // A bundle's value may end up in the Secret of any part beneath it.
+    let shown = |text: &str| censor.pass(text).filter(|_| censor.knows_whole_tree);
+    Ok(compare(sides, &|text| shown(text).unwrap_or_else(|| HIDDEN.into())))
 }
 
 fn node_at<'a>(tree: &'a Tree, path: &str) -> Option<&'a Node> {

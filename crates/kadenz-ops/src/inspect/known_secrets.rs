@@ -12,15 +12,15 @@ use kadenz_cluster::{Error, Result, lock, objects};
 use kadenz_object::redact::Redactor;
 use kadenz_object::{Target, builtin, entries, id_of, is_secret};
 use serde_json::{Value, json};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use crate::tree::{Node, Tree};
 
 const READS_AT_ONCE: usize = 16;
 /// What has not been asked for in this time is forgotten.
 const IDLE: Duration = Duration::from_secs(600);
-/// Rights may have been granted since.
-const RETRY_FORBIDDEN: Duration = Duration::from_secs(60);
+/// What was forbidden or absent may have ceased to be so.
+const RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A line of a file that is this long is no common word.
 const TELLING_LINE: usize = 20;
 
@@ -34,6 +34,7 @@ struct Kept {
     /// Tells whether it is still current.
     stamp: String,
     found: Result<Arc<[Value]>>,
+    exists: bool,
     read_at: Instant,
     used_at: Instant,
 }
@@ -89,16 +90,28 @@ impl KnownSecrets {
 
     /// For the messages in the tree's statuses. The engine has taken each part's own secrets out
     /// of them, and knows nothing of the other parts'. It reads nothing if no message is at risk.
-    pub async fn redactor_for_statuses(&self, connection: &Connection, tree: &Tree) -> Redactor {
+    ///
+    /// None if a Secret that this user may read could not be had by the `deadline`.
+    pub async fn redactor_for_statuses(
+        &self,
+        connection: &Connection,
+        tree: &Tree,
+        deadline: Instant,
+    ) -> Option<Redactor> {
         if !tree.nodes().iter().any(may_quote_others) {
-            return Redactor::default();
+            return Some(Redactor::default());
         }
 
-        let secrets = self.of(connection, &Vec::from_iter(tree.instances().cloned())).await;
+        let instances = Vec::from_iter(tree.instances().cloned());
+        let secrets = timeout_at(deadline, self.of(connection, &instances)).await.ok()?;
+        if !secrets.unread.iter().all(|(_, error)| error.is_forbidden()) {
+            return None;
+        }
+
         let mut redactor: Redactor = secrets.iter().flat_map(|(_, it)| telling_lines(it)).collect();
         let names: Vec<_> = tree.nodes().iter().map(|node| json!(node.id.name)).collect();
         redactor.spare_what_is_shown_by(&names);
-        redactor
+        Some(redactor)
     }
 
     async fn read(&self, connection: &Connection, source: &Source) -> Result<Arc<[Value]>> {
@@ -110,7 +123,7 @@ impl KnownSecrets {
             }
         };
         let holds = |kept: &&mut Kept| {
-            kept.stamp == stamp && (kept.found.is_ok() || kept.read_at.elapsed() < RETRY_FORBIDDEN)
+            kept.stamp == stamp && (kept.exists || kept.read_at.elapsed() < RETRY_AFTER)
         };
         if let Some(kept) = lock(&self.kept).get_mut(&id).filter(holds) {
             kept.used_at = Instant::now();
@@ -124,12 +137,14 @@ impl KnownSecrets {
                 render.map(|it| it.map(|it| it.objects).unwrap_or_default())
             }
         };
-        let is_settled = found.as_ref().map_or_else(Error::is_forbidden, |it| !it.is_empty());
+        let exists = found.as_ref().is_ok_and(|it| !it.is_empty());
+        let is_settled = found.as_ref().err().is_none_or(Error::is_forbidden);
         let found = found.map(|all| all.into_iter().filter(|it| is_secret(&id_of(it))).collect());
 
         if is_settled {
             let now = Instant::now();
-            let kept = Kept { stamp, found: Result::clone(&found), read_at: now, used_at: now };
+            let kept =
+                Kept { stamp, found: Result::clone(&found), exists, read_at: now, used_at: now };
             lock(&self.kept).insert(id, kept);
         }
         found

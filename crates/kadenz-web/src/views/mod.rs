@@ -55,13 +55,22 @@ pub fn id_of_key(key: &str) -> Option<ObjectId> {
     key.split_once('/').map(|(namespace, name)| ObjectId::instance(namespace, name))
 }
 
+/// Without a redactor, nothing of it is shown.
+pub fn redact_message(text: &str, redactor: Option<&Redactor>) -> String {
+    match redactor {
+        Some(redactor) => redactor.redact_whole(text),
+        None if text.is_empty() => String::new(),
+        None => "the message is withheld until the tree's Secrets can be read".into(),
+    }
+}
+
 /// Redacts the texts of a section that come from statuses. Keys and names must stay as they are.
-pub fn redact_messages(section: &mut Value, redactor: &Redactor) {
+pub fn redact_messages(section: &mut Value, redactor: Option<&Redactor>) {
     const MESSAGES: [&str; 5] = ["detail", "drift", "message", "reason", "summary"];
     for (key, value) in section.as_object_mut().into_iter().flatten() {
         match value {
             Value::String(text) if MESSAGES.contains(&key.as_str()) => {
-                *text = redactor.redact_whole(text);
+                *text = redact_message(text, redactor);
             }
             _ => redact_messages(value, redactor),
         }

@@ -35,12 +35,8 @@ impl Run<'_> {
         let unlisted =
             observe::add_unlisted(&connection, trees, root, &self.at_risk, &mut changes.actions);
         let is_removal = tree.root().instance.is_none();
-        // A session that has ended well has seen its own collection through.
-        let is_collected = followed.was_direct && outcome.result.is_ok();
         let tidying = async {
-            if is_removal && is_collected {
-                note_failure(lease::sweep(&connection, &connection.namespace).await);
-            } else if is_removal {
+            if is_removal {
                 collect(&connection).await;
             }
         };
@@ -83,11 +79,7 @@ pub async fn collect(connection: &Connection) {
     let namespace = &connection.namespace;
     let ends =
         tokio::join!(versions::collect(connection, namespace), lease::sweep(connection, namespace));
-    note_failure(ends.0.and(ends.1));
-}
-
-fn note_failure(tidied: kadenz_cluster::Result<()>) {
-    if let Err(error) = tidied {
+    if let Err(error) = ends.0.and(ends.1) {
         tracing::debug!("something unused stays: {error}");
     }
 }
