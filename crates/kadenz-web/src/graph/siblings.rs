@@ -33,9 +33,10 @@ pub fn arrange(parts: Vec<Block>, links: Vec<(Arrow, Link)>) -> Block {
         islands.entry(island_of[first]).or_default().1.push((arrow, links));
     }
 
-    // Lone parts fill the gaps that the larger pieces leave.
+    // Lone parts fill the gaps that the larger pieces leave. A bundle keeps its place when folded.
     let mut pieces: Vec<_> = islands.into_values().collect();
-    pieces.sort_by_key(|(blocks, _)| blocks.iter().map(|it| it.tiles.len()).sum::<usize>() == 1);
+    let is_part = |block: &Block| block.tiles.iter().all(|tile| tile.shape == Shape::Part);
+    pieces.sort_by_key(|(blocks, _)| matches!(blocks.as_slice(), [lone] if is_part(lone)));
     Block::pack(pieces.into_iter().map(|(blocks, edges)| layered::arrange(blocks, edges)).collect())
 }
 
