@@ -53,10 +53,10 @@ compat: tools ## Carry on from what the released build installs: SAVE=1 renews t
 chaos: ## Kill, refuse, stall and restart at every turn, and check that no rule breaks
 	$(CARGO) test --locked --package kadenz-tests --test cluster -- --include-ignored --nocapture --test-threads=1 chaos::
 
-bench: ## Time a release build beside helmfile: ONLY="race distant latency fleet big-fleet graph gitops ui"
+bench: ## Time a release build beside helmfile: CORPUS=folder, ONLY="race distant popular relay size latency fleet big-fleet graph gitops ui"
 	@scripts/tools.sh helm helmfile kubectl
 	@scripts/chromium.sh
-	$(CARGO) bench --locked --package kadenz-tests --bench bench -- $(ONLY)
+	KADENZ_CORPUS="$(abspath $(CORPUS))" $(CARGO) bench --locked --package kadenz-tests --bench bench -- $(ONLY)
 
 dist: ## Pack a static binary, with checksums and a krew manifest, in target/dist: DOWNLOAD_URL=folder
 	@scripts/dist.sh

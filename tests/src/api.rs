@@ -189,6 +189,13 @@ impl Api {
         }
     }
 
+    /// The objects of a kind, each time that one changes.
+    #[track_caller]
+    pub fn watch(&self, kind: &str) -> impl Iterator<Item = Value> + use<> {
+        let path = format!("{}?watch=true", self.resource(kind).collection(&self.ns));
+        self.connection.stream(&path).map(|mut event| event["object"].take())
+    }
+
     pub(crate) fn expand(&self, text: &str) -> String {
         text.replace("$NS", &self.test)
     }

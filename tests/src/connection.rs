@@ -1,12 +1,14 @@
 //! HTTPS requests to an API server, and the discovery of its resources.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
+use ureq::http::request::Builder;
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 
 use crate::{Object, wait, yaml};
@@ -106,15 +108,26 @@ impl Connection {
         Arc::new(Self { cluster, user, agent, resources: Mutex::default() })
     }
 
+    fn request(&self, method: &str, path: &str) -> Builder {
+        let server = self.cluster.text("/server");
+        let request = Builder::new().method(method).uri(format!("{server}{path}"));
+        match self.user["token"].as_str() {
+            Some(token) => request.header("Authorization", format!("Bearer {token}")),
+            None => request,
+        }
+    }
+
+    /// The documents of a reply that does not end, as they come.
+    pub fn stream(&self, path: &str) -> impl Iterator<Item = Value> + use<> {
+        let response = self.agent.run(self.request("GET", path).body(()).unwrap()).unwrap();
+        let lines = BufReader::new(response.into_body().into_reader()).lines();
+        lines.map(|line| serde_json::from_str(&line.unwrap()).unwrap())
+    }
+
     /// `media` is the type of the body if there is one, else of the answer. No answer is code 0.
     pub fn send(&self, method: &str, path: &str, media: &str, body: Option<&Value>) -> Reply {
-        let mut request = ureq::http::Request::builder()
-            .method(method)
-            .uri(format!("{}{path}", self.cluster.text("/server")))
-            .header(if body.is_some() { "Content-Type" } else { "Accept" }, media);
-        if let Some(token) = self.user["token"].as_str() {
-            request = request.header("Authorization", format!("Bearer {token}"));
-        }
+        let header = if body.is_some() { "Content-Type" } else { "Accept" };
+        let request = self.request(method, path).header(header, media);
         let response = match body {
             Some(body) => self.agent.run(request.body(body.to_string()).unwrap()),
             None => self.agent.run(request.body(()).unwrap()),

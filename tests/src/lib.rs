@@ -29,6 +29,7 @@ mod git;
 mod marks;
 mod object;
 mod page;
+pub mod platform;
 mod process;
 mod sandbox;
 mod slow_link;

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use kadenz_tests::{Test, config_map, json};
 
-use crate::measure::{self, median};
+use crate::measure::{self, FEW_RUNS, median};
 use crate::stacks;
 
-const RUNS: usize = 3;
 const MAPS: usize = 200;
 const LINKS: usize = 10;
 
@@ -42,7 +41,7 @@ pub fn run(t: &Test) {
     let link = t.slow_link(Duration::from_millis(50));
     t.env("KUBECONFIG", &link.kubeconfig);
     let mut times = BTreeMap::<_, Vec<f64>>::new();
-    for (run, is_peer) in (0..RUNS).flat_map(|run| [(run, false), (run, true)]) {
+    for (run, is_peer) in (0..FEW_RUNS).flat_map(|run| [(run, false), (run, true)]) {
         let api = t.namespace(&format!("$NS-{run}-{is_peer}"));
         t.write("helmfile.yaml", stacks::helmfile(&chain, &api.ns));
 

@@ -9,7 +9,10 @@ mod gitops;
 mod graph;
 mod latency;
 mod measure;
+mod popular;
 mod race;
+mod relay;
+mod size;
 mod stacks;
 mod ui;
 
@@ -19,9 +22,12 @@ type Part = fn(&Test);
 
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
-    let parts: [(&str, Part); 8] = [
+    let parts: [(&str, Part); 11] = [
         ("race", race::run),
         ("distant", distant::run),
+        ("popular", popular::run),
+        ("relay", relay::run),
+        ("size", size::run),
         ("latency", latency::run),
         ("graph", graph::run),
         ("gitops", gitops::run),

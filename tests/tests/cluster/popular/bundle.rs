@@ -2,43 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use kadenz_tests::platform::{PARTS, write_bundle};
 use kadenz_tests::*;
 
-use super::charts::{archive, values_file};
 use super::footprint;
 use crate::apply::assert_quiet;
-
-/// Each chart, with those that it needs. Dependants come first, so that only `needs` gives order.
-const PARTS: [(&str, &[&str]); 5] = [
-    ("postgresql", &["cloudnative-pg", "kube-prometheus-stack"]),
-    ("kube-prometheus-stack", &["ingress-nginx"]),
-    ("cloudnative-pg", &["cert-manager"]),
-    ("ingress-nginx", &["cert-manager"]),
-    ("cert-manager", &[]),
-];
-
-/// Each part has a namespace of its own name.
-fn write_bundle(t: &Test) {
-    let dependencies = PARTS.map(|(name, needs)| {
-        let chart = format!("{name}.tgz");
-        t.write(&format!("platform/{chart}"), std::fs::read(archive(name)).unwrap());
-        let mut part = json!({
-            "name": name,
-            "helm": {"chart": format!("./{chart}")},
-            "namespace": name,
-            "needs": needs,
-        });
-        if let Some(file) = values_file(name) {
-            part["values"] = yaml(&std::fs::read_to_string(file).unwrap()).remove(0);
-        }
-        if name == "kube-prometheus-stack" {
-            // Their operator does not run in a sandbox.
-            part["assumeReady"] = json!(["Alertmanager", "Prometheus"]);
-        }
-        part
-    });
-    t.package("platform", &format!("dependencies: {}", json!(dependencies)), &[]);
-}
 
 #[test]
 #[ignore = "needs KADENZ_CORPUS"]

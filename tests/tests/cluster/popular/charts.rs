@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+
+pub use kadenz_tests::platform::{archive, values_file};
 
 use super::lifecycle::assert_same_lifecycle;
 use crate::apply::corpus;
@@ -42,14 +43,6 @@ impl Chart {
         let values = values_file(self.name).map(|file| format!("-f '{file}'"));
         format!("'{}' -n {} {}", archive(self.name), self.namespace, values.unwrap_or_default())
     }
-}
-
-pub fn archive(chart: &str) -> String {
-    corpus(&format!("popular/{chart}.tgz"))
-}
-
-pub fn values_file(chart: &str) -> Option<String> {
-    Some(corpus(&format!("popular/{chart}.values.yaml"))).filter(|file| Path::new(file).exists())
 }
 
 /// Gives each chart a test, and lists it in `TESTED`.
