@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use futures::TryFutureExt;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kadenz_api::FORMAT_REVISION;
 use kadenz_api::names::annotation;
 use kadenz_object as object;
-use kadenz_object::gzip::{self, Compression};
-use kadenz_object::{Target, text};
+use kadenz_object::{Target, gzip, text};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -147,8 +147,8 @@ impl SecretSet<'_> {
     ) -> Result<bool> {
         let (head, rest) = self.split(name, packed)?;
         let offered = chunks_of(&head);
-        side_by_side(rest.into_iter().map(|chunk| self.put(connection, chunk, Existing::Replace)))
-            .await?;
+        let chunks = rest.into_iter().map(|chunk| self.put(connection, chunk, Existing::Replace));
+        side_by_side(chunks.map(|put| put.map_ok(drop))).await?;
         let (now, old) = self.put(connection, head, existing).await?;
 
         let kept = chunks_of(&now);
@@ -227,8 +227,7 @@ pub(crate) fn entries(secret: &Value) -> BTreeMap<String, Vec<u8>> {
 }
 
 pub(crate) fn pack(content: &impl Serialize) -> Result<Vec<u8>> {
-    let compress = || gzip::pack(&serde_json::to_vec(content)?, Compression::default());
-    Ok(compress().map_err(StateError::Compress)?)
+    Ok(gzip::pack_value(content).map_err(StateError::Compress)?)
 }
 
 /// gzip's checksum shows whether the pieces belong together.

@@ -141,6 +141,11 @@ impl Cache {
         Pin(self.informer(self.broad(&Target::instance(namespace, ""))))
     }
 
+    /// Watches our objects of the target's kind, in its namespace.
+    pub fn watch_kind_of(&self, target: &Target) -> Pin {
+        Pin(self.informer(self.broad(target)))
+    }
+
     /// Watches the locks of direct runs in a namespace.
     pub fn watch_locks(&self, namespace: &str) -> Pin {
         Pin(self.informer(self.locks(&ObjectId::instance(namespace, ""))))

@@ -98,6 +98,22 @@ pub async fn replace_spec(
     Err(Error::as_if(409, "Conflict", message).hint("run the command again"))
 }
 
+/// As [`replace_spec`], with no look first, for an Instance that was read a moment ago.
+pub async fn replace_fresh_spec(
+    connection: &Connection,
+    seen: &Instance,
+    spec: &InstanceSpec,
+) -> Result<Instance> {
+    let mut wanted = Instance::new(seen.name(), spec.clone());
+    wanted.metadata = seen.metadata.clone();
+    match objects::replace(connection, &target_of(seen), &json!(wanted)).await {
+        Err(error) if error.is_conflict() || error.is_not_found() => {
+            replace_spec(connection, seen, spec).await
+        }
+        other => parse(&other?),
+    }
+}
+
 /// Replaces the status, provided that the Instance is still exactly as it was `seen`.
 pub async fn write_status(
     connection: &Connection,

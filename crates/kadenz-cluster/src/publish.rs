@@ -181,18 +181,19 @@ impl Entry {
     }
 }
 
-/// What holds the package's names. The second is asked about only if the first does not hold the package.
+/// What holds the package's names. The second counts only if the first does not hold the package.
 async fn occupants(
     connection: &Connection,
     namespace: &str,
     package: &Unpublished,
 ) -> Result<Occupied> {
+    let names = candidates(&package.spec);
+    let targets: Vec<_> = names.iter().map(|name| versions::target(namespace, name)).collect();
+    let found = side_by_side(targets.iter().map(|it| objects::get(connection, it))).await?;
+
     let mut occupied = Occupied::new();
-    for name in candidates(&package.spec) {
-        let Some(version) = objects::get(connection, &versions::target(namespace, &name)).await?
-        else {
-            continue;
-        };
+    for (name, version) in names.into_iter().zip(found) {
+        let Some(version) = version else { continue };
 
         // An unreadable one holds its name like any other content.
         let spec = versions::spec_of(&version).unwrap_or_default();

@@ -193,20 +193,33 @@ pub async fn forget(connection: &Connection, owner: &Owner, name: Option<&str>) 
         Some(_) => return Ok(()),
         None => {}
     }
+    find_all(connection, owner).await?.forget(connection).await
+}
 
+/// The Secrets of an Instance's state, but for the bequest, as one list showed them.
+pub struct AllState(Vec<Value>);
+
+pub async fn find_all(connection: &Connection, owner: &Owner) -> Result<AllState> {
     let labels = format!("{}={}", label::STATE_OF, owner.instance);
     let selection =
         Selection { metadata_only: true, ..Selection::labelled(&owner.namespace, &labels) };
-    let secrets = objects::select(connection, "v1", "Secret", &selection).await?;
+    let mut secrets = objects::select(connection, "v1", "Secret", &selection).await?;
 
     let bequest = bequest_secret(&owner.instance);
     let goes = |name: &str| owner.may_name(name) && !name.starts_with(&bequest);
-    let ours = secrets.iter().filter(|secret| goes(text(secret, "/metadata/name")));
-    let deletes = ours.map(|secret| async move {
-        let target = Target::core("Secret", &owner.namespace, text(secret, "/metadata/name"));
-        objects::delete(connection, &target, text(secret, "/metadata/uid"), None).await
-    });
-    side_by_side(deletes).await.map(drop)
+    secrets.retain(|secret| goes(text(secret, "/metadata/name")));
+    Ok(AllState(secrets))
+}
+
+impl AllState {
+    pub async fn forget(&self, connection: &Connection) -> Result<()> {
+        let deletes = self.0.iter().map(|secret| async move {
+            let [namespace, name, uid] = ["/metadata/namespace", "/metadata/name", "/metadata/uid"]
+                .map(|it| text(secret, it));
+            objects::delete(connection, &Target::core("Secret", namespace, name), uid, None).await
+        });
+        side_by_side(deletes).await.map(drop)
+    }
 }
 
 /// The inventory in the Secret `name`.

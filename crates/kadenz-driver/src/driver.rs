@@ -13,6 +13,7 @@ use kadenz_engine::Mode;
 use tokio::time::Instant;
 
 use crate::IDLE;
+use crate::ahead::Ahead;
 use crate::events::Events;
 use crate::observer::Observer;
 use crate::versions::VersionCache;
@@ -30,6 +31,9 @@ pub struct Driver {
     /// It serves a user's command, so Helm may download what a values schema refers to.
     pub is_command: bool,
     pub versions: VersionCache,
+    pub(crate) ahead: Ahead,
+    /// It checks a change that a session will carry out, and keeps its runs of Helm for that.
+    pub(crate) keeps_runs: bool,
     pub events: Events,
     pub observer: Arc<dyn Observer>,
     /// Writes that succeeded, statuses included.
@@ -46,6 +50,8 @@ impl Driver {
             multi_tenant: false,
             is_command: mode != Mode::Resident,
             versions: VersionCache::default(),
+            ahead: Ahead::default(),
+            keeps_runs: false,
             events: Events::start(connection.clone()),
             observer: Arc::new(()),
             writes: AtomicU64::new(0),

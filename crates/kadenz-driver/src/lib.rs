@@ -24,7 +24,7 @@
 //! use kadenz_driver::{Session, Update};
 //!
 //! async fn is_ready_in_the_end(connection: &Connection, root: Instance) -> kadenz_cluster::Result<bool> {
-//!     let mut session = Session::start(connection, root, Vec::new()).await?;
+//!     let mut session = Session::start(connection, root, Default::default()).await?;
 //!     while session.next().await? != Update::Settled {}
 //!
 //!     let is_ready = session.root().is_some_and(|root| root.is_ready());
@@ -33,6 +33,7 @@
 //! }
 //! ```
 
+mod ahead;
 mod blocking;
 mod driver;
 mod events;
@@ -48,13 +49,14 @@ mod versions;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use ahead::Ahead;
 pub use driver::{Admission, Driver, Host};
 use kadenz_api::ObjectId;
 pub use observer::{Observation, Observer, report_progress};
 pub use pass::tenant::account_fault;
-pub use preview::{publication, rehearse};
+pub use preview::{check, publication, rehearse};
 pub use runner::{Runner, RunnerEvent};
-pub use session::{Session, Update};
+pub use session::{HeadStart, Session, Update};
 pub use state::{read_render, read_revision};
 
 /// An Instance's identity, as queues and watches share it.

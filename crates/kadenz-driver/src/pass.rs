@@ -1,7 +1,7 @@
 //! One reconciliation of one Instance: the loop that the engine's `decision` module describes.
 
 mod answers;
-mod charts;
+pub(crate) mod charts;
 mod knowledge;
 mod lookups;
 mod record;
@@ -13,11 +13,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use jiff::Timestamp;
 use kadenz_api::{ExecutionStatus, Instance, InstanceStatus, reason};
 use kadenz_cluster::cache::{Access, Reader};
 use kadenz_cluster::connect::{Connection, Gate};
-use kadenz_cluster::store::Owner;
+use kadenz_cluster::store::{self, Owner};
 use kadenz_cluster::{Error, Result, instances, lock};
 use kadenz_engine::{ActionId, Decision, Event, Fault, Next, Write};
 use kadenz_object::Target;
@@ -238,13 +239,15 @@ impl Pass<'_> {
                 Write::Finish { namespace_uid } => Some(namespace_uid.clone()),
                 _ => None,
             });
-            let done =
-                writes::run(&self.clients, &self.record.instance, lanes).instrument(span).await;
+            let written = writes::run(&self.clients, &self.record.instance, lanes).instrument(span);
+            let state =
+                finish.as_ref().map(|_| store::find_all(&self.clients.own, &self.clients.owner));
+            let (done, state) = tokio::join!(written, OptionFuture::from(state));
             self.has_written |= done.iter().any(|done| done.result.is_ok());
             let all_succeeded = done.iter().all(|done| done.result.is_ok());
             let own_reply = knowledge.absorb(done, &mut self.conflicts, &self.clients)?;
-            if let Some(namespace_uid) = finish.filter(|_| all_succeeded) {
-                return self.finish(namespace_uid.as_deref(), memory, report).await;
+            if let Some((namespace_uid, state)) = finish.zip(state).filter(|_| all_succeeded) {
+                return self.finish(&state?, namespace_uid.as_deref(), memory, report).await;
             }
             if let Some(reply) = own_reply
                 && !self.record.adopt(instances::parse(&reply.value)?)
@@ -309,11 +312,13 @@ impl Pass<'_> {
 
     async fn finish(
         &mut self,
+        state: &store::AllState,
         namespace_uid: Option<&str>,
         memory: &mut Memory,
         report: &mut Report,
     ) -> Result<()> {
-        let leftovers = writes::finish(&self.clients, &self.record.instance, namespace_uid).await?;
+        let leftovers =
+            writes::finish(&self.clients, &self.record.instance, state, namespace_uid).await?;
         self.publish(memory, report);
         for object in self.record.instance.status.iter().flat_map(|status| &status.retained) {
             tracing::info!("leaving {object:#} in place");

@@ -11,6 +11,7 @@ use kadenz_cluster::{Error, Result};
 use kadenz_engine::{Answer, Mode, Query, Rehearsal, Report};
 use kadenz_package::{Graph, Package};
 
+use crate::ahead::Ahead;
 use crate::driver::Driver;
 use crate::pass::{Clients, Knowledge, renders};
 
@@ -38,12 +39,33 @@ pub async fn rehearse(
     for_command: bool,
 ) -> Result<Report> {
     let Some(connection) = connection else { return conclude(rehearsal, None).await };
+    rehearse_on(&reading_driver(connection, for_command), rehearsal).await
+}
+
+/// As [`rehearse`], before a change that a [`Session`](crate::Session) may carry out.
+pub async fn check(
+    connection: &Connection,
+    rehearsal: Rehearsal,
+    for_command: bool,
+) -> Result<(Report, Ahead)> {
+    let mut driver = reading_driver(connection, for_command);
+    driver.keeps_runs = for_command;
+    let mut report = rehearse_on(&driver, rehearsal).await?;
+    driver.ahead.expect(std::mem::take(&mut report.charts_to_come));
+    Ok((report, driver.ahead))
+}
+
+fn reading_driver(connection: &Connection, for_command: bool) -> Driver {
     let (cache, _) = Cache::new(connection, Scope::Namespace, Duration::from_secs(60));
     let mut driver = Driver::new(connection, cache, Mode::Rehearsal);
     (driver.connection, driver.is_command) = (connection.read_only(), for_command);
+    driver
+}
+
+async fn rehearse_on(driver: &Driver, rehearsal: Rehearsal) -> Result<Report> {
     let reader = driver.cache.reader(Arc::default());
     let clients =
-        Clients::new(&driver, &reader, Owner::named("", ""), driver.connection.clone(), None);
+        Clients::new(driver, &reader, Owner::named("", ""), driver.connection.clone(), None);
     conclude(rehearsal, Some(&clients)).await
 }
 

@@ -6,6 +6,7 @@
 mod locks;
 mod members;
 mod task;
+mod warm_up;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::Ordering;
@@ -13,13 +14,15 @@ use std::sync::{Arc, Mutex};
 
 use kadenz_api::{Instance, ObjectId};
 use kadenz_cluster::connect::Connection;
+use kadenz_cluster::lease::Controller;
 use kadenz_cluster::{Error, Result, lock};
 use kadenz_engine::Fault;
-use kadenz_object::PublishedVersion;
+use kadenz_object::{PublishedVersion, Target};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinHandle;
 
 use self::task::SessionTask;
+use crate::ahead::Ahead;
 use crate::driver::Driver;
 
 /// News from a [`Session`].
@@ -72,6 +75,18 @@ impl SharedState {
     }
 }
 
+/// What a command has found out before its session, and need not find out again.
+#[derive(Default)]
+pub struct HeadStart {
+    /// What it has just published.
+    pub versions: Vec<Arc<PublishedVersion>>,
+    pub renders: Ahead,
+    /// The objects that it expects to be written.
+    pub planned: Vec<Target>,
+    /// As they were when it wrote the root.
+    pub controllers: Option<Vec<Controller>>,
+}
+
 pub struct Session {
     root: ObjectId,
     shared: Arc<SharedState>,
@@ -83,13 +98,13 @@ pub struct Session {
 
 impl Session {
     /// Drives the tree beneath `root`, or follows the live controller that does, and takes over if
-    /// that one dies. `versions` spare it the reading of what was just published.
+    /// that one dies.
     pub async fn start(
         connection: &Connection,
         root: Instance,
-        versions: Vec<Arc<PublishedVersion>>,
+        head_start: HeadStart,
     ) -> Result<Self> {
-        Self::open(connection, root, Some(versions)).await
+        Self::open(connection, root, Some(head_start)).await
     }
 
     /// Follows the tree beneath `root`, and never writes.
@@ -100,10 +115,10 @@ impl Session {
     async fn open(
         connection: &Connection,
         root: Instance,
-        versions: Option<Vec<Arc<PublishedVersion>>>,
+        head_start: Option<HeadStart>,
     ) -> Result<Self> {
         let shared = Arc::new(SharedState::default());
-        let task = SessionTask::open(connection, &root, versions, Arc::clone(&shared)).await?;
+        let task = SessionTask::open(connection, &root, head_start, Arc::clone(&shared)).await?;
         let (driver, (stop, stopped)) = (task.driver(), oneshot::channel());
         Ok(Self { root: root.id(), shared, driver, stop, task: tokio::spawn(task.run(stopped)) })
     }

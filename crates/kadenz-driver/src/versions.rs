@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use kadenz_cluster::cache::{Access, Reader};
+use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{Result, lock, objects, versions};
 use kadenz_object::PublishedVersion;
 use serde_json::Value;
@@ -53,17 +54,33 @@ impl VersionCache {
             return Ok(versions::read(access.connection(), namespace, name).await?.map(Arc::new));
         };
 
-        let slot = self.slot(key);
+        self.read(connection, key, Some(stamp(&metadata.value))).await
+    }
+
+    pub(crate) fn has_published(&self, namespace: &str, name: &str) -> bool {
+        self.published.contains_key(&(namespace.into(), name.into()))
+    }
+
+    /// Reads a version that will soon be asked for.
+    pub(crate) async fn read_ahead(&self, connection: &Connection, key: Key) -> Result<()> {
+        self.read(connection, key, None).await.map(drop)
+    }
+
+    /// Asks the server, unless the version that was read last has the stamp `wanted`.
+    async fn read(
+        &self,
+        connection: &Connection,
+        key: Key,
+        wanted: Option<[Value; 2]>,
+    ) -> Result<Option<Arc<PublishedVersion>>> {
+        let (target, slot) = (versions::target(&key.0, &key.1), self.slot(key));
         let mut slot = slot.lock().await;
-        if let Some((_, version)) =
-            slot.as_ref().filter(|(known, _)| *known == stamp(&metadata.value))
-        {
+        let stands = |known: &[Value; 2]| wanted.as_ref().is_none_or(|wanted| known == wanted);
+        if let Some((_, version)) = slot.as_ref().filter(|(known, _)| stands(known)) {
             return Ok(Some(Arc::clone(version)));
         }
 
-        let Some(live) = objects::get(connection, &versions::target(namespace, name)).await? else {
-            return Ok(None);
-        };
+        let Some(live) = objects::get(connection, &target).await? else { return Ok(None) };
         let version = Arc::new(versions::complete(connection, &live).await?);
         *slot = Some((stamp(&live), Arc::clone(&version)));
         Ok(Some(version))

@@ -170,6 +170,10 @@ fn begin_revision(
     plans.retain(|plan| seen.insert(plan.clone()));
     accepted.applied &= plans.is_empty();
     if PackagePolicy::of(&version.spec).is_helm_release {
+        if pass.subject.driver().stores_state || pass.subject.is_root() {
+            // Its render will need the key, which is asked for together with the records.
+            let _ = pass.reads.key();
+        }
         accepted.helm = revision::next_helm_release(
             &pass.subject,
             &pass.reads,

@@ -16,8 +16,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use kadenz_api::{InstanceSpec, InstanceStatus};
-use kadenz_object::Target;
 use kadenz_object::order::Tier;
+use kadenz_object::{Compact, Target};
 use serde_json::Value;
 
 use crate::action_id::ActionId;
@@ -64,7 +64,7 @@ pub enum Write {
     /// they are dropped and the rest is applied, as KUDO's typed client would.
     Apply {
         target: Target,
-        object: Value,
+        object: Compact,
         lenient: bool,
         /// Neighbours in a lane that have the same tier may be written side by side. Custom
         /// resources must be of one kind too.
@@ -132,7 +132,8 @@ pub enum Write {
     ChangeSpec(Box<InstanceSpec>),
     /// Ends the Instance itself: forgets all its state, releases the finalizer, deletes it,
     /// collects its namespace, and then deletes that Namespace if its UID is given.
-    /// The reconciliation ends with it.
+    /// It is made last, and only if the round's other writes succeeded, none of which may store
+    /// state. The reconciliation ends with it.
     Finish {
         namespace_uid: Option<String>,
     },

@@ -14,7 +14,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use kadenz_api::names;
-use kadenz_object::{Kind, Problem, PublishedVersion, hash, yaml};
+use kadenz_object::{Compact, Kind, Problem, PublishedVersion, hash, size, yaml};
 use kadenz_render::references::{self, References};
 use kadenz_render::{Context, Draw, params};
 use serde::{Deserialize, Serialize};
@@ -99,6 +99,9 @@ pub struct ChartOutput {
 #[serde(default)]
 pub struct Rendered {
     pub objects: Vec<Value>,
+    /// What a file of manifests gives in place of `objects`. It is never stored.
+    #[serde(skip)]
+    pub manifests: Vec<Compact>,
     pub parameters: BTreeMap<String, String>,
     pub repeatable: bool,
     /// Empty for a chart that format revision 1 rendered, whose `objects` hold its switched CRDs.
@@ -115,6 +118,14 @@ pub struct Rendered {
     /// The Secret in which it is kept, if it is.
     #[serde(skip)]
     pub stored: Option<String>,
+}
+
+impl Rendered {
+    /// Roughly the bytes of memory that its objects take.
+    pub fn size(&self) -> usize {
+        let whole = self.objects.iter().chain(&self.chart.crds).map(size::of);
+        whole.chain(self.manifests.iter().map(Compact::size)).sum()
+    }
 }
 
 impl RenderJob {
@@ -176,9 +187,9 @@ impl RenderJob {
 
     fn manifests(&self, file: &str) -> Result<Rendered, Problem> {
         let bytes = self.version.files.get(file).map(Vec::as_slice).unwrap_or_default();
-        let objects = serde_json::from_slice(bytes)
+        let manifests = Compact::read_all(bytes)
             .map_err(|_| Problem::new(format!("the package's content lacks {file}")))?;
-        Ok(Rendered { objects, repeatable: true, ..Rendered::default() })
+        Ok(Rendered { manifests, repeatable: true, ..Rendered::default() })
     }
 
     /// The Secret for this render, given the Instance's key.

@@ -154,7 +154,7 @@ fn find_objects(applier: &mut Applier, inputs: &Inputs) -> Flow {
         for entry in &task.spec.pipe {
             let metadata = json!({"name": pipe::object_name(applier.subject.name(), &site, &entry.key), "namespace": applier.subject.namespace()});
             let object = json!({"apiVersion": "v1", "kind": entry.kind, "metadata": metadata});
-            manifests.push((site.clone(), Manifest { object, ..Manifest::default() }));
+            manifests.push((site.clone(), Manifest::bare(object)));
         }
     }
     // Of several tasks that render one object, the first gives its site.

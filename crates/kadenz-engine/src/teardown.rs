@@ -53,7 +53,12 @@ pub(crate) fn tear_down(pass: &mut Pass) -> Flow<Verdict> {
     let mut objects = pass.inventory.ids(|id| !is_data(id) && !is_namespace_or_crd(id));
     objects.extend(pass.children.select(|record| record.task).iter().map(ChildRecord::id));
     removal::remove_in_order(pass, objects)?;
-    leave::leave_helm_release(&pass.subject, &pass.reads, &mut pass.writes)?;
+    // A purge looks at what is left in the Namespace. Otherwise the records can go with the end.
+    let request = &pass.subject.spec().request;
+    let leaves_release_early = request.orphan || request.purge;
+    if leaves_release_early {
+        leave::leave_helm_release(&pass.subject, &pass.reads, &mut pass.writes)?;
+    }
     removal::remove_in_order(pass, pass.inventory.ids(is_data))?;
     removal::remove_in_order(pass, pass.inventory.ids(is_crd))?;
     pass.parent().retire_dependencies(|_| true, &BTreeMap::new())?;
@@ -78,7 +83,14 @@ pub(crate) fn tear_down(pass: &mut Pass) -> Flow<Verdict> {
         }
     }
     removal::remove(pass, &own)?;
-    finish(&mut pass.subject, &mut pass.writes, None)
+    if leaves_release_early || pass.writes.has_queued() {
+        return finish(&mut pass.subject, &mut pass.writes, None);
+    }
+    match leave::leave_helm_release(&pass.subject, &pass.reads, &mut pass.writes) {
+        // The driver finishes only if they succeed.
+        Ok(()) | Err(Stop::Wait) => end(&mut pass.subject, &mut pass.writes, None),
+        Err(stop) => Err(stop),
+    }
 }
 
 fn refuse_if_in_use(subject: &Subject, reads: &Reads) -> Flow {
@@ -302,6 +314,10 @@ fn finish(
     if writes.has_queued() {
         return Err(Stop::Wait);
     }
+    end(subject, writes, namespace_uid)
+}
+
+fn end(subject: &mut Subject, writes: &mut Writes, namespace_uid: Option<String>) -> Flow<Verdict> {
     // Whoever follows the Instance learns from its last status what stays.
     if !subject.status().retained.is_empty() {
         subject.record_first();

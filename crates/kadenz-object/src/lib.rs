@@ -9,6 +9,7 @@
 //! | Is a refused write worth another try? | [`refusal`], [`replace`] |
 //! | What of it may be shown? | [`redact`] |
 //! | How do values merge, and which are secret? | [`leaves`] |
+//! | Is it too large to hold? | [`size`], [`Compact`] |
 //! | What does this manifest say? | [`yaml`] |
 //!
 //! [`Problem`] is the diagnostic that every crate gives for a fault in a user's file.
@@ -32,6 +33,7 @@
 //! ```
 
 pub mod builtin;
+mod compact;
 pub mod convert;
 pub mod exclusive;
 pub mod fields;
@@ -58,6 +60,7 @@ mod request_error;
 pub mod schema;
 mod secret;
 pub mod shell;
+pub mod size;
 mod state;
 mod target;
 #[cfg(test)]
@@ -66,6 +69,7 @@ pub mod tidy;
 pub mod wire;
 pub mod yaml;
 
+pub use compact::Compact;
 use kadenz_api::{ObjectId, names};
 pub use kinds::{is_config, is_crd, is_data, is_job, is_namespace, is_namespace_or_crd, is_secret};
 pub use observed::Observed;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kadenz_api::{Dialect, ObjectReference, Phase, Plan, Step, Task, plan_name, task_kind};
-use kadenz_object::{Problem, PublishedVersion, text, yaml};
+use kadenz_object::{Compact, Problem, PublishedVersion, text, yaml};
 use serde_json::{Value, json};
 
 use crate::{Package, Part, Place};
@@ -16,7 +16,7 @@ pub(crate) const MAIN: &str = "main";
 /// An object, and where it was written.
 #[derive(Clone, Debug)]
 pub(crate) struct Located {
-    pub object: Value,
+    pub object: Compact,
     pub place: Place,
     /// The leaves that were encrypted.
     pub secret_texts: Vec<String>,
@@ -28,8 +28,17 @@ pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Located>, Problem> {
     let place = |line| Place { file: file.into(), line: Some(line) };
     Ok(objects
         .into_iter()
-        .map(|(line, object)| Located { object, place: place(line), secret_texts: Vec::new() })
+        .map(|(line, object)| Located {
+            object: object.into(),
+            place: place(line),
+            secret_texts: Vec::new(),
+        })
         .collect())
+}
+
+/// Roughly the bytes of memory that they take.
+pub(crate) fn size_of_all(objects: &[Located]) -> usize {
+    objects.iter().map(|located| located.object.size()).sum()
 }
 
 /// What tells one object from another: group, kind, namespace and name.
@@ -94,7 +103,9 @@ pub(crate) fn store(package: &mut Package, stem: &str, objects: Vec<Located>) ->
         }
         let [_, kind, namespace, name] = identity(&object).map(str::to_owned);
         package.places.insert(Part::Object(kind, namespace, name), place);
-        array.push(object);
+        let mut object = object.into_whole();
+        object.sort_all_objects();
+        array.push(object.to_string());
     }
     if !secret.is_empty() {
         package
@@ -102,10 +113,8 @@ pub(crate) fn store(package: &mut Package, stem: &str, objects: Vec<Located>) ->
             .insert(PublishedVersion::SECRET_TEXTS.into(), json!(secret).to_string().into());
     }
 
-    let mut array = Value::Array(array);
-    array.sort_all_objects();
     let file = format!("{stem}.json");
-    package.files.insert(file.clone(), array.to_string().into_bytes());
+    package.files.insert(file.clone(), format!("[{}]", array.join(",")).into_bytes());
     file
 }
 

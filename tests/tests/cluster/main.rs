@@ -20,6 +20,7 @@ mod harness;
 mod init;
 mod inspect;
 mod kudo;
+mod limits;
 mod manual;
 mod popular;
 mod requests;

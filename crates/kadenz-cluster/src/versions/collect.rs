@@ -10,6 +10,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::future::join_all;
 use kadenz_api::names::{self, label};
 use kadenz_api::{OperatorSpec, OperatorVersionSpec};
 use kadenz_object as object;
@@ -28,30 +29,47 @@ pub async fn collect(connection: &Connection, namespace: &str) -> Result<()> {
     // A collection that is cut short leaves pieces that the next one cannot trace.
     let connection = &connection.with_retries();
 
-    // Listed first, so that content which a version has come to name since is not among them.
-    let marked = marked_contents(connection, namespace).await?;
-    let versions = list(connection, "OperatorVersion", namespace).await?;
+    let (marked, mut versions, operators, referred_nearby) = tokio::try_join!(
+        marked_contents(connection, namespace),
+        list(connection, "OperatorVersion", namespace),
+        operators(connection, namespace),
+        references(connection, namespace, namespace),
+    )?;
+    if !marked.is_empty() {
+        // Listed after them, so that it has any version which has come to name one since.
+        versions = list(connection, "OperatorVersion", namespace).await?;
+    }
     for piece in &marked {
         if !versions.iter().any(|version| is_content_of(piece, version)) {
             delete(connection, piece).await?;
         }
     }
 
-    let mut removed = Vec::new();
+    let mut removals = Vec::new();
     if versions.iter().any(is_collectable) {
         // Most collections find nothing, and that shows without a look at other namespaces.
-        if garbage(&versions, &references(connection, namespace, namespace).await?).is_empty() {
+        let suspects = garbage(&versions, &referred_nearby);
+        if suspects.is_empty() {
             return Ok(());
         }
-        let unused = garbage(&versions, &references_anywhere(connection, namespace).await?);
-        let removals = unused.into_iter().map(|version| remove(connection, version));
-        removed.extend(side_by_side(removals).await?.into_iter().flatten());
+        // This look decides, since it is sure to come after the versions were listed.
+        let (referred, readable) = tokio::try_join!(
+            references_anywhere(connection, namespace),
+            side_by_side(suspects.iter().map(|version| with_content(connection, version))),
+        )?;
+        let unused: BTreeSet<_> = garbage(&versions, &referred).into_iter().map(name_of).collect();
+        let doomed = readable.into_iter().flatten().filter(|(it, _)| unused.contains(name_of(it)));
+        let done = side_by_side(doomed.map(|(it, published)| remove(connection, it, published)));
+        removals.extend(done.await?.into_iter().flatten());
     }
 
-    let operators = remove_operators(connection, namespace, &versions, &removed).await;
-    restore(connection, namespace, &removed, operators.as_ref().unwrap_or(&BTreeMap::new()))
-        .await?;
-    operators.map(drop)
+    let (removed, contents): (Vec<_>, Vec<_>) = removals.into_iter().unzip();
+    let operators = unused_operators(operators, &versions, &removed);
+    let rest = contents.iter().flatten().chain(&operators);
+    // Whatever fails here, what is wanted by now must be put back.
+    let deleted = join_all(rest.map(|object| delete(connection, object))).await;
+    restore(connection, namespace, &removed, &operators).await?;
+    deleted.into_iter().try_for_each(|result| result.map(drop))
 }
 
 async fn list(connection: &Connection, kind: &str, namespace: &str) -> Result<Vec<Value>> {
@@ -148,23 +166,26 @@ async fn delete(connection: &Connection, object: &Value) -> Result<bool> {
     Ok(false)
 }
 
-/// Deletes a version, and gives what it takes to put it back.
-async fn remove(connection: &Connection, version: &Value) -> Result<Option<PublishedVersion>> {
-    let published = match versions::complete(connection, version).await {
-        Ok(published) => published,
-        Err(error) if error.is_transient() => return Err(error),
-        // What cannot be read could not be put back.
-        Err(_) => return Ok(None),
-    };
+/// A version with what it takes to put it back. One that cannot be read is not to be deleted.
+async fn with_content<'a>(
+    connection: &Connection,
+    version: &'a Value,
+) -> Result<Option<(&'a Value, PublishedVersion)>> {
+    match versions::complete(connection, version).await {
+        Ok(published) => Ok(Some((version, published))),
+        Err(error) if error.is_transient() => Err(error),
+        Err(_) => Ok(None),
+    }
+}
 
+/// Deletes a version. If it did, gives the Secrets of its content too, which are marked.
+async fn remove(
+    connection: &Connection,
+    version: &Value,
+    published: PublishedVersion,
+) -> Result<Option<(PublishedVersion, Vec<Value>)>> {
     let content = mark_content(connection, &published).await?;
-    if !delete(connection, version).await? {
-        return Ok(None);
-    }
-    for piece in &content {
-        delete(connection, piece).await?;
-    }
-    Ok(Some(published))
+    Ok(delete(connection, version).await?.then_some((published, content)))
 }
 
 /// Labels the Secrets of a version's content, and gives them.
@@ -204,35 +225,41 @@ async fn marked_contents(connection: &Connection, namespace: &str) -> Result<Vec
     Ok(secrets)
 }
 
-async fn remove_operators(
-    connection: &Connection,
-    namespace: &str,
+/// None for someone who may not list them.
+async fn operators(connection: &Connection, namespace: &str) -> Result<Vec<Value>> {
+    match list(connection, "Operator", namespace).await {
+        Err(error) if error.is_forbidden() => Ok(Vec::new()),
+        other => other,
+    }
+}
+
+fn unused_operators(
+    mut operators: Vec<Value>,
     versions: &[Value],
     removed: &[PublishedVersion],
-) -> Result<BTreeMap<String, OperatorSpec>> {
+) -> Vec<Value> {
     let gone: BTreeSet<_> = removed.iter().map(|version| version.name.as_str()).collect();
     let left = versions.iter().filter(|version| !gone.contains(name_of(version)));
     let used: BTreeSet<_> = left.map(|version| text(version, "/spec/operator/name")).collect();
 
-    let mut operators = list(connection, "Operator", namespace).await?;
     operators.retain(|operator| is_collectable(operator) && !used.contains(name_of(operator)));
-    side_by_side(operators.iter().map(|operator| delete(connection, operator))).await?;
-    let spec = |operator: &Value| OperatorSpec::deserialize(&operator["spec"]).unwrap_or_default();
-    Ok(operators.iter().map(|operator| (name_of(operator).into(), spec(operator))).collect())
+    operators
 }
 
 async fn restore(
     connection: &Connection,
     namespace: &str,
     removed: &[PublishedVersion],
-    operators: &BTreeMap<String, OperatorSpec>,
+    operators: &[Value],
 ) -> Result<()> {
     if removed.is_empty() && operators.is_empty() {
         return Ok(());
     }
 
-    let referred = references_anywhere(connection, namespace).await?;
-    let versions = list(connection, "OperatorVersion", namespace).await?;
+    let (referred, versions) = tokio::try_join!(
+        references_anywhere(connection, namespace),
+        list(connection, "OperatorVersion", namespace),
+    )?;
     let mut children: BTreeMap<_, _> = removed
         .iter()
         .map(|version| (version.name.as_str(), version.spec.child_versions().collect()))
@@ -252,14 +279,10 @@ async fn restore(
         }
     }
 
-    for (name, spec) in operators.iter().filter(|(name, _)| used.contains(name.as_str())) {
-        versions::write_operator(
-            connection,
-            &versions::operator_target(namespace, name),
-            spec,
-            true,
-        )
-        .await?;
+    for operator in operators.iter().filter(|operator| used.contains(name_of(operator))) {
+        let target = versions::operator_target(namespace, name_of(operator));
+        let spec = OperatorSpec::deserialize(&operator["spec"]).unwrap_or_default();
+        versions::write_operator(connection, &target, &spec, true).await?;
     }
     Ok(())
 }

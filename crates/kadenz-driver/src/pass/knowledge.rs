@@ -75,6 +75,7 @@ impl Knowledge {
         let (mut touched, mut own_reply) = (HashSet::new(), None);
         let itself = Touch::Object(clients.id());
         let mut gone = HashSet::new();
+        let records = self.records_after(&done);
         for Done { id, touch, result, told } in done {
             if let Touch::Object(object) = &touch {
                 self.warnings.extend(told.warnings.map(|warnings| (object.clone(), warnings)));
@@ -100,40 +101,46 @@ impl Knowledge {
             touched.insert(touch);
             self.outcomes.extend(outcome.map(|outcome| (id, outcome)));
         }
-        let absences = self.after_deletion_of(&gone, &touched);
+        let absences = self.after_deletion_of(&gone);
         self.drop_touched(&touched);
-        self.answers.extend(absences);
+        self.answers.extend(absences.into_iter().chain(records));
         Ok(own_reply)
     }
 
     /// The answers that the server's word on these deletions gives, with no new look.
-    fn after_deletion_of(
-        &self,
-        gone: &HashSet<ObjectId>,
-        touched: &HashSet<Touch>,
-    ) -> Vec<(Query, Answer)> {
-        let is_gone = |touch: &Touch| matches!(touch, Touch::Object(id) if gone.contains(id));
-        let has_only_deleted = touched.iter().all(is_gone);
+    fn after_deletion_of(&self, gone: &HashSet<ObjectId>) -> Vec<(Query, Answer)> {
+        let is_gone = |query: &&Query| matches!(query, Query::Object(it) if gone.contains(&it.id));
+        let asked = self.answers.keys().filter(is_gone);
+        asked.map(|query| (query.clone(), Answer::Object(None))).collect()
+    }
 
-        let renewed = |(query, answer): (&Query, &Answer)| match (query, answer) {
-            (Query::Object(target), Answer::Object(_)) if gone.contains(&target.id) => {
-                Some((query.clone(), Answer::Object(None)))
-            }
-            (Query::HelmRecords { .. }, Answer::Objects(records)) if has_only_deleted => {
-                let left = records.iter().filter(|record| !gone.contains(&id_of(record)));
-                Some((query.clone(), Answer::Objects(Arc::new(left.cloned().collect()))))
-            }
+    /// The list of Helm records as these writes left it, if each that touched one has told how.
+    fn records_after(&self, done: &[Done]) -> Option<(Query, Answer)> {
+        let mut writes = done.iter().filter(|done| done.touch.is_helm_record()).peekable();
+        writes.peek()?;
+        let (query, mut records) = self.answers.iter().find_map(|known| match known {
+            (query @ Query::HelmRecords { .. }, Answer::Objects(it)) => Some((query, it.to_vec())),
             _ => None,
-        };
-        self.answers.iter().filter_map(renewed).collect()
+        })?;
+
+        for Done { id, touch, result, told } in writes {
+            records.retain(|record| Touch::Object(id_of(record)) != *touch);
+            match (id, result) {
+                (ActionId::WriteHelmRecord(_) | ActionId::MarkHelmRecord { .. }, Ok(Some(it))) => {
+                    records.push(it.value.clone());
+                }
+                _ if told.is_gone => {}
+                _ => return None,
+            }
+        }
+        Some((query.clone(), Answer::Objects(records.into())))
     }
 
     fn drop_touched(&mut self, touched: &HashSet<Touch>) {
         let has = |id: &ObjectId| touched.contains(&Touch::Object(id.clone()));
         let kinds: HashSet<_> = touched.iter().map(Touch::kind).collect();
         let forgot_all = touched.contains(&Touch::State);
-        self.answers.retain(|query, answer| {
-            !match (query, answer) {
+        self.answers.retain(|query, answer| !match (query, answer) {
             (Query::Object(target) | Query::Content(target) | Query::Fresh(target), _) => {
                 has(&target.id) || (forgot_all && target.id.is("", "Secret"))
             }
@@ -143,9 +150,7 @@ impl Knowledge {
             }
             (Query::List { kind, .. }, _) => kinds.contains(kind.as_str()),
             (Query::Contents(_), _) => !touched.is_empty(),
-            (Query::HelmRecords { .. }, _) => touched.iter().any(|touch| {
-                matches!(touch, Touch::Object(id) if id.name.starts_with("sh.helm.release."))
-            }),
+            (Query::HelmRecords { .. }, _) => touched.iter().any(Touch::is_helm_record),
             (Query::OperatorVersion { .. }, _) => kinds.contains("OperatorVersion"),
             (Query::Kind { .. } | Query::NamedKind(_) | Query::StatusSchema { .. }, _) => {
                 kinds.contains("CustomResourceDefinition")
@@ -156,7 +161,6 @@ impl Knowledge {
                 })
             }
             _ => false,
-        }
         });
     }
 }

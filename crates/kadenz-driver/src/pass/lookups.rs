@@ -48,6 +48,8 @@ struct Server {
 pub(super) struct Seen {
     /// Knows the Secrets that were read.
     pub redactor: Redactor,
+    /// Whether any object was asked for.
+    pub has_read: bool,
     /// A read that failed through no fault of the chart.
     pub failure: Option<Error>,
 }
@@ -155,6 +157,7 @@ impl Server {
             ["namespaces", namespace, plural, name] => (namespace, plural, Some(name)),
             _ => return Ok(None),
         };
+        lock(&self.seen).has_read = true;
         let is_meant = |it: &&Resource| it.api_version == api_version && it.plural == plural;
         match self.resources.iter().find(is_meant) {
             Some(resource) => self.read(resource, namespace, name).await,

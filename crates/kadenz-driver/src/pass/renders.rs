@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures::future::OptionFuture;
 use kadenz_cluster::{Result, lock, objects, side_by_side};
 use kadenz_engine::{ChartInput, Past, RenderJob, Renderable, Rendered};
 
@@ -62,6 +63,8 @@ async fn render(clients: &Clients<'_>, job: &Arc<RenderJob>) -> Result<Attempt<R
         }
     }
 
+    let is_chart = matches!(job.source, Renderable::Chart(_));
+    let ahead = is_chart.then(|| clients.driver.ahead.take(job)).flatten();
     let (namespace, instance) = (&job.context.namespace, &job.context.name);
     let name = job.stored_name(&clients.key(namespace, instance, job.store).await?);
     let (connection, owner) = clients.keeper(namespace, instance);
@@ -72,7 +75,10 @@ async fn render(clients: &Clients<'_>, job: &Arc<RenderJob>) -> Result<Attempt<R
     }
 
     let attempt = match &job.source {
-        Renderable::Chart(input) => Box::pin(chart(clients, job, input)).await?,
+        Renderable::Chart(input) => {
+            let foreseen = OptionFuture::from(ahead).await.and_then(|run| run.ok());
+            Box::pin(chart(clients, job, input, foreseen)).await?
+        }
         _ => {
             let (past, job) = (past(clients, job, &fresh).await?, Arc::clone(job));
             blocking(move || job.carry_over(fresh, &past)).await?
@@ -90,8 +96,9 @@ async fn chart(
     clients: &Clients<'_>,
     job: &Arc<RenderJob>,
     input: &ChartInput,
+    foreseen: Option<charts::Foreseen>,
 ) -> Result<Attempt<Rendered>> {
-    let fresh = match charts::in_cluster(clients, job, input).await? {
+    let fresh = match charts::in_cluster(clients, job, input, foreseen).await? {
         Ok(fresh) => Rendered { input: job.chart_input(), ..fresh },
         failed => return Ok(failed),
     };
@@ -99,7 +106,7 @@ async fn chart(
     if !job.may_redraw(&fresh, &past) {
         return Ok(Ok(fresh));
     }
-    let second = charts::in_cluster(clients, job, input).await?;
+    let second = charts::in_cluster(clients, job, input, None).await?;
     Ok(second.map(|second| job.reconcile(fresh, &second, &past)))
 }
 

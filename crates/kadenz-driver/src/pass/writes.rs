@@ -9,7 +9,7 @@ use kadenz_cluster::objects::{self, Apply};
 use kadenz_cluster::{Error, Result, insist, instances, lock, publish, store, versions};
 use kadenz_engine::{Action, ActionId, Stored, Write};
 use kadenz_object::order::Tier;
-use kadenz_object::{Observed, Target, bequest_secret};
+use kadenz_object::{Observed, Target, bequest_secret, is_secret};
 use serde_json::{Value, json};
 
 use super::Clients;
@@ -30,6 +30,10 @@ pub(super) enum Touch {
 }
 
 impl Touch {
+    pub fn is_helm_record(&self) -> bool {
+        matches!(self, Self::Object(id) if is_secret(id) && id.name.starts_with("sh.helm.release."))
+    }
+
     pub fn kind(&self) -> &str {
         match self {
             Self::Object(id) => &id.kind,
@@ -156,7 +160,9 @@ impl Lane<'_> {
             (None, Write::Forget { .. }) => Touch::State,
             (None, _) => Touch::OperatorVersions,
         };
-        let result = result.map(|reply| reply.map(|it| Arc::new(Observed::slim(it))));
+        // The reply about a record takes its place in the list of them.
+        let keep = if touch.is_helm_record() { Observed::whole } else { Observed::slim };
+        let result = result.map(|reply| reply.map(|it| Arc::new(keep(it))));
         Done { id: id.clone(), touch, result, told }
     }
 }
@@ -210,7 +216,7 @@ async fn perform(
     match write {
         Write::Apply { target, object, lenient, .. } => {
             let options = Apply { lenient: *lenient, dry_run: false };
-            let applied = objects::apply(actor, target, object, options).await?;
+            let applied = objects::apply(actor, target, &object.whole(), options).await?;
             told.warnings = Some(applied.warnings);
             return Ok(Some(applied.object));
         }
@@ -285,10 +291,11 @@ async fn collect(clients: &Clients<'_>, namespace: &str) -> Result<()> {
 pub(super) async fn finish(
     clients: &Clients<'_>,
     instance: &Instance,
+    state: &store::AllState,
     namespace_uid: Option<&str>,
 ) -> Result<Vec<String>> {
     let (target, namespace) = (instances::target_of(instance), instance.namespace_name());
-    store::forget(&clients.own, &clients.owner, None).await?;
+    state.forget(&clients.own).await?;
     let uid = clients.owner.uid.as_deref().unwrap_or_default();
     let removal = async {
         if instance.spec.request.orphan {

@@ -12,14 +12,14 @@ use kadenz_cluster::connect::Connection;
 use kadenz_cluster::lease::{self, Claim, Controller, Held};
 use kadenz_cluster::{Error, Result, instances, lock, side_by_side, store};
 use kadenz_engine::Mode;
-use kadenz_object::PublishedVersion;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::locks::{Lock, SessionHost};
 use super::members::{InitialOrder, Members, is_at_rest};
-use super::{SharedState, Update};
+use super::warm_up::{self, WarmUp};
+use super::{HeadStart, SharedState, Update};
 use crate::Id;
 use crate::driver::Driver;
 use crate::pass::Report;
@@ -49,6 +49,7 @@ pub(super) struct SessionTask {
     initial_order: InitialOrder,
     /// The watches on Instances, by namespace.
     pins: HashMap<String, Pin>,
+    warm_up: WarmUp,
     /// Members whose last pass was cut short, and how many refusals each has met in a row.
     failing: HashMap<Id, u32>,
     /// By the name of its Lease: when each controller that is followed was last seen to renew it.
@@ -59,11 +60,11 @@ pub(super) struct SessionTask {
 }
 
 impl SessionTask {
-    /// Without `versions`, it only follows.
+    /// Without a head start, it only follows.
     pub async fn open(
         connection: &Connection,
         root: &Instance,
-        versions: Option<Vec<Arc<PublishedVersion>>>,
+        head_start: Option<HeadStart>,
         shared: Arc<SharedState>,
     ) -> Result<Self> {
         let id = Id::new(root.id());
@@ -71,11 +72,20 @@ impl SessionTask {
         let pins = [(id.namespace.clone(), cache.watch_instances(&id.namespace))].into();
         cache.offer(&instances::target_of(root), &serde_json::json!(root), None);
 
-        let mut controllers = lease::controllers(connection).await?;
+        let may_write = head_start.is_some();
+        let HeadStart { versions, renders, mut planned, controllers } =
+            head_start.unwrap_or_default();
+        let charts = versions.iter().filter(|version| version.spec.is_chart());
+        planned.extend(charts.map(|chart| warm_up::helm_records_in(&chart.namespace)));
+
+        let mut controllers = match controllers {
+            Some(known) => known,
+            None => lease::controllers(connection).await?,
+        };
         controllers.retain(|it| it.live);
         let heartbeats = controllers.iter().map(|it| (it.name.clone(), Instant::now())).collect();
         let host = SessionHost {
-            may_write: versions.is_some(),
+            may_write,
             members: Mutex::new(Members::new(id.clone())),
             controllers: Mutex::new(controllers),
             locks: Mutex::default(),
@@ -83,7 +93,7 @@ impl SessionTask {
         shared.change(|state| state.controller = host.controller_of(root));
 
         let mut driver = Driver::new(connection, cache, Mode::Direct);
-        driver.versions = VersionCache::with_published(versions.unwrap_or_default());
+        (driver.versions, driver.ahead) = (VersionCache::with_published(versions), renders);
         let mut task = Self {
             connection: connection.clone(),
             root: id,
@@ -92,20 +102,32 @@ impl SessionTask {
             shared,
             initial_order: InitialOrder::default(),
             pins,
+            warm_up: WarmUp::default(),
             failing: HashMap::new(),
             heartbeats,
             tasks: JoinSet::new(),
             contended: Arc::default(),
             last_note: String::new(),
         };
-        task.read_tree(root).await?;
-        task.poll_controllers();
 
         // A spec that no status answers yet needs a write, so no pass need find that out first.
         let is_new = root.current_condition(condition_type::READY).is_none();
-        let host = &task.runner.host;
-        if is_new && host.may_write && host.controller_of(root).is_none() {
+        let will_write = is_new && may_write && task.runner.host.controller_of(root).is_none();
+        if will_write && root.parent().is_none() {
+            // A child's lock is that of an ancestor, which must be read first.
             task.want_lock(&root.id());
+        }
+        if let Err(error) = task.read_tree(root).await {
+            task.end_tasks().await;
+            return Err(error);
+        }
+        task.poll_controllers();
+
+        if will_write {
+            task.want_lock(&root.id());
+            let tree: Vec<_> = lock(&task.shared.state).instances.values().cloned().collect();
+            task.warm_up = WarmUp::start(&task.runner.driver, &tree, planned);
+            task.runner.driver.ahead.start(connection);
         }
         Ok(task)
     }
@@ -190,13 +212,7 @@ impl SessionTask {
             _ = stopped => None,
         };
 
-        self.tasks.abort_all();
-        while let Some(result) = self.tasks.join_next().await {
-            if let Ok(TaskResult::Locked(_, Ok(held))) = result {
-                held.release().await;
-            }
-        }
-
+        self.end_tasks().await;
         self.runner.halt().await;
         let locks = std::mem::take(&mut *lock(&self.runner.host.locks));
         if !locks.values().any(Lock::is_lost) {
@@ -208,6 +224,15 @@ impl SessionTask {
             .filter_map(|lock| if let Lock::Held(held) = lock { Some(held) } else { None });
         tokio::join!(join_all(held.map(Held::release)), self.runner.driver.events.flush());
         self.shared.change(|state| state.end = end);
+    }
+
+    async fn end_tasks(&mut self) {
+        self.tasks.abort_all();
+        while let Some(result) = self.tasks.join_next().await {
+            if let Ok(TaskResult::Locked(_, Ok(held))) = result {
+                held.release().await;
+            }
+        }
     }
 
     async fn drive(&mut self) -> Result<()> {

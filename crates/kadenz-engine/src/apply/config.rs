@@ -100,7 +100,7 @@ impl Applier<'_, '_> {
         live: Option<&Observed>,
         siblings: &[Desired],
     ) -> Flow<ConfigMarks> {
-        let workloads = live.map(|live| &live.value).into_iter().chain([&desired.object]);
+        let workloads = live.map(|live| &live.value).into_iter().chain([&*desired.object]);
         if !restarts(self.subject, workloads) {
             return Ok(ConfigMarks::kept(live));
         }

@@ -83,10 +83,9 @@ impl Applier<'_, '_> {
             Err(Stop::Retry(_)) => return Ok(()),
             other => other?,
         };
-        let manifest = Manifest {
-            object: json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
-            ..Manifest::default()
-        };
+        let manifest = Manifest::bare(
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
+        );
         let desired = desired::desire(self.subject, self.reads, inputs, &manifest)?;
         self.apply_all(inputs, &TaskSite::default(), desired.as_slice())
     }

@@ -130,7 +130,8 @@ impl Applier<'_, '_> {
             return Ok(Turn::Due);
         }
         let stamps = self.config_marks(inputs, desired, None, &[])?;
-        let replacement = put::payload(self.subject, self.inventory, site, desired, None, &stamps);
+        let replacement =
+            put::payload(self.subject, self.inventory, site, desired, None, &stamps).into_whole();
         Err(self.make_room(desired, live, replacement))
     }
 

@@ -101,8 +101,7 @@ fn desire_core(
 ) -> Flow<Desired> {
     manifest::default_namespace(subject, &mut object, false);
     findings.hide_data(&object);
-    let desired =
-        desired::desire(subject, reads, inputs, &Manifest { object, ..Manifest::default() })?;
+    let desired = desired::desire(subject, reads, inputs, &Manifest::bare(object))?;
     Ok(desired.ok_or_else(|| fault(task, "its pod must have the apiVersion v1"))?)
 }
 

@@ -36,7 +36,8 @@ impl Applier<'_, '_> {
                 inputs.filter(|_| live.fingerprint.is_empty() && !entry.incidental)
                 && let Some(desired) = self.renderer().render_again(inputs, entry)?
                 && let Some(whole) = self.reads.fresh(&target)?
-                && let Some(managers) = fields::restored_managers(&whole.value, &desired.object)
+                && let Some(managers) =
+                    fields::restored_managers(&whole.value, &desired.object.whole())
             {
                 changes["managedFields"] = managers;
             }

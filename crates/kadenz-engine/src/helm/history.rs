@@ -65,13 +65,19 @@ pub(crate) fn notice_helm_revision(
     Ok(true)
 }
 
-/// Two watched objects answer the usual case, with no list.
+/// Two watched objects answer the usual case, with no list. A list that is at hand spares the look
+/// for the second, which is absent.
 fn standing(subject: &Subject, reads: &Reads) -> Flow<Standing> {
     let revision = subject.helm_release().revision;
-    let ([own, next], namespace) = ([revision, revision.saturating_add(1)], subject.namespace());
-    let found = all(
-        [own, next].map(|it| record_at(reads, &record::target(namespace, subject.name(), it)))
-    )?;
+    let at =
+        |revision| record_at(reads, &record::target(subject.namespace(), subject.name(), revision));
+    let next = revision.saturating_add(1);
+    let following = match reads.has_listed_helm_secrets() {
+        true => revision::helm_records(reads)
+            .map(|records| records.into_iter().flatten().find(|it| it.revision == next)),
+        false => at(next),
+    };
+    let found = all([at(revision), following])?;
     let is_sound = |record: &Record| record.is_by_kadenz() && record.status() == DEPLOYED;
     if matches!(found.as_slice(), [Some(own), None] if is_sound(own)) {
         return Ok(Standing::Recorded);
@@ -233,6 +239,7 @@ pub(super) fn delete_records<'r>(
     records: impl Iterator<Item = &'r Record>,
 ) -> Flow {
     all(records.map(|record| {
+        writes.new_lane();
         writes.start_deleting(&record.target(), &Observed::slim(record.secret.clone()), false)
     }))
     .map(drop)
@@ -296,7 +303,7 @@ fn release_manifest(renderer: &mut Renderer, inputs: &Inputs) -> Flow<String> {
         }
         let source = rendered.chart.sources.get(place);
         let comment = source.map(|source| format!("# Source: {source}\n")).unwrap_or_default();
-        text += &format!("---\n{comment}{}", yaml::to_go_yaml(&manifest.object));
+        text += &format!("---\n{comment}{}", yaml::to_go_yaml(&manifest.object.whole()));
     }
     Ok(text)
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kadenz_api::{HelmRelease, InventoryEntry, build, names, reason};
-use kadenz_object::{self as object, Target, yaml};
+use kadenz_object::{self as object, Compact, Target, yaml};
 use serde_json::{Value, json};
 
 use super::record::{self, Record};
@@ -126,13 +126,13 @@ pub(super) fn objects_of<'r>(
     let objects = releases.filter_map(|it| yaml::objects(object::text(&it, "/manifest")).ok());
     let placed = all(objects.flatten().map(|(_, mut object)| {
         manifest::default_namespace(subject, &mut object, true);
-        match desired::place(subject, reads, &Manifest { object, ..Manifest::default() }) {
+        match desired::place(subject, reads, &Manifest::bare(object)) {
             // A kind that Kubernetes has dropped for good has no objects left.
             Err(Stop::Fatal(_)) => Ok(None),
             placed => placed,
         }
     }))?;
-    Ok(placed.into_iter().flatten().collect())
+    Ok(placed.into_iter().flatten().map(Compact::into_whole).collect())
 }
 
 fn list_helms_objects(subject: &mut Subject, reads: &Reads, inventory: &mut Inventory) -> Flow {

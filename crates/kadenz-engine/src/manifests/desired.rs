@@ -4,8 +4,8 @@ use kadenz_api::InventoryEntry;
 use kadenz_api::names::{annotation, label};
 use kadenz_object::hooks::Hook;
 use kadenz_object::{
-    self as object, Target, builtin, convert, hash, is_config, is_namespace_or_crd, is_secret,
-    pods, tidy,
+    self as object, Compact, Target, builtin, convert, hash, is_config, is_namespace_or_crd,
+    is_secret, pods, tidy,
 };
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ use crate::stop::{Flow, Stop};
 pub(crate) struct Desired {
     pub target: Target,
     /// Without its hash, its owner, and what depends on the run or on other objects.
-    pub object: Value,
+    pub object: Compact,
     pub hash: String,
     /// A ConfigMap or Secret before it was tidied, which is the form that KUDO hashes.
     pub untidied: Option<Value>,
@@ -39,15 +39,20 @@ impl Desired {
 
 /// The manifest in an API version that the server has, and without a namespace if its kind has
 /// none. `None` if the server lacks the kind.
-pub(crate) fn place(subject: &Subject, reads: &Reads, manifest: &Manifest) -> Flow<Option<Value>> {
+pub(crate) fn place(
+    subject: &Subject,
+    reads: &Reads,
+    manifest: &Manifest,
+) -> Flow<Option<Compact>> {
     let mut object = manifest.object.clone();
     let (api_version, kind) =
         (object::text(&manifest.object, "/apiVersion"), object::text(&manifest.object, "/kind"));
     let mut served = reads.kind(api_version, kind)?;
     if served.is_none() && convert::is_dropped(api_version, kind) {
         let id = object::id_of(&object);
-        object = convert::convert(&object)
-            .map_err(|cause| Fault::new(reasons::VALIDATION, format!("{id}: {cause}")))?;
+        object = convert::convert(&object.whole())
+            .map_err(|cause| Fault::new(reasons::VALIDATION, format!("{id}: {cause}")))?
+            .into();
         served = reads.kind(object::text(&object, "/apiVersion"), kind)?;
     }
     let namespaced = match served {
@@ -72,7 +77,8 @@ pub(crate) fn desire(
     inputs: &Inputs,
     manifest: &Manifest,
 ) -> Flow<Option<Desired>> {
-    let Some(mut object) = place(subject, reads, manifest)? else { return Ok(None) };
+    let Some(placed) = place(subject, reads, manifest)? else { return Ok(None) };
+    let mut object = placed.into_whole();
     let id = object::id_of(&object);
     let spec = &inputs.version.spec;
     let mut labels =
@@ -121,7 +127,7 @@ pub(crate) fn desire(
         hook: manifest.hook,
         render: manifest.render.clone(),
         redrawn: manifest.redrawn.clone(),
-        object,
+        object: object.into(),
         hash,
         untidied,
     }))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kadenz_api::{HelmSection, OperatorVersionSpec, Patch, Task, TaskSite, build, task_kind};
 use kadenz_object::hooks::Hook;
-use kadenz_object::{self as object, is_secret, patch, pipe};
+use kadenz_object::{self as object, Compact, is_secret, patch, pipe};
 use kadenz_render::{Context, Site};
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ use crate::stop::{Flow, all};
 /// An object as its author wrote it. It has a namespace, whether or not its kind does.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Manifest {
-    pub object: Value,
+    pub object: Compact,
     pub hook: Option<Hook>,
     /// The stored render that it came from.
     pub render: Option<String>,
@@ -33,7 +33,13 @@ pub(crate) struct Manifest {
 }
 
 impl Manifest {
-    pub fn of(object: Value, rendered: &Rendered) -> Self {
+    /// An object that no render gave.
+    pub fn bare(object: Value) -> Self {
+        Self { object: object.into(), ..Self::default() }
+    }
+
+    pub fn of(object: impl Into<Compact>, rendered: &Rendered) -> Self {
+        let object: Compact = object.into();
         let id = object::id_of(&object);
         let own =
             rendered.redrawn.iter().filter(|(secret, _)| is_secret(&id) && *secret == id.name);
@@ -159,9 +165,10 @@ impl Renderer<'_, '_> {
             };
             let rendered = self.render(&inputs.version, source, context.clone(), store)?;
             let invented = rendered.is_invented();
-            let manifest =
-                |object: &Value| Manifest { invented, ..Manifest::of(object.clone(), &rendered) };
-            Ok((origin, rendered.objects.iter().map(manifest).collect::<Vec<_>>()))
+            let objects = rendered.objects.iter().cloned().map(Compact::from);
+            let objects = objects.chain(rendered.manifests.iter().cloned());
+            let manifest = |object| Manifest { invented, ..Manifest::of(object, &rendered) };
+            Ok((origin, objects.map(manifest).collect::<Vec<_>>()))
         }))?;
         let mut manifests = Vec::new();
         for (origin, objects) in files {
@@ -229,7 +236,7 @@ fn apply_patch(patch: &Patch, manifests: &mut [Manifest]) -> Result<bool, Fault>
         manifests.iter_mut().filter(|manifest| patch::matches(&patch.target, &manifest.object))
     {
         let id = object::id_of(&manifest.object);
-        patch::apply(patch, &mut manifest.object).map_err(|cause| {
+        manifest.object.edit(|whole| patch::apply(patch, whole)).map_err(|cause| {
             Fault::new(reasons::ENHANCEMENT, format!("cannot patch {id}: {cause}"))
         })?;
         matched = true;

@@ -230,6 +230,11 @@ impl<'a> Reads<'a> {
         !self.is_forbidden(&self.helm_query())
     }
 
+    /// Whether this reconciliation has listed [those](Self::helm_secrets) already.
+    pub fn has_listed_helm_secrets(&self) -> bool {
+        matches!(self.world.answer(&self.helm_query()), Some(Answer::Objects(_)))
+    }
+
     fn helm_query(&self) -> Query {
         let (namespace, release) = self.own_names();
         Query::HelmRecords { namespace, release }

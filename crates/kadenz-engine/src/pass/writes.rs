@@ -96,11 +96,19 @@ impl<'a> Writes<'a> {
 
     /// Keeps state of this Instance, or of a child, in the Secret `name`.
     pub fn store(&mut self, namespace: &str, instance: &str, name: &str, content: Stored) -> Flow {
-        let (namespace, instance, name) = (namespace.to_owned(), instance.into(), name.to_owned());
-        let generation = self.instance.metadata.generation.unwrap_or_default();
-        let id =
-            ActionId::StoreState { namespace: namespace.clone(), name: name.clone(), generation };
+        let id = self.storing(namespace, name);
+        let (namespace, instance, name) = (namespace.into(), instance.into(), name.into());
         self.perform(id, Write::Store { namespace, instance, name, content })
+    }
+
+    /// Whether this reconciliation has [stored](Self::store) that Secret.
+    pub fn has_stored(&self, namespace: &str, name: &str) -> bool {
+        matches!(self.outcome(&self.storing(namespace, name)), Some(Outcome::Done))
+    }
+
+    fn storing(&self, namespace: &str, name: &str) -> ActionId {
+        let generation = self.instance.metadata.generation.unwrap_or_default();
+        ActionId::StoreState { namespace: namespace.into(), name: name.into(), generation }
     }
 
     /// Deletes a Secret of this Instance's state.

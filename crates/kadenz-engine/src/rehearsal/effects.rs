@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Rehearsal;
 use super::overlay::{REHEARSED, View};
-use super::report::{Change, Effect};
+use super::report::{Change, Depth, Effect};
 use crate::decision::{Action, Stored, Write};
 use crate::world::{Answer, Outcome, Query, UNKNOWN, World};
 
@@ -112,7 +112,9 @@ impl Rehearsal {
                 let mut value =
                     match managed.filter(|it| it["metadata"]["managedFields"].is_array()) {
                         Some(whole) => fields::predict(&object, whole),
-                        None => object.clone(),
+                        // Only a comparison of two definitions would read a CRD's schemas.
+                        None if self.overlay.depth == Depth::Check => Value::clone(&object),
+                        None => object.clone().into_whole(),
                     };
                 value["metadata"]["uid"] = live.map_or(REHEARSED, |live| live.uid()).into();
                 let exists = live.is_some_and(|live| live.uid() != REHEARSED);
@@ -216,7 +218,7 @@ impl Rehearsal {
             self.note(
                 parent,
                 target.clone(),
-                Effect::Write { object: json!(child), lenient: false, exists },
+                Effect::Write { object: json!(child).into(), lenient: false, exists },
             );
         }
         self.overlay.instances.insert(target.id, Some(Arc::new(child)));
@@ -238,7 +240,7 @@ impl Rehearsal {
             Effect::Write { object, .. } | Effect::Replace { object } => {
                 let invented =
                     self.overlay.invented.borrow().contains(&(id.kind.clone(), id.name.clone()));
-                invented || object.to_string().contains(UNKNOWN)
+                invented || object.whole().to_string().contains(UNKNOWN)
             }
             _ => false,
         };

@@ -121,7 +121,7 @@ impl Rehearsal {
             while let Some(id) = self.stack.last().cloned() {
                 match self.chains.remove(&id) {
                     Some(chain) => self.carry(id, chain, world)?,
-                    None => self.visit(&id, world)?,
+                    None => self.visit(&id, world).map_err(|asked| self.with_later(asked))?,
                 }
             }
             let Some(wanted) = self.deferred.take() else {
@@ -133,6 +133,19 @@ impl Rehearsal {
             };
             self.resume_with(wanted);
         }
+    }
+
+    /// Each chart begins by asking for its Helm records. Those that wait their turn ask with the
+    /// first, and do not cost a round trip each.
+    fn with_later(&self, mut asked: Vec<Query>) -> Vec<Query> {
+        if asked.iter().any(|query| matches!(query, Query::HelmRecords { .. })) {
+            let charts = self.stack.iter().filter(|id| self.overlay.is_chart(id));
+            asked.extend(charts.map(|id| Query::HelmRecords {
+                namespace: id.namespace.clone(),
+                release: id.name.clone(),
+            }));
+        }
+        asked
     }
 
     /// The root and the private children that stay, those that were not visited included.
@@ -336,7 +349,8 @@ impl Rehearsal {
         let mut report = std::mem::take(&mut self.report);
         let mut seen = BTreeSet::new();
         report.warnings.retain(|warning| seen.insert(warning.clone()));
-        Report { instances, redactor: self.overlay.redactor.take(), ..report }
+        let charts_to_come = self.overlay.charts_to_come.take();
+        Report { instances, charts_to_come, redactor: self.overlay.redactor.take(), ..report }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The world as a rehearsal's writes would have left it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use kadenz_object::guard::Contents;
 use kadenz_object::redact::Redactor;
 use kadenz_object::{
     self as object, Kind, Observed, PublishedVersion, Target, builtin, convert, is_config, is_crd,
+    size,
 };
 use serde_json::{Value, json};
 
@@ -34,9 +35,12 @@ pub(super) struct Overlay {
     /// By kind and name: objects with generated values that no real run has made.
     pub invented: RefCell<BTreeSet<(String, String)>>,
     pub redactor: RefCell<Redactor>,
+    pub charts_to_come: RefCell<Vec<Arc<RenderJob>>>,
     /// What is said of a cluster that is not there. Its kinds come from `objects`.
     pub assumed: Assumed,
     renders: RefCell<HashMap<Arc<RenderJob>, Answer>>,
+    /// The memory that they take.
+    rendered_bytes: Cell<usize>,
 }
 
 impl Overlay {
@@ -52,8 +56,27 @@ impl Overlay {
             copies,
             invented,
             redactor,
+            charts_to_come: RefCell::default(),
             assumed,
             renders,
+            rendered_bytes: Cell::new(0),
+        }
+    }
+
+    /// Whether the rehearsal has written this Instance, with a chart that is being published.
+    pub fn is_chart(&self, id: &ObjectId) -> bool {
+        let Some(Some(instance)) = self.instances.get(id) else { return false };
+        let (namespace, name) = instance.version_key();
+        self.versions.get(&(namespace.into(), name.into())).is_some_and(|it| it.spec.is_chart())
+    }
+
+    /// A rehearsal holds the objects of all parts at once, where a run holds a few parts' only.
+    fn within_limit(&self, answer: Answer) -> Answer {
+        let Answer::Rendered(Ok(rendered)) = &answer else { return answer };
+        self.rendered_bytes.update(|bytes| bytes + rendered.size());
+        match size::check_tree(self.rendered_bytes.get()) {
+            Ok(()) => answer,
+            Err(problem) => Answer::Rendered(Err(problem)),
         }
     }
 
@@ -216,7 +239,10 @@ impl<'a> View<'a> {
             ObjectId::instance(&job.context.namespace, &job.context.name) == self.overlay.root;
         let answer = match (&job.source, self.overlay.depth) {
             // A child's chart may look for what its dependencies have yet to make.
-            (Renderable::Chart(_), Depth::Check) if !is_root => {
+            (Renderable::Chart(input), Depth::Check) if !is_root => {
+                if !input.values.to_string().contains(UNKNOWN) {
+                    self.overlay.charts_to_come.borrow_mut().push(job.clone());
+                }
                 Answer::Rendered(Ok(Arc::new(Rendered::default())))
             }
             (Renderable::Chart(_), _) => {
@@ -239,6 +265,7 @@ impl<'a> View<'a> {
             let ids = rendered.objects.iter().map(object::id_of);
             self.overlay.invented.borrow_mut().extend(ids.map(|id| (id.kind, id.name)));
         }
+        let answer = self.overlay.within_limit(answer);
         self.overlay.renders.borrow_mut().insert(job.clone(), answer.clone());
         Some(answer)
     }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use kadenz_api::{Instance, ObjectId, TaskSite};
-use kadenz_object::Target;
 use kadenz_object::redact::Redactor;
-use serde_json::Value;
+use kadenz_object::{Compact, Target};
 
 use crate::fault::Fault;
+use crate::render::RenderJob;
 
 /// How much of the real world a rehearsal looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,9 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// The tree as it would end, root first. Removed Instances are absent.
     pub instances: Vec<Arc<Instance>>,
+    /// The renders of children's charts that a check left out, in the order in which a run asks for
+    /// them. One that reads an output is not among them.
+    pub charts_to_come: Vec<Arc<RenderJob>>,
     /// Knows the secret parameters and outputs of the tree.
     pub redactor: Redactor,
 }
@@ -51,13 +54,13 @@ pub struct Change {
 pub enum Effect {
     /// `object` would be applied; for a child Instance, it is the whole Instance as it would be.
     Write {
-        object: Value,
+        object: Compact,
         lenient: bool,
         exists: bool,
     },
     /// The object would be deleted and made anew, as a Job is.
     Replace {
-        object: Value,
+        object: Compact,
     },
     Delete,
     Unchanged,

@@ -19,7 +19,7 @@ use crate::inputs::Inputs;
 use crate::kudo::is_left_by_kudo;
 use crate::manifests::Renderer;
 use crate::pass::{
-    Children, Findings, Inventory, Pass, Reads, SplitStatus, Subject, revision_secret,
+    Children, Findings, Inventory, Pass, Reads, SplitStatus, Subject, Writes, revision_secret,
 };
 use crate::resolve;
 use crate::stop::{Flow, Stop, all};
@@ -58,7 +58,7 @@ pub(crate) fn recover(pass: &mut Pass) -> Flow {
         return Ok(());
     }
     if pass.subject.instance().checkpointed_as().is_none() {
-        return refuse_unless_new(&pass.subject, &pass.reads);
+        return refuse_unless_new(&pass.subject, &pass.reads, &pass.writes);
     }
     let flow = try_recover(pass);
     if flow.is_err() {
@@ -69,8 +69,10 @@ pub(crate) fn recover(pass: &mut Pass) -> Flow {
 
 /// An Instance, or its state, that lacks the owner reference that it was made with was restored
 /// too, from before it had a checkpoint.
-fn refuse_unless_new(subject: &Subject, reads: &Reads) -> Flow {
-    if is_told_to_go_on(subject) || !subject.driver().stores_state {
+fn refuse_unless_new(subject: &Subject, reads: &Reads, writes: &Writes) -> Flow {
+    let first_revision = revision_secret(subject.name(), 1);
+    let was_found_new = writes.has_stored(subject.namespace(), &first_revision);
+    if was_found_new || is_told_to_go_on(subject) || !subject.driver().stores_state {
         return Ok(());
     }
     let is_restored = match subject.instance().parent() {
@@ -79,8 +81,7 @@ fn refuse_unless_new(subject: &Subject, reads: &Reads) -> Flow {
                 && subject.instance().metadata.owner_references.is_none()
         }
         None => {
-            let state =
-                [revision_secret(subject.name(), 1), names::state_secret(subject.name(), "key")];
+            let state = [first_revision, names::state_secret(subject.name(), "key")];
             let found = all(
                 state.map(|it| reads.fresh(&Target::core("Secret", subject.namespace(), &it)))
             )?;

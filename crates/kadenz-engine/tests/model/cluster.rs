@@ -208,7 +208,7 @@ impl Cluster {
         match write {
             Write::Apply { target, object, .. } => {
                 self.check_version(&target.id, object)?;
-                return Ok(Outcome::Written(self.put(object.clone())));
+                return Ok(Outcome::Written(self.put(object.clone().into_whole())));
             }
             Write::Create { target, .. } if self.instances.contains_key(&target.id) => {
                 return Err(CONFLICT);

@@ -7,7 +7,7 @@ use granit_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
 use serde_json::Value;
 
 use super::{Key, Kind, Node, limits, scalar};
-use crate::Problem;
+use crate::{Problem, size};
 
 /// Every document of `text`. An empty document is a null.
 pub fn documents(text: &str) -> Result<Vec<Node>, Problem> {
@@ -50,6 +50,8 @@ struct Loader {
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
     nodes: usize,
+    /// What the values so far would take as JSON, aliases aside.
+    bytes: usize,
     copied_bytes: usize,
 }
 
@@ -80,12 +82,7 @@ impl Loader {
         line: usize,
         column: usize,
     ) -> Result<(), Problem> {
-        self.nodes += usize::from(event.is_node());
-        if self.nodes > limits::YAML_NODES {
-            let limit = limits::YAML_NODES;
-            return Err(Problem::new(format!("the YAML holds more than {limit} values"))
-                .hint("split it into several files"));
-        }
+        self.count(&event)?;
         let placed = |kind| Node { kind, line, column };
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
@@ -114,6 +111,23 @@ impl Loader {
             }
             _ => Ok(()),
         }
+    }
+
+    fn count(&mut self, event: &Event) -> Result<(), Problem> {
+        self.nodes += usize::from(event.is_node());
+        self.bytes += match event {
+            Event::Scalar { value, .. } => size::VALUE + value.len(),
+            Event::SequenceStart { .. } => size::VALUE,
+            Event::MappingStart { .. } => size::VALUE + size::MAP,
+            _ => 0,
+        };
+
+        if self.nodes > limits::YAML_NODES {
+            let limit = limits::YAML_NODES;
+            return Err(Problem::new(format!("the YAML holds more than {limit} values"))
+                .hint("split it into several files"));
+        }
+        size::check_text(self.bytes)
     }
 
     fn check_depth(&self, added: usize) -> Result<(), Problem> {

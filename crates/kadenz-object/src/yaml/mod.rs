@@ -20,7 +20,7 @@ pub use self::go_style::{bounded as to_go_yaml_within, to_go_yaml};
 pub use self::load::documents;
 pub use self::node::{Key, Kind, Node};
 pub use self::write::quote;
-use crate::Problem;
+use crate::{Problem, size};
 
 /// The one document of `text`; null if there is none. Empty documents do not count.
 pub fn document(text: &str) -> Result<Node, Problem> {
@@ -41,14 +41,21 @@ pub fn value(text: &str) -> Result<Value, Problem> {
 /// The objects of a manifest, each with its first line. Empty documents are skipped, and a `List`
 /// gives its items.
 pub fn objects(text: &str) -> Result<Vec<(usize, Value)>, Problem> {
-    let mut found = Vec::new();
+    let (mut found, mut bytes) = (Vec::new(), 0);
     for (lines_before, part) in parts(text) {
         let moved = |problem: Problem| Problem {
             line: problem.line.map(|line| line + lines_before),
             ..problem
         };
+        let known = found.len();
         for document in documents(part).map_err(moved)? {
             flatten(&document, lines_before, &mut found).map_err(moved)?;
+        }
+
+        for (line, object) in found.iter().skip(known) {
+            size::check_object(object).map_err(|problem| problem.at_line(*line))?;
+            bytes += size::of(object);
+            size::check_text(bytes).map_err(|problem| problem.at_line(*line))?;
         }
     }
     Ok(found)

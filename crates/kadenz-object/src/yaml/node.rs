@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::scalar;
-use crate::Problem;
+use crate::{Problem, size};
 
 /// A value, with aliases and merge keys expanded. Lines and columns count from 1.
 #[derive(Clone, Debug, PartialEq)]
@@ -162,10 +162,12 @@ impl Node {
             + match &self.kind {
                 Kind::Scalar { text, .. } => 2 * text.len(),
                 Kind::List(items) => items.iter().map(Self::weight).sum(),
-                Kind::Map(entries) => entries
-                    .iter()
-                    .map(|(key, value)| size_of::<Key>() + key.text.len() + value.weight())
-                    .sum(),
+                Kind::Map(entries) => {
+                    let entry = |(key, value): &(Key, Self)| {
+                        size_of::<Key>() + key.text.len() + value.weight()
+                    };
+                    size::MAP + entries.iter().map(entry).sum::<usize>()
+                }
             }
     }
 

@@ -10,22 +10,25 @@ use serde_json::json;
 use super::proposal::Proposal;
 use crate::Result;
 
-/// The Instance as it now is; `None` if someone else changed it since it was read.
-pub async fn write(connection: &Connection, proposal: &Proposal) -> Result<Option<Instance>> {
-    let root = &proposal.root;
-    let owner = match &proposal.live {
-        Some(live) => Owner::of(live),
-        None => Owner::named(root.namespace_name(), root.name()),
-    };
+fn owner_of(Proposal { root, live, .. }: &Proposal) -> Owner {
+    live.as_ref().map_or_else(|| Owner::named(root.namespace_name(), root.name()), Owner::of)
+}
 
+/// Writes what the spec refers to.
+pub async fn prepare(connection: &Connection, proposal: &Proposal) -> Result {
     let unpublished = proposal.publication.as_ref().filter(|it| !it.is_published());
     if let Some(publication) = unpublished {
         publication.write(connection, true).await?;
     }
     if let Some((name, values)) = &proposal.secret {
-        store::write_values(connection, &owner, name, values).await?;
+        store::write_values(connection, &owner_of(proposal), name, values).await?;
     }
+    Ok(())
+}
 
+/// The Instance as it now is; `None` if someone else changed it since it was read.
+pub async fn write(connection: &Connection, proposal: &Proposal) -> Result<Option<Instance>> {
+    let root = &proposal.root;
     let annotations = proposal.new_annotations();
     if !annotations.is_empty() {
         let patch = json!({"metadata": {"uid": root.metadata.uid, "annotations": annotations}});
@@ -39,7 +42,14 @@ pub async fn write(connection: &Connection, proposal: &Proposal) -> Result<Optio
         return Ok(proposal.live.clone());
     }
 
-    match put(connection, proposal.live.as_ref(), root).await {
+    let is_untouched = annotations.is_empty() && proposal.new_shard().is_none();
+    let written = match &proposal.live {
+        Some(live) if is_untouched => {
+            insist(|| instances::replace_fresh_spec(connection, live, &root.spec)).await
+        }
+        live => put(connection, live.as_ref(), root).await,
+    };
+    match written {
         Ok(written) => {
             if let Some(publication) =
                 proposal.publication.as_ref().filter(|_| proposal.changes_spec())
@@ -52,7 +62,7 @@ pub async fn write(connection: &Connection, proposal: &Proposal) -> Result<Optio
         Err(error) if error.is_transient() => Err(error.into()),
         Err(error) => {
             if let Some((name, _)) = &proposal.secret {
-                store::forget(connection, &owner, Some(name)).await?;
+                store::forget(connection, &owner_of(proposal), Some(name)).await?;
             }
             if error.is_conflict() { Ok(None) } else { Err(error.into()) }
         }

@@ -7,8 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kadenz_api::{Instance, condition_type};
 use kadenz_cluster::connect::Connection;
-use kadenz_driver::{Session, Update};
-use kadenz_object::PublishedVersion;
+use kadenz_driver::{HeadStart, Session, Update};
 use tokio::time::Instant;
 
 use super::control::Control;
@@ -52,13 +51,9 @@ pub struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    pub async fn follow(
-        self,
-        root: Instance,
-        versions: Vec<Arc<PublishedVersion>>,
-    ) -> Result<Followed> {
+    pub async fn follow(self, root: Instance, head_start: HeadStart) -> Result<Followed> {
         let id = id_of(&root);
-        let mut session = Session::start(self.connection, root.clone(), versions).await?;
+        let mut session = Session::start(self.connection, root.clone(), head_start).await?;
         let watched = self.control.wait_for(self.watch(&mut session, &root)).await;
         let end = watched.unwrap_or_else(End::Interrupted);
 

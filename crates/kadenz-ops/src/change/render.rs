@@ -78,13 +78,14 @@ pub async fn render(request: &RenderRequest) -> Result<Rendered> {
 
 fn written(change: Change) -> Option<RenderedObject> {
     let Change { instance, site, target, effect, guessed, .. } = change;
-    let (Effect::Write { mut object, .. } | Effect::Replace { mut object }) = effect else {
+    let (Effect::Write { object, .. } | Effect::Replace { object }) = effect else {
         return None;
     };
     if target.id.is_instance() {
         return None;
     }
 
+    let mut object = object.into_whole();
     diff::strip(&mut object);
     let step =
         (!site.plan.is_empty()).then(|| format!("{}/{}/{}", site.plan, site.phase, site.step));

@@ -11,9 +11,10 @@ mod write;
 use std::time::Instant;
 
 use futures::future::join_all;
-use kadenz_api::{Instance, ObjectId};
+use kadenz_api::Instance;
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::crds;
+use kadenz_driver::HeadStart;
 use kadenz_engine::Depth;
 use kadenz_object::Target;
 
@@ -52,7 +53,9 @@ struct Run<'a> {
     /// The claims that the change may delete.
     at_risk: Vec<Target>,
     /// The objects that the check of a new spec would write.
-    planned: Vec<ObjectId>,
+    planned: Vec<Target>,
+    /// What the session that follows the write need not find out again.
+    head_start: HeadStart,
     /// The tree as it was last seen.
     followed: Option<Followed>,
     changes: ChangeSet,
@@ -112,6 +115,7 @@ impl<'a> Run<'a> {
             written: None,
             at_risk: Vec::new(),
             planned: Vec::new(),
+            head_start: HeadStart::default(),
             followed: None,
             changes: ChangeSet::default(),
         }

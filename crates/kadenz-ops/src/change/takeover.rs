@@ -7,7 +7,7 @@ use kadenz_api::Instance;
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::crds::CrdError;
 use kadenz_cluster::kudo;
-use kadenz_driver::{Session, Update};
+use kadenz_driver::{HeadStart, Session, Update};
 use kadenz_engine::is_left_by_kudo;
 
 use super::control::Control;
@@ -28,7 +28,7 @@ pub async fn check_kudo_is_gone(connection: &Connection) -> Result {
 pub async fn run(connection: &Connection, live: &Instance, control: &Control<'_>) -> Result {
     let name = live.name();
     control.emit(Event::Waiting(Awaited::Takeover));
-    let mut session = Session::start(connection, live.clone(), Vec::new()).await?;
+    let mut session = Session::start(connection, live.clone(), HeadStart::default()).await?;
 
     let is_left = |session: &Session| session.root().is_some_and(|root| is_left_by_kudo(&root));
     let wait = async {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kadenz_object::{Problem, items, text, yaml};
+use kadenz_object::{Problem, items, size, text, yaml};
 use kadenz_render::version;
 use serde::Deserialize;
 use serde_json::Value;
@@ -34,6 +34,8 @@ pub(super) struct Crds {
     pub fixed: Vec<Located>,
     /// Those of subcharts that a condition or a tag can turn off.
     pub switched: Vec<Located>,
+    /// The memory that both take.
+    bytes: usize,
 }
 
 /// The prefix of the chart's files: empty, or their only folder with a slash.
@@ -172,7 +174,12 @@ impl Chart {
         {
             let file = format!("{}/{name}", self.origin);
             let text = yaml::decode(bytes).map_err(|problem| problem.in_file(&file));
-            match text.and_then(|text| plain::parse(&text, &file)) {
+            let objects = text.and_then(|text| plain::parse(&text, &file)).and_then(|objects| {
+                crds.bytes += plain::size_of_all(&objects);
+                size::check_package(crds.bytes).map_err(|problem| problem.in_file(&file))?;
+                Ok(objects)
+            });
+            match objects {
                 Ok(objects) if switched => crds.switched.extend(objects),
                 Ok(objects) => crds.fixed.extend(objects),
                 Err(problem) => problems.push(problem),

@@ -4,7 +4,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 
 use kadenz_api::names::{annotation, check_namespace_name};
 use kadenz_api::{parse_duration, task_kind};
-use kadenz_object::{Problem, items, text};
+use kadenz_object::{Compact, Problem, items, text};
 use serde_json::{Value, json};
 
 use crate::plain::{Located, identity};
@@ -46,7 +46,7 @@ pub(crate) fn objects<'a>(objects: impl IntoIterator<Item = &'a Located>) -> Vec
 pub fn repeats_in(package: &Package, namespace: &str) -> Vec<Problem> {
     let tasks = package.spec.tasks.iter().filter(|task| task.kind == task_kind::MANIFESTS);
     let files = tasks.flat_map(|task| &task.spec.resources).filter_map(|it| package.files.get(it));
-    let all = files.flat_map(|file| serde_json::from_slice::<Vec<Value>>(file).unwrap_or_default());
+    let all = files.flat_map(|file| Compact::read_all(file).unwrap_or_default());
     let placed = all.filter_map(|object| {
         let [_, kind, written, name] = identity(&object).map(str::to_owned);
         let in_force = if written.is_empty() { namespace } else { &written };
@@ -54,7 +54,7 @@ pub fn repeats_in(package: &Package, namespace: &str) -> Vec<Problem> {
         let object =
             json!({"apiVersion": object["apiVersion"], "kind": kind, "metadata": metadata});
         let place = package.places.get(&Part::Object(kind, written, name))?.clone();
-        Some(Located { object, place, secret_texts: Vec::new() })
+        Some(Located { object: object.into(), place, secret_texts: Vec::new() })
     });
     objects(&placed.collect::<Vec<_>>())
 }

@@ -104,7 +104,4 @@ pub fn annotated(manifest: &str, name: &str, annotation: &str) -> String {
     manifest.replacen(&line, &format!("{line}  annotations: {{ {annotation} }}\n"), 1)
 }
 
-/// The path of something in the corpus of real inputs.
-pub fn corpus(path: &str) -> String {
-    format!("{}/{path}", std::env::var("KADENZ_CORPUS").expect("set KADENZ_CORPUS"))
-}
+pub use kadenz_tests::platform::corpus;

@@ -1,5 +1,6 @@
 //! Charts, kustomizations, folders and Flux applications as Instances and as dependencies.
 
+mod ahead;
 mod capabilities;
 mod charts;
 mod conformance;

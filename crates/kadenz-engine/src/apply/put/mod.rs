@@ -9,7 +9,8 @@ use kadenz_api::names::{annotation, label};
 use kadenz_api::{ObjectId, Sharing, TaskSite};
 use kadenz_object::guard::helm_release_of;
 use kadenz_object::{
-    self as object, Observed, is_crd, is_namespace_or_crd, is_secret, owner_references, replace,
+    self as object, Compact, Observed, is_crd, is_namespace_or_crd, is_secret, owner_references,
+    replace,
 };
 use serde_json::{Value, json};
 
@@ -100,7 +101,7 @@ impl Applier<'_, '_> {
         }
         match (outcome, live) {
             (Some(Outcome::Failed(failure)), _) => {
-                Err(self.refused(inputs, desired, live, object, &failure))
+                Err(self.refused(inputs, desired, live, object.into_whole(), &failure))
             }
             (Some(_), _) => Err(Retryable::GoneOnceWritten(id.clone()).into()),
             (None, live) => {
@@ -188,10 +189,10 @@ impl Applier<'_, '_> {
         live: &Observed,
         siblings: &[Desired],
         stamps: &ConfigMarks,
-    ) -> Flow<Value> {
+    ) -> Flow<Compact> {
         let whole = others_fields::whole_if_needed(self.subject, self.reads, desired)?;
         let live = whole.as_deref().unwrap_or(live);
-        let mut object = self.keep_others_fields(inputs, desired, live, siblings)?;
+        let mut object = Compact::from(self.keep_others_fields(inputs, desired, live, siblings)?);
         // What was read, or was found unfilled, may change before the write arrives.
         if whole.is_some() || object != desired.object {
             object["metadata"]["resourceVersion"] = live.resource_version().into();
@@ -268,7 +269,7 @@ pub(super) fn payload(
     desired: &Desired,
     live: Option<&Observed>,
     stamps: &ConfigMarks,
-) -> Value {
+) -> Compact {
     let (id, mut object) = (&desired.target.id, desired.object.clone());
     stamps.put_on(&mut object);
     let marks = [

@@ -20,8 +20,11 @@ impl Applier<'_, '_> {
         if live.annotation(annotation::HASH) == Some(hash) {
             return Ok(false);
         }
-        let whole = self.reads.fresh(target)?.filter(|whole| narrows(object, &whole.value));
-        let Some(whole) = whole else { return Ok(false) };
+        let whole = self.reads.fresh(target)?;
+        let object = &*object.whole();
+        let Some(whole) = whole.filter(|whole| narrows(object, &whole.value)) else {
+            return Ok(false);
+        };
         let mut sharing = ownership::users_of(self.subject, self.inventory, &target.id, Some(live));
         let user = match ownership::other_users(self.subject, self.reads, &sharing)?.first() {
             Some(_) => Some("another Instance".into()),

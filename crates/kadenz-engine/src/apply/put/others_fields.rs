@@ -55,7 +55,7 @@ impl Applier<'_, '_> {
         live: &Observed,
         siblings: &[Desired],
     ) -> Flow<Value> {
-        let mut object = desired.object.clone();
+        let mut object = desired.object.clone().into_whole();
         self.findings.hide_data(&live.value);
         fields::keep_filled(&mut object, &live.value);
         for path in ignored_paths(self.subject, &desired.object) {

@@ -103,14 +103,15 @@ impl<'a> Checker<'a> {
                 Item::of_instance(id, spec(&live).as_ref(), &spec(object).unwrap_or_default())
             }
             Effect::Replace { object } => {
-                self.replacing(change, self.live(target, true).await?, object).await
+                self.replacing(change, self.live(target, true).await?, &object.whole()).await
             }
             Effect::Write { object, exists, .. } if self.checks == Checks::OnClient => {
-                let live = self.live(target, *exists).await?;
+                let (live, object) = (self.live(target, *exists).await?, &*object.whole());
                 let result = fields::predict(object, &live);
                 checked(id, live, object, result)
             }
             Effect::Write { object, lenient, exists } => {
+                let object = &*object.whole();
                 let options = objects::Apply { lenient: *lenient, dry_run: true };
                 let tried = objects::apply(&self.connection, target, object, options);
                 let (live, tried) = tokio::join!(self.live(target, *exists), tried);

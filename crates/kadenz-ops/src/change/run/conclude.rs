@@ -50,7 +50,7 @@ impl Run<'_> {
             self.control.wind_down(explain_spared(&connection, changes, removal.delete_data)).await;
         }
         if outcome.result.is_err() {
-            self.planned.iter().for_each(|id| changes.actions.fill_in(id, Action::Skipped));
+            self.planned.iter().for_each(|it| changes.actions.fill_in(&it.id, Action::Skipped));
         }
 
         changes.is_removal = is_removal;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use kadenz_api::{Instance, Request};
 use kadenz_cluster::connect::Connection;
 use kadenz_cluster::{instances, lease};
+use kadenz_driver::HeadStart;
 
 use super::{ROUNDS, Run};
 use crate::change::actions::Action;
@@ -52,7 +53,9 @@ impl Run<'_> {
         self.control.emit(Event::Waiting(Awaited::Tree));
         let follower =
             Follower { edit: &change.edit, connection, control: &self.control, stop_at_drift };
-        self.followed = Some(follower.follow(root.clone(), proposal.versions()).await?);
+        let (versions, planned) = (proposal.versions(), self.planned.clone());
+        let head_start = HeadStart { versions, planned, ..std::mem::take(&mut self.head_start) };
+        self.followed = Some(follower.follow(root.clone(), head_start).await?);
         if stop_at_drift {
             self.repair(connection).await?;
         }
@@ -131,7 +134,7 @@ impl Run<'_> {
 
         let (edit, control) = (&self.change.edit, &self.control);
         let follower = Follower { edit, connection, control, stop_at_drift: false };
-        self.followed = Some(follower.follow(root, Vec::new()).await?);
+        self.followed = Some(follower.follow(root, HeadStart::default()).await?);
         Ok(())
     }
 

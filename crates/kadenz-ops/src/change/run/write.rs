@@ -1,8 +1,10 @@
 //! The first stage of a run: checks the change, prepares the cluster, and writes the Instance.
 
+use futures::TryFutureExt;
+use futures::future::OptionFuture;
 use kadenz_api::Instance;
 use kadenz_cluster::connect::Connection;
-use kadenz_cluster::crds;
+use kadenz_cluster::{crds, lease};
 use kadenz_engine::{Depth, Effect, is_left_by_kudo};
 
 use super::Run;
@@ -50,7 +52,12 @@ impl Run<'_> {
         if proposal.root.spec.request.delete_data {
             self.at_risk = observe::claims_at_risk(connection, &proposal.before).await;
         }
-        let Some(root) = commit::write(connection, &proposal).await? else { return Ok(None) };
+        commit::prepare(connection, &proposal).await?;
+        let is_followed = self.change.source.is_none();
+        let controllers = OptionFuture::from(is_followed.then(|| lease::controllers(connection)));
+        let (root, controllers) = tokio::join!(commit::write(connection, &proposal), controllers);
+        let Some(root) = root? else { return Ok(None) };
+        self.head_start.controllers = controllers.and_then(|found| found.ok());
 
         self.before = proposal.before.clone();
         self.changes.root_changed = proposal.changes_content()
@@ -77,10 +84,13 @@ impl Run<'_> {
             return Ok((proposal, Preparation::Nothing));
         }
 
-        let report = self.read(proposal.rehearse(Some(connection), Depth::Check)).await?;
+        let rehearsal = proposal.rehearsal(Depth::Check);
+        let checked = kadenz_driver::check(connection, rehearsal, !proposal.is_of_stack);
+        let report;
+        (report, self.head_start.renders) = self.read(checked.err_into()).await?;
         proposal.check(&report, change.values())?;
         let writes = report.changes.iter().filter(|it| matches!(it.effect, Effect::Write { .. }));
-        self.planned = writes.map(|it| it.target.id.clone()).collect();
+        self.planned = writes.map(|it| it.target.clone()).collect();
 
         let preparation = if is_new {
             change.preparation(presence, &proposal, &report)?

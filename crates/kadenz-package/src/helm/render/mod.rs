@@ -11,7 +11,7 @@ mod subcharts;
 
 use std::path::PathBuf;
 
-use kadenz_object::Problem;
+use kadenz_object::{Compact, Problem};
 use serde_json::{Value, json};
 
 use super::chart::{Chart, Crds};
@@ -52,7 +52,7 @@ pub struct Output {
 #[derive(Debug, Default)]
 pub struct Definitions {
     /// Those that the package's own task applies.
-    pub fixed: Vec<Value>,
+    pub fixed: Vec<Compact>,
     /// Those of subcharts that a condition or a tag turned on.
     pub switched: Vec<Value>,
 }

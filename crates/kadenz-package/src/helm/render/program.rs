@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use kadenz_object::redact::Redactor;
-use kadenz_object::{Problem, yaml};
+use kadenz_object::{Problem, size, yaml};
 use kadenz_render::version;
 use serde_json::Value;
 
@@ -65,12 +65,14 @@ pub(super) fn template(
         return Err(refusal(&finished.stderr, request));
     }
 
-    let mut found = Vec::new();
+    let (mut found, mut held) = (Vec::new(), 0);
     for (source, text) in output::documents(home.path(), &finished.stdout).map_err(as_problem)? {
         let objects = yaml::objects(&text).map_err(|problem| {
             let cause = hide(&problem.message, request);
             Problem::new(format!("cannot read what helm rendered from {source}: {cause}"))
         })?;
+        held += objects.iter().map(|(_, object)| size::of(object)).sum::<usize>();
+        size::check_package(held)?;
         found.extend(objects.into_iter().map(|(_, object)| (source.clone(), object)));
     }
     Ok(found)

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use kadenz_object::{Problem, text};
+use kadenz_object::{Compact, Problem, text};
 use serde_json::Value;
 
 use super::{Request, as_problem, program};
@@ -16,7 +16,7 @@ use crate::{Files, HostEnv};
 /// The CRDs of the subcharts that are on, apart from those in `fixed`.
 pub(super) fn switched_on(
     chart: &Chart,
-    fixed: &[Value],
+    fixed: &[Compact],
     request: &Request,
     host: &HostEnv,
 ) -> Result<Vec<Value>, Problem> {
@@ -30,11 +30,11 @@ pub(super) fn switched_on(
 
     // Of two definitions with one name, Helm creates the first.
     let id = |object: &Value| identity(object).map(str::to_owned);
-    let mut seen: BTreeSet<_> = fixed.iter().map(id).collect();
+    let mut seen: BTreeSet<_> = fixed.iter().map(|crd| id(crd)).collect();
     let mut crds = Vec::new();
     for subchart in on.into_iter().filter(|place| *place > 0).filter_map(|it| charts.get(it)) {
         let objects = subchart.crds().map_err(as_problem)?.fixed.into_iter().map(|it| it.object);
-        crds.extend(objects.filter(|object| seen.insert(id(object))));
+        crds.extend(objects.filter(|object| seen.insert(id(object))).map(Compact::into_whole));
     }
     Ok(crds)
 }

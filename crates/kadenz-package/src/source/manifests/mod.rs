@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use kadenz_object::redact::Redactor;
-use kadenz_object::{Problem, yaml};
+use kadenz_object::{Problem, size, yaml};
 use kadenz_render::go;
 
 use super::check;
@@ -46,7 +46,7 @@ pub struct Options {
 pub fn load(paths: &[PathBuf], options: &Options) -> Result<Package, Error> {
     let mut problems = Vec::new();
     let inputs = inputs(paths, &mut problems);
-    let mut budget = Budget::default();
+    let (mut budget, mut held) = (Budget::default(), 0);
     let mut phases = BTreeMap::<Phase, Vec<Located>>::new();
     for input in &inputs {
         let bytes = match input.open() {
@@ -58,7 +58,12 @@ pub fn load(paths: &[PathBuf], options: &Options) -> Result<Package, Error> {
         }?;
         match objects(input, &bytes, options, &mut budget) {
             Ok(objects) if objects.is_empty() => {}
-            Ok(objects) => phases.entry(Phase::of(&input.relative)).or_default().extend(objects),
+            Ok(objects) => {
+                held += plain::size_of_all(&objects);
+                size::check_package(held)
+                    .map_err(|problem| problem.in_file(name_of(&input.path)))?;
+                phases.entry(Phase::of(&input.relative)).or_default().extend(objects);
+            }
             Err(problem) => problems.push(problem),
         }
     }

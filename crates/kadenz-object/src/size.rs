@@ -1,0 +1,62 @@
+//! How much memory values take, and the limits that keep kadenz within 2 GiB.
+//!
+//! The size of a file says little: `{a: 1}` takes a hundred times its six bytes. Objects are copied
+//! several times on their way to the cluster, so each limit is a small share of the whole.
+
+use std::fmt::Display;
+
+use serde_json::Value;
+
+use crate::{Problem, id_of};
+
+/// One object. The largest that a cluster stores take about a third of this.
+const OBJECT_BYTES: usize = 32 << 20;
+/// The values of one YAML text, the objects of one package, and those of one render.
+const PACKAGE_BYTES: usize = 128 << 20;
+/// The objects of all the parts that one rehearsal renders.
+const TREE_BYTES: usize = 256 << 20;
+
+/// Any value, a key too, beside its text.
+pub(crate) const VALUE: usize = 48;
+/// A map takes room for eleven entries at once.
+pub(crate) const MAP: usize = 512;
+
+/// Roughly the bytes of memory that `value` takes.
+pub fn of(value: &Value) -> usize {
+    let entry = |(key, value): (&String, &Value)| VALUE + key.len() + of(value);
+    VALUE
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(of).sum(),
+            Value::Object(map) => MAP + map.iter().map(entry).sum::<usize>(),
+            Value::Null | Value::Bool(_) | Value::Number(_) => 0,
+        }
+}
+
+/// Refuses an object that no cluster would store.
+pub(crate) fn check_object(object: &Value) -> Result<(), Problem> {
+    let hint = "a cluster stores no object of more than about 1.5 MB, so split it";
+    check(of(object), OBJECT_BYTES, id_of(object), hint)
+}
+
+pub(crate) fn check_text(bytes: usize) -> Result<(), Problem> {
+    check(bytes, PACKAGE_BYTES, "the YAML's values", "split it into several files")
+}
+
+/// `bytes` is what the objects of one package, or of one render, have come to so far.
+pub fn check_package(bytes: usize) -> Result<(), Problem> {
+    check(bytes, PACKAGE_BYTES, "the package's objects", "split it into dependencies")
+}
+
+pub fn check_tree(bytes: usize) -> Result<(), Problem> {
+    check(bytes, TREE_BYTES, "the objects of all parts", "install some of them on their own")
+}
+
+fn check(bytes: usize, limit: usize, what: impl Display, hint: &str) -> Result<(), Problem> {
+    if bytes <= limit {
+        return Ok(());
+    }
+    let limit = limit >> 20;
+    Err(Problem::new(format!("{what} would take more than the limit of {limit} MiB of memory"))
+        .hint(hint))
+}

@@ -1,0 +1,49 @@
+//! Input whose values take far more memory than its text is refused before memory runs out.
+
+use kadenz_tests::*;
+
+/// A list of small maps, which take about a hundred times their text.
+fn dense(maps: usize) -> String {
+    format!("[{}]", "{a: 1},".repeat(maps))
+}
+
+fn object(name: &str, maps: usize) -> String {
+    let head = format!("apiVersion: example.org/v1\nkind: Dense\nmetadata: {{name: {name}}}");
+    format!("---\n{head}\nspec: {}\n", dense(maps))
+}
+
+/// Runs kadenz with at most 2 GiB to write to.
+fn capped(t: &Test, args: &str) -> Output {
+    t.sh(&format!("ulimit -d {}; kadenz {args}", 2 << 20))
+}
+
+#[test]
+fn one_dense_object_is_refused_at_its_line() {
+    let t = Test::offline();
+    t.write("m/all.yaml", config_map("fine", "a: b") + &object("heavy", 60_000));
+    capped(&t, "render m").exits(2).err("all.yaml:").err("heavy").err("limit of 32 MiB");
+}
+
+#[test]
+fn a_dense_file_of_38_mb_is_refused() {
+    let t = Test::offline();
+    t.write("m/all.yaml", object("heavy", 5_500_000));
+    capped(&t, "render m").exits(2).err("all.yaml:").err("limit of 128 MiB");
+}
+
+#[test]
+fn the_files_of_a_package_count_together() {
+    let t = Test::offline();
+    for file in 0..6 {
+        t.write(&format!("m/{file}.yaml"), object(&format!("o{file}"), 40_000));
+    }
+    capped(&t, "render m").exits(2).err("4.yaml").err("limit of 128 MiB").err("split it");
+}
+
+#[test]
+fn dense_values_are_refused() {
+    let t = Test::offline();
+    t.write("m/Chart.yaml", "{apiVersion: v2, name: m, version: 1.0.0}");
+    t.write("values.yaml", format!("list: {}", dense(300_000)));
+    capped(&t, "render m -f values.yaml").exits(2).err("values.yaml:").err("limit of");
+}
