@@ -121,10 +121,10 @@ pub struct Rendered {
 }
 
 impl Rendered {
-    /// Roughly the bytes of memory that its objects take.
-    pub fn size(&self) -> usize {
+    /// Roughly the bytes of memory that its objects take, with each manifest as `measure` has it.
+    pub(crate) fn size(&self, measure: fn(&Compact) -> usize) -> usize {
         let whole = self.objects.iter().chain(&self.chart.crds).map(size::of);
-        whole.chain(self.manifests.iter().map(Compact::size)).sum()
+        whole.chain(self.manifests.iter().map(measure)).sum()
     }
 }
 

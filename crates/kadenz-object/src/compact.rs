@@ -21,6 +21,8 @@ pub struct Compact {
     outline: Value,
     /// Each with the place of its version.
     schemas: Vec<(usize, Arc<str>)>,
+    /// The memory that they would take as values.
+    schema_bytes: usize,
 }
 
 impl From<Value> for Compact {
@@ -31,11 +33,13 @@ impl From<Value> for Compact {
         let versions = outline.pointer_mut(VERSIONS).filter(|_| is_crd);
         let versions = versions.and_then(Value::as_array_mut).into_iter().flatten();
 
+        let mut schema_bytes = 0;
         let schemas = versions.enumerate().filter_map(|(place, version)| {
             let schema = version.as_object_mut()?.remove("schema")?;
+            schema_bytes += size::of(&schema);
             Some((place, schema.to_string().into()))
         });
-        Self { schemas: schemas.collect(), outline }
+        Self { schemas: schemas.collect(), schema_bytes, outline }
     }
 }
 
@@ -79,6 +83,11 @@ impl Compact {
     /// Roughly the bytes of memory that it takes.
     pub fn size(&self) -> usize {
         size::of(&self.outline) + self.schemas.iter().map(|(_, text)| text.len()).sum::<usize>()
+    }
+
+    /// And those that the whole would take.
+    pub fn whole_size(&self) -> usize {
+        size::of(&self.outline) + self.schema_bytes
     }
 }
 

@@ -16,6 +16,9 @@ const PACKAGE_BYTES: usize = 128 << 20;
 /// The objects of all the parts that one rehearsal renders.
 const TREE_BYTES: usize = 256 << 20;
 
+/// In the message of each refusal.
+pub const OVER_THE_LIMIT: &str = "would take more than the limit";
+
 /// Any value, a key too, beside its text.
 pub(crate) const VALUE: usize = 48;
 /// A map takes room for eleven entries at once.
@@ -57,6 +60,5 @@ fn check(bytes: usize, limit: usize, what: impl Display, hint: &str) -> Result<(
         return Ok(());
     }
     let limit = limit >> 20;
-    Err(Problem::new(format!("{what} would take more than the limit of {limit} MiB of memory"))
-        .hint(hint))
+    Err(Problem::new(format!("{what} {OVER_THE_LIMIT} of {limit} MiB of memory")).hint(hint))
 }

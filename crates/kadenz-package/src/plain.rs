@@ -36,9 +36,9 @@ pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Located>, Problem> {
         .collect())
 }
 
-/// Roughly the bytes of memory that they take.
+/// Roughly the bytes of memory that they take when whole, as an upgrade compares them.
 pub(crate) fn size_of_all(objects: &[Located]) -> usize {
-    objects.iter().map(|located| located.object.size()).sum()
+    objects.iter().map(|located| located.object.whole_size()).sum()
 }
 
 /// What tells one object from another: group, kind, namespace and name.

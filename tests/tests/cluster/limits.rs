@@ -37,7 +37,7 @@ fn the_files_of_a_package_count_together() {
     for file in 0..6 {
         t.write(&format!("m/{file}.yaml"), object(&format!("o{file}"), 40_000));
     }
-    capped(&t, "render m").exits(2).err("4.yaml").err("limit of 128 MiB").err("split it");
+    capped(&t, "render m").exits(2).err("5.yaml").err("limit of 128 MiB").err("split it");
 }
 
 #[test]
@@ -46,4 +46,30 @@ fn dense_values_are_refused() {
     t.write("m/Chart.yaml", "{apiVersion: v2, name: m, version: 1.0.0}");
     t.write("values.yaml", format!("list: {}", dense(300_000)));
     capped(&t, "render m -f values.yaml").exits(2).err("values.yaml:").err("limit of");
+}
+
+/// 22 MiB in memory, nearly all of it schema.
+fn definition(name: &str) -> String {
+    let head = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition";
+    let version = format!("{{name: v1, schema: {{openAPIV3Schema: {{enum: {}}}}}}}", dense(35_000));
+    format!("{head}\nmetadata: {{name: {name}}}\nspec: {{versions: [{version}]}}\n")
+}
+
+#[test]
+fn the_schemas_of_crds_count_as_values_in_a_package_and_in_a_render() {
+    let t = Test::offline();
+    for file in 0..6 {
+        t.write(&format!("crds/{file}.yaml"), definition(&format!("k{file}.example.org")));
+    }
+    capped(&t, "render crds").exits(2).err("5.yaml").err("limit of 128 MiB");
+
+    for file in 0..12 {
+        t.write(
+            &format!("m/{}/{file}.yaml", file / 4),
+            definition(&format!("k{file}.example.org")),
+        );
+    }
+    let parts = (0..3).map(|it| json!({"name": format!("p{it}"), "manifests": format!("./{it}")}));
+    t.package("m", &format!("dependencies: {}", parts.collect::<Value>()), &[]);
+    capped(&t, "render m").exits(2).err("all parts").err("limit of 256 MiB");
 }

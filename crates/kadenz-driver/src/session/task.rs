@@ -30,6 +30,8 @@ const WATCH_SPAN: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// How often a controller that is followed is checked for life.
 const LIVENESS_INTERVAL: Duration = Duration::from_secs(2);
+/// How long a session that cannot open waits for the lock that it has asked for, to release it.
+const LOCK_GRACE: Duration = Duration::from_secs(2);
 /// A refusal counts once it has come so often: a server that is starting refuses everything.
 const TRIES: u32 = 6;
 
@@ -118,6 +120,11 @@ impl SessionTask {
             task.want_lock(&root.id());
         }
         if let Err(error) = task.read_tree(root).await {
+            // A Lease that is being made would stay, and hold up the next try until it ran out.
+            let locked = tokio::time::timeout(LOCK_GRACE, task.tasks.join_next()).await;
+            if let Ok(Some(Ok(TaskResult::Locked(_, Ok(held))))) = locked {
+                held.release().await;
+            }
             task.end_tasks().await;
             return Err(error);
         }

@@ -10,8 +10,8 @@ use kadenz_api::{Instance, ObjectId};
 use kadenz_object::guard::Contents;
 use kadenz_object::redact::Redactor;
 use kadenz_object::{
-    self as object, Kind, Observed, PublishedVersion, Target, builtin, convert, is_config, is_crd,
-    size,
+    self as object, Compact, Kind, Observed, PublishedVersion, Target, builtin, convert, is_config,
+    is_crd, size,
 };
 use serde_json::{Value, json};
 
@@ -73,11 +73,14 @@ impl Overlay {
     /// A rehearsal holds the objects of all parts at once, where a run holds a few parts' only.
     fn within_limit(&self, answer: Answer) -> Answer {
         let Answer::Rendered(Ok(rendered)) = &answer else { return answer };
-        self.rendered_bytes.update(|bytes| bytes + rendered.size());
-        match size::check_tree(self.rendered_bytes.get()) {
-            Ok(()) => answer,
-            Err(problem) => Answer::Rendered(Err(problem)),
-        }
+        let measure = if self.depth == Depth::Check { Compact::size } else { Compact::whole_size };
+        self.rendered_bytes.update(|bytes| bytes + rendered.size(measure));
+        self.refusal().unwrap_or(answer)
+    }
+
+    /// The answer to every render, once the limit has been passed.
+    fn refusal(&self) -> Option<Answer> {
+        size::check_tree(self.rendered_bytes.get()).err().map(|it| Answer::Rendered(Err(it)))
     }
 
     pub fn store_values(&mut self, namespace: &str, name: &str, values: &BTreeMap<String, String>) {
@@ -234,6 +237,9 @@ impl<'a> View<'a> {
     fn render(&self, query: &Query, job: &Arc<RenderJob>) -> Option<Answer> {
         if let Some(answer) = self.overlay.renders.borrow().get(job) {
             return Some(answer.clone());
+        }
+        if let Some(refusal) = self.overlay.refusal() {
+            return Some(refusal);
         }
         let is_root =
             ObjectId::instance(&job.context.namespace, &job.context.name) == self.overlay.root;

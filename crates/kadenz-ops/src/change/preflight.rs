@@ -84,6 +84,7 @@ impl Proposal {
             let may_look_up = |chart: &[u8]| Renderer::open(chart).is_ok_and(|it| it.may_look_up());
             instance.id() != self.root.id()
                 && !fault.message.contains("parse error at")
+                && !fault.message.contains(kadenz_object::size::OVER_THE_LIMIT)
                 && !OF_THE_CLUSTER.contains(&fault.reason.as_str())
                 && chart.is_some_and(|chart| may_read_outputs(graph, package) || may_look_up(chart))
         };

@@ -45,12 +45,13 @@ fn kinds_are_written_in_a_sound_order_whatever_the_input_says() {
         "create role/r",
         "create rolebinding/r",
         "create cm/z",
-        "create cm/a",
         "create pod/p",
         "create deploy/server",
         "create mutatingwebhookconfiguration",
         "create widget.$NS.example.org/w",
     ]);
+    // The two maps go side by side.
+    audit.writes().order(&["create rolebinding/r", "create cm/a", "create pod/p"]);
     let by_workload = audit.matching("create pod").filter(|it| !it.is_by_kadenz());
     assert!(
         by_workload.first("create").time < audit.first("create mutatingwebhookconfiguration").time

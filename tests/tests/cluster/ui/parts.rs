@@ -45,7 +45,10 @@ fn drift_that_a_controller_reports_leads_to_its_diff() {
         "spec: {template: {spec: {containers: [{name: app, image: 'app:2'}]}}}",
     );
     page.shows(".lead", "something has drifted").shows(&tile("shop-db"), "drift");
-    page.click(".lead a", "Show the diff").shows(".diff .dropped", "image: app:2");
+    // The lead changes while the new image rolls out, so the link may move from under a mouse.
+    let link = "[...document.querySelectorAll('.lead a')].find(it => it.text === 'Show the diff')";
+    page.wait_true(&format!("(link => link && (link.click(), true))({link})"));
+    page.shows(".diff .dropped", "image: app:2");
 }
 
 #[test]
