@@ -32,6 +32,8 @@ use crate::{Error, Result, lease, lock};
 pub enum Signal {
     /// Something changed that this Instance read, or the Instance itself.
     Wake(Arc<ObjectId>),
+    /// A child of this Instance has come further, and is still at work. That news can wait.
+    ChildProgressed(Arc<ObjectId>),
     /// The new state of an Instance, whoever changed it.
     Instance(Arc<ObjectId>, Option<Arc<Instance>>),
 }

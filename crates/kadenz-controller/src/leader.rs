@@ -60,6 +60,7 @@ pub async fn lead(
     loop {
         match runner.next().await {
             RunnerEvent::Signal(Signal::Wake(id)) => runner.wake(&id),
+            RunnerEvent::Signal(Signal::ChildProgressed(id)) => runner.wake_soon(&id),
             RunnerEvent::Signal(Signal::Instance(id, _)) => stacks.note_change_of(&id),
             RunnerEvent::Passed(..) => {}
         }

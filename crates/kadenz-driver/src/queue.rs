@@ -15,6 +15,8 @@ use tokio::time::Instant;
 use crate::Id;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
+/// A quick child is ready within this time, and so costs its parent one pass only.
+const SOON: Duration = Duration::from_millis(100);
 
 /// When an Instance wants its next pass, if nothing wakes it before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,6 +59,11 @@ impl Queue {
         if self.woken.insert(id.clone()) {
             self.schedule(id, self.long_ago);
         }
+    }
+
+    /// Asks for a pass soon, unless something else brings one before.
+    pub fn wake_soon(&mut self, id: &Id) {
+        self.schedule(id, Instant::now() + SOON);
     }
 
     /// Waits for an Instance whose pass is due, and counts it as running. Cancel-safe.

@@ -66,6 +66,10 @@ impl<H: Host> Runner<H> {
         self.queue.wake(id);
     }
 
+    pub fn wake_soon(&mut self, id: &Id) {
+        self.queue.wake_soon(id);
+    }
+
     /// Nothing runs, and only a timer or the cluster can change that.
     pub fn is_idle(&self) -> bool {
         self.signals.is_empty() && self.queue.depth() == 0 && self.running.is_empty()

@@ -121,9 +121,9 @@ pub struct Rendered {
 }
 
 impl Rendered {
-    /// Roughly the bytes of memory that its objects take, with each manifest as `measure` has it.
+    /// The weight of its objects, with each manifest as `measure` has it.
     pub(crate) fn size(&self, measure: fn(&Compact) -> usize) -> usize {
-        let whole = self.objects.iter().chain(&self.chart.crds).map(size::of);
+        let whole = self.objects.iter().chain(&self.chart.crds).map(size::weight);
         whole.chain(self.manifests.iter().map(measure)).sum()
     }
 }

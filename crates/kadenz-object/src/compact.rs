@@ -74,20 +74,26 @@ impl Compact {
 
     /// Runs `change` on the whole object.
     pub fn edit<T>(&mut self, change: impl FnOnce(&mut Value) -> T) -> T {
+        let before = self.schemas.clone();
         let mut whole = std::mem::take(self).into_whole();
         let result = change(&mut whole);
         *self = whole.into();
+
+        // Few changes touch a schema, and copies go on sharing those that stand.
+        for (new, old) in self.schemas.iter_mut().zip(before).filter(|(new, old)| *new == old) {
+            *new = old;
+        }
         result
     }
 
-    /// Roughly the bytes of memory that it takes.
+    /// Its [weight](size::weight), as it is held.
     pub fn size(&self) -> usize {
-        size::of(&self.outline) + self.schemas.iter().map(|(_, text)| text.len()).sum::<usize>()
+        size::weight(&self.outline) + self.schemas.iter().map(|(_, text)| text.len()).sum::<usize>()
     }
 
-    /// And those that the whole would take.
+    /// Its weight when it is whole.
     pub fn whole_size(&self) -> usize {
-        size::of(&self.outline) + self.schema_bytes
+        size::weight(&self.outline) + self.schema_bytes
     }
 }
 

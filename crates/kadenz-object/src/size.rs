@@ -25,7 +25,7 @@ pub(crate) const VALUE: usize = 48;
 pub(crate) const MAP: usize = 512;
 
 /// Roughly the bytes of memory that `value` takes.
-pub fn of(value: &Value) -> usize {
+pub(crate) fn of(value: &Value) -> usize {
     let entry = |(key, value): (&String, &Value)| VALUE + key.len() + of(value);
     VALUE
         + match value {
@@ -34,6 +34,12 @@ pub fn of(value: &Value) -> usize {
             Value::Object(map) => MAP + map.iter().map(entry).sum::<usize>(),
             Value::Null | Value::Bool(_) | Value::Number(_) => 0,
         }
+}
+
+/// What an object counts towards the limits of a package and of a tree. It is copied twice as often
+/// as a CRD's schema, and has an identity, an inventory entry and a write besides.
+pub fn weight(object: &Value) -> usize {
+    2 * of(object) + (6 << 10)
 }
 
 /// Refuses an object that no cluster would store.
@@ -46,7 +52,7 @@ pub(crate) fn check_text(bytes: usize) -> Result<(), Problem> {
     check(bytes, PACKAGE_BYTES, "the YAML's values", "split it into several files")
 }
 
-/// `bytes` is what the objects of one package, or of one render, have come to so far.
+/// `bytes` is the [`weight`] so far of the objects of one package, or of one render.
 pub fn check_package(bytes: usize) -> Result<(), Problem> {
     check(bytes, PACKAGE_BYTES, "the package's objects", "split it into dependencies")
 }

@@ -36,7 +36,7 @@ pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Located>, Problem> {
         .collect())
 }
 
-/// Roughly the bytes of memory that they take when whole, as an upgrade compares them.
+/// Their weight when whole, as an upgrade compares them.
 pub(crate) fn size_of_all(objects: &[Located]) -> usize {
     objects.iter().map(|located| located.object.whole_size()).sum()
 }
@@ -114,7 +114,7 @@ pub(crate) fn store(package: &mut Package, stem: &str, objects: Vec<Located>) ->
     }
 
     let file = format!("{stem}.json");
-    package.files.insert(file.clone(), format!("[{}]", array.join(",")).into_bytes());
+    package.files.insert(file.clone(), ["[", &array.join(","), "]"].concat().into_bytes());
     file
 }
 

@@ -34,10 +34,20 @@ fn a_dense_file_of_38_mb_is_refused() {
 #[test]
 fn the_files_of_a_package_count_together() {
     let t = Test::offline();
-    for file in 0..6 {
+    for file in 0..3 {
         t.write(&format!("m/{file}.yaml"), object(&format!("o{file}"), 40_000));
     }
-    capped(&t, "render m").exits(2).err("5.yaml").err("limit of 128 MiB").err("split it");
+    capped(&t, "render m").exits(2).err("2.yaml").err("limit of 128 MiB").err("split it");
+}
+
+#[test]
+fn small_objects_count_for_more_than_their_values() {
+    let t = Test::offline();
+    t.write(
+        "m/all.yaml",
+        String::from_iter((0..20_000).map(|it| config_map(&format!("c{it}"), ""))),
+    );
+    capped(&t, "render m").exits(2).err("all.yaml").err("limit of 128 MiB");
 }
 
 #[test]

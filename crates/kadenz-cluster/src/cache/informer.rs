@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use kadenz_api::{Instance, ObjectId};
+use kadenz_api::{Instance, ObjectId, condition_type};
 use kadenz_object::{Observed, text};
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
@@ -136,6 +136,28 @@ fn version_of(object: &Value) -> Version {
     Version::parse(resource_version(object))
 }
 
+enum Change {
+    /// `patient` need not hear of it at once.
+    Written { patient: Option<ObjectId> },
+    /// With its last state.
+    Deleted(Item),
+}
+
+/// The parent of an Instance that was at work on one spec, and still is.
+fn parent_that_can_wait(old: Option<&Item>, new: &Item) -> Option<ObjectId> {
+    let (Item::Instance(Ok(old)), Item::Instance(Ok(new))) = (old?, new) else { return None };
+    let is_at_work = |it: &Instance| {
+        let has_ended = it.is_ready() || it.has_parts_ready() || it.stalled().is_some();
+        let has_drifted = it.current_condition(condition_type::DRIFTED).is_some();
+        !(has_ended || has_drifted || it.is_leaving() || it.spec.suspend)
+    };
+    let is_same_spec =
+        old.metadata.uid == new.metadata.uid && old.metadata.generation == new.metadata.generation;
+    let (namespace, name) = new.parent()?;
+    (is_same_spec && is_at_work(old) && is_at_work(new))
+        .then(|| ObjectId::instance(namespace, name))
+}
+
 impl Reflector {
     pub fn subscribe(&self, key: &Key, subscriber: &Arc<ObjectId>) {
         *lock(&self.state)
@@ -211,9 +233,10 @@ impl Reflector {
         by: Option<&ObjectId>,
     ) {
         let state = &mut *lock(&self.state);
+        let patient = parent_that_can_wait(state.store.last(key), &item);
         if state.store.found(key, precondition, version, item) {
             let is_kept = state.store.last(key).is_some();
-            self.notify(state, key, None, by.filter(|_| is_kept));
+            self.notify(state, key, Change::Written { patient }, by.filter(|_| is_kept));
         }
     }
 
@@ -221,18 +244,16 @@ impl Reflector {
     pub fn missing(&self, key: &Key, precondition: Precondition, by: &ObjectId) {
         let state = &mut *lock(&self.state);
         if let Some(last) = state.store.missing(key, precondition) {
-            self.notify(state, key, Some(last), Some(by));
+            self.notify(state, key, Change::Deleted(last), Some(by));
         }
     }
 
     /// Wakes those who care about a change, except the one that it is no news to.
-    fn notify(
-        &self,
-        state: &mut State,
-        key: &Key,
-        deleted_as: Option<Item>,
-        except: Option<&ObjectId>,
-    ) {
+    fn notify(&self, state: &mut State, key: &Key, change: Change, except: Option<&ObjectId>) {
+        let (deleted_as, patient) = match change {
+            Change::Written { patient } => (None, patient),
+            Change::Deleted(last) => (Some(last), None),
+        };
         let subscribers = state.subscribers.get(key);
         let now = state.store.last(key);
         if let Some(last) = deleted_as
@@ -257,9 +278,11 @@ impl Reflector {
         }
 
         let woken = subscribers.into_iter().flat_map(HashMap::keys).chain(&itself);
-        woken
-            .filter(|id| Some(&***id) != except)
-            .for_each(|id| self.send(Signal::Wake(Arc::clone(id))));
+        for id in woken.filter(|id| Some(&***id) != except) {
+            let can_wait = patient.as_ref() == Some(id);
+            let signal = if can_wait { Signal::ChildProgressed } else { Signal::Wake };
+            self.send(signal(Arc::clone(id)));
+        }
     }
 
     fn send(&self, signal: Signal) {
@@ -310,7 +333,8 @@ impl Reflector {
     fn replace(&self, position: Version, listed: HashMap<Key, (Version, Item)>) {
         let state = &mut *lock(&self.state);
         for (key, deleted_as) in state.store.listed(position, listed) {
-            self.notify(state, &key, deleted_as, None);
+            let change = deleted_as.map_or(Change::Written { patient: None }, Change::Deleted);
+            self.notify(state, &key, change, None);
         }
     }
 
@@ -323,8 +347,9 @@ impl Reflector {
 
         let item = self.spec.form.keep(object);
         let state = &mut *lock(&self.state);
+        let patient = parent_that_can_wait(state.store.last(&key), &item);
         if state.store.changed(&key, version, item) {
-            self.notify(state, &key, None, None);
+            self.notify(state, &key, Change::Written { patient }, None);
         }
     }
 
@@ -333,7 +358,36 @@ impl Reflector {
         let last = self.spec.form.keep(object);
         let state = &mut *lock(&self.state);
         if state.store.deleted(&key, version) {
-            self.notify(state, &key, Some(last), None);
+            self.notify(state, &key, Change::Deleted(last), None);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn child(generation: i64, kind: &str, status: &str) -> Item {
+        let annotations = json!({"kadenz.dev/parent": "n/root"});
+        let metadata = json!({"name": "db", "generation": generation, "annotations": annotations});
+        let condition = json!({"type": kind, "status": status, "observedGeneration": generation});
+        Form::Instance
+            .keep(json!({"metadata": metadata, "spec": {}, "status": {"conditions": [condition]}}))
+    }
+
+    #[test]
+    fn only_a_child_that_stays_at_work_lets_its_parent_wait() {
+        let at_work = child(1, "Ready", "False");
+        let root = ObjectId::instance("n", "root");
+        assert_eq!(parent_that_can_wait(Some(&at_work), &at_work), Some(root));
+        assert_eq!(parent_that_can_wait(None, &at_work), None);
+
+        let others = ["Ready", "PartsReady", "Stalled", "Drifted"].map(|it| child(1, it, "True"));
+        for other in others.into_iter().chain([child(2, "Ready", "False")]) {
+            assert_eq!(parent_that_can_wait(Some(&at_work), &other), None);
+            assert_eq!(parent_that_can_wait(Some(&other), &at_work), None);
         }
     }
 }

@@ -251,6 +251,7 @@ impl SessionTask {
             tokio::select! {
                 event = self.runner.next() => match event {
                     RunnerEvent::Signal(Signal::Wake(id)) => self.wake(&id),
+                    RunnerEvent::Signal(Signal::ChildProgressed(id)) => self.wake_soon(&id),
                     RunnerEvent::Signal(Signal::Instance(id, instance)) => self.changed(id, instance).await,
                     RunnerEvent::Passed(id, report) => self.passed(&id, *report)?,
                 },
@@ -277,9 +278,19 @@ impl SessionTask {
             && !lock(&self.runner.host.locks).iter().any(is_awaited)
     }
 
+    fn may_wake(&self, id: &Id) -> bool {
+        lock(&self.runner.host.members).contains(id) && !self.initial_order.holds(id)
+    }
+
     fn wake(&mut self, id: &Id) {
-        if lock(&self.runner.host.members).contains(id) && !self.initial_order.holds(id) {
+        if self.may_wake(id) {
             self.runner.wake(id);
+        }
+    }
+
+    fn wake_soon(&mut self, id: &Id) {
+        if self.may_wake(id) {
+            self.runner.wake_soon(id);
         }
     }
 

@@ -43,7 +43,7 @@ fn is_on(inputs: &Inputs, dependency: &Dependency) -> Result<bool, Fault> {
 pub(crate) fn drive_dependencies(pass: &mut Pass, inputs: &mut Inputs) -> Flow<BTreeSet<ObjectId>> {
     let version = inputs.version.clone();
     let declared = &version.spec.dependencies;
-    ask_about_begun(&pass.reads, &pass.children, &version)?;
+    ask_ahead(pass, &version)?;
     // For each dependency: itself, or if it is off, what it would have needed.
     let mut stands_for: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     let (mut flow, mut taken, mut links) = (Ok(()), Taken::new(), VecDeque::new());
@@ -105,13 +105,21 @@ pub(crate) fn drive_dependencies(pass: &mut Pass, inputs: &mut Inputs) -> Flow<B
     flow.map(|()| ids)
 }
 
-/// Asks at once what the walk would otherwise ask link by link, starting over for each answer.
-fn ask_about_begun(reads: &Reads, children: &Children, version: &PublishedVersion) -> Flow {
-    let begun = children.select(|it| !it.task && it.state != ChildState::Pending);
-    let names: BTreeSet<_> = begun.iter().map(|record| &record.name).collect();
+/// Asks at once what the walk would otherwise ask link by link, starting over for each answer:
+/// about the children that have begun, and those beside us whose turn is next.
+fn ask_ahead(Pass { subject, reads, children, .. }: &Pass, version: &PublishedVersion) -> Flow {
+    let (mut due, pending): (Vec<_>, Vec<_>) =
+        children.iter().filter(|it| !it.task).partition(|it| it.state != ChildState::Pending);
+    let begun: BTreeSet<_> = due.iter().map(|record| &record.name).collect();
+    let is_next = |it: &&ChildRecord| {
+        it.namespace == subject.namespace() && it.needs.iter().all(|name| begun.contains(name))
+    };
+    due.extend(pending.into_iter().filter(is_next));
+
+    let names: BTreeSet<_> = due.iter().map(|record| &record.name).collect();
     let asked = reads.question_count();
     // The walk deals with the answers, and with the failures.
-    for record in &begun {
+    for record in &due {
         let _ = reads.instance(&record.namespace, &record.instance, record.ready_at.is_some());
     }
     for dependency in

@@ -37,7 +37,9 @@ impl Parent<'_, '_> {
         if is_left_by_kudo(&live) {
             return Err(self.findings.wait(&id, "it is being taken over from KUDO"));
         }
-        let mut child = Instance::clone(&live);
+        // Each pass does this for every child, and the status is most of an Instance.
+        let mut child = Instance::new(live.name(), live.spec.clone());
+        child.metadata = live.metadata.clone();
         self.fill_spec(wanted, &mut child.spec)?;
         if child.spec != live.spec {
             child.spec.request = wanted::inherited_request(self.subject);

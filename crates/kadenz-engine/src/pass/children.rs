@@ -52,13 +52,12 @@ impl Children {
         }
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &ChildRecord> {
+        self.records.values().map(|(_, record)| record)
+    }
+
     pub fn select(&self, wanted: impl Fn(&ChildRecord) -> bool) -> Vec<ChildRecord> {
-        self.records
-            .values()
-            .map(|(_, record)| record)
-            .filter(|record| wanted(record))
-            .cloned()
-            .collect()
+        self.iter().filter(|record| wanted(record)).cloned().collect()
     }
 
     pub fn remove(&mut self, id: &ObjectId) {

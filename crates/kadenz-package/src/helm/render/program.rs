@@ -71,7 +71,7 @@ pub(super) fn template(
             let cause = hide(&problem.message, request);
             Problem::new(format!("cannot read what helm rendered from {source}: {cause}"))
         })?;
-        held += objects.iter().map(|(_, object)| size::of(object)).sum::<usize>();
+        held += objects.iter().map(|(_, object)| size::weight(object)).sum::<usize>();
         size::check_package(held)?;
         found.extend(objects.into_iter().map(|(_, object)| (source.clone(), object)));
     }
