@@ -192,7 +192,9 @@ impl Api {
     /// The objects of a kind, each time that one changes.
     #[track_caller]
     pub fn watch(&self, kind: &str) -> impl Iterator<Item = Value> + use<> {
-        let path = format!("{}?watch=true", self.resource(kind).collection(&self.ns));
+        // With no version, the watch would wait for the server's cache, which an old etcd leaves behind.
+        let collection = self.resource(kind).collection(&self.ns);
+        let path = format!("{collection}?watch=true&resourceVersion=0");
         self.connection.stream(&path).map(|mut event| event["object"].take())
     }
 
