@@ -40,6 +40,7 @@ fn race(program: &str, commands: [&str; 3]) -> [f64; 3] {
         let releases = t.run("helm", "list --all-namespaces --deployed -o json").ok().json();
         let wanted = if args == commands[2] { 0 } else { platform::PARTS.len() };
         assert_eq!(releases.items("").len(), wanted, "after {program} {args}");
+        eprintln!("    {program} {args}: {time:.1} s");
         time
     })
 }

@@ -133,9 +133,9 @@ fn a_link_of_a_chain_of_charts_takes_a_bounded_number_of_round_trips() {
         let is_own = |it: &Request| it.name.contains(&name) || it.uri.contains(&name);
         let began = log.first(&format!("create instance/{name}")).time;
         let own = log.filter(|it| is_own(it) && it.time >= began && it.resource != "events");
-        assert!(own.requests.len() <= 16, "{own}");
+        assert!(own.requests.len() <= 14, "{own}");
 
         let ready = log.first(&format!("ready instance/{name}")).time;
-        assert!(in_a_row(&own.filter(|it| it.time <= ready), &link) <= 11, "{own}");
+        assert!(in_a_row(&own.filter(|it| it.time <= ready), &link) <= 10, "{own}");
     }
 }
