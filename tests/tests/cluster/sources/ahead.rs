@@ -6,13 +6,6 @@ use kadenz_tests::*;
 
 use super::*;
 
-/// Puts a `helm` on the path that notes each `template` in the file `runs`.
-fn count_runs(t: &Test) {
-    t.sh(r#"printf '#!/bin/sh\n[ "$1" = template ] && echo >> %q\nexec %q "$@"\n' \
-        "$PWD/runs" "$(command -v helm)" > helm; chmod +x helm; mv helm ../bin"#)
-        .ok();
-}
-
 fn bundle(t: &Test, children: &[Value]) {
     t.package("m", &format!("dependencies: {}", json!(children)), &[]);
 }
@@ -20,10 +13,10 @@ fn bundle(t: &Test, children: &[Value]) {
 #[test]
 fn the_run_that_checks_a_chart_also_serves_its_install() {
     let t = Test::new();
-    count_runs(&t);
+    log_helm(&t);
     chart(&t, "m", &config_map("c", "drawn: x{{ randAlphaNum 20 }}"));
     apply(&t, "").ok();
-    assert_eq!(t.read("runs").lines().count(), 1);
+    assert_eq!(helm_runs(&t), 1);
 
     let drawn = t.get("cm/c").data("drawn").to_owned();
     t.run("helm", "get manifest a").ok().out(&drawn);
@@ -35,7 +28,7 @@ fn the_run_that_checks_a_chart_also_serves_its_install() {
 fn each_link_of_a_chain_gets_one_run_of_its_own() {
     const LINKS: usize = 6;
     let t = Test::new();
-    count_runs(&t);
+    log_helm(&t);
     let data = "drawn: x{{ randAlphaNum 20 }}, given: '{{ .Values.given }}'";
     chart(&t, "m/link", &config_map("{{ .Release.Name }}", data));
     let links = (0..LINKS).map(|it| {
@@ -45,7 +38,7 @@ fn each_link_of_a_chain_gets_one_run_of_its_own() {
     });
     bundle(&t, &Vec::from_iter(links));
     apply(&t, "").ok();
-    assert_eq!(t.read("runs").lines().count(), LINKS);
+    assert_eq!(helm_runs(&t), LINKS);
 
     let mut drawn = BTreeSet::new();
     for link in 0..LINKS {

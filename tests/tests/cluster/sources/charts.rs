@@ -13,17 +13,6 @@ stringData:
   password: {{ randAlphaNum 20 | quote }}
 ";
 
-/// Has each run of Helm add its arguments to the file `helm.log`.
-fn log_helm(t: &Test) {
-    let (helm, path) = (t.sh("command -v helm").ok().stdout, t.sh("echo $PATH").ok().stdout);
-    let dir = t.dir.display();
-    t.write(
-        "bin/helm",
-        format!("#!/bin/sh\necho \"$@\" >> '{dir}/helm.log'\nexec '{}' \"$@\"\n", helm.trim()),
-    );
-    t.env("PATH", format!("{dir}/bin:{}", path.trim()));
-}
-
 #[test]
 fn values_reach_the_chart_as_data_and_no_command_line() {
     let t = Test::new();
@@ -49,11 +38,8 @@ fn values_reach_the_chart_as_data_and_no_command_line() {
     let (live, version) = (t.get("cm/c"), t.request("GET", "/version", None).ok());
     assert!(version.text("/gitVersion").starts_with(&live.data("kube")), "{live}");
     assert_eq!([live.data("sees"), live.data("of")], ["true".into(), format!("{}/a", t.ns)]);
-    assert_eq!(
-        t.read("helm.log").matches("template --").count(),
-        2,
-        "once to check, and once for the plan run"
-    );
+    // The check's run serves the plan too, unless another test has added an API since.
+    assert!((1..=2).contains(&helm_runs(&t)), "{}", t.read("helm.log"));
 
     t.kadenz("update --instance a --set on=false").ok();
     expected["on"] = false.into();

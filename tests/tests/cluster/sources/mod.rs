@@ -37,6 +37,22 @@ fn chart(t: &Test, folder: &str, template: &str) {
     t.files(folder, &[("Chart.yaml", &about), ("templates/all.yaml", template)]);
 }
 
+/// Has each run of Helm add its arguments to the file `helm.log`.
+fn log_helm(t: &Test) {
+    let (helm, path) = (t.sh("command -v helm").ok().stdout, t.sh("echo $PATH").ok().stdout);
+    let dir = t.dir.display();
+    t.write(
+        "bin/helm",
+        format!("#!/bin/sh\necho \"$@\" >> '{dir}/helm.log'\nexec '{}' \"$@\"\n", helm.trim()),
+    );
+    t.env("PATH", format!("{dir}/bin:{}", path.trim()));
+}
+
+/// How many renders [`log_helm`] has seen.
+fn helm_runs(t: &Test) -> usize {
+    t.read("helm.log").matches("template --").count()
+}
+
 /// Makes a fixture a hook. An empty `policy` is Helm's default.
 fn hook(manifest: &str, events: &str, weight: i32, policy: &str) -> String {
     let name = manifest.lines().find_map(|line| line.strip_prefix("  name: ")).unwrap();
