@@ -43,7 +43,7 @@
 //!
 //! let target = Target::core("ConfigMap", "shop", "settings");
 //! let map = serde_json::json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"a": "b"}});
-//! objects::apply(&connection.gated(held.gate()), &target, &map, Apply::default()).await?;
+//! objects::apply(&connection.gated(held.gate()), &target, map, Apply::default()).await?;
 //! held.release().await;
 //! # Ok(())
 //! # }

@@ -15,6 +15,8 @@ use crate::request::{METADATA_LIST, Request};
 use crate::resource::Resource;
 
 const PAGE: &str = "250";
+/// A page is held twice over while it is read, and one CRD may be a megabyte.
+const PAGE_OF_CRDS: &str = "10";
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Which objects of a kind.
@@ -68,10 +70,11 @@ pub(crate) async fn each(
         items: Option<Vec<Box<RawValue>>>,
     }
 
+    let is_heavy = resource.kind == "CustomResourceDefinition" && !selection.metadata_only;
     let mut first = Request::get(resource.collection(&selection.namespace)?)
         .query("labelSelector", &selection.labels)
         .query("fieldSelector", &selection.field_selector().unwrap_or_default())
-        .query("limit", PAGE)
+        .query("limit", if is_heavy { PAGE_OF_CRDS } else { PAGE })
         .timeout(LIST_TIMEOUT);
     if selection.metadata_only {
         first = first.accept(METADATA_LIST);

@@ -21,7 +21,7 @@ pub struct Unpublished {
     pub name: String,
     pub operator: OperatorSpec,
     pub spec: OperatorVersionSpec,
-    pub files: BTreeMap<String, Vec<u8>>,
+    pub files: Arc<BTreeMap<String, Vec<u8>>>,
     /// It was found in the namespace under `name`, and is only read.
     pub published: bool,
 }

@@ -83,7 +83,7 @@ pub async fn complete(connection: &Connection, version: &Value) -> Result<Publis
         }
         spec.templates.extend(content.templates);
     }
-    Ok(PublishedVersion { namespace: id.namespace, name: id.name, spec, files })
+    Ok(PublishedVersion { namespace: id.namespace, name: id.name, spec, files: files.into() })
 }
 
 fn has_large_templates(version: &PublishedVersion) -> bool {

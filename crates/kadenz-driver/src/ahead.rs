@@ -31,16 +31,12 @@ struct State {
     tasks: JoinSet<()>,
 }
 
-fn instance_of(job: &RenderJob) -> ObjectId {
-    ObjectId::instance(&job.context.namespace, &job.context.name)
-}
-
 impl Ahead {
     /// Keeps a run that the check has made.
     pub(crate) fn keep(&self, job: &RenderJob, run: Foreseen) {
         let (sender, receiver) = oneshot::channel();
         let _ = sender.send(run);
-        lock(&self.0).begun.insert(instance_of(job), receiver);
+        lock(&self.0).begun.insert(job.instance(), receiver);
     }
 
     pub(crate) fn expect(&self, jobs: Vec<Arc<RenderJob>>) {
@@ -56,8 +52,8 @@ impl Ahead {
 
     /// The Instance's turn has come. Gives its run, if that has begun.
     pub(crate) fn take(&self, job: &RenderJob) -> Option<oneshot::Receiver<Foreseen>> {
-        let (mut state, id) = (lock(&self.0), instance_of(job));
-        state.waiting.retain(|other| instance_of(other) != id);
+        let (mut state, id) = (lock(&self.0), job.instance());
+        state.waiting.retain(|other| other.instance() != id);
         let run = state.begun.remove(&id);
         state.fill();
         run
@@ -73,7 +69,7 @@ impl State {
             && let Some(job) = self.waiting.pop_front()
         {
             let ((sender, receiver), connection) = (oneshot::channel(), connection.clone());
-            self.begun.insert(instance_of(&job), receiver);
+            self.begun.insert(job.instance(), receiver);
             self.tasks.spawn(async move {
                 if let Some(run) = Box::pin(charts::foresee(&connection, &job)).await {
                     let _ = sender.send(run);

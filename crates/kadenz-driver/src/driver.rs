@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use crate::IDLE;
 use crate::ahead::Ahead;
 use crate::events::Events;
+use crate::footprint::Footprint;
 use crate::observer::Observer;
 use crate::versions::VersionCache;
 
@@ -34,6 +35,8 @@ pub struct Driver {
     pub(crate) ahead: Ahead,
     /// It checks a change that a session will carry out, and keeps its runs of Helm for that.
     pub(crate) keeps_runs: bool,
+    /// `None` if its memory is not limited.
+    pub(crate) footprint: Option<Footprint>,
     pub events: Events,
     pub observer: Arc<dyn Observer>,
     /// Writes that succeeded, statuses included.
@@ -52,6 +55,7 @@ impl Driver {
             versions: VersionCache::default(),
             ahead: Ahead::default(),
             keeps_runs: false,
+            footprint: None,
             events: Events::start(connection.clone()),
             observer: Arc::new(()),
             writes: AtomicU64::new(0),

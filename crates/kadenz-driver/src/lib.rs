@@ -37,6 +37,7 @@ mod ahead;
 mod blocking;
 mod driver;
 mod events;
+mod footprint;
 mod observer;
 mod pass;
 mod preview;

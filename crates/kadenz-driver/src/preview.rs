@@ -25,7 +25,7 @@ pub async fn publication(
         name: package.version_name(),
         operator: package.operator.clone(),
         spec: package.spec.clone(),
-        files: package.files.clone(),
+        files: Arc::clone(&package.files),
         published: package.published.is_some(),
     };
     Publication::plan(connection, namespace, graph.packages.iter().map(draft).collect()).await

@@ -73,7 +73,7 @@ fn advance(pass: &mut Pass) -> Flow<Verdict> {
         .iter()
         .flatten()
         .any(|it| it == names::FINALIZER);
-    if pass.subject.driver().holds_finalizers && !held {
+    if pass.subject.driver().stays && !held {
         pass.writes.perform(ActionId::AddFinalizer, Write::Hold)?;
     }
     pass.subject.forget_withdrawn_execution();

@@ -15,8 +15,8 @@ pub enum Mode {
 /// of their [`World`](crate::World).
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Capabilities {
-    /// It stays, and so can hold Instances with a finalizer.
-    pub holds_finalizers: bool,
+    /// It stays, and so can hold Instances with a finalizer, and must be woken by later changes.
+    pub stays: bool,
     /// What it stores lasts: keys, renders, checkpoints and Helm's release records.
     pub stores_state: bool,
     /// An API server takes its writes, and keeps field managers and owner references. Without one
@@ -35,7 +35,7 @@ pub(crate) struct Capabilities {
 impl Mode {
     pub(crate) fn capabilities(self) -> Capabilities {
         let on_a_cluster = Capabilities {
-            holds_finalizers: false,
+            stays: false,
             stores_state: true,
             writes_to_server: true,
             sees_controllers: true,
@@ -43,10 +43,10 @@ impl Mode {
             renders_everything: true,
         };
         match self {
-            Self::Resident => Capabilities { holds_finalizers: true, ..on_a_cluster },
+            Self::Resident => Capabilities { stays: true, ..on_a_cluster },
             Self::Direct => on_a_cluster,
             Self::Rehearsal => Capabilities {
-                holds_finalizers: false,
+                stays: false,
                 stores_state: false,
                 writes_to_server: false,
                 sees_controllers: false,

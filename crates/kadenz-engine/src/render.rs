@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use kadenz_api::names;
+use kadenz_api::{ObjectId, names};
 use kadenz_object::{Compact, Kind, Problem, PublishedVersion, hash, size, yaml};
 use kadenz_render::references::{self, References};
 use kadenz_render::{Context, Draw, params};
@@ -121,6 +121,11 @@ pub struct Rendered {
 }
 
 impl Rendered {
+    /// The [weight](size::weight) of its objects, as they are held.
+    pub fn weight(&self) -> usize {
+        self.size(Compact::size)
+    }
+
     /// The weight of its objects, with each manifest as `measure` has it.
     pub(crate) fn size(&self, measure: fn(&Compact) -> usize) -> usize {
         let whole = self.objects.iter().chain(&self.chart.crds).map(size::weight);
@@ -155,6 +160,11 @@ impl RenderJob {
             identity: hash::short(None, &(&self.identity, &assumed)),
             assumed,
         }
+    }
+
+    /// The Instance that it is for.
+    pub fn instance(&self) -> ObjectId {
+        ObjectId::instance(&self.context.namespace, &self.context.name)
     }
 
     /// Renders anything but a chart, which needs Helm.

@@ -74,16 +74,24 @@ impl Compact {
 
     /// Runs `change` on the whole object.
     pub fn edit<T>(&mut self, change: impl FnOnce(&mut Value) -> T) -> T {
-        let before = self.schemas.clone();
+        let before = Self { schemas: self.schemas.clone(), ..Self::default() };
         let mut whole = std::mem::take(self).into_whole();
         let result = change(&mut whole);
-        *self = whole.into();
-
-        // Few changes touch a schema, and copies go on sharing those that stand.
-        for (new, old) in self.schemas.iter_mut().zip(before).filter(|(new, old)| *new == old) {
-            *new = old;
-        }
+        *self = Self::made_from(whole, &before);
         result
+    }
+
+    /// `whole`, which shares with its `origin` the schemas that are still the same.
+    pub fn made_from(whole: Value, origin: &Self) -> Self {
+        let mut made = Self::from(whole);
+        let pairs = made.schemas.iter_mut().zip(&origin.schemas);
+        pairs.filter(|(new, old)| *new == *old).for_each(|(new, old)| new.clone_from(old));
+        made
+    }
+
+    /// Whether its JSON holds `text`, which is part of one string.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.outline.to_string().contains(text) || self.schemas.iter().any(|it| it.1.contains(text))
     }
 
     /// Its [weight](size::weight), as it is held.

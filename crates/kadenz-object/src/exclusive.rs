@@ -77,5 +77,5 @@ pub(crate) fn is_from_kubernetes(object: &Value) -> bool {
 
 fn is_release_record(object: &Value) -> bool {
     text(object, "/type") == "helm.sh/release.v1"
-        || text(object, "/metadata/name").starts_with("sh.helm.release.v1.")
+        || text(object, "/metadata/name").starts_with(crate::HELM_RECORD_PREFIX)
 }

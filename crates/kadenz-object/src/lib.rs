@@ -78,7 +78,7 @@ pub use published::{HeldParameters, PublishedVersion};
 pub use request_error::RequestError;
 pub use secret::entries;
 use serde_json::{Map, Value};
-pub use state::bequest_secret;
+pub use state::{HELM_RECORD_PREFIX, bequest_secret};
 pub use target::{Kind, Target};
 
 pub fn id_of(object: &Value) -> ObjectId {

@@ -1,6 +1,7 @@
 //! A published OperatorVersion, together with its content.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use kadenz_api::OperatorVersionSpec;
 use serde::{Deserialize, Serialize};
@@ -25,7 +26,7 @@ pub struct PublishedVersion {
     /// With all its templates, wherever they were stored.
     pub spec: OperatorVersionSpec,
     /// A chart's archive, or manifests.
-    pub files: BTreeMap<String, Vec<u8>>,
+    pub files: Arc<BTreeMap<String, Vec<u8>>>,
 }
 
 impl PublishedVersion {

@@ -246,19 +246,22 @@ pub fn sounds_secret(name: &str) -> bool {
 
 /// As Go's `%q` writes it, without the outer quotes.
 fn go_quoted(text: &str) -> String {
-    let escape = |c: char| match c {
-        '"' | '\\' | '\n' | '\r' | '\t' => c.escape_default().to_string(),
-        '\x07' => "\\a".into(),
-        '\x08' => "\\b".into(),
-        '\x0b' => "\\v".into(),
-        '\x0c' => "\\f".into(),
-        c if c.is_ascii_control() => format!("\\x{:02x}", u32::from(c)),
-        c if c.is_control() || (c.is_whitespace() && c != ' ') => {
-            format!("\\u{:04x}", u32::from(c))
+    let mut quoted = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '"' | '\\' | '\n' | '\r' | '\t' => quoted.extend(c.escape_default()),
+            '\x07' => quoted += "\\a",
+            '\x08' => quoted += "\\b",
+            '\x0b' => quoted += "\\v",
+            '\x0c' => quoted += "\\f",
+            c if c.is_ascii_control() => quoted += &format!("\\x{:02x}", u32::from(c)),
+            c if c.is_control() || (c.is_whitespace() && c != ' ') => {
+                quoted += &format!("\\u{:04x}", u32::from(c));
+            }
+            c => quoted.push(c),
         }
-        c => c.into(),
-    };
-    text.chars().map(escape).collect()
+    }
+    quoted
 }
 
 /// After these comes free text, or a dump, with no reliable end.

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{Problem, id_of};
 
-/// One object. The largest that a cluster stores take about a third of this.
+/// One object: about 50,000 small maps, or far more text than a cluster stores.
 const OBJECT_BYTES: usize = 32 << 20;
 /// The values of one YAML text, the objects of one package, and those of one render.
 const PACKAGE_BYTES: usize = 128 << 20;
@@ -42,10 +42,8 @@ pub fn weight(object: &Value) -> usize {
     2 * of(object) + (6 << 10)
 }
 
-/// Refuses an object that no cluster would store.
 pub(crate) fn check_object(object: &Value) -> Result<(), Problem> {
-    let hint = "a cluster stores no object of more than about 1.5 MB, so split it";
-    check(of(object), OBJECT_BYTES, id_of(object), hint)
+    check(of(object), OBJECT_BYTES, id_of(object), "split it into objects with fewer values")
 }
 
 pub(crate) fn check_text(bytes: usize) -> Result<(), Problem> {

@@ -8,8 +8,8 @@ use super::tidy::port_key;
 use super::{items_mut, pods, put, put_default, refusal, text};
 
 /// The object as it is sent, and a warning for each part of it that cannot be.
-pub fn spell(object: &Value) -> (Value, Vec<String>) {
-    let (mut object, mut warnings) = (object.clone(), Vec::new());
+pub fn spell(mut object: Value) -> (Value, Vec<String>) {
+    let mut warnings = Vec::new();
     if let Some(spec) = pods::pod_mut(&mut object).and_then(|pod| pod.get_mut("spec")) {
         // The server copies each name of this field to the other. Unless we own both, it comes
         // back when we remove it.

@@ -130,7 +130,7 @@ pub(crate) fn digest(package: &Package) -> String {
     }
     spec.sort_all_objects();
     add(spec.to_string().as_bytes());
-    for (name, content) in &package.files {
+    for (name, content) in package.files.iter() {
         add(name.as_bytes());
         add(content);
     }

@@ -1,6 +1,7 @@
 //! A loaded package, whatever it came from, and where its parts were written.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use kadenz_api::{OperatorSpec, OperatorVersionSpec};
 use kadenz_object::Problem;
@@ -14,7 +15,7 @@ pub struct Package {
     pub operator: OperatorSpec,
     pub spec: OperatorVersionSpec,
     /// A chart's archive or parsed manifests. Templates are in `spec`.
-    pub files: Files,
+    pub files: Arc<Files>,
     /// The path or URL that it came from, for messages.
     pub origin: String,
     pub warnings: Vec<Problem>,

@@ -1,6 +1,7 @@
 //! Builds the packages whose objects are not templates of ours.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use kadenz_api::{Dialect, ObjectReference, Phase, Plan, Step, Task, plan_name, task_kind};
 use kadenz_object::{Compact, Problem, PublishedVersion, text, yaml};
@@ -108,13 +109,13 @@ pub(crate) fn store(package: &mut Package, stem: &str, objects: Vec<Located>) ->
         array.push(object.to_string());
     }
     if !secret.is_empty() {
-        package
-            .files
+        Arc::make_mut(&mut package.files)
             .insert(PublishedVersion::SECRET_TEXTS.into(), json!(secret).to_string().into());
     }
 
     let file = format!("{stem}.json");
-    package.files.insert(file.clone(), ["[", &array.join(","), "]"].concat().into_bytes());
+    Arc::make_mut(&mut package.files)
+        .insert(file.clone(), ["[", &array.join(","), "]"].concat().into_bytes());
     file
 }
 

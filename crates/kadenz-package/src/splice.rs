@@ -5,6 +5,7 @@
 //! If no other part differs, it has the very digest of the new graph.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use kadenz_api::{Dependency, Scope, build};
 use kadenz_object::{HeldParameters, Problem};
@@ -161,7 +162,7 @@ impl<'a> Splicer<'a> {
         let mut is_changed = false;
         for dependency in &mut package.spec.dependencies {
             let file = std::mem::take(&mut dependency.held_parameters);
-            is_changed |= package.files.remove(&file).is_some();
+            is_changed |= Arc::make_mut(&mut package.files).remove(&file).is_some();
             let Some(child) = graph.child(dependency) else { continue };
             match self.released(child) {
                 Some(released) => {
@@ -231,7 +232,8 @@ fn hold_parameters(package: &mut Package, had: &HeldParameters) {
         dependencies.filter(|it| it.held_parameters.is_empty() && reads_parameters(it))
     {
         dependency.held_parameters = format!("{}held.json", values::folder_of(&dependency.name));
-        package.files.insert(dependency.held_parameters.clone(), content.clone());
+        Arc::make_mut(&mut package.files)
+            .insert(dependency.held_parameters.clone(), content.clone());
     }
 }
 
@@ -251,9 +253,10 @@ fn find<'d>(dependencies: &'d [Dependency], name: &str) -> Option<&'d Dependency
 /// Gives `package` the values files and the parameter file that `new` has for a dependency.
 fn move_files(package: &mut Package, new: &Package, name: &str) {
     let folder = values::folder_of(name);
-    package.files.retain(|path, _| !path.starts_with(&folder));
+    Arc::make_mut(&mut package.files).retain(|path, _| !path.starts_with(&folder));
     let files = new.files.iter().filter(|(path, _)| path.starts_with(&folder));
-    package.files.extend(files.map(|(path, content)| (path.clone(), content.clone())));
+    Arc::make_mut(&mut package.files)
+        .extend(files.map(|(path, content)| (path.clone(), content.clone())));
 
     let file = find(&new.spec.dependencies, name).map(|it| &it.parameter_file);
     let template = file.and_then(|file| new.spec.templates.get_key_value(file));

@@ -4,6 +4,7 @@
 //! OperatorVersion, and `.kadenz/files/<its name>/` a chart or manifests.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use kadenz_api::{FORMAT_REVISION, OperatorSpec, OperatorVersionSpec, task_kind};
 use kadenz_object::Problem;
@@ -120,7 +121,7 @@ pub(crate) fn adopt(
         if let (Some(key), Some(package)) =
             (key, parts.next().and_then(|name| packages.get_mut(name)))
         {
-            package.files.insert(key, content);
+            Arc::make_mut(&mut package.files).insert(key, content);
         }
     }
     Ok(Some(packages))

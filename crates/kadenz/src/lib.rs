@@ -65,16 +65,13 @@ fn run(cli: Cli) -> Result<(), Failure> {
     outcome
 }
 
-/// Leaves no program running, and does not wait for a blocked download or name lookup.
+/// Leaves no program running, and waits only briefly for a blocked download or name lookup.
 fn shut_down(runtime: tokio::runtime::Runtime) {
-    /// For the threads that ran the killed programs to remove their temporary files.
+    /// For the threads that are still at work to remove their temporary files, which may hold secrets.
     const TIDYING: Duration = Duration::from_millis(500);
 
-    if timeout::end_children() {
-        runtime.shutdown_timeout(TIDYING);
-    } else {
-        runtime.shutdown_background();
-    }
+    timeout::end_children();
+    runtime.shutdown_timeout(TIDYING);
     // A thread may have gone on to its next program.
     timeout::end_children();
 }

@@ -57,9 +57,11 @@ pub fn start_over() {
     *STARTED_OVER.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
 }
 
-/// Kills the programs that a command with a clock started, and says whether any still ran.
-pub fn end_children() -> bool {
-    CLOCK.get().is_some_and(|clock| clock.children.kill())
+/// Kills the programs that a command with a clock started.
+pub fn end_children() {
+    if let Some(clock) = CLOCK.get() {
+        clock.children.kill();
+    }
 }
 
 /// The command's time limit.

@@ -83,3 +83,40 @@ fn the_schemas_of_crds_count_as_values_in_a_package_and_in_a_render() {
     t.package("m", &format!("dependencies: {}", parts.collect::<Value>()), &[]);
     capped(&t, "render m").exits(2).err("all parts").err("limit of 256 MiB");
 }
+
+#[test]
+fn the_content_of_all_packages_counts_together() {
+    let t = Test::offline();
+    for part in 0..3 {
+        t.package(&format!("p{part}"), "", &[("notes.yaml", &"#".repeat(45 << 20))]);
+    }
+    let parts = (0..3).map(|it| json!({"name": format!("p{it}"), "package": format!("../p{it}")}));
+    t.package("m", &format!("dependencies: {}", parts.collect::<Value>()), &[]);
+    capped(&t, "graph ./m").exits(2).err("p2").err("limit of 128 MiB");
+}
+
+#[test]
+fn a_run_ends_once_its_charts_pass_the_limit_of_a_tree_and_can_still_be_removed() {
+    let t = Test::new();
+    // Test hooks are rendered and held like any object, and the server is spared them.
+    let head =
+        "apiVersion: v1\nkind: Pod\nmetadata: {name: p{{ . }}, annotations: {helm.sh/hook: test}}";
+    let pods = format!(
+        "{{{{ range until 3 }}}}\n---\n{head}\nspec: {{l: {}}}\n{{{{ end }}}}",
+        dense(24_000)
+    );
+    t.write("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}");
+    t.write("chart/templates/tests.yaml", pods);
+    t.write("chart/templates/map.yaml", config_map("{{ .Release.Name }}", "key: value"));
+    let part = |index: usize| {
+        let needs = Vec::from_iter(index.checked_sub(1).map(|last| format!("p{last}")));
+        json!({"name": format!("p{index}"), "helm": {"chart": "../chart"}, "needs": needs})
+    };
+    t.package("m", &format!("dependencies: {}", (0..3).map(part).collect::<Value>()), &[]);
+
+    capped(&t, "apply ./m --instance s").exits(1).err("all parts").err("limit of 256 MiB");
+    assert!(t.exists("cm/s-p1") && !t.exists("cm/s-p2"));
+
+    capped(&t, "uninstall --instance s").ok();
+    assert!(!t.exists("cm/s-p0") && !t.exists("instance/s"));
+}

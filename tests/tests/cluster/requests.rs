@@ -138,4 +138,15 @@ fn a_link_of_a_chain_of_charts_takes_a_bounded_number_of_round_trips() {
         let ready = log.first(&format!("ready instance/{name}")).time;
         assert!(in_a_row(&own.filter(|it| it.time <= ready), &link) <= 10, "{own}");
     }
+
+    let mark = t.mark();
+    t.kadenz("uninstall --instance s").ok();
+    let log = t.audit().since(mark).by_kadenz();
+    for name in (1..LINKS).map(|index| format!("s-n{index}")) {
+        let is_own = |it: &Request| it.name.contains(&name) || it.uri.contains(&name);
+        let began = log.first(&format!("write instance/{name}")).time;
+        let own = log.filter(|it| is_own(it) && it.time >= began && it.resource != "events");
+        assert!(own.requests.len() <= 14, "{own}");
+        assert!(in_a_row(&own, &link) <= 10, "{own}");
+    }
 }

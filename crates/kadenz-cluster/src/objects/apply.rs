@@ -29,7 +29,7 @@ pub struct Applied {
 pub async fn apply(
     connection: &Connection,
     target: &Target,
-    object: &Value,
+    object: Value,
     options: Apply,
 ) -> Result<Applied> {
     let path = served(connection, target).await?.path(&target.id.namespace, &target.id.name)?;

@@ -226,6 +226,7 @@ async fn marked_contents(connection: &Connection, namespace: &str) -> Result<Vec
 }
 
 /// None for someone who may not list them.
+/// Someone who may not list them still collects the versions, and leaves the Operators.
 async fn operators(connection: &Connection, namespace: &str) -> Result<Vec<Value>> {
     match list(connection, "Operator", namespace).await {
         Err(error) if error.is_forbidden() => Ok(Vec::new()),

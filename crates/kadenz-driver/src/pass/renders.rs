@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::future::OptionFuture;
-use kadenz_cluster::{Result, lock, objects, side_by_side};
+use kadenz_cluster::{Error, Result, lock, objects, side_by_side};
 use kadenz_engine::{ChartInput, Past, RenderJob, Renderable, Rendered};
 
 use super::{Clients, charts};
@@ -47,6 +47,11 @@ pub(super) async fn answer(
         return Ok(Ok(known));
     }
     let attempt = render(clients, job).await?.map(Arc::new);
+    if let (Some(footprint), Ok(rendered)) = (&clients.driver.footprint, &attempt) {
+        footprint.add(job, rendered);
+        // This ends the pass with no fault in the status, for the part itself is sound.
+        footprint.check().map_err(|error| Error::transient(error.to_string()))?;
+    }
     if let Some(rendered) = attempt.as_ref().ok().filter(|it| it.repeatable || it.stored.is_some())
     {
         lock(&clients.renders).used.insert(Arc::clone(job), Arc::clone(rendered));

@@ -9,7 +9,7 @@ use kadenz_cluster::objects::{self, Apply};
 use kadenz_cluster::{Error, Result, insist, instances, lock, publish, store, versions};
 use kadenz_engine::{Action, ActionId, Stored, Write};
 use kadenz_object::order::Tier;
-use kadenz_object::{Observed, Target, bequest_secret, is_secret};
+use kadenz_object::{HELM_RECORD_PREFIX, Observed, Target, bequest_secret, is_secret};
 use serde_json::{Value, json};
 
 use super::Clients;
@@ -31,7 +31,7 @@ pub(super) enum Touch {
 
 impl Touch {
     pub fn is_helm_record(&self) -> bool {
-        matches!(self, Self::Object(id) if is_secret(id) && id.name.starts_with("sh.helm.release."))
+        matches!(self, Self::Object(id) if is_secret(id) && id.name.starts_with(HELM_RECORD_PREFIX))
     }
 
     pub fn kind(&self) -> &str {
@@ -216,7 +216,8 @@ async fn perform(
     match write {
         Write::Apply { target, object, lenient, .. } => {
             let options = Apply { lenient: *lenient, dry_run: false };
-            let applied = objects::apply(actor, target, &object.whole(), options).await?;
+            let applied =
+                objects::apply(actor, target, object.whole().into_owned(), options).await?;
             told.warnings = Some(applied.warnings);
             return Ok(Some(applied.object));
         }

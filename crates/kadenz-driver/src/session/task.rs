@@ -22,6 +22,7 @@ use super::warm_up::{self, WarmUp};
 use super::{HeadStart, SharedState, Update};
 use crate::Id;
 use crate::driver::Driver;
+use crate::footprint::Footprint;
 use crate::pass::Report;
 use crate::runner::{Runner, RunnerEvent};
 use crate::versions::VersionCache;
@@ -30,8 +31,8 @@ const WATCH_SPAN: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// How often a controller that is followed is checked for life.
 const LIVENESS_INTERVAL: Duration = Duration::from_secs(2);
-/// How long a session that cannot open waits for the lock that it has asked for, to release it.
-const LOCK_GRACE: Duration = Duration::from_secs(2);
+/// How long a session that cannot open takes to get and release the lock that it asked for.
+const LOCK_GRACE: Duration = Duration::from_secs(3);
 /// A refusal counts once it has come so often: a server that is starting refuses everything.
 const TRIES: u32 = 6;
 
@@ -96,6 +97,8 @@ impl SessionTask {
 
         let mut driver = Driver::new(connection, cache, Mode::Direct);
         (driver.versions, driver.ahead) = (VersionCache::with_published(versions), renders);
+        // A removal must end, however large the tree is.
+        driver.footprint = (!root.is_leaving()).then(Footprint::default);
         let mut task = Self {
             connection: connection.clone(),
             root: id,
@@ -121,10 +124,7 @@ impl SessionTask {
         }
         if let Err(error) = task.read_tree(root).await {
             // A Lease that is being made would stay, and hold up the next try until it ran out.
-            let locked = tokio::time::timeout(LOCK_GRACE, task.tasks.join_next()).await;
-            if let Ok(Some(Ok(TaskResult::Locked(_, Ok(held))))) = locked {
-                held.release().await;
-            }
+            let _ = tokio::time::timeout(LOCK_GRACE, task.join_tasks()).await;
             task.end_tasks().await;
             return Err(error);
         }
@@ -235,6 +235,11 @@ impl SessionTask {
 
     async fn end_tasks(&mut self) {
         self.tasks.abort_all();
+        self.join_tasks().await;
+    }
+
+    /// Releases each lock that a task still brings.
+    async fn join_tasks(&mut self) {
         while let Some(result) = self.tasks.join_next().await {
             if let Ok(TaskResult::Locked(_, Ok(held))) = result {
                 held.release().await;
@@ -313,6 +318,8 @@ impl SessionTask {
     }
 
     fn passed(&mut self, id: &Id, report: Report) -> Result<()> {
+        self.runner.driver.footprint.iter().try_for_each(Footprint::check)?;
+
         let member = ObjectId::clone(id);
         report
             .warnings

@@ -257,7 +257,7 @@ impl Parent<'_, '_> {
         let mut child = Instance::new(&record.instance, InstanceSpec::default());
         child.metadata.namespace = Some(record.namespace.clone());
         child.metadata.labels = Some(child_labels(self.subject, wanted));
-        if self.subject.driver().holds_finalizers && record.namespace == self.subject.namespace() {
+        if self.subject.driver().stays && record.namespace == self.subject.namespace() {
             child.metadata.finalizers = Some(vec![names::FINALIZER.into()]);
         }
         child.spec.service_account_name = self.subject.spec().service_account_name.clone();

@@ -65,14 +65,14 @@ pub(crate) fn notice_helm_revision(
     Ok(true)
 }
 
-/// Two watched objects answer the usual case, with no list. A list that is at hand spares the look
-/// for the second, which is absent.
+/// Two watched objects answer the usual case, with no list. A list that is at hand spares a
+/// command the look for the second, which is absent. A controller looks, to be woken when it comes.
 fn standing(subject: &Subject, reads: &Reads) -> Flow<Standing> {
     let revision = subject.helm_release().revision;
     let at =
         |revision| record_at(reads, &record::target(subject.namespace(), subject.name(), revision));
     let next = revision.saturating_add(1);
-    let following = match reads.has_listed_helm_secrets() {
+    let following = match !subject.driver().stays && reads.has_listed_helm_secrets() {
         true => revision::helm_records(reads)
             .map(|records| records.into_iter().flatten().find(|it| it.revision == next)),
         false => at(next),

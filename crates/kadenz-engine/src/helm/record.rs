@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use kadenz_api::names::label;
-use kadenz_object::{self as object, Target, gzip};
+use kadenz_object::{self as object, HELM_RECORD_PREFIX, Target, gzip};
 use serde_json::{Value, json};
 
 use crate::values;
@@ -25,7 +25,7 @@ pub fn helm_record_selector(release: &str) -> String {
 }
 
 pub(super) fn target(namespace: &str, release: &str, revision: u32) -> Target {
-    Target::core("Secret", namespace, &format!("sh.helm.release.v1.{release}.v{revision}"))
+    Target::core("Secret", namespace, &format!("{HELM_RECORD_PREFIX}{release}.v{revision}"))
 }
 
 /// A record as the cluster holds it.

@@ -127,7 +127,7 @@ pub(crate) fn desire(
         hook: manifest.hook,
         render: manifest.render.clone(),
         redrawn: manifest.redrawn.clone(),
-        object: object.into(),
+        object: Compact::made_from(object, &manifest.object),
         hash,
         untidied,
     }))

@@ -240,7 +240,7 @@ impl Rehearsal {
             Effect::Write { object, .. } | Effect::Replace { object } => {
                 let invented =
                     self.overlay.invented.borrow().contains(&(id.kind.clone(), id.name.clone()));
-                invented || object.whole().to_string().contains(UNKNOWN)
+                invented || object.mentions(UNKNOWN)
             }
             _ => false,
         };

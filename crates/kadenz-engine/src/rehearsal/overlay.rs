@@ -70,7 +70,7 @@ impl Overlay {
         self.versions.get(&(namespace.into(), name.into())).is_some_and(|it| it.spec.is_chart())
     }
 
-    /// A rehearsal holds the objects of all parts at once, where a run holds a few parts' only.
+    /// A rehearsal holds the objects of all parts at once.
     fn within_limit(&self, answer: Answer) -> Answer {
         let Answer::Rendered(Ok(rendered)) = &answer else { return answer };
         let measure = if self.depth == Depth::Check { Compact::size } else { Compact::whole_size };
@@ -241,8 +241,7 @@ impl<'a> View<'a> {
         if let Some(refusal) = self.overlay.refusal() {
             return Some(refusal);
         }
-        let is_root =
-            ObjectId::instance(&job.context.namespace, &job.context.name) == self.overlay.root;
+        let is_root = job.instance() == self.overlay.root;
         let answer = match (&job.source, self.overlay.depth) {
             // A child's chart may look for what its dependencies have yet to make.
             (Renderable::Chart(input), Depth::Check) if !is_root => {

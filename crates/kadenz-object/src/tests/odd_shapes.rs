@@ -44,7 +44,7 @@ proptest! {
         fields::clearance(&one, &other, &refused);
         fields::keep_filled(&mut one.clone(), &other);
         fields::keep_ignored(&mut one.clone(), &other, "/spec/template/0/spec");
-        wire::spell(&one);
+        wire::spell(one.clone());
         wire::refill_emptied(&mut one.clone(), &other);
         replace::name_immutable(&other, &one, &other);
         replace::adoption_labels(&one);

@@ -107,7 +107,8 @@ async fn add_edit_role(
 
 async fn apply(connection: &Connection, object: &Value, on_event: OnEvent<'_>) -> Result {
     let applied =
-        objects::apply(connection, &target(object), object, objects::Apply::default()).await;
+        objects::apply(connection, &target(object), object.clone(), objects::Apply::default())
+            .await;
     applied.map_err(|error| SetupError::Apply { id: id_of(object), source: error.into() })?;
     on_event(Event::Applied(id_of(object)));
     Ok(())

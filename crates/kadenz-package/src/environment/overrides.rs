@@ -1,5 +1,7 @@
 //! Gives a package's dependencies their values files, and what an environment says of them.
 
+use std::sync::Arc;
+
 use kadenz_api::{Dependency, ValuesLayer, build};
 use kadenz_object::Problem;
 
@@ -165,7 +167,8 @@ impl Layers<'_> {
         );
         let mut content = serde_json::json!(layer);
         content.sort_all_objects();
-        self.package.files.insert(file.clone(), content.to_string().into_bytes());
+        Arc::make_mut(&mut self.package.files)
+            .insert(file.clone(), content.to_string().into_bytes());
         self.add(build!(ValuesLayer { origin: &named.origin, file }), named.named_at.clone());
         Ok(())
     }

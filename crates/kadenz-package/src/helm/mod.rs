@@ -10,6 +10,7 @@ mod tests;
 pub mod values;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use kadenz_api::{HelmSection, Parameter, ParameterType, Task, names, plan_name, task_kind};
 
@@ -91,7 +92,7 @@ pub(crate) fn package(mut files: Files, origin: &str) -> Result<Package, Error> 
     package.spec.app_version.clone_from(&chart.app_version);
     package.spec.parameters = vec![values_parameter()];
     add_plans(&mut package, &chart)?;
-    package.files.insert(CHART_FILE.into(), chart.pack()?);
+    Arc::make_mut(&mut package.files).insert(CHART_FILE.into(), chart.pack()?);
     Ok(package)
 }
 

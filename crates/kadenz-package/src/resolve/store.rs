@@ -27,6 +27,8 @@ pub(super) struct Store<'a> {
     /// Why versions of wanted packages, in a folder of packages, do not load.
     pub passed_over: BTreeSet<Problem>,
     by_identity: HashMap<String, usize>,
+    /// The content of all candidates.
+    bytes: usize,
     /// The repository in use, and the built-in one.
     repositories: [Option<Rc<Repository>>; 2],
 }
@@ -46,6 +48,7 @@ impl<'a> Store<'a> {
             candidates: Vec::new(),
             passed_over: BTreeSet::new(),
             by_identity: HashMap::new(),
+            bytes: 0,
             repositories: [None, None],
         }
     }
@@ -84,10 +87,23 @@ impl<'a> Store<'a> {
             candidate.requests.retain(|request| request.locator.is_local());
         }
         additions.apply(&mut candidate.package.spec);
+        self.count(&candidate.package)?;
 
         self.candidates.push(candidate);
         self.by_identity.insert(identity, self.candidates.len() - 1);
         Ok(self.candidates.len() - 1)
+    }
+
+    fn count(&mut self, package: &Package) -> Result<(), Problem> {
+        let templates = package.spec.templates.values().map(String::len);
+        self.bytes += package.files.values().map(Vec::len).chain(templates).sum::<usize>();
+        if self.bytes <= limits::GRAPH_BYTES {
+            return Ok(());
+        }
+
+        let limit = limits::GRAPH_BYTES >> 20;
+        let message = format!("with it, the packages hold more than the limit of {limit} MiB");
+        Err(Problem::new(message).in_file(&package.origin).hint("install some on their own"))
     }
 
     /// The candidate that an offer stands for.

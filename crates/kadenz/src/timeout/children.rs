@@ -19,10 +19,9 @@ impl Children {
         Self { inherited: inherited.into_iter().collect() }
     }
 
-    /// Says whether there were any.
-    pub fn kill(&self) -> bool {
+    pub fn kill(&self) {
         if !has_children() {
-            return false;
+            return;
         }
         let mut generation = children_of(&[getpid()]);
         generation.retain(|child| !self.inherited.contains(child));
@@ -35,7 +34,6 @@ impl Children {
             stopped.extend(std::mem::replace(&mut generation, next));
         }
         send(&stopped, Signal::KILL);
-        !stopped.is_empty()
     }
 }
 

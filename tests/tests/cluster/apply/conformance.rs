@@ -1,5 +1,6 @@
 //! A real folder of phased manifests.
 
+use kadenz_tests::platform::corpus;
 use kadenz_tests::*;
 
 use super::*;

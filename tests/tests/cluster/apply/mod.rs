@@ -103,5 +103,3 @@ pub fn annotated(manifest: &str, name: &str, annotation: &str) -> String {
     assert!(manifest.contains(&line), "{manifest}");
     manifest.replacen(&line, &format!("{line}  annotations: {{ {annotation} }}\n"), 1)
 }
-
-pub use kadenz_tests::platform::corpus;

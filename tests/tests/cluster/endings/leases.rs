@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 use kadenz_tests::*;
 
 use super::holder::{AHEAD, BEHIND, Holder};
+use crate::chaos::proxy::{Fault, Proxy};
 
 const SKEWS: [(&str, SignedDuration); 2] = [("behind", BEHIND), ("ahead", AHEAD)];
 
@@ -92,4 +93,23 @@ fn an_uninstall_sweeps_the_locks_of_the_dead_and_no_others() {
     dead.iter_mut().for_each(Holder::dies);
     t.kadenz("uninstall --instance a").ok();
     assert_eq!(t.names("leases"), ["kadenz.ahead", "kadenz.behind"]);
+}
+
+#[test]
+fn a_command_that_cannot_read_its_tree_releases_the_lock_that_it_asked_for() {
+    let t = Test::new();
+    t.package("leaf", "", &[("map.yaml", &config_map("leaf", "k: v"))]);
+    t.package("shop", "dependencies: [{name: db, package: ../leaf}]", &[]);
+    t.kadenz("apply ./shop --instance s").ok();
+
+    let (proxy, mut has_written) = (Proxy::start(&t), false);
+    proxy.inject(move |call| {
+        let is_of_instances = call.line.contains("/instances");
+        has_written |= is_of_instances && call.write.is_some();
+        let is_refused = has_written && is_of_instances && call.line.starts_with("GET");
+        if is_refused { Fault::Refuse(503) } else { Fault::None }
+    });
+    let mark = t.mark();
+    t.kadenz(format!("suspend --instance s --kubeconfig {}", proxy.kubeconfig)).exits(1);
+    t.audit().since(mark).by_kadenz().times("create lease", 1).times("delete lease", 1);
 }

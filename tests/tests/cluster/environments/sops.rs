@@ -1,7 +1,9 @@
 //! Files that the real `sops` has encrypted.
 
+use kadenz_tests::platform::corpus;
+
 use super::*;
-use crate::apply::{corpus, secret};
+use crate::apply::secret;
 
 const MARKER: &str = "marker-7f3a9c51";
 

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-pub use kadenz_tests::platform::{archive, values_file};
+use kadenz_tests::platform::{archive, corpus, values_file};
 
 use super::lifecycle::assert_same_lifecycle;
-use crate::apply::corpus;
 
 /// The value that each upgrade sets.
 pub const CHANGED: &str = "changed-by-the-upgrade";

@@ -1,6 +1,8 @@
 //! Takes a chart from install to uninstall with Helm and with kadenz, a cluster each, and compares.
 
-use super::charts::{CHANGED, Chart, archive};
+use kadenz_tests::platform::archive;
+
+use super::charts::{CHANGED, Chart};
 use super::compare::{Objects, differences, report};
 use super::footprint;
 use super::random::{self, Field, RandomValues};

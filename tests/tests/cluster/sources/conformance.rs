@@ -1,5 +1,6 @@
 //! Real charts and a real kustomization, against what the real tools render.
 
+use kadenz_tests::platform::corpus;
 use kadenz_tests::*;
 use serde_json::{Value, json};
 

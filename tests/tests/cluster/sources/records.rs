@@ -101,6 +101,20 @@ fn a_revision_by_helm_that_changes_no_object_is_drift_too() {
 }
 
 #[test]
+fn a_controller_tells_of_an_upgrade_by_helm_that_fails_before_it_changes_anything() {
+    let t = Test::new();
+    chart(&t, "m", &config_map("c", "k: v"));
+    let refused = hook(&config_map("input", "'no such key': v"), "pre-upgrade", 0, "");
+    chart(&t, "theirs", &(config_map("c", "k: v") + &refused));
+    let _controller = t.controller();
+    apply(&t, "").ok();
+
+    t.run("helm", "upgrade a ./theirs").exits(1);
+    assert_eq!(helm_history(&t), ["1 deployed", "2 failed"]);
+    t.wait_for("instance/a", |it| drift(it).contains("revision 2 of the Helm release"));
+}
+
+#[test]
 fn a_deleted_record_is_written_again_under_both_drivers() {
     let t = Test::new();
     chart(&t, "m", &config_map("c", SHOWS));

@@ -113,7 +113,7 @@ impl<'a> Checker<'a> {
             Effect::Write { object, lenient, exists } => {
                 let object = &*object.whole();
                 let options = objects::Apply { lenient: *lenient, dry_run: true };
-                let tried = objects::apply(&self.connection, target, object, options);
+                let tried = objects::apply(&self.connection, target, object.clone(), options);
                 let (live, tried) = tokio::join!(self.live(target, *exists), tried);
                 let live = live?;
                 match tried {

@@ -65,8 +65,12 @@ pub(super) fn template(
         return Err(refusal(&finished.stderr, request));
     }
 
+    let documents = output::documents(home.path(), &finished.stdout).map_err(as_problem)?;
+    // Parsing may outlast a command that has no more use for this render.
+    drop(home);
+
     let (mut found, mut held) = (Vec::new(), 0);
-    for (source, text) in output::documents(home.path(), &finished.stdout).map_err(as_problem)? {
+    for (source, text) in documents {
         let objects = yaml::objects(&text).map_err(|problem| {
             let cause = hide(&problem.message, request);
             Problem::new(format!("cannot read what helm rendered from {source}: {cause}"))
