@@ -63,6 +63,11 @@ impl Driver {
         }
     }
 
+    /// What this Instance's renders count towards. One that is being removed is never held up.
+    pub(crate) fn footprint_of(&self, instance: &Instance) -> Option<&Footprint> {
+        self.footprint.as_ref().filter(|_| !instance.is_leaving())
+    }
+
     /// A connection as a ServiceAccount.
     pub fn account(&self, namespace: &str, name: &str) -> Result<Connection> {
         let user = format!("system:serviceaccount:{namespace}:{name}");

@@ -165,6 +165,7 @@ async fn drive(
     clients.needs_key =
         !instance.is_leaving() && stored.any(|secret| secret.name.starts_with(&renders));
     clients.is_first_run = instance.status.iter().all(|status| status.accepted.is_none());
+    clients.footprint = driver.footprint_of(&instance);
     clients.recall(memory.key.clone(), std::mem::take(&mut memory.renders));
     let mut record = Record::open(&clients, instance).await?;
     if let Some(unstored) = memory.unstored.take() {

@@ -9,7 +9,9 @@ use crate::measure::{self, FEW_RUNS, median};
 const WORK: [&str; 3] = ["install", "again, unchanged", "uninstall"];
 const OURS: [&str; 3] =
     ["apply ./platform --instance s", "apply ./platform --instance s", "uninstall s"];
-const THEIRS: [&str; 3] = ["sync --skip-deps", "sync --skip-deps", "destroy --skip-deps"];
+/// `uninstall` waits until the objects are gone, so helmfile does too.
+const THEIRS: [&str; 3] =
+    ["sync --skip-deps", "sync --skip-deps", "destroy --skip-deps --deleteWait"];
 
 pub fn run(_: &Test) {
     if std::env::var("KADENZ_CORPUS").unwrap_or_default().is_empty() {

@@ -18,6 +18,7 @@ use kadenz_object::{Observed, Target};
 
 use super::renders::{self, Renders};
 use crate::driver::Driver;
+use crate::footprint::Footprint;
 use crate::observer::Observation;
 
 /// A server that answers 5xx for one kind may do so for long, and the status must say that. A
@@ -47,6 +48,7 @@ pub(crate) struct Clients<'a> {
     account: Option<Connection>,
     keys: tokio::sync::Mutex<HashMap<Owner, Key>>,
     pub renders: Mutex<Renders>,
+    pub footprint: Option<&'a Footprint>,
     /// Generated values are kept under its key, and a new key would make them all anew.
     pub needs_key: bool,
     /// No spec of it has been accepted yet, so it is unlikely to have a key.
@@ -69,6 +71,7 @@ impl<'a> Clients<'a> {
             account,
             keys: Default::default(),
             renders: Mutex::default(),
+            footprint: None,
             needs_key: false,
             is_first_run: false,
         }

@@ -47,7 +47,7 @@ pub(super) async fn answer(
         return Ok(Ok(known));
     }
     let attempt = render(clients, job).await?.map(Arc::new);
-    if let (Some(footprint), Ok(rendered)) = (&clients.driver.footprint, &attempt) {
+    if let (Some(footprint), Ok(rendered)) = (clients.footprint, &attempt) {
         footprint.add(job, rendered);
         // This ends the pass with no fault in the status, for the part itself is sound.
         footprint.check().map_err(|error| Error::transient(error.to_string()))?;

@@ -18,7 +18,7 @@ use super::Clients;
 /// API server busy.
 const WRITES_AT_ONCE: usize = 64;
 /// Each may be a megabyte, which its request and its reply hold several times over.
-const CRDS_AT_ONCE: usize = 4;
+const CRDS_AT_ONCE: usize = 2;
 
 /// What a write may have changed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -52,6 +52,7 @@ impl Host for SessionHost {
         if !self.may_write
             || self.controller_of(instance).is_some()
             || !lock(&self.members).includes(instance)
+            || driver.footprint_of(instance).is_some_and(|footprint| footprint.check().is_err())
         {
             return Ok(Admission::Leave);
         }

@@ -97,8 +97,7 @@ impl SessionTask {
 
         let mut driver = Driver::new(connection, cache, Mode::Direct);
         (driver.versions, driver.ahead) = (VersionCache::with_published(versions), renders);
-        // A removal must end, however large the tree is.
-        driver.footprint = (!root.is_leaving()).then(Footprint::default);
+        driver.footprint = Some(Footprint::default());
         let mut task = Self {
             connection: connection.clone(),
             root: id,
@@ -318,7 +317,10 @@ impl SessionTask {
     }
 
     fn passed(&mut self, id: &Id, report: Report) -> Result<()> {
-        self.runner.driver.footprint.iter().try_for_each(Footprint::check)?;
+        // A removal must end, however large the tree is.
+        if self.shared.instance(&self.root).is_some_and(|root| !root.is_leaving()) {
+            self.runner.driver.footprint.iter().try_for_each(Footprint::check)?;
+        }
 
         let member = ObjectId::clone(id);
         report
