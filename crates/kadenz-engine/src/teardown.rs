@@ -108,6 +108,7 @@ fn refuse_if_in_use(subject: &Subject, reads: &Reads) -> Flow {
 }
 
 fn run_cleanup(pass: &mut Pass) -> Flow {
+    let was_deployed = pass.subject.accepted().is_some_and(|it| it.deployed);
     // Should the removal be called off, only a whole deploy brings the Instance back.
     pass.subject.change_accepted(|it| (it.deployed, it.applied) = (false, false));
     pass.subject.take_run_if(|run| run.kind != RunKind::Cleanup);
@@ -129,12 +130,10 @@ fn run_cleanup(pass: &mut Pass) -> Flow {
     // A plan that never began made nothing, and may not render without its dependencies.
     if pass.subject.run().is_none() {
         let waits = pass.findings.wait_count();
-        let began = pass
-            .subject
-            .status()
-            .plan_status
-            .values()
-            .any(|plan| plan.started_at.is_some() || plan.status == Complete);
+        // A plan that is run again, and waits for a dependency, no longer shows its earlier run.
+        let mut plans = pass.subject.status().plan_status.values();
+        let began =
+            was_deployed || plans.any(|plan| plan.started_at.is_some() || plan.status == Complete);
         // It would undo what now serves another part, as after a rename.
         let has_heir = pass.tree().has_handed_over()?;
         let read = if has_heir {
