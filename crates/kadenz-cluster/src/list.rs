@@ -14,9 +14,11 @@ use crate::error::found;
 use crate::request::{METADATA_LIST, Request};
 use crate::resource::Resource;
 
-const PAGE: &str = "250";
-/// A page is held twice over while it is read, and one CRD may be a megabyte.
-const PAGE_OF_CRDS: &str = "10";
+const LONGEST_PAGE: usize = 250;
+/// A list of CRDs starts with this, since one may be a megabyte.
+const SHORTEST_PAGE: usize = 10;
+/// What a page should come to. It is held twice over while it is read.
+const PAGE_BYTES: usize = 4 << 20;
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Which objects of a kind.
@@ -70,20 +72,24 @@ pub(crate) async fn each(
         items: Option<Vec<Box<RawValue>>>,
     }
 
-    let is_heavy = resource.kind == "CustomResourceDefinition" && !selection.metadata_only;
     let mut first = Request::get(resource.collection(&selection.namespace)?)
         .query("labelSelector", &selection.labels)
         .query("fieldSelector", &selection.field_selector().unwrap_or_default())
-        .query("limit", if is_heavy { PAGE_OF_CRDS } else { PAGE })
         .timeout(LIST_TIMEOUT);
     if selection.metadata_only {
         first = first.accept(METADATA_LIST);
     }
 
+    let is_heavy = resource.kind == "CustomResourceDefinition" && !selection.metadata_only;
+    let mut limit = if is_heavy { SHORTEST_PAGE } else { LONGEST_PAGE };
     let mut next = String::new();
     loop {
-        let page: Page = first.clone().query("continue", &next).json(connection).await?;
-        for item in page.items.into_iter().flatten() {
+        let request = first.clone().query("limit", &limit.to_string()).query("continue", &next);
+        let page: Page = request.json(connection).await?;
+        let items = page.items.unwrap_or_default();
+        limit = next_limit(items.len(), items.iter().map(|it| it.get().len()).sum());
+
+        for item in items {
             match serde_json::from_str(item.get()) {
                 Ok(Value::Object(mut object)) => {
                     object.insert("apiVersion".into(), resource.api_version.as_str().into());
@@ -98,5 +104,23 @@ pub(crate) async fn each(
         if next.is_empty() {
             return Ok(text(&page.metadata, "/resourceVersion").into());
         }
+    }
+}
+
+/// The length of the page after one of so many `items` and `bytes`.
+fn next_limit(items: usize, bytes: usize) -> usize {
+    let fitting = PAGE_BYTES.saturating_mul(items).checked_div(bytes);
+    fitting.unwrap_or(LONGEST_PAGE).clamp(SHORTEST_PAGE, LONGEST_PAGE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pages_of_large_objects_are_shorter() {
+        let after = |each: usize| next_limit(10, 10 * each);
+        assert_eq!([1 << 10, 64 << 10, 1 << 20].map(after), [250, 64, 10]);
+        assert_eq!(next_limit(0, 0), 250);
     }
 }

@@ -63,9 +63,18 @@ impl Driver {
         }
     }
 
-    /// What this Instance's renders count towards. One that is being removed is never held up.
+    /// What this Instance's renders count towards. A removal is never held up, nor is a child that
+    /// its `cleanup` plan may wait for.
     pub(crate) fn footprint_of(&self, instance: &Instance) -> Option<&Footprint> {
-        self.footprint.as_ref().filter(|_| !instance.is_leaving())
+        let serves_removal = |(namespace, name)| {
+            let parent = self.cache.last_instance(&ObjectId::instance(namespace, name));
+            let statuses = parent.iter().filter(|it| it.is_leaving()).flat_map(|it| &it.status);
+            let mut children = statuses.flat_map(|status| &status.children);
+            children.any(|child| child.task && child.id() == instance.id())
+        };
+        let footprint = self.footprint.as_ref()?;
+        let is_exempt = instance.is_leaving() || instance.parent().is_some_and(serves_removal);
+        (!is_exempt).then_some(footprint)
     }
 
     /// A connection as a ServiceAccount.

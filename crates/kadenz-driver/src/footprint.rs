@@ -35,7 +35,7 @@ impl Footprint {
 
     pub fn check(&self) -> Result<()> {
         size::check_tree(lock(&self.0).total).map_err(|problem| {
-            let hint = "install some of them on their own, or run a controller, which carries on";
+            let hint = "uninstall it and install some parts on their own, or run a controller";
             Error::refusal(problem.message).hint(hint)
         })
     }

@@ -87,12 +87,14 @@ fn the_schemas_of_crds_count_as_values_in_a_package_and_in_a_render() {
 #[test]
 fn the_content_of_all_packages_counts_together() {
     let t = Test::offline();
+    t.package("p3", "", &[("map.yaml", &config_map("small", ""))]);
     for part in 0..3 {
         t.package(&format!("p{part}"), "", &[("notes.yaml", &"#".repeat(45 << 20))]);
     }
-    let parts = (0..3).map(|it| json!({"name": format!("p{it}"), "package": format!("../p{it}")}));
+    let parts = (0..4).map(|it| json!({"name": format!("p{it}"), "package": format!("../p{it}")}));
     t.package("m", &format!("dependencies: {}", parts.collect::<Value>()), &[]);
-    capped(&t, "graph ./m").exits(2).err("p2").err("limit of 128 MiB");
+    let refusal = capped(&t, "graph ./m").exits(2).err("p2").err("limit of 128 MiB");
+    assert!(!refusal.stderr.contains("../p3"), "{}", refusal.stderr);
 }
 
 #[test]
@@ -107,16 +109,23 @@ fn a_run_ends_once_its_charts_pass_the_limit_of_a_tree_and_can_still_be_removed(
     );
     t.write("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}");
     t.write("chart/templates/tests.yaml", pods);
-    t.write("chart/templates/map.yaml", config_map("{{ .Release.Name }}", "key: value"));
-    let part = |index: usize| {
-        let needs = Vec::from_iter(index.checked_sub(1).map(|last| format!("p{last}")));
-        json!({"name": format!("p{index}"), "helm": {"chart": "../chart"}, "needs": needs})
-    };
-    t.package("m", &format!("dependencies: {}", (0..3).map(part).collect::<Value>()), &[]);
+    t.write("chart/templates/web.yaml", deployment("{{ .Release.Name }}", "never-ready"));
+    t.package("farewell", "", &[("map.yaml", &config_map("farewell", "key: value"))]);
 
+    let parts = (0..3).map(|it| json!({"name": format!("p{it}"), "helm": {"chart": "../chart"}}));
+    let tasks = "[{name: rest, kind: Dummy, spec: {done: true}}, \
+        {name: farewell, kind: KudoOperator, spec: {package: ../farewell}}]";
+    let plan = |task| format!("{{phases: [{{name: a, steps: [{{name: a, tasks: [{task}]}}]}}]}}");
+    let plans = format!("{{deploy: {}, cleanup: {}}}", plan("rest"), plan("farewell"));
+    let own = format!("tasks: {tasks}\nplans: {plans}");
+    t.package("m", &own, &[]);
+    t.kadenz("apply ./m --instance s").ok();
+
+    t.package("m", &format!("dependencies: {}\n{own}", parts.collect::<Value>()), &[]);
     capped(&t, "apply ./m --instance s").exits(1).err("all parts").err("limit of 256 MiB");
-    assert!(t.exists("cm/s-p1") && !t.exists("cm/s-p2"));
+    assert!(t.list("deployment kadenz.dev/managed=true").len() < 3);
 
     capped(&t, "uninstall --instance s").ok();
-    assert!(!t.exists("cm/s-p0") && !t.exists("instance/s"));
+    t.audit().times("write cm/farewell", 1);
+    assert!(t.list("deployment kadenz.dev/managed=true").is_empty() && !t.exists("instance/s"));
 }

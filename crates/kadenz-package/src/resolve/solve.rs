@@ -207,7 +207,7 @@ impl State<'_, '_> {
                     let error =
                         error.explained(|problems| problems.push(request.place.problem(message)));
                     // A server that is down would fail each further request as slowly.
-                    if !error.is_usage() {
+                    if !error.is_usage() || self.store.is_full() {
                         return Err(error);
                     }
                     broken.extend(error.problems());

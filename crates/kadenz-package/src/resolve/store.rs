@@ -1,8 +1,9 @@
 //! Finds and loads candidates. Each index is read, and each package opened, once.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use kadenz_fetch::{address, oci};
 use kadenz_object::Problem;
@@ -18,7 +19,7 @@ use crate::location::Location;
 use crate::lock::{IN_USE, Pin};
 use crate::repository::{BUILT_IN, Repository};
 use crate::source::Kind;
-use crate::{Error, Options, Package, archive, limits};
+use crate::{Error, Files, Options, Package, archive, limits};
 
 /// Everything that was loaded while one graph is resolved.
 pub(super) struct Store<'a> {
@@ -27,7 +28,9 @@ pub(super) struct Store<'a> {
     /// Why versions of wanted packages, in a folder of packages, do not load.
     pub passed_over: BTreeSet<Problem>,
     by_identity: HashMap<String, usize>,
-    /// The content of all candidates.
+    /// The distinct files of the candidates.
+    contents: HashSet<Arc<Files>>,
+    /// Their size, and that of all templates.
     bytes: usize,
     /// The repository in use, and the built-in one.
     repositories: [Option<Rc<Repository>>; 2],
@@ -48,6 +51,7 @@ impl<'a> Store<'a> {
             candidates: Vec::new(),
             passed_over: BTreeSet::new(),
             by_identity: HashMap::new(),
+            contents: HashSet::new(),
             bytes: 0,
             repositories: [None, None],
         }
@@ -87,17 +91,28 @@ impl<'a> Store<'a> {
             candidate.requests.retain(|request| request.locator.is_local());
         }
         additions.apply(&mut candidate.package.spec);
-        self.count(&candidate.package)?;
+        self.count(&mut candidate.package)?;
 
         self.candidates.push(candidate);
         self.by_identity.insert(identity, self.candidates.len() - 1);
         Ok(self.candidates.len() - 1)
     }
 
-    fn count(&mut self, package: &Package) -> Result<(), Problem> {
-        let templates = package.spec.templates.values().map(String::len);
-        self.bytes += package.files.values().map(Vec::len).chain(templates).sum::<usize>();
-        if self.bytes <= limits::GRAPH_BYTES {
+    /// Whether the candidates have passed the limit, so that no other will load.
+    pub(super) fn is_full(&self) -> bool {
+        self.bytes > limits::GRAPH_BYTES
+    }
+
+    /// A chart that many dependencies name is held, and counted, once.
+    fn count(&mut self, package: &mut Package) -> Result<(), Problem> {
+        self.bytes += package.spec.templates.values().map(String::len).sum::<usize>();
+        if let Some(known) = self.contents.get(&package.files) {
+            package.files = Arc::clone(known);
+        } else {
+            self.bytes += package.files.values().map(Vec::len).sum::<usize>();
+            self.contents.insert(Arc::clone(&package.files));
+        }
+        if !self.is_full() {
             return Ok(());
         }
 
@@ -375,4 +390,20 @@ fn at_address(
     let pin = Pin { source, digest: archive.digest, ..Offer::loaded(0, &candidate.package).pin };
     candidate.pins.push(pin);
     Ok(candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_same_files_count_once_however_often_they_are_loaded() {
+        let options = Options::default();
+        let mut store = Store::new(&options);
+        let mut load = |byte: u8| {
+            let files = Files::from([("chart.tgz".into(), vec![byte; limits::GRAPH_BYTES / 2])]);
+            store.count(&mut Package { files: files.into(), ..Package::default() }).is_ok()
+        };
+        assert_eq!([0, 0, 0, 1, 2].map(&mut load), [true, true, true, true, false]);
+    }
 }
