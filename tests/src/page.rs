@@ -22,7 +22,9 @@ impl Test {
     pub fn ui(&self, args: impl Args) -> Ui {
         let mut process =
             self.spawn([vec!["ui".into(), "--no-open".into()], args.words()].concat());
-        let printed = process.wait_says("Ctrl-C").stdout;
+        process.wait_says("Ctrl-C");
+        // The address comes first, but a look at both streams may fall between the two lines.
+        let printed = process.wait_says("http://").stdout;
         Ui { process, url: printed.trim().split('#').next().unwrap().into() }
     }
 }
