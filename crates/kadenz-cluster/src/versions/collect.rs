@@ -225,7 +225,6 @@ async fn marked_contents(connection: &Connection, namespace: &str) -> Result<Vec
     Ok(secrets)
 }
 
-/// None for someone who may not list them.
 /// Someone who may not list them still collects the versions, and leaves the Operators.
 async fn operators(connection: &Connection, namespace: &str) -> Result<Vec<Value>> {
     match list(connection, "Operator", namespace).await {
